@@ -1,0 +1,159 @@
+// A bus: a table of keys in shared memory, each latching its last value.
+//
+// A `Bus` may be copied, and shared between threads. Any other handle is used by one thread at a
+// time, and may move. Handles and values may be destroyed in any order. In a forked child the
+// inherited ones are inert: calls fail with `Errc::forked`, and destructors do nothing.
+//
+// Calls throw `Error`. "Nothing there" is no error, but an empty `std::optional`.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <latchbus/changes.hpp>
+#include <latchbus/describe.hpp>
+#include <latchbus/diff.hpp>
+#include <latchbus/error.hpp>
+#include <latchbus/export.hpp>
+#include <latchbus/listing.hpp>
+#include <latchbus/options.hpp>
+#include <latchbus/publisher.hpp>
+#include <latchbus/reader.hpp>
+#include <latchbus/stats.hpp>
+#include <latchbus/subscriber.hpp>
+#include <latchbus/types.hpp>
+#include <latchbus/value.hpp>
+#include <latchbus/watch_set.hpp>
+
+namespace latchbus {
+
+/// Why `Bus::get` does or does not give a certain version.
+enum class VersionState : std::uint8_t {
+  kept = 0,
+  erase = 1,  ///< That number was taken by an erase.
+  gone = 2,   ///< It is older than the history that is kept.
+  never = 3,  ///< The key has not had that number.
+};
+
+class LATCHBUS_API Bus {
+ public:
+  /// Joins the bus, creating it if need be. Names are made of letters, digits, `_`, `-` and `.`.
+  static Bus open(std::string_view name, const BusOptions& options = {});
+
+  /// Deletes the bus, and returns whether it was there. Those still attached get `Errc::removed`.
+  /// Of the options, `directory` and `lock_timeout` apply.
+  static bool remove(std::string_view name, const BusOptions& options = {});
+
+  /// The names of the buses in `directory`, sorted. See `BusOptions::directory` for the default.
+  static std::vector<std::string> names(const std::filesystem::path& directory = {});
+
+  [[nodiscard]] const std::string& name() const;
+
+  // The bus as a map ----------------------------------------------------------------------------
+
+  Seq put(std::string_view key, std::span<const std::byte> bytes);
+  Seq put(std::string_view key, std::string_view text) {
+    return put(key, std::as_bytes(std::span(text)));
+  }
+
+  /// Writes only if the key's value has the number `expected`; 0 means "only if absent".
+  std::optional<Seq> put_if(std::string_view key, std::span<const std::byte> bytes, Seq expected);
+  std::optional<Seq> put_if(std::string_view key, std::string_view text, Seq expected) {
+    return put_if(key, std::as_bytes(std::span(text)), expected);
+  }
+
+  /// Returns whether there was a value. The key forgets its type unless a publisher has it open.
+  bool erase(std::string_view key);
+  /// Erases only if the key's value has the number `expected`, and returns whether it did.
+  bool erase_if(std::string_view key, Seq expected);
+
+  [[nodiscard]] std::optional<Value> get(std::string_view key) const;
+  [[nodiscard]] Listing list(std::string_view pattern = "#") const;
+
+  // Publishing and reading one key --------------------------------------------------------------
+
+  /// A key remembers its type: one that differs is `Errc::type_mismatch`. `void` means bytes.
+  template <class T = void>
+  Publisher<T> publisher(std::string_view key, const PublisherOptions& options = {}) {
+    return Publisher<T>({attachment_, key, detail::type_info<T>(), options});
+  }
+
+  template <class T = void>
+  [[nodiscard]] Reader<T> reader(std::string_view key) const {
+    return Reader<T>({attachment_, key, detail::type_info<T>()});
+  }
+
+  /// Whether a value's writer is still attached. It asks the kernel.
+  [[nodiscard]] bool alive(WriterId writer) const;
+
+  /// The type that a value of this bus was published as. Empty for bytes.
+  [[nodiscard]] std::optional<Schema> schema(const Value& value) const;
+
+  // Push ----------------------------------------------------------------------------------------
+
+  [[nodiscard]] Subscriber subscribe(std::span<const std::string> patterns,
+                                     const SubscriberOptions& options = {}) const;
+  [[nodiscard]] Subscriber subscribe(std::string_view pattern,
+                                     const SubscriberOptions& options = {}) const {
+    return subscribe({pattern}, options);
+  }
+  [[nodiscard]] Subscriber subscribe(std::initializer_list<std::string_view> patterns,
+                                     const SubscriberOptions& options = {}) const {
+    return subscribe(std::vector<std::string>(patterns.begin(), patterns.end()), options);
+  }
+
+  // Scans ---------------------------------------------------------------------------------------
+
+  /// Those of `seen` whose hash is now another, in the order given, with the present hash.
+  [[nodiscard]] std::vector<KeyHash> changed(std::span<const KeyHash> seen) const;
+  [[nodiscard]] std::vector<KeyHash> changed(std::initializer_list<KeyHash> seen) const {
+    return changed(std::span(seen.begin(), seen.size()));
+  }
+
+  [[nodiscard]] WatchSet watch(const std::vector<std::string>& keys,
+                               const WatchOptions& options = {}) const;
+
+  /// Never skips a change. It may repeat a key that changed during the previous call, and no other.
+  [[nodiscard]] Changes changes_since(const Cursor& cursor, std::string_view pattern = "#") const;
+
+  // Versions ------------------------------------------------------------------------------------
+
+  /// Sets the given options for the keys under `pattern`, now and in future, for every process.
+  void configure(std::string_view pattern, const KeyOptions& options);
+  [[nodiscard]] std::vector<Rule> rules() const;
+
+  /// That exact version. If it is empty, `version_state` says why.
+  [[nodiscard]] std::optional<Value> get(std::string_view key, Seq seq) const;
+  [[nodiscard]] VersionState version_state(std::string_view key, Seq seq) const;
+  /// The numbers of the versions that are kept, erases included, oldest first.
+  [[nodiscard]] std::vector<Seq> history(std::string_view key) const;
+  /// Empty unless both versions are kept.
+  [[nodiscard]] std::optional<Diff> diff(std::string_view key, Seq from, Seq to) const;
+
+  // Upkeep --------------------------------------------------------------------------------------
+
+  /// Does the housekeeping first, so that what is dead or released is not counted.
+  [[nodiscard]] Stats stats() const;
+
+  /// Frees what dead processes held, reclaims replaced values and expires old ones. It never waits
+  /// for a lock. Call it every 40 ms or so if no process on the bus has a housekeeping thread.
+  void maintain();
+
+  /// Verifies the bus's invariants and accounts for every byte. Safe beside running processes.
+  [[nodiscard]] CheckReport check() const;
+
+ private:
+  explicit Bus(std::shared_ptr<detail::Attachment> attachment) noexcept
+      : attachment_(std::move(attachment)) {}
+
+  std::shared_ptr<detail::Attachment> attachment_;
+};
+
+}  // namespace latchbus

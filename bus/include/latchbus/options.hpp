@@ -1,0 +1,117 @@
+// Options. Every field has a default, and new fields go last.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <latchbus/types.hpp>
+
+namespace latchbus {
+
+/// Any process may open a bus first, so an option is applied to a running bus or else refused with
+/// `Errc::conflict`. None is ignored.
+struct BusOptions {
+  /// The most that the bus may grow to, fixed when it is created. 0 accepts a running bus's, and
+  /// gives a new one its file system's size, up to 16 GiB.
+  std::size_t capacity_bytes = 0;
+  /// Grows the bus to this size now and maps its pages, so that hot calls need not.
+  std::size_t preallocate_bytes = 0;
+  /// How long a call waits for another process's lock before it fails with `Errc::busy`.
+  Duration lock_timeout = std::chrono::seconds(5);
+  /// A group, by name or number, whose members may use the bus. By default only its creator can.
+  std::string group{};
+  /// With `false`, no thread is started, and the program calls `Bus::maintain` itself.
+  bool housekeeping_thread = true;
+  /// With `false`, an absent bus is `Errc::not_found`.
+  bool create = true;
+  /// Where buses live. By default `$LATCHBUS_DIR`, or else /dev/shm.
+  std::filesystem::path directory{};
+};
+
+struct PublisherOptions {
+  /// Refuses every other writer of the key for as long as this publisher lives.
+  bool exclusive = false;
+  /// When a `Delivery::every` subscriber's queue is full, `publish` waits and `try_publish` returns
+  /// `Errc::full`. Otherwise that subscriber's updates are conflated.
+  bool backpressure = false;
+  /// How long `publish` waits under back-pressure before it fails with `Errc::full`.
+  Duration backpressure_timeout = kForever;
+  /// Hashes a loan before publishing it. Otherwise the first reader that asks hashes a large one.
+  bool eager_hash = false;
+  /// Publishing the bytes that the key already holds does nothing, and returns their number.
+  bool skip_unchanged = false;
+};
+
+enum class Delivery : std::uint8_t {
+  every = 0,   ///< Each update is queued. A full queue conflates.
+  latest = 1,  ///< Only which keys changed is kept, and each gives its value when it is taken.
+};
+
+enum class Start : std::uint8_t {
+  current = 0,  ///< The keys' present values come first.
+  now = 1,      ///< Only what is published from now on.
+};
+
+/// What an update does to the subscriber's picture of its key. Kinds combine with `|`.
+enum class Kind : std::uint8_t { created = 1, updated = 2, erased = 4 };
+
+class Kinds {
+ public:
+  constexpr Kinds(Kind kind) noexcept : bits_(static_cast<std::uint8_t>(kind)) {}
+
+  [[nodiscard]] constexpr bool contains(Kind kind) const noexcept {
+    return (bits_ & Kinds(kind).bits_) != 0;
+  }
+  friend constexpr Kinds operator|(Kinds left, Kinds right) noexcept {
+    left.bits_ |= right.bits_;
+    return left;
+  }
+
+ private:
+  std::uint8_t bits_;
+};
+constexpr Kinds operator|(Kind left, Kind right) noexcept { return Kinds(left) | Kinds(right); }
+
+struct SubscriberOptions {
+  Delivery delivery = Delivery::every;
+  Start start = Start::current;
+  /// Updates queued from each writing thread, rounded up to a power of two.
+  std::size_t queue_depth = 4096;
+  /// Bytes of large values that the queue may keep alive. 0 means an eighth of the bus's capacity,
+  /// up to 256 MiB. At most half the capacity.
+  std::size_t queue_bytes = 0;
+  /// How long `next` polls before it sleeps. 0 sleeps at once, and `kForever` never does.
+  Duration spin = std::chrono::microseconds(20);
+  Kinds kinds = Kind::created | Kind::updated | Kind::erased;
+  /// Updates carry key, kind, number and time, but no bytes and no hash.
+  bool keys_only = false;
+  /// What the client already holds. With `Start::current` it is sent only the difference, which
+  /// includes an erase for each of these keys that is gone.
+  std::vector<KeyHash> known{};
+};
+
+enum class Compare : std::uint8_t {
+  hashes = 0,     ///< A value that went A, B, A is unchanged.
+  sequences = 1,  ///< Every publish is a change, and no value is ever hashed.
+};
+
+struct WatchOptions {
+  Compare compare = Compare::hashes;
+};
+
+/// How the keys under a pattern are kept. Where patterns overlap, each field comes from the most
+/// specific pattern that sets it: comparing levels from the left, a name beats `+`, which beats
+/// `#`.
+struct KeyOptions {
+  /// Versions kept, the latest included: from 1, the default, to `kMaxHistory`.
+  std::optional<std::size_t> history{};
+  /// Erases a value once it is this old: from 1 ms to 49 days. 0, the default, means never.
+  std::optional<Duration> ttl{};
+};
+
+}  // namespace latchbus

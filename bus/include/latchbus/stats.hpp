@@ -1,0 +1,70 @@
+// What a bus holds, and for whom. On a busy bus the figures are of slightly different moments.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include <latchbus/options.hpp>
+#include <latchbus/types.hpp>
+
+namespace latchbus {
+
+/// One `Bus::open`.
+struct ProcessStats {
+  WriterId id{};
+  int pid = 0;  ///< As the process itself sees it.
+  std::string name;
+  std::size_t loaned_bytes = 0;
+  std::size_t held_bytes = 0;  ///< Large values that it is reading, current or not.
+};
+
+struct SubscriberStats {
+  int pid = 0;
+  std::vector<std::string> patterns;
+  Delivery delivery = Delivery::every;
+  std::size_t lag = 0;           ///< Queued updates and conflated keys not yet taken.
+  std::size_t queued_bytes = 0;  ///< Large values that those updates keep alive.
+  std::uint64_t missed = 0;
+};
+
+struct Stats {
+  std::size_t capacity_bytes = 0;
+  /// The memory that the bus's files take. It grows with use, and what is freed is reused.
+  std::size_t file_bytes = 0;
+  /// What is live: the sum of the next five.
+  std::size_t used_bytes = 0;
+  std::size_t key_bytes = 0;         ///< Keys that have a value, with values of up to 32 bytes.
+  std::size_t value_bytes = 0;       ///< Larger values, and history.
+  std::size_t loaned_bytes = 0;      ///< Loans not yet published.
+  std::size_t retained_bytes = 0;    ///< Replaced values that are still queued or being read.
+  std::size_t subscriber_bytes = 0;  ///< Queues and sets of changed keys.
+  /// Fixed tables, indexes, erased keys and room for more keys.
+  std::size_t overhead_bytes = 0;
+  std::size_t free_bytes = 0;  ///< `file_bytes` less `used_bytes` and `overhead_bytes`.
+  std::size_t keys = 0;        ///< Those that have a value.
+  std::vector<ProcessStats> processes;
+  std::vector<SubscriberStats> subscribers;
+  std::filesystem::path directory;
+};
+
+/// What `Bus::check` found.
+struct CheckReport {
+  /// One line for each broken invariant.
+  std::vector<std::string> damage;
+  /// What could not be verified, because a living process is in the middle of changing it.
+  std::vector<std::string> unchecked;
+  Stats stats;
+
+  [[nodiscard]] bool ok() const noexcept { return damage.empty(); }
+};
+
+/// A pattern given to `Bus::configure`, with all that has been set for it.
+struct Rule {
+  std::string pattern;
+  KeyOptions options;
+};
+
+}  // namespace latchbus

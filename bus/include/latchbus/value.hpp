@@ -1,0 +1,150 @@
+// One version of one key, as a reader has it.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <latchbus/describe.hpp>
+#include <latchbus/export.hpp>
+#include <latchbus/options.hpp>
+#include <latchbus/types.hpp>
+
+namespace latchbus {
+namespace detail {
+
+class Attachment;
+class ValueBuilder;
+
+/// Keeps one block of the bus from being reused, and the bus mapped. Copies share the hold.
+class LATCHBUS_API Hold {
+ public:
+  Hold() noexcept = default;
+  Hold(std::shared_ptr<Attachment> bus, std::uint32_t slot) noexcept
+      : bus_(std::move(bus)), slot_(slot) {}
+  Hold(const Hold& other) noexcept : bus_(other.bus_), slot_(other.slot_) {
+    if (bus_) share();
+  }
+  Hold(Hold&&) noexcept = default;
+  Hold& operator=(Hold other) noexcept {
+    bus_.swap(other.bus_);
+    std::swap(slot_, other.slot_);
+    return *this;
+  }
+  ~Hold() {
+    if (bus_) release();
+  }
+
+  explicit operator bool() const noexcept { return bus_ != nullptr; }
+
+ private:
+  void share() noexcept;
+  void release() noexcept;
+
+  std::shared_ptr<Attachment> bus_;
+  std::uint32_t slot_ = 0;
+};
+
+inline Duration age_of(Clock::time_point time) noexcept {
+  return std::max(Duration::zero(), Clock::now() - time);
+}
+
+}  // namespace detail
+
+/// A value never changes, whatever happens to its key. One of up to `kMaxCopiedBytes` is a copy. A
+/// larger one is read in place, and counts against its reader's quota until its last copy is gone.
+class LATCHBUS_API Value {
+ public:
+  // Not defaulted, so that value-initialising does not zero the buffers on the hot path.
+  Value() noexcept {}  // NOLINT(modernize-use-equals-default)
+
+  /// Views, good while this object stays put.
+  [[nodiscard]] std::string_view key() const noexcept {
+    return {long_key_ != nullptr ? long_key_ : short_key_.data(), key_size_};
+  }
+  [[nodiscard]] std::span<const std::byte> bytes() const noexcept {
+    return {held_bytes_ != nullptr ? held_bytes_ : copied_bytes_.data(), size_};
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] Seq seq() const noexcept { return seq_; }
+  /// 0 for an erase or a `keys_only` update. The first to ask hashes a large loaned value.
+  [[nodiscard]] Hash hash() const noexcept;
+  [[nodiscard]] Clock::time_point time() const noexcept { return time_; }
+  [[nodiscard]] Duration age() const noexcept { return detail::age_of(time_); }
+  [[nodiscard]] WriterId writer() const noexcept { return writer_; }
+
+  [[nodiscard]] std::string text() const {
+    return {reinterpret_cast<const char*>(bytes().data()), size_};
+  }
+
+  /// A copy as a `T`. Throws `Errc::type_mismatch` unless it was published as a `T`, or as bytes
+  /// of the same size.
+  template <Message T>
+  [[nodiscard]] T as() const {
+    require<T>();
+    std::array<std::byte, sizeof(T)> copy;
+    std::memcpy(copy.data(), bytes().data(), sizeof(T));
+    return std::bit_cast<T>(copy);
+  }
+
+  /// Like `as`, but a view with no copy.
+  template <Message T>
+    requires(alignof(T) <= 16 || sizeof(T) > kMaxCopiedBytes)
+  [[nodiscard]] const T& view() const {
+    require<T>();
+    return *reinterpret_cast<const T*>(bytes().data());
+  }
+
+ private:
+  friend class detail::ValueBuilder;
+  static constexpr std::size_t kShortKeyBytes = 96;
+
+  template <class T>
+  void require() const {
+    const detail::TypeInfo& wanted = *detail::type_info<T>();
+    if (size_ != sizeof(T) || (type_ != 0 && !detail::same_type(type_, wanted.tag))) {
+      throw_mismatch(wanted.schema);
+    }
+  }
+  [[noreturn]] void throw_mismatch(const Schema& wanted) const;
+
+  Seq seq_ = 0;
+  Clock::time_point time_;
+  detail::TypeTag type_ = 0;
+  WriterId writer_{};
+  std::uint32_t size_ = 0;
+  std::uint16_t key_size_ = 0;
+  bool has_bytes_ = false;
+  const std::byte* held_bytes_ = nullptr;
+  const char* long_key_ = nullptr;
+  detail::Hold bytes_hold_;
+  detail::Hold key_hold_;
+  alignas(16) std::array<std::byte, kMaxCopiedBytes> copied_bytes_;
+  alignas(8) std::array<char, kShortKeyBytes> short_key_;
+};
+
+/// A value as a subscriber gets it. An erase has no bytes.
+class Update : public Value {
+ public:
+  Update() noexcept {}  // NOLINT(modernize-use-equals-default): as for `Value`.
+
+  [[nodiscard]] Kind kind() const noexcept { return kind_; }
+  /// Versions skipped since this key's previous delivery; 0 on its first.
+  [[nodiscard]] std::uint64_t missed() const noexcept { return missed_; }
+
+ private:
+  friend class detail::ValueBuilder;
+
+  std::uint64_t missed_ = 0;
+  Kind kind_ = Kind::created;
+};
+
+}  // namespace latchbus

@@ -1,0 +1,19 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(support)
+
+# A test program whose cases each become a CTest test, labelled with the program's name.
+function(latchbus_add_test name)
+  add_executable(${name}_test ${ARGN})
+  latchbus_configure_target(${name}_test)
+  target_link_libraries(${name}_test PRIVATE latchbus_test_support)
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+    PROPERTIES LABELS ${name} TIMEOUT 300)
+endfunction()
+
+add_subdirectory(store)
+add_subdirectory(bus)
+if(LATCHBUS_BUILD_TOOLS)
+  add_subdirectory(cli)
+endif()

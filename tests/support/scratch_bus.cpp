@@ -1,0 +1,90 @@
+#include "support/scratch_bus.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <iostream>
+#include <system_error>
+#include <thread>
+
+namespace latchbus::test {
+namespace {
+
+BusOptions placed_in(BusOptions options, const std::filesystem::path& directory) {
+  options.directory = directory;
+  return options;
+}
+
+}  // namespace
+
+ScratchDirectory::ScratchDirectory() {
+  std::string name = "/dev/shm/latchbus_test.XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) {
+    throw std::system_error(errno, std::generic_category(), "mkdtemp");
+  }
+  path_ = name;
+}
+
+ScratchDirectory::~ScratchDirectory() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+ScratchBus::ScratchBus(BusOptions options)
+    : options_(placed_in(std::move(options), directory_.path())), bus_(open()) {}
+
+ScratchBus::~ScratchBus() {
+  if (!final_check_) return;
+  try {
+    EXPECT_THAT(bus_.check().damage, testing::IsEmpty());
+  } catch (const std::exception& error) {
+    ADD_FAILURE() << "the final check threw: " << error.what();
+  }
+}
+
+testing::Matcher<std::function<void()>> Fails(Errc code, const std::vector<std::string>& words) {
+  std::vector<testing::Matcher<const char*>> phrases;
+  phrases.reserve(words.size());
+  for (const std::string& word : words) phrases.emplace_back(testing::HasSubstr(word));
+  return testing::Throws<Error>(
+      testing::AllOf(testing::Property(&Error::code, code),
+                     testing::Property(&Error::what, testing::AllOfArray(phrases))));
+}
+
+bool eventually(const std::function<bool()>& condition) {
+  const auto deadline = Clock::now() + kPatience;
+  while (!condition()) {
+    if (Clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  return true;
+}
+
+std::uint64_t test_seed() {
+  const char* chosen = std::getenv("LATCHBUS_SEED");
+  const std::uint64_t seed = chosen != nullptr ? std::stoull(chosen) : 1;
+  std::cout << "LATCHBUS_SEED=" << seed << '\n';
+  return seed;
+}
+
+std::string patterned(std::size_t size, std::uint64_t seed) {
+  std::string bytes(size, '\0');
+  std::uint64_t word = seed;
+  for (std::size_t offset = 0; offset < size; offset += sizeof word) {
+    word = (word ^ (word >> 29)) * 0xBF58476D1CE4E5B9 + 0x9E3779B97F4A7C15;
+    std::memcpy(&bytes[offset], &word, std::min(sizeof word, size - offset));
+  }
+  return bytes;
+}
+
+std::string text_of(const std::optional<Value>& value) { return value ? value->text() : "(none)"; }
+
+std::vector<Update> drain(Subscriber& subscriber) {
+  std::vector<Update> updates;
+  while (std::optional<Update> update = subscriber.try_next())
+    updates.push_back(*std::move(update));
+  return updates;
+}
+
+}  // namespace latchbus::test
