@@ -1,4 +1,10 @@
-find_package(GTest REQUIRED)
+set(LATCHBUS_GOOGLETEST_SOURCES "" CACHE PATH "Build GoogleTest from here, as a cross-build must")
+if(LATCHBUS_GOOGLETEST_SOURCES)
+  set(INSTALL_GTEST OFF CACHE BOOL "Install GoogleTest with latchbus")
+  add_subdirectory(${LATCHBUS_GOOGLETEST_SOURCES} googletest EXCLUDE_FROM_ALL)
+else()
+  find_package(GTest REQUIRED)
+endif()
 include(GoogleTest)
 
 add_subdirectory(support)

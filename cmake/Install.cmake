@@ -1,0 +1,32 @@
+# What `cmake --install` lays down, apart from the headers, which each layer installs. No installed
+# file names the prefix, so the tree can be moved afterwards.
+include(CMakePackageConfigHelpers)
+
+set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/latchbus)
+set(pkgconfig_directory ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+install(TARGETS latchbus EXPORT latchbusTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+
+if(TARGET latchbus_cli)
+  if(BUILD_SHARED_LIBS)
+    file(RELATIVE_PATH library_from_program
+      ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+    set_property(TARGET latchbus_cli APPEND PROPERTY INSTALL_RPATH $ORIGIN/${library_from_program})
+  endif()
+  install(TARGETS latchbus_cli)
+endif()
+
+# The CMake package. Before 1.0 a minor release may break callers, as the SONAME also says.
+install(EXPORT latchbusTargets NAMESPACE latchbus:: DESTINATION ${package_directory})
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/latchbusConfigVersion.cmake
+  COMPATIBILITY SameMinorVersion)
+install(FILES
+  ${CMAKE_CURRENT_LIST_DIR}/latchbusConfig.cmake
+  ${PROJECT_BINARY_DIR}/latchbusConfigVersion.cmake
+  DESTINATION ${package_directory})
+
+# The pkg-config file.
+file(RELATIVE_PATH headers_from_pkgconfig
+  ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(${CMAKE_CURRENT_LIST_DIR}/latchbus.pc.in ${PROJECT_BINARY_DIR}/latchbus.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/latchbus.pc DESTINATION ${pkgconfig_directory})
