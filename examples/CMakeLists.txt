@@ -1,0 +1,10 @@
+set(examples hello typed_values epoll changed watch_set changes_since latest versions maps)
+
+foreach(name IN LISTS examples)
+  add_executable(example_${name} ${name}.cpp)
+  latchbus_configure_target(example_${name})
+  target_link_libraries(example_${name} PRIVATE latchbus::latchbus)
+endforeach()
+set(LATCHBUS_EXAMPLES ${examples} PARENT_SCOPE)  # Each gets a test.
+
+add_subdirectory(demo)
