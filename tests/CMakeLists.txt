@@ -23,3 +23,11 @@ add_subdirectory(bus)
 if(LATCHBUS_BUILD_TOOLS)
   add_subdirectory(cli)
 endif()
+
+# These run programs from shell scripts, which know nothing of an emulator.
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(package)
+  if(LATCHBUS_BUILD_EXAMPLES)
+    add_subdirectory(examples)
+  endif()
+endif()
