@@ -1,0 +1,53 @@
+# shellcheck shell=bash
+# `need PACKAGE...`, for ./dev. Packages go by their Debian and Ubuntu names, but each is recognised
+# by something that it provides, so that a copy from anywhere else will do.
+
+has_command() { command -v "$1" >/dev/null; }
+has_header() { compgen -G "/usr/include/$1" >/dev/null || compgen -G "/usr/local/include/$1" >/dev/null; }
+
+is_present() {
+  case $1 in
+    g++-aarch64-linux-gnu) has_command aarch64-linux-gnu-g++ ;;
+    googletest) [[ -f /usr/src/googletest/CMakeLists.txt ]] ;;
+    iceoryx) has_command iox-roudi ;;
+    libbenchmark-dev) has_header benchmark/benchmark.h ;;
+    libboost-dev) has_header boost/interprocess/mapped_region.hpp ;;
+    libcli11-dev) has_header CLI/CLI.hpp ;;
+    libgmock-dev) has_header gmock/gmock.h ;;
+    libgtest-dev) has_header gtest/gtest.h ;;
+    libhiredis-dev) has_header hiredis/hiredis.h ;;
+    libiceoryx-posh-dev) has_header 'iceoryx/*/iceoryx_posh' ;;
+    liblmdb-dev) has_header lmdb.h ;;
+    libxxhash-dev) has_header xxhash.h ;;
+    ninja-build) has_command ninja ;;
+    nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
+    qemu-user) has_command qemu-aarch64 ;;
+    util-linux) has_command unshare && has_command setarch ;;
+    xxhash) has_command xxhsum ;;
+    *) has_command "$1" ;;
+  esac
+}
+
+is_debian_family() { has_command apt-get && grep -qsE '^ID(_LIKE)?=.*(debian|ubuntu)' /etc/os-release; }
+
+need() {
+  local missing=() package
+  for package in "$@"; do
+    is_present "$package" || missing+=("$package")
+  done
+  if ((${#missing[@]} == 0)); then return 0; fi
+
+  is_debian_family || fail "install what Debian calls these, and try again: ${missing[*]}"
+  local as_root=()
+  if ((EUID != 0)); then
+    has_command sudo || fail "there is no sudo; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+
+  say "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
+  # One broken source fails the update, though the packages may well come from another.
+  "${as_root[@]}" apt-get update -qq || say "apt-get update failed; trying with the lists at hand"
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" ||
+    fail "apt-get could not install: ${missing[*]}"
+}
