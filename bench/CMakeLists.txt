@@ -1,0 +1,62 @@
+find_package(benchmark CONFIG QUIET)
+if(NOT benchmark_FOUND)
+  message(STATUS "Leaving out the benchmarks: Google Benchmark (libbenchmark-dev) was not found")
+  return()
+endif()
+
+add_executable(latchbus_benchmarks
+  main.cpp
+  targets.cpp
+  keys/changed.cpp
+  keys/get.cpp
+  keys/memory.cpp
+  keys/population.cpp
+  keys/watch_set.cpp
+  round_trip/iceoryx_rows.cpp
+  round_trip/latchbus_rows.cpp
+  round_trip/measure.cpp
+  round_trip/socket_rows.cpp
+  support/process.cpp
+  support/rows.cpp
+  support/scratch.cpp
+  ways/chart.cpp
+  ways/ways.cpp)
+latchbus_configure_target(latchbus_benchmarks)
+target_include_directories(latchbus_benchmarks PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(latchbus_benchmarks PRIVATE latchbus::latchbus benchmark::benchmark)
+
+# Each peer is optional. Without it, its rows are still listed, and say why they are skipped.
+find_package(iceoryx_posh 2.0 CONFIG QUIET)
+if(iceoryx_posh_FOUND)
+  target_sources(latchbus_benchmarks PRIVATE round_trip/iceoryx.cpp round_trip/roudi.cpp)
+  target_link_libraries(latchbus_benchmarks PRIVATE iceoryx_posh::iceoryx_posh)
+else()
+  message(STATUS "Benchmarks leave out iceoryx: libiceoryx-posh-dev was not found")
+endif()
+
+find_path(HIREDIS_INCLUDE_DIR hiredis/hiredis.h)
+find_library(HIREDIS_LIBRARY hiredis)
+if(HIREDIS_INCLUDE_DIR AND HIREDIS_LIBRARY)
+  set(hiredis_found TRUE)
+  target_sources(latchbus_benchmarks PRIVATE keys/redis.cpp)
+  target_include_directories(latchbus_benchmarks SYSTEM PRIVATE ${HIREDIS_INCLUDE_DIR})
+  target_link_libraries(latchbus_benchmarks PRIVATE ${HIREDIS_LIBRARY})
+else()
+  message(STATUS "Benchmarks leave out Redis: libhiredis-dev was not found")
+endif()
+
+find_path(LMDB_INCLUDE_DIR lmdb.h)
+find_library(LMDB_LIBRARY lmdb)
+if(LMDB_INCLUDE_DIR AND LMDB_LIBRARY)
+  set(lmdb_found TRUE)
+  target_sources(latchbus_benchmarks PRIVATE keys/lmdb.cpp)
+  target_include_directories(latchbus_benchmarks SYSTEM PRIVATE ${LMDB_INCLUDE_DIR})
+  target_link_libraries(latchbus_benchmarks PRIVATE ${LMDB_LIBRARY})
+else()
+  message(STATUS "Benchmarks leave out LMDB: liblmdb-dev was not found")
+endif()
+
+target_compile_definitions(latchbus_benchmarks PRIVATE
+  BENCH_HAS_ICEORYX=$<BOOL:${iceoryx_posh_FOUND}>
+  BENCH_HAS_REDIS=$<BOOL:${hiredis_found}>
+  BENCH_HAS_LMDB=$<BOOL:${lmdb_found}>)

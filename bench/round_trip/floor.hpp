@@ -1,0 +1,49 @@
+// The least that a round trip can cost: each process writes one cache line and polls the other.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "round_trip/link.hpp"
+
+namespace bench {
+
+/// 128 bytes apart, since some processors fetch lines in pairs.
+struct FloorLines {
+  alignas(128) std::atomic<std::uint64_t> ping{0};
+  alignas(128) std::atomic<std::uint64_t> echo{0};
+};
+
+enum class Polling : std::uint8_t { tight, with_pause };
+
+template <Polling Style>
+class FloorPort {
+ public:
+  FloorPort(Role role, FloorLines& lines)
+      : outgoing_(role == Role::ping ? &lines.ping : &lines.echo),
+        incoming_(role == Role::ping ? &lines.echo : &lines.ping) {}
+
+  // [floor] Pairs with the acquire in `receive`.
+  void send(std::uint64_t number) { outgoing_->store(number, std::memory_order_release); }
+
+  void receive(std::uint64_t number) {
+    // [floor] Pairs with the release in `send`.
+    while (incoming_->load(std::memory_order_acquire) != number) {
+      if constexpr (Style == Polling::with_pause) pause();
+    }
+  }
+
+ private:
+  static void pause() {
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    asm volatile("yield");
+#endif
+  }
+
+  std::atomic<std::uint64_t>* outgoing_;
+  std::atomic<std::uint64_t>* incoming_;
+};
+
+}  // namespace bench

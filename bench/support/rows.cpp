@@ -1,0 +1,47 @@
+#include "support/rows.hpp"
+
+#include <benchmark/benchmark.h>
+
+#include <exception>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/statistics.hpp"
+
+namespace bench {
+
+void Rows::add(const std::string& name, const std::function<Figures()>& measure) {
+  const auto run = [this, name, measure](benchmark::State& state) {
+    auto& recorded = figures_by_row_[name];
+    while (state.KeepRunning()) {
+      try {
+        const Figures figures = measure();
+        state.SetIterationTime(figures.time_ns / 1e9);
+        state.counters.insert(figures.named.begin(), figures.named.end());
+        recorded.insert(figures.named.begin(), figures.named.end());
+      } catch (const Skipped& reason) {
+        state.SkipWithError(reason.what());
+      } catch (const std::exception& error) {
+        any_failed_ = true;
+        state.SkipWithError(error.what());
+      }
+    }
+  };
+  benchmark::RegisterBenchmark(name.c_str(), run)->Iterations(1)->UseManualTime();
+}
+
+bool Rows::was_selected(const std::string& row) const { return figures_by_row_.contains(row); }
+
+std::optional<double> Rows::figure(const std::string& row, const std::string& name) const {
+  if (!was_selected(row)) return std::nullopt;
+  std::vector<double> repetitions;
+  for (const auto& [recorded_name, value] : figures_by_row_.at(row)) {
+    if (recorded_name == name) repetitions.push_back(value);
+  }
+  if (repetitions.empty()) return std::nullopt;
+  return median(repetitions);
+}
+
+}  // namespace bench

@@ -1,0 +1,47 @@
+// A row is one measurement under one name, which --benchmark_filter can select.
+//
+// A row runs its own interleaved blocks, since a ratio means something only between neighbours in
+// time. So Google Benchmark calls it once, and its CPU and Iterations columns say nothing.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+namespace bench {
+
+struct Figures {
+  double time_ns = 0;  ///< The row's main time, for the Time column.
+  std::map<std::string, double> named;
+};
+
+/// Thrown by a row that cannot run on this machine. Any other exception fails the run.
+class Skipped : public std::runtime_error {
+ public:
+  explicit Skipped(const std::string& reason) : std::runtime_error("skipped: " + reason) {}
+};
+
+/// Fails the row unless `condition` holds.
+inline void require(bool condition, const char* complaint) {
+  if (!condition) [[unlikely]] {
+    throw std::runtime_error(complaint);
+  }
+}
+
+class Rows {
+ public:
+  void add(const std::string& name, const std::function<Figures()>& measure);
+
+  [[nodiscard]] bool was_selected(const std::string& row) const;
+  /// The median over the row's repetitions. Empty unless it ran to its end.
+  [[nodiscard]] std::optional<double> figure(const std::string& row, const std::string& name) const;
+  [[nodiscard]] bool any_failed() const { return any_failed_; }
+
+ private:
+  std::map<std::string, std::multimap<std::string, double>> figures_by_row_;
+  bool any_failed_ = false;
+};
+
+}  // namespace bench
