@@ -14,6 +14,14 @@ struct FloorLines {
   alignas(128) std::atomic<std::uint64_t> echo{0};
 };
 
+inline void pause_processor() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
 enum class Polling : std::uint8_t { tight, with_pause };
 
 template <Polling Style>
@@ -29,19 +37,11 @@ class FloorPort {
   void receive(std::uint64_t number) {
     // [floor] Pairs with the release in `send`.
     while (incoming_->load(std::memory_order_acquire) != number) {
-      if constexpr (Style == Polling::with_pause) pause();
+      if constexpr (Style == Polling::with_pause) pause_processor();
     }
   }
 
  private:
-  static void pause() {
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    asm volatile("yield");
-#endif
-  }
-
   std::atomic<std::uint64_t>* outgoing_;
   std::atomic<std::uint64_t>* incoming_;
 };

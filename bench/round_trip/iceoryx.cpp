@@ -13,6 +13,7 @@
 #include <iceoryx_posh/popo/untyped_subscriber.hpp>
 #include <iceoryx_posh/runtime/posh_runtime.hpp>
 
+#include "round_trip/floor.hpp"
 #include "round_trip/link.hpp"
 #include "round_trip/measure.hpp"
 #include "round_trip/payload.hpp"
@@ -22,7 +23,7 @@
 namespace bench {
 namespace {
 
-constexpr Schedule kSchedule{.rounds = 300, .trips_a_block = 2000};
+constexpr Schedule kSchedule{.rounds = 300, .trips_a_block = 1000};
 
 enum class Queue : std::uint8_t { single, blocking };
 
@@ -68,13 +69,12 @@ class IceoryxPort {
   }
 
   void receive(std::uint64_t number) {
-    for (;;) {
-      const auto taken = subscriber_.take();
-      if (taken.has_error()) continue;
-      check_payload<TouchedBytes>(taken.value(), number);
-      subscriber_.release(taken.value());
-      return;
-    }
+    // A few percent faster than calling `take` until it succeeds.
+    while (!subscriber_.hasData()) pause_processor();
+    const auto taken = subscriber_.take();
+    require(!taken.has_error(), "iceoryx had data and gave none");
+    check_payload<TouchedBytes>(taken.value(), number);
+    subscriber_.release(taken.value());
   }
 
  private:
@@ -110,7 +110,7 @@ Figures measure_iceoryx(IceoryxRow row) {
       return measure_round_trips(
           {subject_of<IceoryxPort<4 * kMiB, 4 * kMiB>>(roudi, Queue::single)}, kBulkSchedule);
     case IceoryxRow::one_way:
-      return measure_throughput(subject_of<Burst<IceoryxPort<32, 32>>>(roudi, Queue::blocking), 15);
+      return measure_throughput(subject_of<Burst<IceoryxPort<32, 32>>>(roudi, Queue::blocking), 11);
   }
   return {};
 }

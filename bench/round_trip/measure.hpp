@@ -30,8 +30,8 @@ struct Schedule {
 
 // Blocks of a few milliseconds, for trips of under a microsecond, tens of them, and hundreds.
 inline constexpr Schedule kPolledSchedule{.rounds = 500, .trips_a_block = 2000};
-inline constexpr Schedule kSleepingSchedule{.rounds = 300, .trips_a_block = 200};
-inline constexpr Schedule kBulkSchedule{.rounds = 250, .trips_a_block = 20};
+inline constexpr Schedule kSleepingSchedule{.rounds = 200, .trips_a_block = 200};
+inline constexpr Schedule kBulkSchedule{.rounds = 150, .trips_a_block = 20};
 
 /// Takes one subject, or two that are also compared with each other.
 Figures measure_round_trips(const std::vector<Subject>& subjects, Schedule schedule);
