@@ -19,6 +19,7 @@ function(latchbus_add_test name)
 endfunction()
 
 add_subdirectory(store)
+add_subdirectory(diff)
 add_subdirectory(bus)
 if(LATCHBUS_BUILD_TOOLS)
   add_subdirectory(cli)
