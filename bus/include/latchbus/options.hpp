@@ -83,7 +83,7 @@ struct SubscriberOptions {
   /// Updates queued from each writing thread, rounded up to a power of two.
   std::size_t queue_depth = 4096;
   /// Bytes of large values that the queue may keep alive. 0 means an eighth of the bus's capacity,
-  /// up to 256 MiB. At most half the capacity.
+  /// up to 256 MiB. At most a quarter of the capacity.
   std::size_t queue_bytes = 0;
   /// How long `next` polls before it sleeps. 0 sleeps at once, and `kForever` never does.
   Duration spin = std::chrono::microseconds(20);

@@ -56,6 +56,7 @@ struct CheckReport {
   std::vector<std::string> damage;
   /// What could not be verified, because a living process is in the middle of changing it.
   std::vector<std::string> unchecked;
+  /// Every byte, by what holds it. Empty if there is damage, which adding up might trip over.
   Stats stats;
 
   [[nodiscard]] bool ok() const noexcept { return damage.empty(); }

@@ -43,6 +43,8 @@ class LATCHBUS_API Hold {
   }
 
   explicit operator bool() const noexcept { return bus_ != nullptr; }
+  /// False in a forked child, whose copy protects nothing.
+  [[nodiscard]] bool is_in_force() const noexcept;
 
  private:
   void share() noexcept;

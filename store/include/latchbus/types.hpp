@@ -53,6 +53,6 @@ inline constexpr std::size_t kMaxHistory = 65535;
 /// Values up to this size are copied to their readers. Larger ones are held in place.
 inline constexpr std::size_t kMaxCopiedBytes = 96;
 /// How many values one `Bus::open` can hold in place at a time.
-inline constexpr std::size_t kMaxHeldValues = 8192;
+inline constexpr std::size_t kMaxHeldValues = 6144;
 
 }  // namespace latchbus

@@ -1,0 +1,68 @@
+#include "attachment.hpp"
+
+#include "messages.hpp"
+#include "process_list.hpp"
+
+namespace latchbus::detail {
+
+Attachment::Attachment(std::string_view name, const BusOptions& options)
+    : store(BusAddress(name, options.directory),
+            {options.capacity_bytes, options.preallocate_bytes, options.group, options.lock_timeout,
+             options.create},
+            witness, subscribers),
+      witness(store.segment),
+      subscribers(store),
+      quota(store, annex()),
+      writers(store.participants, annex()),
+      waker(store.segment, annex()),
+      lock_timeout(options.lock_timeout) {
+  const auto no_forks = ProcessList<Attachment>::lock();
+  ProcessList<Attachment>::members().push_back(this);
+}
+
+Attachment::~Attachment() {
+  const auto no_forks = ProcessList<Attachment>::lock();
+  std::erase(ProcessList<Attachment>::members(), this);
+}
+
+std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOptions& options) {
+  // A forked child must not detach its parent, nor join a thread that it does not have.
+  const auto close = [](Attachment* bus) {
+    if (!bus->forked()) delete bus;
+  };
+  std::shared_ptr<Attachment> bus(new Attachment(name, options), close);
+  bus->require_sound_header();
+  maintain(*bus);
+  if (options.preallocate_bytes != 0) bus->preallocate(options.preallocate_bytes);
+  if (options.housekeeping_thread) bus->housekeeper_.emplace(*bus);
+  return bus;
+}
+
+void Attachment::require_sound_header() const {
+  const auto is_in_heap = [this](Ref ref) { return ref == 0 || store.segment.contains(ref, 64); };
+  const bool sound = header().participant_limit <= kMaxAttachments &&
+                     header().type_count <= kMaxTypes && annex().writer_limit <= kMaxWriters &&
+                     annex().subscriber_limit <= kMaxSubscribers &&
+                     is_in_heap(header().name_index) && is_in_heap(header().setup.rules);
+  if (!sound) fail_damaged(store.segment.directory().address(), "its tables are overwritten");
+}
+
+void Attachment::preallocate(std::size_t bytes) const {
+  const auto chunks = static_cast<std::uint32_t>(std::min<std::size_t>(
+      round_up(bytes, kChunkBytes) / kChunkBytes, store.segment.chunk_limit()));
+  if (const int error = store.heap.chunks().grow_to(chunks)) {
+    fail_system(error, join("grow bus ", in_quotes(store.segment.name()), " from ",
+                            in_units(store.segment.file_bytes()), " to ", in_units(bytes)));
+  }
+  store.segment.populate();
+}
+
+std::optional<Schema> Attachment::find_schema(TypeTag tag) {
+  const auto no_forks = ProcessList<Attachment>::lock();
+  for (const Attachment* bus : ProcessList<Attachment>::members()) {
+    if (const TypeId id = bus->store.types.find(tag)) return bus->store.types.schema(id);
+  }
+  return std::nullopt;
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,99 @@
+// One `Bus::open`: all that its handles share. The last of them to go detaches it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <latchbus/options.hpp>
+
+#include "housekeeping.hpp"
+#include "lane.hpp"
+#include "outcome.hpp"
+#include "quota.hpp"
+#include "store.hpp"
+#include "subscriber_table.hpp"
+#include "wake.hpp"
+#include "writers.hpp"
+
+namespace latchbus::detail {
+
+class Attachment : public std::enable_shared_from_this<Attachment> {
+ public:
+  static std::shared_ptr<Attachment> open(std::string_view name, const BusOptions& options);
+  Attachment(const Attachment&) = delete;
+  Attachment& operator=(const Attachment&) = delete;
+  ~Attachment();
+
+  [[nodiscard]] Header& header() const noexcept { return store.segment.header(); }
+  [[nodiscard]] Annex& annex() const noexcept { return subscribers.annex(); }
+  [[nodiscard]] ParticipantId self() const noexcept { return store.participants.self(); }
+  [[nodiscard]] bool forked() const noexcept { return forked_; }
+  [[nodiscard]] bool has_housekeeper() const noexcept { return housekeeper_.has_value(); }
+
+  /// `done`, or why no call can be made.
+  [[nodiscard]] Status usability() const noexcept {
+    if (forked_) [[unlikely]]
+      return Status::forked;
+    const bool attached =
+        header().status.load(kRelaxed) == BusStatus::open && !store.participants.is_gone(self());
+    return attached ? Status::done : Status::detached;
+  }
+  void require_usable() const {
+    if (const Status status = usability(); status != Status::done) [[unlikely]] {
+      throw_outcome(*this, status);
+    }
+  }
+
+  /// A type as any bus of this process knows it, for a value that keeps no bus.
+  static std::optional<Schema> find_schema(TypeTag tag);
+
+  void disarm_after_fork() noexcept { forked_ = true; }
+
+ private:
+  Attachment(std::string_view name, const BusOptions& options);
+  void require_sound_header() const;
+  void preallocate(std::size_t bytes) const;
+
+  bool forked_ = false;
+
+ public:
+  Store store;
+  LaneWitness witness;
+  SubscriberTable subscribers;
+  Quota quota;
+  Writers writers;
+  Waker waker;
+  const Duration lock_timeout;
+
+ private:
+  std::optional<Housekeeper> housekeeper_;  // Last, so that its thread is the first to go.
+};
+
+/// The usable attachment behind a handle.
+inline Attachment& usable(const std::shared_ptr<Attachment>& bus) {
+  require(bus).require_usable();
+  return *bus;
+}
+
+/// Has the set-up lock for one scope, if it could get it at once.
+class SetupScope {
+ public:
+  explicit SetupScope(const Store& store) noexcept
+      : store_(store), blocker_(store.try_begin_setup()) {}
+  SetupScope(const SetupScope&) = delete;
+  SetupScope& operator=(const SetupScope&) = delete;
+  ~SetupScope() {
+    if (blocker_ == 0) store_.setup.unlock();
+  }
+
+  explicit operator bool() const noexcept { return blocker_ == 0; }
+  [[nodiscard]] Outcome refusal() const noexcept { return {Status::setup_locked, blocker_}; }
+
+ private:
+  const Store& store_;
+  ParticipantId blocker_;
+};
+
+}  // namespace latchbus::detail

@@ -1,0 +1,43 @@
+// The paths taken when a subscriber is new, slow or conflating.
+#include "audience.hpp"
+
+namespace latchbus::detail {
+
+// A key that is already dirty will be delivered anyway, so a stopped subscriber costs its
+// publishers no slow checks.
+bool Audience::is_conflating(const Interest& interest, SubscriberSlot& slot,
+                             const Draft& draft) const noexcept {
+  return !draft.backpressure && Interests(bus_.store.segment, slot).is_dirty(interest.index);
+}
+
+bool Audience::add_lane(const Interest& interest, SubscriberSlot& slot,
+                        const Draft& draft) const noexcept {
+  if (is_conflating(interest, slot, draft)) return false;
+  const QueueUse use = bus_.quota.use_of(slot);
+  return bus_.quota.admits(use.lane_bytes, Lane::bytes_for(slot.depth.load(kRelaxed))) &&
+         make_lane(bus_.store.segment, bus_.store.heap, slot, interest.subscriber, writer_.number);
+}
+
+bool Audience::quota_allows(const LaneWriter& lane, const Interest& interest, SubscriberSlot& slot,
+                            const Draft& draft) const noexcept {
+  const std::size_t size = draft.bytes.size();
+  lane.catch_up();
+  if (!needs_quota(lane, slot, size)) return true;
+  // Otherwise a value larger than the quota would wait for ever.
+  if (draft.backpressure && lane.queued_bytes() == 0) return true;
+  if (is_conflating(interest, slot, draft)) return false;
+  const std::uint64_t queued = bus_.quota.use_of(slot).value_bytes;
+  return (queued == 0 || queued + size <= slot.queue_bytes.load(kRelaxed)) &&
+         bus_.quota.admits(queued, size);
+}
+
+void Audience::catch_straggler(Interest& interest, SubscriberSlot& slot, Seq seq,
+                               const Draft* draft) const noexcept {
+  if (draft != nullptr && try_push(interest, slot, seq, *draft)) {
+    full_fence();  // [sleep]
+  } else {
+    Interests(bus_.store.segment, slot).mark_dirty(interest.index);  // [dirty] [sleep]
+  }
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,136 @@
+// Telling a key's subscribers of a change. The caller has the key's lock, except to `wake`.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "commit.hpp"
+#include "interests.hpp"
+
+namespace latchbus::detail {
+
+class Audience {
+ public:
+  Audience(Attachment& bus, const Writer& writer, const Key& key) noexcept
+      : bus_(bus), writer_(writer), key_(key) {}
+
+  /// Under back-pressure, before the commit: `queue_full` unless every queue can take the draft.
+  [[nodiscard]] Outcome find_room(const Draft& draft) const noexcept {
+    Outcome outcome = Status::done;
+    for_each_listener([&](const Interest& interest, SubscriberSlot& slot) {
+      if (outcome.ok() && queues(slot) && lane_with_room(interest, slot, draft, true) == nullptr) {
+        outcome = {Status::queue_full, slot.load_state().owner()};
+      }
+    });
+    return outcome;
+  }
+
+  /// Straight after the commit: the hand-off, to each queue that can take it.
+  void push(Seq seq, const Draft& draft) const noexcept {
+    for_each_listener(
+        [&](Interest& interest, SubscriberSlot& slot) { try_push(interest, slot, seq, draft); });
+  }
+
+  /// After a `full_fence`: sees to whoever `push` passed over or has joined since, and notes who
+  /// sleeps. With no draft, it marks the key dirty for all.
+  void follow_up(Seq seq, const Draft* draft) noexcept {
+    for_each_listener([&](Interest& interest, SubscriberSlot& slot) {
+      if (draft == nullptr || interest.queued_seq != static_cast<std::uint32_t>(seq)) [[unlikely]] {
+        catch_straggler(interest, slot, seq, draft);
+      }
+      if (bus_.waker.is_needed(interest.subscriber)) {
+        sleepers_[sleeper_count_++] = static_cast<std::uint16_t>(interest.subscriber);
+      }
+    });
+  }
+
+  /// After unlocking, so that a subscriber that wakes to write the key finds it free. If the writer
+  /// dies first, its reaper wakes everyone.
+  void wake() const noexcept {
+    for (std::size_t index = 0; index < sleeper_count_; ++index) bus_.waker.wake(sleepers_[index]);
+  }
+
+ private:
+  static bool queues(const SubscriberSlot& slot) noexcept {
+    return (slot.flags.load(kRelaxed) & SubscriberSlot::kQueues) != 0;
+  }
+  static bool wants_bytes(const SubscriberSlot& slot) noexcept {
+    return (slot.flags.load(kRelaxed) & SubscriberSlot::kKeysOnly) == 0;
+  }
+
+  template <class Visit>
+  void for_each_listener(Visit&& visit) const {
+    for_each_interest(bus_.store.segment, key_.cell(), [&](Interest& interest) {
+      SubscriberSlot& slot = bus_.subscribers.slot(interest.subscriber);
+      if (slot.is_open()) [[likely]]
+        visit(interest, slot);
+    });
+  }
+
+  [[nodiscard]] LaneWriter writer_for(Lane& lane, const SubscriberSlot& slot) const noexcept {
+    return {lane, slot.depth.load(kRelaxed), bus_.self()};
+  }
+
+  /// `strict` is false once `find_room` has agreed, since the quota may have moved since.
+  Lane* lane_with_room(const Interest& interest, SubscriberSlot& slot, const Draft& draft,
+                       bool strict) const noexcept {
+    const Segment& segment = bus_.store.segment;
+    const auto& link = segment.at<SubscriberBody>(slot.body.load(kRelaxed))->lanes[writer_.number];
+    if ((link.load(kRelaxed) & SubscriberBody::kLaneReady) == 0) [[unlikely]] {
+      if (!add_lane(interest, slot, draft)) return nullptr;
+    }
+    Lane& lane = *segment.at<Lane>(link.load(kRelaxed) & ~SubscriberBody::kLaneReady);
+    const LaneWriter lane_writer = writer_for(lane, slot);
+    if (!lane_writer.has_room()) return nullptr;
+    if (draft.version.form != Form::held || !strict || !wants_bytes(slot)) return &lane;
+    const bool affordable = !needs_quota(lane_writer, slot, draft.bytes.size()) ||
+                            quota_allows(lane_writer, interest, slot, draft);
+    return affordable ? &lane : nullptr;
+  }
+
+  [[nodiscard]] bool needs_quota(const LaneWriter& lane, const SubscriberSlot& slot,
+                                 std::size_t size) const noexcept {
+    return bus_.quota.is_due(lane.queued_bytes(), size) ||
+           lane.queued_bytes() + size > slot.queue_bytes.load(kRelaxed);
+  }
+
+  bool try_push(Interest& interest, SubscriberSlot& slot, Seq seq,
+                const Draft& draft) const noexcept {
+    if (!queues(slot)) return false;
+    Lane* const lane = lane_with_room(interest, slot, draft, !draft.backpressure);
+    if (lane == nullptr) [[unlikely]]
+      return false;
+    interest.queued_seq = static_cast<std::uint32_t>(seq);
+    if (draft.version.form >= Form::copied && !wants_bytes(slot)) [[unlikely]] {
+      Version bare = draft.version;
+      bare.form = Form::embedded;
+      bare.small_size = 0;
+      writer_for(*lane, slot).push(interest.index, seq, bare, draft.bytes.data());
+      return true;
+    }
+    if (draft.version.form == Form::held) {
+      auto& masks = bus_.store.segment.at<ValueHeader>(draft.version.block())->queued_for;
+      Word& mask = masks[interest.subscriber / 64 % masks.size()];
+      mask.store(mask.load(kRelaxed) | bit(interest.subscriber), kRelaxed);
+    }
+    writer_for(*lane, slot).push(interest.index, seq, draft.version, draft.bytes.data());
+    return true;
+  }
+
+  [[nodiscard]] bool is_conflating(const Interest& interest, SubscriberSlot& slot,
+                                   const Draft& draft) const noexcept;
+  [[nodiscard]] bool add_lane(const Interest& interest, SubscriberSlot& slot,
+                              const Draft& draft) const noexcept;
+  [[nodiscard]] bool quota_allows(const LaneWriter& lane, const Interest& interest,
+                                  SubscriberSlot& slot, const Draft& draft) const noexcept;
+  void catch_straggler(Interest& interest, SubscriberSlot& slot, Seq seq,
+                       const Draft* draft) const noexcept;
+
+  Attachment& bus_;
+  const Writer& writer_;
+  const Key& key_;
+  std::size_t sleeper_count_ = 0;
+  std::array<std::uint16_t, kMaxSubscribers> sleepers_;
+};
+
+}  // namespace latchbus::detail

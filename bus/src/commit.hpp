@@ -1,0 +1,39 @@
+// One change to one key, under its lock: checked, committed, and told to its subscribers.
+//
+// Everything that can fail comes before the commit. Everything after it can be redone from the key
+// itself, which is what `repair_key` does for a writer that died.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "attachment.hpp"
+
+namespace latchbus::detail {
+
+/// A change that is ready to commit.
+struct Draft {
+  Version version{};  ///< All but its time. `absent` is an erase.
+  std::span<const std::byte> bytes;
+  Block block;  ///< Taken by this participant, and filled. The commit links it.
+  std::optional<Seq> expected;
+  bool holds_claim = false;  ///< It is the exclusive publisher's, or an expiry.
+  bool backpressure = false;
+  bool skip_unchanged = false;
+};
+
+/// None of these waits. `Draft::block` is cleared if the key now owns it.
+Outcome commit(Attachment& bus, Writer& writer, const Key& key, Draft& draft) noexcept;
+
+/// Opens a publisher on the key, which fixes the key's type and keeps it from being dropped.
+Outcome claim_key(Attachment& bus, Writer& writer, const Key& key, TypeId type,
+                  bool exclusive) noexcept;
+void release_claim(const Attachment& bus, const Key& key, bool exclusive) noexcept;
+/// Whether a living participant has a publisher open on the key.
+bool is_claimed(const Attachment& bus, const KeyCell& cell) noexcept;
+
+/// Takes the key's lock, first repairing the key if its holder is known to be gone.
+Outcome lock_key(Attachment& bus, Writer& writer, const Key& key) noexcept;
+
+}  // namespace latchbus::detail

@@ -1,0 +1,181 @@
+#include "housekeeping.hpp"
+
+#include <cerrno>
+#include <csignal>
+
+#include "backoff.hpp"
+#include "collector.hpp"
+#include "commit.hpp"
+#include "expiry.hpp"
+#include "messages.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+// A death is noticed within the sum of these two.
+constexpr Duration kTick = std::chrono::milliseconds(40);
+constexpr std::uint64_t kLeastPatrolGapNs = 15'000'000;
+
+constexpr Duration kCollectionSlice = std::chrono::milliseconds(5);
+/// Small, since `mlockall` locks all of it.
+constexpr std::size_t kStackBytes = std::size_t{256} << 10;
+
+void close_orphaned_subscribers(const Attachment& bus) {
+  for (std::uint32_t number = 0; number < bus.subscribers.limit(); ++number) {
+    for (;;) {
+      const SubscriberState state = bus.subscribers.slot(number).load_state();
+      const bool in_use = state.phase() == Phase::open || state.phase() == Phase::suspended;
+      if (!in_use || !bus.store.participants.is_gone(state.owner())) break;
+      bus.subscribers.advance(number, state, Phase::closing);
+    }
+  }
+}
+
+/// Repairs the key that each dead writer had locked, and frees its slot. False if some remain.
+bool release_orphaned_writers(Attachment& bus) {
+  bool all = true;
+  for (WriterSlot& slot : std::span(bus.annex().writers).first(bus.annex().writer_limit.load())) {
+    const ParticipantId owner = slot.owner.load();
+    if (owner == 0 || !bus.store.participants.is_gone(owner)) continue;
+    const Key key = Key::at(bus.store.segment, slot.key.load());  // [noted key]
+    if (key && key.holder() == owner) {
+      Writer* const writer = bus.writers.mine();
+      if (writer == nullptr) {
+        all = false;
+        continue;
+      }
+      if (lock_key(bus, *writer, key).ok()) key.unlock();
+    }
+    replace_if(slot.owner, owner, 0);
+  }
+  return all;
+}
+
+bool needs_setup(const Attachment& bus) {
+  const ParticipantId holder = bus.header().setup.holder.load();
+  if (holder != 0) return bus.store.participants.is_gone(holder);
+  for (std::uint32_t number = 0; number < bus.subscribers.limit(); ++number) {
+    if (bus.subscribers.slot(number).load_state().phase() == Phase::closing) return true;
+  }
+  return false;
+}
+
+void finish_setup(const Attachment& bus) {
+  if (!needs_setup(bus)) return;
+  if (const SetupScope setup(bus.store); setup) bus.subscribers.finish_closing();
+}
+
+// The dead stay marked until the end, so that if this process dies or stops another does it all.
+void reap(Attachment& bus) {
+  bus.store.participants.call_roll();
+  const std::vector<ParticipantId> dead = bus.store.participants.dead();
+  if (dead.empty()) return;
+  close_orphaned_subscribers(bus);
+  const bool complete = release_orphaned_writers(bus);
+  bus.waker.wake_all();
+  finish_setup(bus);
+  bus.store.heap.sweep();
+  if (!complete) return;
+  for (const ParticipantId id : dead) bus.store.participants.bury(id);
+}
+
+void pay_owed_wakes(Attachment& bus) {
+  for (std::uint32_t number = 0; number < bus.subscribers.limit(); ++number) {
+    if (replace_if(bus.subscribers.slot(number).wake_owed, 1, 0)) bus.waker.wake(number);
+  }
+}
+
+void collect_for_a_while(Attachment& bus) {
+  Collector collector(bus);
+  if (!collector.is_due() && !collector.is_overdue()) return;
+  // The lock is dropped between pages, so that set-up calls get their turn.
+  for (const auto deadline = deadline_after(kCollectionSlice); Clock::now() < deadline;) {
+    const SetupScope setup(bus.store);
+    if (!setup) return;
+    if (collector.is_overdue()) collector.start_pass();
+    if (!collector.step()) return;
+  }
+}
+
+bool take_turn(Word& patrol_time_ns) {
+  const std::uint64_t last = patrol_time_ns.load();
+  const std::uint64_t now = now_ns();
+  return now - last >= kLeastPatrolGapNs && replace_if(patrol_time_ns, last, now);
+}
+
+int start_thread(pthread_t& thread, std::size_t stack_bytes, void* (*body)(void*), void* argument) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  if (stack_bytes != 0) pthread_attr_setstacksize(&attributes, stack_bytes);
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const int error = pthread_create(&thread, &attributes, body, argument);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  pthread_attr_destroy(&attributes);
+  return error;
+}
+
+}  // namespace
+
+void maintain(Attachment& bus) {
+  bus.store.segment.notice_deletion();
+  if (bus.usability() != Status::done) return bus.waker.wake_all();
+  reap(bus);
+  finish_setup(bus);
+  pay_owed_wakes(bus);
+  expire_values(bus);
+  bus.store.heap.tidy();
+  collect_for_a_while(bus);
+}
+
+void make_room(Attachment& bus) {
+  maintain(bus);
+  Backoff backoff(std::min<Duration>(bus.lock_timeout, kTick));
+  do {
+    if (const SetupScope setup(bus.store); setup) return Collector(bus).purge();
+  } while (backoff.wait());
+}
+
+Housekeeper::Housekeeper(Attachment& bus) : bus_(bus) {
+  const auto body = [](void* self) -> void* {
+    static_cast<Housekeeper*>(self)->run();
+    return nullptr;
+  };
+  int error = start_thread(thread_, kStackBytes, body, this);
+  // The program's thread-local variables come out of the stack, and may not fit in a small one.
+  if (error == EINVAL) error = start_thread(thread_, 0, body, this);
+  if (error != 0) {
+    fail(Errc::limit,
+         "cannot start the housekeeping thread: ", std::generic_category().message(error),
+         ". Raise the limit on processes (ulimit -u), or open with .housekeeping_thread = false "
+         "and call maintain()");
+  }
+  // It must not compete with a real-time thread that happened to open the bus.
+  const sched_param ordinary{};
+  pthread_setschedparam(thread_, SCHED_OTHER, &ordinary);
+}
+
+Housekeeper::~Housekeeper() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  stop_requested_.notify_one();
+  pthread_join(thread_, nullptr);
+}
+
+void Housekeeper::run() noexcept {
+  pthread_setname_np(pthread_self(), "latchbus");
+  std::unique_lock lock(mutex_);
+  while (!stop_requested_.wait_for(lock, kTick, [this] { return stopping_; })) {
+    try {
+      if (bus_.usability() != Status::done || take_turn(bus_.annex().patrol_time_ns))
+        maintain(bus_);
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next tick tries again.
+    }
+  }
+}
+
+}  // namespace latchbus::detail

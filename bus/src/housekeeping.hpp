@@ -1,0 +1,39 @@
+// The work that no daemon is there to do. Any process does it, and any number may at once: each
+// step is a compare-exchange that names what it expects, or is done under a lock that is only
+// tried.
+#pragma once
+
+#include <pthread.h>
+
+#include <condition_variable>
+#include <mutex>
+
+namespace latchbus::detail {
+
+class Attachment;
+
+/// Cleans up after the dead, reclaims replaced values, and expires old ones. It never waits.
+void maintain(Attachment& bus);
+
+/// For a call that found the bus full: does that, and drops erased keys too.
+void make_room(Attachment& bus);
+
+/// A sleeping thread, with signals blocked, that takes turns with other processes' to `maintain`.
+class Housekeeper {
+ public:
+  explicit Housekeeper(Attachment& bus);
+  Housekeeper(const Housekeeper&) = delete;
+  Housekeeper& operator=(const Housekeeper&) = delete;
+  ~Housekeeper();
+
+ private:
+  void run() noexcept;
+
+  Attachment& bus_;
+  std::mutex mutex_;
+  std::condition_variable stop_requested_;
+  bool stopping_ = false;
+  pthread_t thread_{};
+};
+
+}  // namespace latchbus::detail

@@ -1,0 +1,113 @@
+#include "lane.hpp"
+
+#include <algorithm>
+
+namespace latchbus::detail {
+
+void LaneWriter::take_over(ParticipantId self) const noexcept {
+  const LaneEntry& last = lane_.entry(tail(), depth_);
+  if (last.mark.load() == Lane::mark_for(tail())) {
+    if (last.version.form == Form::held) lane_.pushed_bytes.store(last.version.data[1]);
+    lane_.tail.store(tail() + 1);
+  }
+  lane_.writer = self;
+}
+
+void LaneMerger::adopt(const Segment& segment, const SubscriberSlot& slot) noexcept {
+  lanes_added_ = slot.lanes_added.load();
+  const auto& body = *segment.at<SubscriberBody>(slot.body.load());
+  for (std::uint32_t word = 0; word < adopted_.size(); ++word) {
+    const std::uint64_t fresh = body.has_lane[word].load() & ~adopted_[word];
+    adopted_[word] |= fresh;
+    for_each_bit(fresh, word * 64, [&](std::uint32_t writer) {
+      const Ref ref = body.lanes[writer].load() & ~SubscriberBody::kLaneReady;
+      readers_.emplace_back(*segment.at<Lane>(ref), slot.depth.load());
+    });
+  }
+}
+
+bool make_lane(const Segment& segment, const Heap& heap, SubscriberSlot& slot,
+               std::uint32_t subscriber, std::uint32_t writer) noexcept {
+  auto& body = *segment.at<SubscriberBody>(slot.body.load());
+  const BlockState linked = lane_state(subscriber, writer);
+  // The link is written first and the block's state second, and the lane exists once they agree.
+  // So the slot's last owner may have left a whole lane that is not yet announced, or a stale link.
+  Block block = body.lanes[writer].load() != 0 ? heap.locate(body.lanes[writer].load()) : Block{};
+  if (!block || block.state() != linked) {
+    block = heap.allocate(Lane::bytes_for(slot.depth.load()));
+    if (!block) return false;
+    zero_words(segment.at<Lane>(block.ref()), Lane::bytes_for(1));
+    body.lanes[writer].store(block.ref());
+    block.set(linked);
+  }
+  set_bits(body.has_lane[writer / 64], bit(writer));
+  slot.lanes_added.fetch_add(1);
+  body.lanes[writer].store(block.ref() | SubscriberBody::kLaneReady);
+  return true;
+}
+
+LaneView LaneView::of(const Segment& segment, const SubscriberSlot& slot,
+                      std::uint32_t writer) noexcept {
+  const SubscriberState state = slot.load_state();
+  const Ref body = slot.body.load();
+  if (state.phase() != Phase::open || body == 0) return {};
+  const Ref ref = segment.at<SubscriberBody>(body)->lanes[writer].load();
+  const std::uint32_t depth = slot.depth.load();
+  if ((ref & SubscriberBody::kLaneReady) == 0 || slot.state.load() != state.bits()) return {};
+  return {segment.at<Lane>(ref & ~SubscriberBody::kLaneReady), depth};
+}
+
+// The subscriber can be an entry ahead of the tail, which the writer moves last.
+std::uint64_t LaneView::length() const noexcept {
+  const std::uint64_t tail = lane->tail.load();
+  return std::min<std::uint64_t>(tail - std::min(tail, lane->head.load()), depth);
+}
+
+std::uint64_t LaneView::queued_bytes() const noexcept {
+  const std::uint64_t pushed = lane->pushed_bytes.load();
+  return std::min(pushed - std::min(pushed, lane->taken_bytes.load()), kMaxCapacityBytes);
+}
+
+bool LaneView::names(Ref block, std::uint64_t time_ns) const noexcept {
+  const std::uint64_t head = lane->head.load();                              // [taken]
+  std::uint64_t tail = lane->tail.load();                                    // [ready]
+  if (lane->entry(tail, depth).mark.load() == Lane::mark_for(tail)) ++tail;  // Its writer died.
+
+  std::uint64_t low = head;
+  std::uint64_t high = std::min(tail, head + depth);
+  while (low < high) {
+    const std::uint64_t middle = low + (high - low) / 2;
+    Version version{};
+    load_words(&version, &lane->entry(middle, depth).version, sizeof version);
+    if (version.time_ns == time_ns) return version.form == Form::held && version.block() == block;
+    // An entry that has been taken, and perhaps overwritten since, is older than any still queued.
+    // [overtaken] Pairs with the fence in `LaneWriter::push`.
+    std::atomic_thread_fence(kAcquire);
+    if (middle < lane->head.load() || version.time_ns < time_ns) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return false;
+}
+
+bool LaneWitness::is_queued(Ref block) const noexcept {
+  const Annex& annex = *reinterpret_cast<const Annex*>(segment_.header().annex);
+  const ValueHeader& header = *segment_.at<ValueHeader>(block);
+  const std::uint32_t writer = header.writer_slot.load(kRelaxed) % kMaxWriters;
+  const std::uint32_t limit = annex.subscriber_limit.load();
+  constexpr std::uint32_t kStride = 64 * std::tuple_size_v<decltype(header.queued_for)>;
+  bool queued = false;
+  for (std::uint32_t base = 0; base < limit; base += 64) {
+    const std::uint64_t candidates = header.queued_for[base % kStride / 64].load(kRelaxed);
+    for_each_bit(candidates, base, [&](std::uint32_t subscriber) {
+      if (queued) return;
+      const LaneView view = LaneView::of(segment_, annex.subscribers[subscriber], writer);
+      queued = view.lane != nullptr && view.names(block, header.time_ns.load(kRelaxed));
+    });
+  }
+  return queued;
+}
+
+}  // namespace latchbus::detail

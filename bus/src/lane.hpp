@@ -1,0 +1,198 @@
+// The three sides of a lane: its writer's, its subscriber's, and an onlooker's.
+//
+// An entry that names a held block keeps that block from being reused until the subscriber has
+// moved past it. Nothing is counted: whoever wants the block looks in the lane.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include "heap.hpp"
+#include "push_layout.hpp"
+
+namespace latchbus::detail {
+
+constexpr BlockState lane_state(std::uint32_t subscriber, std::uint32_t writer) noexcept {
+  return {Role::lane, std::uint64_t{subscriber} << 32 | writer};
+}
+
+class LaneWriter {
+ public:
+  LaneWriter(Lane& lane, std::uint32_t depth, ParticipantId self) noexcept
+      : lane_(lane), depth_(depth) {
+    if (lane.writer != self) [[unlikely]]
+      take_over(self);
+  }
+
+  [[nodiscard]] bool has_room() const noexcept {
+    if (tail() - lane_.known_head < depth_) [[likely]]
+      return true;
+    catch_up();
+    return tail() - lane_.known_head < depth_;
+  }
+  /// Never less than the truth; exact just after `catch_up`.
+  [[nodiscard]] std::uint64_t queued_bytes() const noexcept {
+    return lane_.pushed_bytes.load(kRelaxed) - lane_.known_taken_bytes;
+  }
+  void catch_up() const noexcept {
+    lane_.known_head = lane_.head.load(kAcquire);  // [taken] Pairs with `LaneReader::pop`.
+    lane_.known_taken_bytes = lane_.taken_bytes.load(kRelaxed);
+  }
+
+  /// `bytes` is read only for a `copied` value.
+  void push(std::uint32_t interest, Seq seq, const Version& version,
+            const std::byte* bytes) const noexcept {
+    const std::uint64_t position = tail();
+    // A new lane is not cleared, so the first lap clears each mark before it can be looked at.
+    if (position + 1 < depth_) [[unlikely]]
+      lane_.entry(position + 1, depth_).mark.store(0, kRelaxed);
+    LaneEntry& entry = lane_.entry(position, depth_);
+    // [overtaken] Pairs with the fence in `LaneView::names`: an onlooker that sees any of these
+    // words also sees that the entry's last occupant was taken.
+    std::atomic_thread_fence(kRelease);
+    entry.interest = interest;
+    entry.seq = seq;
+    store_words(&entry.version, &version, sizeof version);
+    std::uint64_t pushed_bytes = lane_.pushed_bytes.load(kRelaxed);
+    if (version.form == Form::copied) {
+      store_words(&entry.version.data, bytes, version.small_size);
+    } else if (version.form == Form::held) {
+      pushed_bytes += version.size();
+      store_words(&entry.version.data[1], &pushed_bytes, sizeof pushed_bytes);
+    }
+    // [ready] Pairs with the acquire in `LaneReader::front`: whoever sees the mark sees the entry.
+    // Dying before this line leaves it unseen; after, `take_over` counts it.
+    entry.mark.store(Lane::mark_for(position), kRelease);
+    lane_.pushed_bytes.store(pushed_bytes, kRelaxed);
+    lane_.tail.store(position + 1, kRelease);  // [ready] Pairs with the load in `LaneView::names`.
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t tail() const noexcept { return lane_.tail.load(kRelaxed); }
+  void take_over(ParticipantId self) const noexcept;
+
+  Lane& lane_;
+  std::uint32_t depth_;
+};
+
+class LaneReader {
+ public:
+  LaneReader(Lane& lane, std::uint32_t depth) noexcept
+      : lane_(&lane), next_(&lane.entry(0, depth)), depth_(depth) {}
+
+  /// Null if nothing is ready.
+  [[nodiscard]] const LaneEntry* front() const noexcept {
+    // [ready] Pairs with the release in `LaneWriter::push`.
+    return next_->mark.load(kAcquire) == Lane::mark_for(head_) ? next_ : nullptr;
+  }
+
+  void pop() noexcept {
+    if (next_->version.form == Form::held) {
+      lane_->taken_bytes.store(next_->version.data[1], kRelaxed);
+    }
+    // [taken] Pairs with the loads in `LaneWriter::catch_up` and `LaneView::names`: they see our
+    // hold on the entry's block, and we have finished with the entry.
+    lane_->head.store(++head_, kRelease);
+    next_ = &lane_->entry(head_, depth_);
+  }
+
+ private:
+  Lane* lane_;
+  const LaneEntry* next_;
+  std::uint64_t head_ = 0;
+  std::uint32_t depth_;
+};
+
+/// All of a subscriber's lanes, merged by time, which rises with each version of a key and each
+/// publish of a thread.
+class LaneMerger {
+ public:
+  LaneMerger() { readers_.reserve(kMaxWriters); }
+
+  void reset() noexcept {
+    readers_.clear();
+    adopted_ = {};
+    lanes_added_ = ~std::uint64_t{0};
+  }
+
+  [[nodiscard]] bool may_have_any(const SubscriberSlot& slot) const noexcept {
+    for (const LaneReader& reader : readers_) {
+      if (reader.front() != nullptr) return true;
+    }
+    return slot.lanes_added.load() != lanes_added_;
+  }
+
+  /// The lane whose entry comes next, or null.
+  LaneReader* earliest(const Segment& segment, const SubscriberSlot& slot) noexcept {
+    // Seeing an entry shows us all that came before it, perhaps in a lane already passed over. So
+    // look again until the choice stands.
+    for (LaneReader* chosen = nullptr;;) {
+      if (slot.lanes_added.load() != lanes_added_) [[unlikely]]
+        adopt(segment, slot);
+      LaneReader* best = nullptr;
+      std::uint64_t best_time = ~std::uint64_t{0};
+      for (LaneReader& reader : readers_) {
+        const LaneEntry* entry = reader.front();
+        if (entry == nullptr || entry->version.time_ns >= best_time) continue;
+        best = &reader;
+        best_time = entry->version.time_ns;
+      }
+      if (best == chosen) return best;
+      chosen = best;
+    }
+  }
+
+ private:
+  void adopt(const Segment& segment, const SubscriberSlot& slot) noexcept;
+
+  std::vector<LaneReader> readers_;
+  std::uint64_t lanes_added_ = ~std::uint64_t{0};
+  std::array<std::uint64_t, kMaxWriters / 64> adopted_{};
+};
+
+/// A lane as a third party sees it, which may be freed while it looks. The answers are then
+/// garbage, but the lane no longer counts for anything.
+struct LaneView {
+  /// No lane unless the subscriber is open and has one from that writer.
+  static LaneView of(const Segment& segment, const SubscriberSlot& slot,
+                     std::uint32_t writer) noexcept;
+
+  [[nodiscard]] std::uint64_t length() const noexcept;
+  [[nodiscard]] std::uint64_t queued_bytes() const noexcept;
+  /// Whether the entry made at that time is still queued, and names that block.
+  [[nodiscard]] bool names(Ref block, std::uint64_t time_ns) const noexcept;
+
+  Lane* lane = nullptr;
+  std::uint32_t depth = 0;
+};
+
+template <class Visit>
+void for_each_lane(const Segment& segment, const Annex& annex, const SubscriberSlot& slot,
+                   Visit&& visit) {
+  const Ref body = slot.body.load();
+  if (body == 0 || !slot.is_open()) return;
+  for (std::uint32_t base = 0; base < annex.writer_limit.load(); base += 64) {
+    const std::uint64_t writers = segment.at<SubscriberBody>(body)->has_lane[base / 64].load();
+    for_each_bit(writers, base, [&](std::uint32_t writer) {
+      if (const LaneView view = LaneView::of(segment, slot, writer); view.lane != nullptr)
+        visit(view);
+    });
+  }
+}
+
+/// Gives a writer its lane to a subscriber. The writer has the lock of one of that subscriber's
+/// keys. False if the bus has no room.
+bool make_lane(const Segment& segment, const Heap& heap, SubscriberSlot& slot,
+               std::uint32_t subscriber, std::uint32_t writer) noexcept;
+
+class LaneWitness final : public QueueWitness {
+ public:
+  explicit LaneWitness(const Segment& segment) noexcept : segment_(segment) {}
+  [[nodiscard]] bool is_queued(Ref block) const noexcept override;
+
+ private:
+  const Segment& segment_;
+};
+
+}  // namespace latchbus::detail

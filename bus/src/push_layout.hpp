@@ -1,0 +1,173 @@
+// What writers and subscribers share, as it lies in the segment.
+//
+//   KeyCell --interests--> Interest --next--> Interest ...      who hears of a key
+//   SubscriberSlot --body--> SubscriberBody --pages--> interests, progress, dirty bits
+//                                           --lanes--> a Lane from each writer
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "key_layout.hpp"
+#include "layout.hpp"
+
+namespace latchbus::detail {
+
+/// One thread that writes. The slot, and its lanes, pass to another thread after it.
+struct alignas(64) WriterSlot {
+  std::atomic<ParticipantId> owner;  // Claimed by compare-exchange.
+  std::atomic<KeyNumber> key;        // The only key whose lock it can have.
+  Word last_time_ns;                 // Of its latest publish.
+  std::byte reserved[48];
+};
+LATCHBUS_PIN_LAYOUT(WriterSlot, 64);
+
+enum class Phase : std::uint8_t {
+  free = 0,
+  open = 1,
+  suspended = 2,  ///< Being set up, or evicted for lagging. It hears nothing and pins nothing.
+  closing = 3,    ///< Given up by its owner, for whoever next has the set-up lock to free.
+};
+
+/// | owner | serial | phase |. The serial rises with each change, so that a state never recurs.
+class SubscriberState {
+ public:
+  explicit constexpr SubscriberState(std::uint64_t bits) noexcept : bits_(bits) {}
+
+  [[nodiscard]] constexpr Phase phase() const noexcept { return static_cast<Phase>(bits_ & 0xFF); }
+  [[nodiscard]] constexpr ParticipantId owner() const noexcept { return bits_ >> 32; }
+  [[nodiscard]] constexpr std::uint64_t bits() const noexcept { return bits_; }
+  [[nodiscard]] constexpr SubscriberState then(Phase phase, ParticipantId owner) const noexcept {
+    return SubscriberState(std::uint64_t{owner} << 32 | ((bits_ + 0x100) & 0xFFFFFF00) |
+                           static_cast<std::uint64_t>(phase));
+  }
+
+ private:
+  std::uint64_t bits_;
+};
+
+struct alignas(64) SubscriberSlot {
+  static constexpr std::uint32_t kQueues = 1;  // `Delivery::every`.
+  static constexpr std::uint32_t kKeysOnly = 2;
+
+  [[nodiscard]] SubscriberState load_state() const noexcept {
+    return SubscriberState(state.load());
+  }
+  [[nodiscard]] bool is_open() const noexcept { return load_state().phase() == Phase::open; }
+
+  Word state;  // Changed by compare-exchange.
+  // Written under the set-up lock, while it is not open.
+  Word queue_bytes;
+  std::atomic<Ref> body;
+  HalfWord depth;
+  HalfWord flags;
+
+  HalfWord dirty_pages;  // Set by writers, and cleared by the subscriber.
+  HalfWord lanes_added;  // Raised by writers.
+  HalfWord sleep;        // Written by the subscriber alone; see wake.hpp.
+  HalfWord wakeups;      // The futex.
+  HalfWord wake_owed;    // A writer could not open the FIFO, so a patrol should.
+  HalfWord tombstones;   // Erased keys that wait for it, as the collector last counted.
+  std::byte reserved[12];
+};
+LATCHBUS_PIN_LAYOUT(SubscriberSlot, 64);
+
+/// The state of the collector of erased keys. All hints, written under the set-up lock.
+struct CollectorState {
+  Word churn_at_pass;
+  Word pass_time_ns;
+  Word pass_epoch;
+  Word drop_before;  // An epoch.
+  HalfWord cursor;   // The next chunk of this pass, or 0 between passes.
+  HalfWord spared;   // Erased keys that the pass has left.
+};
+
+struct Annex {
+  alignas(128) HalfWord writer_limit;  // No slot from here on was ever used.
+  HalfWord subscriber_limit;
+  alignas(128) Word patrol_time_ns;
+  alignas(128) Word erasures;
+  alignas(128) CollectorState collector;
+  alignas(128) std::array<WriterSlot, kMaxWriters> writers;
+  std::array<SubscriberSlot, kMaxSubscribers> subscribers;
+};
+LATCHBUS_PIN_LAYOUT(Annex, kAnnexBytes);
+
+inline constexpr std::uint32_t kInterestPages = 22;
+
+struct SubscriberBody {
+  /// Marks an entry of `lanes` as announced to the subscriber. Blocks are aligned, so it is spare.
+  static constexpr Ref kLaneReady = 1;
+
+  // Under the set-up lock.
+  std::atomic<Ref> patterns;
+  HalfWord interest_count;
+  HalfWord first_free;  // No interest before this one is free.
+  std::array<std::atomic<Ref>, kInterestPages> pages;
+
+  alignas(64) Word missed;  // Written by the subscriber alone.
+  // Each written by its writer alone.
+  alignas(64) std::array<Word, kMaxWriters / 64> has_lane;
+  std::array<std::atomic<Ref>, kMaxWriters> lanes;
+};
+LATCHBUS_PIN_LAYOUT(SubscriberBody, 17088);
+
+/// One subscriber's interest in one key, as writers see it.
+struct Interest {
+  std::atomic<Ref> next;  // Under the set-up lock.
+  std::uint32_t index;    // Among the subscriber's interests.
+  std::uint32_t subscriber;
+  std::uint32_t queued_seq;  // The low half of the last number queued. Under the key's lock.
+};
+LATCHBUS_PIN_LAYOUT(Interest, kRefBytes);
+
+/// The same, as the subscriber sees it. It is kept apart so that the two share no cache line.
+struct Progress {
+  static constexpr std::uint64_t kPresent = bit(63);    // The subscriber takes it to have a value.
+  static constexpr std::uint64_t kDelivered = bit(62);  // It has had an update for the key.
+
+  Word key;             // A `Key::id`, or 0 if the interest is free. Under the set-up lock.
+  Word last_seq;        // An erased key stays until this reaches the erase's number.
+  std::uint64_t notes;  // The flags, and below them misses not yet reported.
+};
+LATCHBUS_PIN_LAYOUT(Progress, 24);
+
+/// Its first line has the ready mark and an embedded value, so a hand-off moves that line alone.
+struct alignas(128) LaneEntry {
+  HalfWord mark;  // The entry's position plus 1, once it is ready.
+  std::uint32_t interest;
+  Seq seq;
+  /// A `copied` value's bytes start in `data` and run on into `more`. A `held` value has in
+  /// `data[1]` what `Lane::pushed_bytes` became.
+  Version version;
+  std::array<std::byte, kMaxCopiedBytes - Version::kEmbeddedBytes> more;
+};
+LATCHBUS_PIN_LAYOUT(LaneEntry, 128);
+
+/// A queue from one writer to one subscriber. Positions only grow. Its entries follow.
+struct Lane {
+  // Written by the writer.
+  alignas(128) Word tail;
+  Word pushed_bytes;
+  std::uint64_t known_head;  // Copies of the subscriber's line, read again only when they must be.
+  std::uint64_t known_taken_bytes;
+  ParticipantId writer;  // If this is someone else, it may have died in mid-push.
+
+  // Written by the subscriber.
+  alignas(128) Word head;
+  Word taken_bytes;
+
+  [[nodiscard]] LaneEntry& entry(std::uint64_t position, std::uint32_t depth) noexcept {
+    return reinterpret_cast<LaneEntry*>(this + 1)[position & (depth - 1)];
+  }
+  static constexpr std::uint32_t mark_for(std::uint64_t position) noexcept {
+    return static_cast<std::uint32_t>(position + 1);
+  }
+  static constexpr std::size_t bytes_for(std::size_t depth) noexcept {
+    return sizeof(Lane) + depth * sizeof(LaneEntry);
+  }
+};
+LATCHBUS_PIN_LAYOUT(Lane, 256);
+
+}  // namespace latchbus::detail

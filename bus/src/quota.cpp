@@ -1,0 +1,29 @@
+#include "quota.hpp"
+
+#include "lane.hpp"
+
+namespace latchbus::detail {
+
+QueueUse Quota::use_of(const SubscriberSlot& slot) const noexcept {
+  QueueUse use;
+  for_each_lane(store_.segment, annex_, slot, [&](const LaneView& view) {
+    use.lane_bytes += Heap::capacity_for(Lane::bytes_for(view.depth));
+    use.value_bytes += view.queued_bytes();
+    use.entries += view.length();
+  });
+  return use;
+}
+
+bool Quota::admits(std::uint64_t own, std::uint64_t more) const noexcept {
+  std::uint64_t pinned = more;
+  for (std::uint32_t slot = 0; slot < store_.participants.slot_limit(); ++slot) {
+    pinned += store_.holds.bytes_held_in(slot);
+  }
+  for (std::uint32_t number = 0; number < annex_.subscriber_limit.load(); ++number) {
+    const QueueUse use = use_of(annex_.subscribers[number]);
+    pinned += use.lane_bytes + use.value_bytes;
+  }
+  return pinned + own + more <= store_.segment.capacity() / 2;
+}
+
+}  // namespace latchbus::detail

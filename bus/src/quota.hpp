@@ -1,0 +1,45 @@
+// How much memory readers may keep alive.
+//
+// A holder (a subscriber's queues, or a process's values) may grow only while its own bytes fit in
+// what all holders together leave of half the bus. So they never pin more than half, one alone
+// never more than a quarter, and those that lag always leave room for those that do not.
+//
+// Adding up every holder is slow, so a holder is checked only as it crosses a multiple of a step.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "push_layout.hpp"
+#include "store.hpp"
+
+namespace latchbus::detail {
+
+struct QueueUse {
+  std::uint64_t lane_bytes = 0;
+  std::uint64_t value_bytes = 0;
+  std::uint64_t entries = 0;
+};
+
+class Quota {
+ public:
+  Quota(const Store& store, const Annex& annex) noexcept
+      : store_(store),
+        annex_(annex),
+        step_bits_(static_cast<int>(std::bit_width(store.segment.capacity() / 512))) {}
+
+  [[nodiscard]] std::uint64_t step() const noexcept { return std::uint64_t{1} << step_bits_; }
+  [[nodiscard]] bool is_due(std::uint64_t own, std::uint64_t more) const noexcept {
+    return own >> step_bits_ != (own + more) >> step_bits_;
+  }
+  [[nodiscard]] bool admits(std::uint64_t own, std::uint64_t more) const noexcept;
+
+  [[nodiscard]] QueueUse use_of(const SubscriberSlot& slot) const noexcept;
+
+ private:
+  const Store& store_;
+  const Annex& annex_;
+  int step_bits_;
+};
+
+}  // namespace latchbus::detail

@@ -1,0 +1,172 @@
+#include "receiver.hpp"
+
+#include "value_builder.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+Kind kind_for(const Progress& progress, bool present) {
+  if (!present) return Kind::erased;
+  return (progress.notes & Progress::kPresent) != 0 ? Kind::updated : Kind::created;
+}
+
+}  // namespace
+
+Receiver::Receiver(const std::shared_ptr<Attachment>& bus, std::span<const std::string> patterns,
+                   const SubscriberOptions& options)
+    : subscription_(bus, options),
+      sleeper_(bus->store.segment, subscription_.slot(), subscription_.number()) {
+  subscription_.add(patterns, owed_);
+}
+
+void Receiver::add(std::string_view pattern) {
+  subscription_.require_open();
+  subscription_.add(std::array{std::string(pattern)}, owed_);
+  signal_if_ready();
+}
+
+void Receiver::restart() {
+  lanes_.reset();
+  dirty_ = {};
+  pending_.reset();
+  subscription_.restart(owed_);
+  signal_if_ready();
+}
+
+bool Receiver::wants(const Progress& progress, bool present) const noexcept {
+  return subscription_.options().kinds.contains(kind_for(progress, present));
+}
+
+void Receiver::record(Progress& progress, Seq seq, bool present, Update* update) noexcept {
+  constexpr std::uint64_t kFlags = Progress::kPresent | Progress::kDelivered;
+  std::uint64_t delivered = progress.notes & Progress::kDelivered;
+  std::uint64_t missed = progress.notes & ~kFlags;
+  if (delivered != 0) missed += seq - progress.last_seq.load(kRelaxed) - 1;
+  if (update != nullptr) {
+    ValueBuilder::finish(*update, kind_for(progress, present), missed);
+    if (missed != 0) [[unlikely]] {
+      missed_ += std::exchange(missed, 0);
+      subscription_.interests().body().missed.store(missed_, kRelaxed);
+    }
+    delivered = Progress::kDelivered;
+  }
+  progress.notes = (present ? Progress::kPresent : 0) | delivered | missed;
+  // [seen] Pairs with the acquire in the collector, which may now drop the key and reuse all this.
+  progress.last_seq.store(seq, kRelease);
+}
+
+bool Receiver::take_ready(Update& into) {
+  while (owed_.next_ready != owed_.ready.size()) {
+    OwedValues::Ready& ready = owed_.ready[owed_.next_ready++];
+    into = std::move(ready.update);
+    if (!ready.interest) {
+      ValueBuilder::finish(into, Kind::erased, 0);
+      if (subscription_.options().kinds.contains(Kind::erased)) return true;
+      continue;
+    }
+    Progress& progress = subscription_.interests().progress(*ready.interest);
+    const bool wanted = wants(progress, true);
+    record(progress, into.seq(), true, wanted ? &into : nullptr);
+    if (wanted) return true;
+  }
+  return false;
+}
+
+bool Receiver::take_entry(LaneReader& lane, Update& into) {
+  const LaneEntry& entry = *lane.front();
+  const Version& version = entry.version;
+  Progress& progress = subscription_.interests().progress(entry.interest);
+  if (entry.seq <= progress.last_seq.load(kRelaxed)) [[unlikely]] {
+    lane.pop();
+    return false;
+  }
+  const bool wanted = wants(progress, version.present());
+  if (wanted) [[likely]] {
+    // The key and the block stay for as long as we are open and have not passed them. So there is
+    // no need to look at the key's lock, whose line the writer is using.
+    Attachment& bus = subscription_.bus();
+    const Key key = Key::from_id(bus.store.segment, progress.key.load(kRelaxed));
+    const auto confirm = [this] { return subscription_.is_open(); };
+    const ValueBuilder builder(bus, into);
+    builder.start(entry.seq, version);
+    const bool whole = key &&
+                       (subscription_.options().keys_only ||
+                        builder.take_bytes(version, &version.data, confirm)) &&
+                       builder.take_name(key, confirm);
+    if (!whole) subscription_.throw_lagged();
+  }
+  record(progress, entry.seq, version.present(), wanted ? &into : nullptr);
+  lane.pop();
+  return wanted;
+}
+
+// No key unless it has a version that the subscriber has not passed.
+Key Receiver::read_key(const Progress& progress, Snapshot& last) const noexcept {
+  const Key key = Key::from_id(subscription_.bus().store.segment, progress.key.load());
+  return key && key.read(last) && last.seq > progress.last_seq.load(kRelaxed) ? key : Key{};
+}
+
+void Receiver::choose_pending() noexcept {
+  const Interests interests = subscription_.interests();
+  while (!pending_) {
+    const bool owed = owed_.next_unread != owed_.unread.size();
+    const std::optional<std::uint32_t> index =
+        owed ? owed_.unread[owed_.next_unread++] : dirty_.next(subscription_.slot(), interests);
+    if (!index) return;
+    Snapshot last{};
+    if (read_key(interests.progress(*index), last)) {  // [dirty]
+      pending_ = {*index, last.seq, last.version.time_ns, owed, false};
+    }
+  }
+}
+
+bool Receiver::take_pending(Update& into) {
+  Progress& progress = subscription_.interests().progress(pending_->interest);
+  const ValueBuilder builder(subscription_.bus(), into);
+  // If the lanes have brought that version, any later one is queued or marked anew.
+  while (progress.last_seq.load(kRelaxed) < pending_->seq) {
+    Snapshot last{};
+    const Key key = read_key(progress, last);
+    if (!key) break;
+    if (last.seq != pending_->seq && !pending_->renewed) {
+      // What came since is probably queued. But only once, or a fast key would never be served.
+      pending_ = {pending_->interest, last.seq, last.version.time_ns, pending_->owed, true};
+      return false;
+    }
+    const bool wanted = wants(progress, last.version.present());
+    if (wanted) {
+      builder.start(last.seq, last.version);
+      const bool whole =
+          (subscription_.options().keys_only ||
+           builder.take_bytes(last.version, nullptr, [&] { return key.is_current(last.seq); })) &&
+          builder.take_name(key, [&] { return key.exists(); });
+      if (!whole) continue;
+    }
+    record(progress, last.seq, last.version.present(), wanted ? &into : nullptr);
+    pending_.reset();
+    return wanted;
+  }
+  pending_.reset();
+  return false;
+}
+
+bool Receiver::take(Update& into) {
+  subscription_.require_open();
+  if (!owed_.empty() && take_ready(into)) [[unlikely]]
+    return true;
+  SubscriberSlot& slot = subscription_.slot();
+  for (;;) {
+    if (!owed_.empty() || dirty_.may_have_any(slot)) [[unlikely]]
+      choose_pending();
+    LaneReader* const lane = lanes_.earliest(subscription_.bus().store.segment, slot);
+    if (pending_ && (lane == nullptr || lane->front()->version.time_ns > pending_->time_ns)) {
+      if (take_pending(into)) return true;
+    } else if (lane == nullptr) {
+      return false;
+    } else if (take_entry(*lane, into)) {
+      return true;
+    }
+  }
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,78 @@
+// Takes a subscriber's updates in order, from its three sources: the values owed since it
+// subscribed, its lanes, and its dirty keys.
+//
+// A dirty key is served by noting the time of its last value, delivering what was queued before
+// that, and then delivering the value. Each key's last delivered number drops repeats and counts
+// misses, so the sources may overlap freely.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "subscription.hpp"
+
+namespace latchbus::detail {
+
+class Receiver {
+ public:
+  Receiver(const std::shared_ptr<Attachment>& bus, std::span<const std::string> patterns,
+           const SubscriberOptions& options);
+
+  /// False if there is surely nothing to take and nothing to report. Cheap enough to spin on.
+  [[nodiscard]] bool may_have_any() const noexcept {
+    const SubscriberSlot& slot = subscription_.slot();
+    return lanes_.may_have_any(slot) || dirty_.may_have_any(slot) || pending_ || !owed_.empty() ||
+           !slot.is_open() || subscription_.bus().usability() != Status::done;
+  }
+
+  /// Never waits, and keeps `fd` true to what is left.
+  bool poll(Update& into);
+  bool wait(Update& into, Duration timeout);
+  void interrupt() noexcept;
+  [[nodiscard]] bool has_descriptor() const noexcept { return sleeper_.has_fifo(); }
+  int descriptor();
+
+  void add(std::string_view pattern);
+  void restart();
+  [[nodiscard]] bool caught_up() const noexcept {
+    return owed_.empty() && !(pending_ && pending_->owed);
+  }
+  [[nodiscard]] std::uint64_t missed() const noexcept { return missed_; }
+
+ private:
+  /// A dirty or owed key that is waiting for older entries to go first.
+  struct Pending {
+    std::uint32_t interest;
+    Seq seq;
+    std::uint64_t time_ns;
+    bool owed;
+    bool renewed;
+  };
+
+  bool take(Update& into);
+  bool take_ready(Update& into);
+  bool take_entry(LaneReader& lane, Update& into);
+  bool take_pending(Update& into);
+  void choose_pending() noexcept;
+  [[nodiscard]] Key read_key(const Progress& progress, Snapshot& last) const noexcept;
+
+  [[nodiscard]] bool wants(const Progress& progress, bool present) const noexcept;
+  /// Notes that the subscriber has passed a version, and completes the update if there is one.
+  void record(Progress& progress, Seq seq, bool present, Update* update) noexcept;
+
+  bool spin(Update& into, Clock::time_point until);
+  bool sleep(Update& into, Clock::time_point deadline);
+  void signal_if_ready() const noexcept;
+
+  Subscription subscription_;
+  OwedValues owed_;
+  LaneMerger lanes_;
+  DirtyReader dirty_;
+  std::optional<Pending> pending_;
+  Sleeper sleeper_;
+  std::uint64_t missed_ = 0;
+  std::atomic<bool> interrupted_ = false;
+};
+
+}  // namespace latchbus::detail

@@ -1,0 +1,65 @@
+#include <latchbus/subscriber.hpp>
+
+#include "receiver.hpp"
+
+namespace latchbus {
+namespace {
+
+using detail::require;
+
+/// Adds what is ready to a batch that has its first update. An error waits for the next call, so
+/// that the updates already taken are not lost with it.
+std::size_t fill_rest(detail::Receiver& receiver, std::span<Update> batch) {
+  std::size_t count = 1;
+  try {
+    while (count < batch.size() && receiver.poll(batch[count])) ++count;
+  } catch (const Error&) {
+    batch[count] = {};
+  }
+  return count;
+}
+
+}  // namespace
+
+Subscriber::Subscriber(std::unique_ptr<detail::Receiver> receiver) noexcept
+    : receiver_(std::move(receiver)) {}
+Subscriber::Subscriber(Subscriber&&) noexcept = default;
+Subscriber& Subscriber::operator=(Subscriber&&) noexcept = default;
+Subscriber::~Subscriber() = default;
+
+std::optional<Update> Subscriber::try_next() {
+  detail::Receiver& receiver = require(receiver_);
+  std::optional<Update> update(std::nullopt);
+  if (receiver.may_have_any() || receiver.has_descriptor()) {
+    if (!receiver.poll(update.emplace())) update.reset();
+  }
+  return update;
+}
+
+std::optional<Update> Subscriber::next(Duration timeout) {
+  std::optional<Update> update(std::in_place);
+  if (!require(receiver_).wait(*update, timeout)) update.reset();
+  return update;
+}
+
+std::size_t Subscriber::try_next(std::span<Update> batch) {
+  detail::Receiver& receiver = require(receiver_);
+  return !batch.empty() && receiver.poll(batch[0]) ? fill_rest(receiver, batch) : 0;
+}
+
+std::size_t Subscriber::next(std::span<Update> batch, Duration timeout) {
+  detail::Receiver& receiver = require(receiver_);
+  return !batch.empty() && receiver.wait(batch[0], timeout) ? fill_rest(receiver, batch) : 0;
+}
+
+void Subscriber::interrupt() noexcept {
+  if (receiver_) receiver_->interrupt();
+}
+
+int Subscriber::fd() { return require(receiver_).descriptor(); }
+void Subscriber::add(std::string_view pattern) { require(receiver_).add(pattern); }
+bool Subscriber::caught_up() const { return require(receiver_).caught_up(); }
+std::uint64_t Subscriber::missed() const { return require(receiver_).missed(); }
+void Subscriber::restart() { require(receiver_).restart(); }
+
+}  // namespace latchbus

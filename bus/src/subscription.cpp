@@ -1,0 +1,229 @@
+#include "subscription.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "key_order.hpp"
+#include "messages.hpp"
+#include "pattern_list.hpp"
+#include "topic_rules.hpp"
+#include "value_builder.hpp"
+#include "write.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+/// Reading ahead stops well short of the limits on holds, which the program's own reads share.
+constexpr std::size_t kMostHeldAhead = 256;
+constexpr Duration kClosingPatience = std::chrono::milliseconds(2);
+
+bool any_matches(std::span<const std::string> patterns, std::string_view key) {
+  return std::ranges::any_of(patterns,
+                             [&](const std::string& pattern) { return matches(pattern, key); });
+}
+
+SubscriberShape shape_for(const SubscriberOptions& options, std::size_t capacity) {
+  if (options.queue_depth == 0 || options.queue_depth > kMaxQueueDepth) {
+    fail(Errc::invalid_argument, "a queue depth of ", options.queue_depth,
+         " is outside the range from 1 to ", kMaxQueueDepth);
+  }
+  const bool queues = options.delivery == Delivery::every;
+  const auto depth = static_cast<std::uint32_t>(std::bit_ceil(options.queue_depth));
+  const std::size_t wanted = std::max(options.queue_bytes, queues ? Lane::bytes_for(depth) : 0);
+  if (wanted > capacity / 4) {
+    fail(Errc::conflict, "a queue of ", in_units(wanted), " is more than a quarter of the bus's ",
+         in_units(capacity), ". Lower queue_depth or queue_bytes, or raise the capacity");
+  }
+  if (!options.known.empty() && options.start == Start::now) {
+    fail(Errc::invalid_argument,
+         "known hashes are compared with the current values, which "
+         "Start::now leaves out. Give one option or the other");
+  }
+  const std::size_t usual_bytes = std::min(capacity / 8, std::size_t{256} << 20);
+  return {
+      depth, options.queue_bytes != 0 ? options.queue_bytes : usual_bytes,
+      (queues ? SubscriberSlot::kQueues : 0) | (options.keys_only ? SubscriberSlot::kKeysOnly : 0)};
+}
+
+}  // namespace
+
+Subscription::Subscription(std::shared_ptr<Attachment> bus, const SubscriberOptions& options)
+    : bus_(std::move(bus)), options_(options) {
+  const SubscriberShape shape = shape_for(options, usable(bus_).store.segment.capacity());
+  for (KeyHash& each : std::exchange(options_.known, {})) {
+    validate_key(each.key);
+    if (each.hash != 0) known_[std::move(each.key)] = each.hash;
+  }
+  in_setup(*bus_, {"a new subscriber"}, [&] {
+    bus_->subscribers.finish_closing();
+    const std::optional<std::uint32_t> number = bus_->subscribers.claim(shape);
+    number_ = number.value_or(0);
+    return number ? Status::done : Status::no_subscriber;
+  });
+  slot_ = &bus_->subscribers.slot(number_);
+}
+
+Subscription::~Subscription() {
+  if (bus_->usability() != Status::done) return;
+  // This one step is enough for writers. If the lock is busy, a patrol frees the memory.
+  move_to(Phase::closing);
+  Backoff backoff(kClosingPatience);
+  do {
+    if (const SetupScope setup(bus_->store); setup) {
+      bus_->subscribers.finish_closing();
+      return;
+    }
+  } while (backoff.wait());
+}
+
+void Subscription::move_to(Phase phase) const noexcept {
+  while (!bus_->subscribers.advance(number_, slot_->load_state(), phase)) {
+  }
+}
+
+void Subscription::throw_lagged() const {
+  fail(Errc::lagged, "the subscriber to ", in_quotes(patterns_.empty() ? "" : patterns_.front()),
+       " on bus ", in_quotes(bus_->store.segment.name()), " fell so far behind that erases were ",
+       "lost. Call restart() to get the current values again");
+}
+
+Outcome Subscription::link(std::span<const std::string> patterns, bool owe,
+                           std::vector<std::uint32_t>& owing) {
+  const Store& store = bus_->store;
+  const SubscriberTable& table = bus_->subscribers;
+  if (!table.make_body(number_)) return Status::no_room;
+
+  std::vector<std::string> all = patterns_;
+  std::vector<Key> keys;
+  for (const std::string& pattern : patterns) {
+    if (std::ranges::find(all, pattern) != all.end()) continue;
+    for (KeyWalk walk(store.segment, pattern); walk.next();) {
+      if (!any_matches(all, walk.name())) keys.push_back(walk.key());
+    }
+    all.push_back(pattern);
+  }
+  std::vector<TaggedPattern> list;
+  list.reserve(all.size());
+  for (const std::string& pattern : all) list.push_back({pattern});
+  owing.reserve(keys.size());
+  // After these two nothing can fail.
+  if (!table.reserve_interests(number_, keys.size()) ||
+      !PatternList(store.segment, interests().body().patterns)
+           .store(list, store.heap, store.setup)) {
+    return Status::no_room;
+  }
+  if (patterns_.empty()) move_to(Phase::open);
+  patterns_ = std::move(all);
+
+  for (const Key& key : keys) {
+    const std::uint32_t index = table.follow(number_, key);
+    Snapshot last{};
+    static_cast<void>(key.read(last));  // [audience] Keys cannot go while we have the lock.
+    if (owe && last.version.present()) {
+      owing.push_back(index);
+      continue;
+    }
+    Progress& progress = interests().progress(index);
+    progress.notes = last.version.present() ? Progress::kPresent : 0;
+    progress.last_seq.store(last.seq, kRelaxed);
+  }
+  return Status::done;
+}
+
+void Subscription::add(std::span<const std::string> patterns, OwedValues& owed) {
+  if (patterns.empty()) fail(Errc::invalid_argument, "a subscriber needs at least one pattern");
+  for (const std::string& pattern : patterns) validate_pattern(pattern);
+  std::vector<std::uint32_t> owing;
+  in_setup(*bus_, {patterns.front()},
+           [&] { return link(patterns, options_.start == Start::current, owing); });
+  if (owed.empty()) owed = {};
+  if (!known_.empty()) skip_known(patterns, owing, owed);
+  read_ahead(owing, owed);
+}
+
+void Subscription::restart(OwedValues& owed) {
+  bus_->require_usable();
+  move_to(Phase::suspended);
+  owed = {};
+  known_.clear();
+  const std::vector<std::string> patterns = patterns_;
+  std::vector<std::uint32_t> owing;
+  in_setup(*bus_, {patterns.front()}, [&]() -> Outcome {
+    if (const ParticipantId writer = bus_->subscribers.strip(number_)) {
+      return {Status::key_locked, writer};
+    }
+    patterns_.clear();
+    const Outcome outcome = link(patterns, true, owing);
+    if (!outcome.ok()) patterns_ = patterns;
+    return outcome;
+  });
+  read_ahead(owing, owed);
+}
+
+void Subscription::skip_known(std::span<const std::string> patterns,
+                              std::vector<std::uint32_t>& owing, OwedValues& owed) {
+  std::erase_if(owing, [&](std::uint32_t index) {
+    Progress& progress = interests().progress(index);
+    const Key key = Key::from_id(bus_->store.segment, progress.key.load());
+    KeyName name;
+    if (!key || !key.copy_name(name)) return false;
+    const auto known = known_.extract(std::string(name.view()));
+    if (!known) return false;
+    progress.notes = Progress::kPresent;
+    Snapshot last{};
+    Hash hash = 0;
+    if (!read_hash(*bus_, key, last, hash) || hash != known.mapped()) return false;
+    progress.last_seq.store(last.seq);
+    return true;
+  });
+
+  std::vector<std::string> gone;
+  for (const auto& [name, hash] : known_) {
+    if (any_matches(patterns, name)) gone.push_back(name);
+  }
+  std::ranges::sort(gone);
+  for (const std::string& name : gone) {
+    known_.erase(name);
+    // The number is 0, since that of the erase may be long forgotten.
+    Version erase{};
+    erase.time_ns = now_ns();
+    const ValueBuilder builder(*bus_, owed.ready.emplace_back().update);
+    builder.start(0, erase);
+    builder.copy_name(name);
+  }
+}
+
+void Subscription::read_ahead(std::span<const std::uint32_t> owing, OwedValues& owed) const {
+  const Holds& holds = bus_->store.holds;
+  std::size_t room = options_.delivery == Delivery::every ? slot_->depth.load() : 0;
+  owed.ready.reserve(owed.ready.size() + std::min(room, owing.size()));
+  const auto read_now = [&](std::uint32_t index) {
+    const Key key = Key::from_id(bus_->store.segment, interests().progress(index).key.load());
+    Snapshot last{};
+    if (room == 0 || !key || !key.read(last) || !last.version.present()) return false;
+    const bool takes_hold = last.version.form == Form::held || key.name_place().block != 0;
+    if (takes_hold && (holds.count() >= kMostHeldAhead ||
+                       holds.bytes() + last.version.size() > bus_->store.segment.capacity() / 16)) {
+      return false;
+    }
+    OwedValues::Ready ready{index, {}};
+    const ValueBuilder builder(*bus_, ready.update);
+    const auto confirm = [&] { return key.is_current(last.seq); };
+    builder.start(last.seq, last.version);
+    if (!builder.take_name(key, confirm)) return false;
+    if (!options_.keys_only && !builder.take_bytes(last.version, nullptr, confirm)) return false;
+    owed.ready.push_back(std::move(ready));
+    --room;
+    return true;
+  };
+  for (const std::uint32_t index : owing) {
+    try {
+      if (read_now(index)) continue;
+    } catch (const Error&) {
+      room = 0;  // Other readers have left no quota, so the rest wait their turn.
+    }
+    owed.unread.push_back(index);
+  }
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,88 @@
+// A subscriber's place in the bus: its slot, its patterns, and the values that it is owed because
+// they were current when it subscribed.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include <latchbus/value.hpp>
+
+#include "attachment.hpp"
+#include "interests.hpp"
+
+namespace latchbus::detail {
+
+/// A queue's worth of current values is read at once, so that publishes that follow cannot overtake
+/// them. The rest are read when their turn comes.
+struct OwedValues {
+  struct Ready {
+    std::optional<std::uint32_t> interest;  // None for a known key that is gone.
+    Update update;
+  };
+
+  [[nodiscard]] bool empty() const noexcept {
+    return next_ready == ready.size() && next_unread == unread.size();
+  }
+
+  // Served by index, since freeing memory is no work for a hot call.
+  std::vector<Ready> ready;
+  std::size_t next_ready = 0;
+  std::vector<std::uint32_t> unread;
+  std::size_t next_unread = 0;
+};
+
+class Subscription {
+ public:
+  /// Takes a slot, in which nothing is heard until `add`.
+  Subscription(std::shared_ptr<Attachment> bus, const SubscriberOptions& options);
+  Subscription(const Subscription&) = delete;
+  Subscription& operator=(const Subscription&) = delete;
+  ~Subscription();
+
+  void add(std::span<const std::string> patterns, OwedValues& owed);
+  /// Stops hearing, frees all that is queued, and then adds the same patterns again.
+  void restart(OwedValues& owed);
+
+  [[nodiscard]] Attachment& bus() const noexcept { return *bus_; }
+  [[nodiscard]] const SubscriberOptions& options() const noexcept { return options_; }
+  [[nodiscard]] std::uint32_t number() const noexcept { return number_; }
+  [[nodiscard]] SubscriberSlot& slot() const noexcept { return *slot_; }
+  [[nodiscard]] Interests interests() const noexcept { return {bus_->store.segment, *slot_}; }
+
+  /// Confirms that what was read so far was read while the bus still kept it for this subscriber.
+  [[nodiscard]] bool is_open() const noexcept {
+    // [suspended] Pairs with the compare-exchange that suspends it, which comes before any reuse.
+    std::atomic_thread_fence(kAcquire);
+    return slot_->is_open();
+  }
+  void require_open() const {
+    bus_->require_usable();
+    if (!is_open()) [[unlikely]]
+      throw_lagged();
+  }
+  [[noreturn]] void throw_lagged() const;
+
+ private:
+  using KnownHashes = std::unordered_map<std::string, Hash>;
+
+  /// Links the keys that the new patterns bring, and lists those whose value is owed.
+  Outcome link(std::span<const std::string> patterns, bool owe, std::vector<std::uint32_t>& owing);
+  void skip_known(std::span<const std::string> patterns, std::vector<std::uint32_t>& owing,
+                  OwedValues& owed);
+  void read_ahead(std::span<const std::uint32_t> owing, OwedValues& owed) const;
+  void move_to(Phase phase) const noexcept;
+
+  std::shared_ptr<Attachment> bus_;
+  SubscriberOptions options_;
+  KnownHashes known_;
+  std::vector<std::string> patterns_;
+  std::uint32_t number_ = 0;
+  SubscriberSlot* slot_ = nullptr;
+};
+
+}  // namespace latchbus::detail

@@ -1,0 +1,89 @@
+#include "messages.hpp"
+#include "schema_codec.hpp"
+#include "value_builder.hpp"
+
+namespace latchbus {
+namespace detail {
+namespace {
+
+/// A hold on no block, which only keeps something of this process's alive.
+constexpr Holds::Slot kNoSlot = HoldTable::kSlots;
+
+[[noreturn]] void throw_holding_too_much(const Attachment& bus, std::size_t size) {
+  const Holds& holds = bus.store.holds;
+  fail(Errc::limit, "this process holds ", holds.count(), " values (", in_units(holds.bytes()),
+       ") of bus ", in_quotes(bus.store.segment.name()), " and cannot take ", in_units(size),
+       " more: the limits are ", kMaxHeldValues, " values, and its share of half of ",
+       in_units(bus.store.segment.capacity()), ". Release some, copying what you must keep");
+}
+
+}  // namespace
+
+bool Hold::is_in_force() const noexcept { return slot_ != kNoSlot && !bus_->forked(); }
+
+void Hold::share() noexcept {
+  if (is_in_force()) bus_->store.holds.share(slot_);
+}
+
+void Hold::release() noexcept {
+  if (is_in_force()) bus_->store.holds.release(slot_);
+}
+
+Hold ValueBuilder::hold(Ref block, std::size_t size) const {
+  Holds& holds = bus_.store.holds;
+  // One value, of whatever size, can always be read.
+  const std::size_t held = holds.bytes();
+  const bool affordable =
+      held == 0 || !bus_.quota.is_due(held, size) || bus_.quota.admits(held, size);
+  if (affordable && holds.count() < kMaxHeldValues) {
+    if (const std::optional<Holds::Slot> slot = holds.take(block, size)) {
+      return {bus_.shared_from_this(), *slot};
+    }
+  }
+  throw_holding_too_much(bus_, size);
+}
+
+void ValueBuilder::copy_name(std::string_view name) const {
+  const auto copy = std::make_shared<std::string>(name);
+  value_.key_size_ = static_cast<std::uint16_t>(name.size());
+  value_.long_key_ = copy->data();
+  value_.key_hold_ = {std::shared_ptr<Attachment>(copy, &bus_), kNoSlot};
+}
+
+bool read_hash(Attachment& bus, const Key& key, Snapshot& last, Hash& hash) {
+  while (key.read(last)) {
+    const Ref block = last.version.block();
+    hash = known_hash(bus.store.segment, last.version);
+    if (block == 0) return true;
+    if (!key.is_current(last.seq)) continue;
+    if (hash != 0) return true;
+    const BriefHold hold(bus.store.holds, block);
+    if (!key.is_current(last.seq)) continue;  // [hold]
+    hash = hash_in_place(*bus.store.segment.at<ValueHeader>(block), last.version.size());
+    return true;
+  }
+  return false;
+}
+
+}  // namespace detail
+
+Hash Value::hash() const noexcept {
+  if (!has_bytes_) return 0;
+  // In a forked child the block is not held, and may be another value's by now.
+  if (held_bytes_ == nullptr || !bytes_hold_.is_in_force()) return hash_of(bytes());
+  auto* const header = reinterpret_cast<detail::ValueHeader*>(const_cast<std::byte*>(held_bytes_));
+  return detail::hash_in_place(*(header - 1), size_);
+}
+
+void Value::throw_mismatch(const Schema& wanted) const {
+  using namespace detail;
+  const std::optional<Schema> actual = type_ != 0 ? Attachment::find_schema(type_) : std::nullopt;
+  std::string found =
+      join(type_ != 0 ? "another type" : "untyped bytes", " (", in_units(size_), ")");
+  if (actual) found = summary_of(*actual);
+  if (!has_bytes_) found = "an update with no bytes";
+  fail(Errc::type_mismatch, "version ", seq_, " of ", in_quotes(key()), " is ", found, ", not ",
+       summary_of(wanted));
+}
+
+}  // namespace latchbus

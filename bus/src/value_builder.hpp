@@ -1,0 +1,124 @@
+// Turns a version in the bus into a `Value` that will never change.
+//
+// Each step takes `confirm`, which says whether what was read is still what it was read as. A step
+// that returns false has made nothing of use; the caller reads again.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include <latchbus/value.hpp>
+
+#include "attachment.hpp"
+
+namespace latchbus::detail {
+
+class ValueBuilder {
+ public:
+  ValueBuilder(Attachment& bus, Value& value) noexcept : bus_(bus), value_(value) {}
+
+  /// Sets all but the name and the bytes, and lets go of whatever the value held.
+  void start(Seq seq, const Version& version) const noexcept {
+    if (value_.bytes_hold_) value_.bytes_hold_ = {};
+    if (value_.key_hold_) value_.key_hold_ = {};
+    value_.seq_ = seq;
+    value_.time_ = Clock::time_point(Duration(version.time_ns));
+    value_.type_ = bus_.store.types.tag(version.type);
+    value_.writer_ = static_cast<WriterId>(version.writer);
+    value_.size_ = 0;
+    value_.has_bytes_ = false;
+    value_.held_bytes_ = nullptr;
+    value_.long_key_ = nullptr;
+  }
+
+  /// `copied_bytes` is where a `copied` value's bytes are, if not in its block.
+  template <class Confirm>
+  [[nodiscard]] bool take_bytes(const Version& version, const void* copied_bytes,
+                                Confirm&& confirm) const {
+    if (!version.present()) return true;
+    value_.size_ = static_cast<std::uint32_t>(version.size());
+    value_.has_bytes_ = true;
+    if (version.form == Form::embedded) [[likely]] {
+      std::memcpy(value_.copied_bytes_.data(), version.data.data(), Version::kEmbeddedBytes);
+      return true;
+    }
+    if (version.form == Form::copied) {
+      load_words(value_.copied_bytes_.data(),
+                 copied_bytes != nullptr ? copied_bytes : bytes_in(version.block()), value_.size_);
+    } else {
+      value_.held_bytes_ = bytes_in(version.block());
+      __builtin_prefetch(value_.held_bytes_);  // Overlaps the miss with that of the hold.
+      value_.bytes_hold_ = hold(version.block(), version.size());
+    }
+    return confirm();  // [hold]
+  }
+
+  template <class Confirm>
+  [[nodiscard]] bool take_name(const Key& key, Confirm&& confirm) const {
+    const NamePlace place = key.name_place();
+    value_.key_size_ = static_cast<std::uint16_t>(place.size);
+    if (place.size <= KeyCell::kShortNameBytes) [[likely]] {
+      load_words(value_.short_key_.data(), place.bytes, KeyCell::kShortNameBytes);
+    } else if (!confirm()) {
+      return false;
+    } else if (place.size <= Value::kShortKeyBytes) {
+      load_words(value_.short_key_.data(), place.bytes, place.size);
+    } else {
+      value_.long_key_ = static_cast<const char*>(place.bytes);
+      value_.key_hold_ = hold(place.block, 0);
+    }
+    return confirm();  // [hold]
+  }
+
+  /// For a name that is not in the bus.
+  void copy_name(std::string_view name) const;
+
+  static void finish(Update& update, Kind kind, std::uint64_t missed) noexcept {
+    update.kind_ = kind;
+    update.missed_ = missed;
+  }
+  static TypeTag type_of(const Value& value) noexcept { return value.type_; }
+
+ private:
+  [[nodiscard]] std::byte* bytes_in(Ref block) const noexcept {
+    return bus_.store.segment.at<ValueHeader>(block)->bytes();
+  }
+  /// Throws `Errc::limit` if this participant holds too much.
+  [[nodiscard]] Hold hold(Ref block, std::size_t size) const;
+
+  Attachment& bus_;
+  Value& value_;
+};
+
+enum class Found : std::uint8_t { value, no_value, key_gone };
+
+/// Reads a key's last value.
+inline Found read_last(Attachment& bus, const Key& key, Value& into) {
+  const ValueBuilder builder(bus, into);
+  for (Snapshot last; key.read(last);) {
+    if (!last.version.present()) return Found::no_value;
+    builder.start(last.seq, last.version);
+    if (builder.take_bytes(last.version, nullptr, [&] { return key.is_current(last.seq); }) &&
+        builder.take_name(key, [&] { return key.exists(); })) {
+      return Found::value;
+    }
+  }
+  return Found::key_gone;
+}
+
+/// The same by name, where `key` is the handle that last stood for it, if any.
+inline std::optional<Value> read_last(Attachment& bus, std::string_view name, Key& key) {
+  std::optional<Value> value(std::in_place);
+  Found found = key ? read_last(bus, key, *value) : Found::key_gone;
+  while (found == Found::key_gone) {
+    key = bus.store.index.find(name);
+    found = key ? read_last(bus, key, *value) : Found::no_value;
+  }
+  if (found == Found::no_value) value.reset();
+  return value;
+}
+
+/// Reads a key's last version and its hash, hashing the bytes if nobody has. False if it is gone.
+bool read_hash(Attachment& bus, const Key& key, Snapshot& last, Hash& hash);
+
+}  // namespace latchbus::detail

@@ -1,0 +1,87 @@
+// Sleeping and waking.
+//
+// A subscriber's `sleep` word is a count of the times that it has armed itself, and below that the
+// ways it wants to be woken. Only the subscriber writes it, so a waker that dies or stops part-way
+// keeps no other from trying. A waker remembers the last word that it answered, and so spends one
+// system call on a sleeper however much it then publishes.
+//
+// [sleep] The subscriber arms, fences, and looks for updates. A writer publishes, fences, and looks
+// at the word. One of the two sees the other.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "file.hpp"
+#include "push_layout.hpp"
+#include "segment.hpp"
+
+namespace latchbus::detail {
+
+inline constexpr std::uint32_t kSleepsOnFutex = 1;
+inline constexpr std::uint32_t kSleepsOnFifo = 2;
+inline constexpr std::uint32_t kSleepModes = kSleepsOnFutex | kSleepsOnFifo;
+
+class Waker {
+ public:
+  Waker(const Segment& segment, Annex& annex) noexcept : segment_(segment), annex_(annex) {}
+
+  [[nodiscard]] bool is_needed(std::uint32_t subscriber) const noexcept {
+    const std::uint32_t sleep = annex_.subscribers[subscriber].sleep.load();  // [sleep]
+    return (sleep & kSleepModes) != 0 && sleep != answered_[subscriber].load(kRelaxed);
+  }
+  void wake(std::uint32_t subscriber) noexcept;
+  void wake_all() noexcept;
+
+ private:
+  /// Descriptors are kept for this many slots. The rest are opened for each wake-up, so that a bus
+  /// cannot use up a program's descriptors.
+  static constexpr std::uint32_t kKeptFifos = 64;
+
+  struct KeptFifo {
+    std::atomic<bool> claimed;
+    std::atomic<bool> ready;
+    File file;
+  };
+
+  [[nodiscard]] bool signal_fifo(std::uint32_t subscriber) noexcept;
+
+  const Segment& segment_;
+  Annex& annex_;
+  std::array<std::atomic<std::uint32_t>, kMaxSubscribers> answered_{};
+  std::array<KeptFifo, kKeptFifos> fifos_{};
+};
+
+/// The subscriber's side.
+class Sleeper {
+ public:
+  Sleeper(const Segment& segment, SubscriberSlot& slot, std::uint32_t subscriber) noexcept
+      : segment_(segment), slot_(slot), subscriber_(subscriber) {}
+
+  /// Look for updates after this, and only then `wait`.
+  void arm() noexcept;
+  /// May return early.
+  void wait(Clock::time_point deadline) const noexcept;
+  void disarm() noexcept { announce(0); }
+  /// Ends a `wait`. Safe from any thread or signal handler.
+  void rouse() const noexcept;
+
+  [[nodiscard]] bool has_fifo() const noexcept { return static_cast<bool>(fifo_); }
+  [[nodiscard]] int descriptor() const noexcept { return fifo_.descriptor(); }
+  /// After each of these, look for updates, and `signal_fifo` if there may be any.
+  void open_fifo();
+  void rearm_fifo() noexcept;
+  void signal_fifo() const noexcept;
+
+ private:
+  void announce(std::uint32_t modes) noexcept;
+
+  const Segment& segment_;
+  SubscriberSlot& slot_;
+  std::uint32_t subscriber_;
+  std::uint32_t wakeups_ = 0;
+  File fifo_;
+};
+
+}  // namespace latchbus::detail

@@ -1,0 +1,79 @@
+#include "write.hpp"
+
+#include "collector.hpp"
+
+namespace latchbus::detail {
+
+Outcome resolve(Attachment& bus, Target& target, bool create) noexcept {
+  target.key = bus.store.index.find(target.name);
+  if (target.key) return Status::done;
+  if (!create) return Status::unmet;
+
+  const SetupScope setup(bus.store);
+  if (!setup) return setup.refusal();
+  // Only making keys takes more memory for them, so this is where dropping must keep pace.
+  Collector(bus).step();
+  target.key = bus.store.index.find(target.name);
+  if (!target.key) target.key = bus.store.keys.make(target.name);
+  return target.key ? Status::done : Status::no_room;
+}
+
+Outcome allocate_value(Attachment& bus, std::size_t size, Block& block) noexcept {
+  if (const Status status = bus.usability(); status != Status::done) return status;
+  if (size > kMaxValueBytes) return Status::too_large;
+  Writer* const writer = bus.writers.mine();
+  if (writer == nullptr) return Status::no_writer;
+  block = writer->recycler.allocate(bus.store.heap, sizeof(ValueHeader) + size);
+  return block ? Status::done : Status::no_room;
+}
+
+Outcome copy_into_draft(Attachment& bus, Draft& draft, TypeId type,
+                        std::span<const std::byte> bytes) noexcept {
+  Block block;
+  if (const Outcome taken = allocate_value(bus, bytes.size(), block); !taken.ok()) return taken;
+  ValueHeader& header = *bus.store.segment.at<ValueHeader>(block.ref());
+  // [overwrite] Pairs with the fence in `Key::is_current`: a reader still copying the block's last
+  // value that sees any of these bytes also sees that it is no longer current.
+  std::atomic_thread_fence(kRelease);
+  std::memcpy(header.bytes(), bytes.data(), bytes.size());
+  header.hash.store(hash_of(bytes), kRelaxed);
+  describe_bytes(bus, draft, type, bytes, block);
+  return Status::done;
+}
+
+bool Patience::allows_retry(const Outcome& outcome) {
+  const auto has_died = [&] { return !bus_.store.participants.is_alive(outcome.who); };
+  switch (outcome.status) {
+    case Status::key_locked:
+    case Status::setup_locked:
+      return (locks_.sleeping() && has_died()) || locks_.wait();
+    case Status::exclusive:
+      return has_died();
+    case Status::queue_full:
+      locks_ = Backoff(bus_.lock_timeout);
+      if (queues_.sleeping() && has_died()) maintain(bus_);
+      return queues_.wait();
+    case Status::type_mismatch:  // The key may be held to its type only by a dead publisher.
+    case Status::no_writer:
+    case Status::no_subscriber:
+      if (std::exchange(cleaned_, true)) return false;
+      maintain(bus_);
+      return true;
+    case Status::no_room:
+      if (std::exchange(cleaned_, true)) return false;
+      make_room(bus_);
+      return true;
+    default:
+      return false;
+  }
+}
+
+void in_setup(Attachment& bus, const Attempt& attempt, const std::function<Outcome()>& step) {
+  persevere(bus, attempt, [&]() -> Outcome {
+    if (const Status status = bus.usability(); status != Status::done) return status;
+    const SetupScope setup(bus.store);
+    return setup ? step() : setup.refusal();
+  });
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,138 @@
+// From a caller's name and bytes to a commit, and the waiting that the throwing calls do.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string_view>
+
+#include "attachment.hpp"
+#include "backoff.hpp"
+#include "commit.hpp"
+
+namespace latchbus::detail {
+
+/// A key by name, and the handle that last stood for it.
+struct Target {
+  std::string_view name;
+  Key key{};
+};
+
+/// Finds the target's key. If it is absent: makes it, or else returns `unmet`.
+Outcome resolve(Attachment& bus, Target& target, bool create) noexcept;
+
+/// Runs `step(writer, key)` on the target's key, looking it up again as often as it turns out gone.
+template <class Step>
+Outcome on_key(Attachment& bus, Target& target, bool create, Step&& step) noexcept {
+  if (const Status status = bus.usability(); status != Status::done) [[unlikely]]
+    return status;
+  Writer* const writer = bus.writers.mine();
+  if (writer == nullptr) [[unlikely]]
+    return Status::no_writer;
+  for (;;) {
+    if (!target.key) [[unlikely]] {
+      if (const Outcome found = resolve(bus, target, create); !found.ok()) return found;
+    }
+    const Outcome outcome = step(*writer, target.key);
+    if (outcome.status != Status::key_gone) [[likely]]
+      return outcome;
+    target.key = {};
+  }
+}
+
+/// One try at a commit. It makes the key only if the draft could then go in.
+inline Outcome try_commit(Attachment& bus, Target& target, Draft& draft) noexcept {
+  const bool create = draft.version.present() && draft.expected.value_or(0) == 0;
+  return on_key(bus, target, create,
+                [&](Writer& writer, const Key& key) { return commit(bus, writer, key, draft); });
+}
+
+/// Takes a block for a value of that size.
+Outcome allocate_value(Attachment& bus, std::size_t size, Block& block) noexcept;
+
+/// Makes a draft of bytes that are already in place in a block, or that need none.
+inline void describe_bytes(const Attachment& bus, Draft& draft, TypeId type,
+                           std::span<const std::byte> bytes, const Block& block) noexcept {
+  Version& version = draft.version;
+  draft.bytes = bytes;
+  version.writer = bus.self();
+  version.type = type;
+  version.small_size = static_cast<std::uint8_t>(bytes.size());
+  if (bytes.size() == Version::kEmbeddedBytes) {
+    version.form = Form::embedded;
+    std::memcpy(version.data.data(), bytes.data(), Version::kEmbeddedBytes);
+  } else if (bytes.size() < Version::kEmbeddedBytes) {
+    version.form = Form::embedded;
+    if (!bytes.empty()) std::memcpy(version.data.data(), bytes.data(), bytes.size());
+  } else {
+    version.form = bytes.size() <= kMaxCopiedBytes ? Form::copied : Form::held;
+    version.place_in(block.ref(), bytes.size());
+    draft.block = block;
+  }
+}
+
+/// Copies and hashes bytes that are too many to embed, into a block that the draft then has.
+Outcome copy_into_draft(Attachment& bus, Draft& draft, TypeId type,
+                        std::span<const std::byte> bytes) noexcept;
+
+/// A draft of a copy of the caller's bytes, whose block is freed unless it gets committed.
+class CopiedDraft : public Draft {
+ public:
+  CopiedDraft(Attachment& bus, TypeId type, std::span<const std::byte> source) noexcept
+      : bus_(bus), source_(source), type_(type) {}
+  CopiedDraft(const CopiedDraft&) = delete;
+  CopiedDraft& operator=(const CopiedDraft&) = delete;
+  ~CopiedDraft() {
+    if (block) bus_.store.heap.free(block);
+  }
+
+  /// Copies on the first try that finds room, and not again.
+  Outcome try_commit_to(Target& target) noexcept {
+    if (source_.size() <= Version::kEmbeddedBytes) {
+      describe_bytes(bus_, *this, type_, source_, {});
+    } else if (!block) {
+      if (const Outcome copied = copy_into_draft(bus_, *this, type_, source_); !copied.ok()) {
+        return copied;
+      }
+    }
+    return try_commit(bus_, target, *this);
+  }
+
+ private:
+  Attachment& bus_;
+  std::span<const std::byte> source_;
+  TypeId type_;
+};
+
+/// Decides whether a failed step is worth another try, and waits if it is.
+class Patience {
+ public:
+  Patience(Attachment& bus, Duration backpressure_timeout) noexcept
+      : bus_(bus), locks_(bus.lock_timeout), queues_(backpressure_timeout) {}
+
+  bool allows_retry(const Outcome& outcome);
+
+ private:
+  Attachment& bus_;
+  Backoff locks_;
+  Backoff queues_;
+  bool cleaned_ = false;
+};
+
+/// Repeats a step until it is `done` or `unmet`, and throws if it cannot be.
+template <class Step>
+Outcome persevere(Attachment& bus, const Attempt& attempt, Step&& step,
+                  Duration backpressure_timeout = kForever) {
+  std::optional<Patience> patience;
+  for (;;) {
+    const Outcome outcome = step();
+    if (outcome.status <= Status::unmet) [[likely]]
+      return outcome;
+    if (!patience) patience.emplace(bus, backpressure_timeout);
+    if (!patience->allows_retry(outcome)) throw_outcome(bus, outcome, attempt);
+  }
+}
+
+/// Perseveres with a step that needs the set-up lock.
+void in_setup(Attachment& bus, const Attempt& attempt, const std::function<Outcome()>& step);
+
+}  // namespace latchbus::detail

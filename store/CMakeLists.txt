@@ -1,0 +1,26 @@
+latchbus_add_layer(
+  bus_directory.cpp
+  bus_files.cpp
+  chunks.cpp
+  clock.cpp
+  diff.cpp
+  diff_search.cpp
+  error.cpp
+  file.cpp
+  hash.cpp
+  heap.cpp
+  history.cpp
+  holds.cpp
+  key.cpp
+  key_order.cpp
+  key_table.cpp
+  lock_file.cpp
+  name_index.cpp
+  participants.cpp
+  pattern_list.cpp
+  rules.cpp
+  schema.cpp
+  segment.cpp
+  setup_lock.cpp
+  topic.cpp
+  type_table.cpp)

@@ -1,0 +1,121 @@
+#include "file.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include <boost/interprocess/mapped_region.hpp>
+
+#include "messages.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+namespace interprocess = boost::interprocess;
+
+/// What `mapped_region` needs. Boost's `file_mapping` would open the path again, following links.
+struct Mappable {
+  int descriptor;
+
+  [[nodiscard]] interprocess::mapping_handle_t get_mapping_handle() const {
+    return {descriptor, false};
+  }
+};
+
+/// A daemon may have closed its standard streams, and must not then print into the bus.
+int above_standard_streams(int descriptor) {
+  if (descriptor < 0 || descriptor > STDERR_FILENO) return descriptor;
+  const int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  ::close(descriptor);
+  return moved;
+}
+
+}  // namespace
+
+File::File(int descriptor) noexcept : descriptor_(above_standard_streams(descriptor)) {
+  if (descriptor_ < 0) return;
+  const struct stat found = status();
+  device_ = found.st_dev;
+  inode_ = found.st_ino;
+}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(device_, other.device_);
+  std::swap(inode_, other.inode_);
+  return *this;
+}
+
+struct stat File::status() const noexcept {
+  struct stat found{};
+  fstat(descriptor_, &found);
+  return found;
+}
+
+bool File::is_ours() const noexcept { return descriptor_ >= 0 && is(status()); }
+
+bool File::was_deleted() const noexcept {
+  const struct stat found = status();
+  return is(found) && found.st_nlink == 0;
+}
+
+int File::grow(std::uint64_t from, std::uint64_t size) const noexcept {
+  if (!is_ours()) return EBADF;
+  // Past this limit the kernel would raise SIGXFSZ.
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) return EFBIG;
+
+  // A signal undoes a whole call, so under a fast timer only small steps ever finish.
+  std::uint64_t step = std::uint64_t{64} << 20;
+  while (from < size) {
+    const std::uint64_t length = std::min(step, size - from);
+    if (fallocate(descriptor_, 0, static_cast<off_t>(from), static_cast<off_t>(length)) == 0) {
+      from += length;
+    } else if (errno == EINTR) {
+      step = std::max<std::uint64_t>(step / 8, 4096);
+    } else {
+      return errno;
+    }
+  }
+  return 0;
+}
+
+void File::close() noexcept {
+  if (is_ours()) ::close(descriptor_);
+  descriptor_ = -1;
+}
+
+Mapping::Mapping(const File& file, std::size_t size) {
+  try {
+    region_ = std::make_unique<interprocess::mapped_region>(Mappable{file.descriptor()},
+                                                            interprocess::read_write, 0, size);
+  } catch (const interprocess::interprocess_exception& error) {
+    const std::string action = join("map ", in_units(size), " of the bus");
+    if (error.get_native_error() == ENOMEM) {
+      fail(Errc::limit, "cannot ", action,
+           ": raise the address space limit (ulimit -v), or create the bus with a lower capacity");
+    }
+    if (error.get_native_error() == EAGAIN) {
+      fail(Errc::limit, "cannot ", action, " under mlockall: raise the locked memory limit ",
+           "(ulimit -l), or create the bus with a lower capacity");
+    }
+    fail_system(error.get_native_error(), action);
+  }
+  base_ = static_cast<std::byte*>(region_->get_address());
+}
+
+Mapping::~Mapping() = default;
+
+void Mapping::populate(std::size_t size) const noexcept {
+  if (madvise(base_, size, MADV_POPULATE_WRITE) == 0) return;
+  // Before Linux 5.14. On tmpfs a read maps the page for writing too.
+  for (std::size_t offset = 0; offset < size; offset += 4096) {
+    static_cast<void>(*static_cast<const volatile std::byte*>(base_ + offset));
+  }
+}
+
+}  // namespace latchbus::detail

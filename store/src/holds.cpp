@@ -1,0 +1,93 @@
+#include "holds.hpp"
+
+#include "hash.hpp"
+#include "messages.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+constexpr std::uint32_t kLines = HoldTable::kSlots / HoldTable::kSlotsPerLine;
+
+Holds::Slot first_slot(Ref block, std::uint32_t distance) {
+  const auto home = static_cast<std::uint32_t>(scramble(block) >> 40);
+  return (home + distance) % kLines * HoldTable::kSlotsPerLine;
+}
+
+bool table_holds(const HoldTable& table, Ref block) {
+  const std::uint32_t reach = table.reach.load();
+  for (std::uint32_t distance = 0; distance <= reach; ++distance) {
+    for (const auto& slot :
+         std::span(table.slots).subspan(first_slot(block, distance), HoldTable::kSlotsPerLine)) {
+      if (slot.load() == block) return true;  // [hold] [unhold]
+    }
+  }
+  return false;
+}
+
+Holds::Slot take_or_throw(Holds& holds, Ref block) {
+  if (const std::optional<Holds::Slot> slot = holds.take(block, 0)) return *slot;
+  fail(Errc::limit, "too many threads are reading through one Bus at once");
+}
+
+}  // namespace
+
+Holds::Holds(const Segment& segment, const Participants& participants)
+    : segment_(segment),
+      participants_(participants),
+      own_(segment.hold_table(Participants::slot_of(participants.self()))),
+      local_(std::make_unique<std::array<Local, HoldTable::kSlots>>()) {
+  const std::uint32_t slot = Participants::slot_of(participants.self());
+  segment.header().holders[slot / 64].fetch_and(~bit(slot));
+  zero_words(&own_, sizeof own_);
+}
+
+std::optional<Holds::Slot> Holds::take(Ref block, std::size_t bytes) noexcept {
+  const std::uint32_t self = Participants::slot_of(participants_.self());
+  set_bits(segment_.header().holders[self / 64], bit(self));
+  for (std::uint32_t distance = 0; distance < kLines; ++distance) {
+    raise_to(own_.reach, distance);
+    const Slot first = first_slot(block, distance);
+    for (Slot slot = first; slot < first + HoldTable::kSlotsPerLine; ++slot) {
+      Ref empty = 0;
+      if (!own_.slots[slot].compare_exchange_strong(empty, block)) continue;  // [hold]
+      (*local_)[slot].owners.store(1, kRelaxed);
+      (*local_)[slot].bytes = static_cast<std::uint32_t>(bytes);
+      own_.tally.fetch_add(bytes * kByte + 1, kRelaxed);
+      return slot;
+    }
+  }
+  return std::nullopt;
+}
+
+void Holds::release(Slot slot) noexcept {
+  Local& local = (*local_)[slot];
+  // [owners] Pairs with itself: the last owner comes after every other's reads.
+  if (local.owners.load(kAcquire) != 1 &&
+      local.owners.fetch_sub(1, std::memory_order_acq_rel) != 1) {
+    return;
+  }
+  own_.tally.fetch_sub(local.bytes * kByte + 1, kRelaxed);
+  // [unhold] Pairs with the load in table_holds: our reads come before the block's reuse.
+  own_.slots[slot].store(0, kRelease);
+}
+
+std::size_t Holds::bytes_held_in(std::uint32_t slot) const noexcept {
+  const bool holder = (segment_.header().holders[slot / 64].load() & bit(slot)) != 0;
+  if (!holder || participants_.active_in(slot) == 0) return 0;
+  return segment_.hold_table(slot).tally.load(kRelaxed) / kByte;
+}
+
+bool Holds::anyone_holds(Ref block) const noexcept {
+  bool held = false;
+  for (std::uint32_t base = 0; base < participants_.slot_limit() && !held; base += 64) {
+    for_each_bit(segment_.header().holders[base / 64].load(), base, [&](std::uint32_t slot) {
+      held = held ||
+             (table_holds(segment_.hold_table(slot), block) && participants_.active_in(slot) != 0);
+    });
+  }
+  return held;
+}
+
+BriefHold::BriefHold(Holds& holds, Ref block) : holds_(holds), slot_(take_or_throw(holds, block)) {}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,70 @@
+// The blocks that this participant is reading in place.
+//
+// A hold is recorded in its holder's own table, so death undoes it with no repair. The table is
+// hashed by block: whoever wants to reuse one reads a single line of each holder's.
+//
+// [hold] The reader records its hold, then checks that the block is still the version it wants. The
+// reclaimer takes the retired block, then looks for holds. All four steps are sequentially
+// consistent, so one of the two sees the other.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "participants.hpp"
+#include "segment.hpp"
+
+namespace latchbus::detail {
+
+class Holds {
+ public:
+  using Slot = std::uint32_t;
+
+  Holds(const Segment& segment, const Participants& participants);
+
+  /// Records a hold, counting `bytes` against this participant. The table is larger than
+  /// `kMaxHeldValues`, so that the library's own brief holds find room.
+  [[nodiscard]] std::optional<Slot> take(Ref block, std::size_t bytes) noexcept;
+  void share(Slot slot) noexcept { (*local_)[slot].owners.fetch_add(1, kRelaxed); }
+  void release(Slot slot) noexcept;
+
+  [[nodiscard]] std::size_t count() const noexcept { return tally() % kByte; }
+  [[nodiscard]] std::size_t bytes() const noexcept { return tally() / kByte; }
+  [[nodiscard]] std::size_t bytes_held_in(std::uint32_t participant_slot) const noexcept;
+
+  [[nodiscard]] bool anyone_holds(Ref block) const noexcept;
+
+ private:
+  /// `HoldTable::tally` is bytes times this, plus the number of holds.
+  static constexpr std::uint64_t kByte = 2 * HoldTable::kSlots;
+
+  struct Local {
+    std::atomic<std::uint32_t> owners;
+    std::uint32_t bytes;
+  };
+
+  [[nodiscard]] std::uint64_t tally() const noexcept { return own_.tally.load(kRelaxed); }
+
+  const Segment& segment_;
+  const Participants& participants_;
+  HoldTable& own_;
+  std::unique_ptr<std::array<Local, HoldTable::kSlots>> local_;
+};
+
+/// A hold that lasts for one scope, and counts against no quota.
+class BriefHold {
+ public:
+  BriefHold(Holds& holds, Ref block);
+  BriefHold(const BriefHold&) = delete;
+  BriefHold& operator=(const BriefHold&) = delete;
+  ~BriefHold() { holds_.release(slot_); }
+
+ private:
+  Holds& holds_;
+  Holds::Slot slot_;
+};
+
+}  // namespace latchbus::detail

@@ -1,0 +1,110 @@
+// Keys as they lie in the segment. A page of them is one chunk:
+//
+//   | 312 cells | 312 fingerprints | 312 stamps |
+//
+// A key's number is its chunk and its place there, so finding its cell takes no table.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "layout.hpp"
+
+namespace latchbus::detail {
+
+using KeyNumber = std::uint32_t;  // Never 0, since the first chunks are the header's.
+using TypeId = std::uint16_t;     // A place in `Header::types`. 0 stands for bytes.
+
+inline constexpr std::uint32_t kKeysPerPage = 312;
+inline constexpr std::uint32_t kPlaceBits = 9;
+
+constexpr std::uint32_t chunk_of(KeyNumber number) noexcept { return number >> kPlaceBits; }
+constexpr std::uint32_t place_of(KeyNumber number) noexcept { return number % (1U << kPlaceBits); }
+constexpr KeyNumber key_number(std::uint32_t chunk, std::uint32_t place) noexcept {
+  return chunk << kPlaceBits | place;
+}
+
+enum class Form : std::uint8_t {
+  absent = 0,    ///< Erased, or never written.
+  embedded = 1,  ///< The bytes are in `data`.
+  copied = 2,    ///< In a block that readers copy and never hold, so it can be reused at once.
+  held = 3,      ///< In a block that readers hold in place.
+};
+
+/// One version of a value, less its number. Shared copies go through `load_words`.
+struct Version {
+  static constexpr std::size_t kEmbeddedBytes = 32;
+
+  std::uint64_t time_ns;  // Rises with each version of a key, and each publish of a thread.
+  ParticipantId writer;
+  TypeId type;
+  std::uint8_t small_size;  // Unless it is `held`.
+  Form form;
+  std::array<std::uint64_t, kEmbeddedBytes / 8> data;  // Or the block, then the size.
+
+  [[nodiscard]] bool present() const noexcept { return form != Form::absent; }
+  [[nodiscard]] Ref block() const noexcept {
+    return form >= Form::copied ? static_cast<Ref>(data[0]) : 0;
+  }
+  [[nodiscard]] std::size_t size() const noexcept {
+    return form == Form::held ? static_cast<std::size_t>(data[0] >> 32) : small_size;
+  }
+  void place_in(Ref block, std::size_t size) noexcept { data[0] = size << 32 | block; }
+};
+LATCHBUS_PIN_LAYOUT(Version, 48);
+
+/// What a value's block starts with. The bytes follow, and never change once it is linked.
+struct alignas(64) ValueHeader {
+  Word hash;  // 0 until someone has hashed the bytes.
+  Word seq;
+  // So that a reclaimer can find the queue entries that name this block.
+  Word time_ns;
+  HalfWord writer_slot;
+  HalfWord reserved;
+  std::array<Word, 4> queued_for;  // Subscriber slots, modulo 256.
+
+  [[nodiscard]] std::byte* bytes() noexcept { return reinterpret_cast<std::byte*>(this + 1); }
+};
+LATCHBUS_PIN_LAYOUT(ValueHeader, 64);
+
+/// Fields that name no writer are written under the key's lock.
+struct alignas(64) KeyCell {
+  static constexpr std::size_t kShortNameBytes = 40;
+  static constexpr std::size_t kLowLinks = 2;
+
+  Word lock;                   // The key's generation, and its holder; see `Key`. 0 in a free cell.
+  Word seq;                    // Storing it is the commit: `versions[seq % 2]` becomes the value.
+  std::atomic<Ref> interests;  // A list that belongs to the layer above. Under the set-up lock.
+  HalfWord claim;              // Who has a publisher open, and whether it is exclusive.
+  std::atomic<Ref> history;
+  std::atomic<TypeId> type;
+  std::atomic<std::uint16_t> wanted_history;  // Under the set-up lock.
+  std::array<Version, 2> versions;
+
+  // The rest is written under the set-up lock.
+  Word origin;  // The name's length, and above it the number that the key counted on from.
+  std::atomic<Ref> extension;
+  HalfWord ttl_ms;
+  std::array<HalfWord, kLowLinks> next;
+  std::array<Word, kShortNameBytes / 8> name;
+};
+LATCHBUS_PIN_LAYOUT(KeyCell, 192);
+
+/// For the few keys that are tall in the ordered list, or have a long name, which then follows.
+struct KeyExtension {
+  std::array<HalfWord, kMaxKeyHeight - KeyCell::kLowLinks> next;
+
+  [[nodiscard]] char* name() noexcept { return reinterpret_cast<char*>(this + 1); }
+};
+LATCHBUS_PIN_LAYOUT(KeyExtension, 48);
+
+struct KeyPage {
+  std::array<KeyCell, kKeysPerPage> cells;
+  std::array<Word, kKeysPerPage> fingerprints;  // For scans; 0 for a key with no value.
+  std::array<Word, kKeysPerPage> stamps;        // See stamps.hpp.
+};
+LATCHBUS_PIN_LAYOUT(KeyPage, 64896);
+static_assert(sizeof(KeyPage) <= kChunkBytes && kKeysPerPage <= 1U << kPlaceBits);
+
+}  // namespace latchbus::detail

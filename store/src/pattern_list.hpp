@@ -1,0 +1,55 @@
+// Patterns, each with a number, in one block that is replaced whole. Under the set-up lock.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "setup_lock.hpp"
+
+namespace latchbus::detail {
+
+struct TaggedPattern {
+  std::string pattern;
+  std::uint64_t tag = 0;
+};
+
+class PatternList {
+ public:
+  PatternList(const Segment& segment, std::atomic<Ref>& link) noexcept
+      : segment_(segment), link_(link) {}
+
+  /// Calls `visit(pattern, tag)` on each, and allocates nothing.
+  template <class Visit>
+  void for_each(Visit&& visit) const {
+    const Ref ref = link_.load();
+    if (ref == 0) return;
+    for (const auto* record = segment_.at<Record>(ref); record->size != 0;
+         record += record->span()) {
+      visit(std::string_view(reinterpret_cast<const char*>(record + 1), record->size), record->tag);
+    }
+  }
+
+  [[nodiscard]] std::vector<TaggedPattern> load() const;
+  /// False if the bus has no room.
+  [[nodiscard]] bool store(const std::vector<TaggedPattern>& patterns, const Heap& heap,
+                           const SetupLock& setup) const noexcept;
+
+ private:
+  /// The pattern follows. A size of 0 ends the list.
+  struct Record {
+    std::uint64_t size;
+    std::uint64_t tag;
+
+    [[nodiscard]] std::size_t span() const noexcept {
+      return 1 + round_up(size, sizeof(Record)) / sizeof(Record);
+    }
+  };
+
+  const Segment& segment_;
+  std::atomic<Ref>& link_;
+};
+
+}  // namespace latchbus::detail

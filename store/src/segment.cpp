@@ -1,0 +1,53 @@
+#include "segment.hpp"
+
+#include <algorithm>
+
+#include "messages.hpp"
+
+namespace latchbus::detail {
+
+Segment::Segment(const BusAddress& address, const SegmentOptions& options)
+    : files_(BusFiles::open(address, options)),
+      segment_(files_.segment, chunk_limit() * kChunkBytes),
+      chunks_(files_.chunks, chunk_limit() * sizeof(ChunkEntry)),
+      holds_(files_.holds, kMaxAttachments * sizeof(HoldTable)) {}
+
+std::size_t Segment::file_bytes() const noexcept {
+  return chunk_count() * kChunkBytes + files_.chunks.size() + files_.holds.size();
+}
+
+int Segment::grow(std::uint32_t wanted) const noexcept {
+  const std::size_t have = chunk_count();
+  if (wanted <= have) return 0;
+  int error = files_.chunks.grow(have * sizeof(ChunkEntry), wanted * sizeof(ChunkEntry));
+  if (error == 0) error = files_.segment.grow(have * kChunkBytes, wanted * kChunkBytes);
+  // Dying before this line leaves the files longer than the count, for the next grower to use.
+  if (error == 0) raise_to(header().chunk_count, wanted);
+  return error;
+}
+
+void Segment::make_hold_table(std::uint32_t slot) const {
+  const auto grow_to = [&](std::size_t tables) {
+    return files_.holds.grow(files_.holds.size(), tables * sizeof(HoldTable));
+  };
+  if (grow_to(std::min<std::size_t>(slot + kSpareHoldTables, kMaxAttachments)) == 0) return;
+  if (files_.holds.size() >= (slot + 1) * sizeof(HoldTable)) return;
+  if (const int error = grow_to(slot + 1)) {
+    fail_system(error, join("attach another process to bus ", in_quotes(name())));
+  }
+}
+
+void Segment::populate() const noexcept {
+  segment_.populate(chunk_count() * kChunkBytes);
+  chunks_.populate(chunk_count() * sizeof(ChunkEntry));
+  holds_.populate(files_.holds.size());
+}
+
+void Segment::notice_deletion() const noexcept {
+  if (files_.segment.was_deleted() || files_.chunks.was_deleted() || files_.holds.was_deleted() ||
+      files_.locks->file().was_deleted()) {
+    replace_if(header().status, BusStatus::open, BusStatus::lost);
+  }
+}
+
+}  // namespace latchbus::detail

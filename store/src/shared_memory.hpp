@@ -1,0 +1,94 @@
+// Access to shared memory that may be changing, or even reused, while it is read.
+//
+// Such a read is a guess, which the caller confirms afterwards against a sequence number or a
+// generation. It goes a word at a time through relaxed atomics, so that it is no data race.
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace latchbus::detail {
+
+inline constexpr auto kRelaxed = std::memory_order_relaxed;
+inline constexpr auto kAcquire = std::memory_order_acquire;
+inline constexpr auto kRelease = std::memory_order_release;
+
+using Word = std::atomic<std::uint64_t>;
+using HalfWord = std::atomic<std::uint32_t>;
+static_assert(Word::is_always_lock_free && sizeof(Word) == 8 && sizeof(HalfWord) == 4);
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::size_t round_up(std::size_t size, std::size_t step) noexcept {
+  return (size + step - 1) / step * step;
+}
+
+/// Copies whole words, so both sides need room for `size` rounded up to 8.
+[[gnu::no_sanitize("thread")]] inline void load_words(void* to, const void* from,
+                                                      std::size_t size) noexcept {
+  // Hidden from TSan: the source may have become a loan, which its owner writes without atomics.
+  const auto* source = static_cast<const std::uint64_t*>(from);
+  for (std::size_t offset = 0; offset < size; offset += 8) {
+    const std::uint64_t word = __atomic_load_n(source++, __ATOMIC_RELAXED);
+    std::memcpy(static_cast<std::byte*>(to) + offset, &word, 8);
+  }
+}
+
+/// Fills the last word with zeroes, so only `to` needs room for `size` rounded up to 8.
+inline void store_words(void* to, const void* from, std::size_t size) noexcept {
+  auto* target = static_cast<Word*>(to);
+  const auto* source = static_cast<const std::byte*>(from);
+  for (; size >= 8; size -= 8, source += 8) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, source, 8);
+    (target++)->store(word, kRelaxed);
+  }
+  if (size == 0) return;
+  std::uint64_t word = 0;
+  std::memcpy(&word, source, size);
+  target->store(word, kRelaxed);
+}
+
+inline void zero_words(void* to, std::size_t size) noexcept {
+  auto* target = static_cast<Word*>(to);
+  for (std::size_t offset = 0; offset < size; offset += 8) (target++)->store(0, kRelaxed);
+}
+
+/// Orders earlier stores before later loads. Each use names the fence or operation it pairs with.
+inline void full_fence() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
+
+// These three write only if they must, so that the line stays shared between cores.
+
+template <class T>
+void set_bits(std::atomic<T>& word, std::type_identity_t<T> bits) noexcept {
+  if ((word.load() & bits) != bits) word.fetch_or(bits);
+}
+
+template <class T>
+void raise_to(std::atomic<T>& word, std::type_identity_t<T> least) noexcept {
+  T seen = word.load();
+  while (seen < least && !word.compare_exchange_weak(seen, least)) {
+  }
+}
+
+template <class T>
+bool replace_if(std::atomic<T>& word, std::type_identity_t<T> expected,
+                std::type_identity_t<T> desired) noexcept {
+  return word.load() == expected && word.compare_exchange_strong(expected, desired);
+}
+
+/// Calls `visit` with the number of each set bit, counting from `base`.
+template <class Visitor>
+void for_each_bit(std::uint64_t bits, std::uint32_t base, Visitor&& visit) {
+  for (; bits != 0; bits &= bits - 1) {
+    visit(base + static_cast<std::uint32_t>(std::countr_zero(bits)));
+  }
+}
+
+constexpr std::uint64_t bit(std::size_t number) noexcept {
+  return std::uint64_t{1} << (number % 64);
+}
+
+}  // namespace latchbus::detail

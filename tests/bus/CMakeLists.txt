@@ -1,0 +1,1 @@
+latchbus_add_test(bus model_test.cpp)

@@ -1,0 +1,1 @@
+latchbus_add_test(store topic_test.cpp)

@@ -1,0 +1,72 @@
+#include <string>
+
+#include "support/scratch_bus.hpp"
+
+namespace latchbus::test {
+namespace {
+
+using namespace std::string_view_literals;
+
+TEST(Topic, PatternsFollowMqtt) {
+  struct Case {
+    const char* pattern;
+    const char* key;
+    bool taken;
+  };
+  for (const Case& each : std::initializer_list<Case>{{"a/b", "a/b", true},
+                                                      {"a/b", "a/B", false},
+                                                      {"a/b", "a/b/", false},
+                                                      {"#", "a/b/c", true},
+                                                      {"#", "/", true},
+                                                      {"a/#", "a", true},
+                                                      {"a/#", "a/", true},
+                                                      {"a/#", "ab", false},
+                                                      {"a/#", "a/b/c", true},
+                                                      {"+", "a", true},
+                                                      {"+", "/a", false},
+                                                      {"+/+", "/a", true},
+                                                      {"a/+", "a", false},
+                                                      {"a/+", "a/", true},
+                                                      {"a/+", "a/b/c", false},
+                                                      {"a/+/c", "a//c", true},
+                                                      {"a/+/c", "a/b/d", false},
+                                                      {"+/b/#", "a/b", true}}) {
+    EXPECT_EQ(matches(each.pattern, each.key), each.taken) << each.pattern << " on " << each.key;
+  }
+}
+
+TEST(Topic, KeysMayBeAnyWellFormedText) {
+  for (const char* key : {"a", "/", "a//b", "with space", "a/$b", "größe/€/𝄞", "{x}", "\n"}) {
+    EXPECT_NO_THROW(validate_key(key)) << key;
+  }
+  EXPECT_NO_THROW(validate_key(std::string(kMaxKeyBytes, 'k')));
+}
+
+TEST(Topic, ABadKeyIsRefusedWithTheCauseAndThePlace) {
+  const auto refused = [](std::string_view key, const std::vector<std::string>& words) {
+    EXPECT_THAT([key] { validate_key(key); }, Fails(Errc::invalid_argument, words));
+  };
+  refused("", {"no characters"});
+  refused("$SYS/x", {"'$'"});
+  refused("a/+", {"wildcard", "byte 3"});
+  refused("a#", {"wildcard", "byte 2"});
+  refused("a\0b"sv, {"NUL", "byte 2", "\\x00"});
+  refused(std::string(kMaxKeyBytes + 1, 'k'), {"1024"});
+  for (const char* malformed :
+       {"a\x80", "a\xC3", "a\xC0\xAF", "a\xE0\x80\xAF", "a\xED\xA0\x80", "a\xF4\x90\x80\x80"}) {
+    refused(malformed, {"UTF-8", "byte 2"});
+  }
+}
+
+TEST(Topic, AWildcardMustBeAWholeLevelAndAHashMustBeLast) {
+  for (const char* pattern : {"a+", "+a/b", "a/b#", "#/a", "a/#/", "$SYS/#", ""}) {
+    EXPECT_THAT([pattern] { validate_pattern(pattern); },
+                Fails(Errc::invalid_argument, {"pattern"}));
+  }
+  for (const char* pattern : {"#", "+", "+/+/#", "/+", "a//#"}) {
+    EXPECT_NO_THROW(validate_pattern(pattern)) << pattern;
+  }
+}
+
+}  // namespace
+}  // namespace latchbus::test
