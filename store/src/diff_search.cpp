@@ -224,8 +224,7 @@ class Search {
     std::size_t offset = 0;
     while (offset < end && work_left_ > 0) {
       // The further a probe looks, the more it needs to tell a true match from chance.
-      const Walk piece =
-          walk(region, offset, end, piece_cost + std::size_t{3} * std::bit_width(debt));
+      const Walk piece = walk(region, offset, end, piece_cost + std::bit_width(debt));
       if (piece.cost < piece_cost) break;
       const std::size_t reach = std::max(min_reach, kReachPerByteWalked * piece.end);
       if (const std::optional<Match> found = probe(region, offset, piece.end, reach)) {
