@@ -1,0 +1,9 @@
+latchbus_add_test(cli
+  bus_test.cpp
+  map_test.cpp
+  program.cpp
+  scan_test.cpp
+  sub_test.cpp
+  version_test.cpp)
+target_compile_definitions(cli_test PRIVATE LATCHBUS_PROGRAM="$<TARGET_FILE:latchbus_cli>")
+add_dependencies(cli_test latchbus_cli)

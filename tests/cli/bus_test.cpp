@@ -1,0 +1,130 @@
+// Usage, the choice of bus, and the commands for whole buses.
+#include <unistd.h>
+
+#include "cli/program.hpp"
+
+namespace latchbus::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+TEST_F(CommandLine, HelpDescribesEveryCommand) {
+  const Outcome overview = run({"--help"});
+  EXPECT_THAT(overview, Prints(HasSubstr("Exit status")));
+  for (const std::string command :
+       {"put", "get", "del", "ls", "sub", "changed", "changes", "configure", "history", "diff",
+        "init", "info", "check", "buses", "destroy"}) {
+    EXPECT_THAT(overview.out, HasSubstr("\n  " + command + ' '));
+    EXPECT_THAT(run({command, "--help"}), Prints(HasSubstr("Usage: latchbus " + command)));
+  }
+  EXPECT_THAT(run({"--version"}), Prints(testing::MatchesRegex("latchbus [0-9.]+\n")));
+}
+
+TEST_F(CommandLine, MistakesAreStatusTwoAndCreateNoBus) {
+  const std::vector<std::pair<Words, std::string>> mistakes{
+      {{}, "A command is required"},
+      {{"fetch"}, "fetch"},
+      {{"get"}, "KEY is required. See 'latchbus get --help'"},
+      {{"get", "a", "b"}, "not expected: b"},
+      {{"get", "a", "--seq", "-1"}, "--seq"},
+      {{"get", "a", "--seq=", "1"}, "--seq"},
+      {{"put", "a"}, "either a VALUE or --file"},
+      {{"put", "a", "1", "--file", "-"}, "not both"},
+      {{"put", "a", "--fiel", "x"}, "--fiel"},
+      {{"put", "a/#", "1"}, "a/#"},
+      {{"sub", "a/#/b"}, "a/#/b"},
+      {{"sub", "#", "--timeout", "nan"}, "number of seconds"},
+      {{"sub", "#", "--count", "1.5"}, "whole number"},
+      {{"sub", "#", "--kinds", "created,gone"}, "\"gone\" is not"},
+      {{"sub", "#", "--now", "--known", "-"}, "excludes"},
+      {{"init", "--capacity", "12Q"}, "not a size"},
+      {{"init", "--capacity", "1e30"}, "not a size"}};
+  for (auto [words, message] : mistakes) {
+    words.insert(words.begin(), {"--bus", "other"});
+    EXPECT_THAT(run(words), Exits(2, message)) << testing::PrintToString(words);
+  }
+  EXPECT_THAT(run({"--bus", "../up", "put", "a", "1"}), Exits(2, "../up"));
+  EXPECT_THAT(run({"buses"}), Prints("test\n"));
+}
+
+TEST_F(CommandLine, TheBusIsChosenByOptionThenEnvironmentThenDefault) {
+  EXPECT_THAT(run({"--bus", "other", "put", "key", "by option"}), Prints("1\n"));
+  EXPECT_THAT(run({"get", "key", "--bus", "other"}), Prints("by option"));
+  EXPECT_THAT(run({"put", "key", "by environment"}), Prints("1\n"));
+  EXPECT_EQ(text_of(bus->get("key")), "by environment");
+  Program unset({"env", "-u", "LATCHBUS_BUS", LATCHBUS_PROGRAM, "init"}, bus.options().directory,
+                "", Sink::pipe);
+  EXPECT_THAT(unset.finish(), Prints(""));
+  EXPECT_THAT(run({"buses"}), Prints("default\nother\ntest\n"));
+}
+
+TEST_F(CommandLine, OnlyWritersAndSubCreateABus) {
+  for (Words words : std::vector<Words>{{"get", "a"},
+                                        {"del", "a"},
+                                        {"put", "a", "1", "--if-seq", "1"},
+                                        {"ls"},
+                                        {"changed"},
+                                        {"changes"},
+                                        {"configure"},
+                                        {"history", "a"},
+                                        {"diff", "a", "1", "2"},
+                                        {"info"},
+                                        {"check"},
+                                        {"destroy"}}) {
+    words.insert(words.end(), {"--bus", "typo"});
+    EXPECT_THAT(run(words), Exits(1, "'typo'")) << words.front();
+  }
+  EXPECT_THAT(run({"sub", "#", "--bus", "early", "--count", "0"}), Prints(""));
+  EXPECT_THAT(run({"buses", "--json"}), Prints("{\"bus\":\"early\"}\n{\"bus\":\"test\"}\n"));
+  EXPECT_THAT(run({"destroy", "--bus", "early"}), Prints(""));
+  EXPECT_THAT(run({"buses"}), Prints("test\n"));
+}
+
+TEST_F(CommandLine, InitAppliesItsOptionsOrRefusesThem) {
+  EXPECT_THAT(run({"init", "--bus", "sized", "--capacity", "32M", "--preallocate", "8MiB",
+                   "--group", std::to_string(getegid())}),
+              Prints(""));
+  const Stats stats = Bus::open("sized", bus.options()).stats();
+  EXPECT_EQ(stats.capacity_bytes, 32 * kMiB);
+  EXPECT_GE(stats.file_bytes, 8 * kMiB);
+  using std::filesystem::perms;
+  EXPECT_NE(std::filesystem::status(stats.directory).permissions() & perms::group_read,
+            perms::none);
+  for (const std::string same : {"33554432", "32768k", "32 MB", "0.03125GiB"}) {
+    EXPECT_THAT(run({"init", "--bus", "sized", "--capacity", same}), Prints("")) << same;
+  }
+  EXPECT_THAT(run({"init", "--bus", "sized", "--capacity", "16M"}), Exits(2, "capacity"));
+}
+
+TEST_F(CommandLine, InfoAndCheckAccountForMemoryByHolder) {
+  bus->put("mode", "auto");
+  Publisher<> camera = bus->publisher("camera");
+  const Loan frame = camera.loan(2 * kMiB);
+  const Subscriber subscriber = bus->subscribe("arm/#");
+  const std::string pid = std::to_string(getpid());
+  const auto accounts = AllOf(ContainsRegex("keys +1\n"),
+                              ContainsRegex("process +pid " + pid + " [^\n]*loaned 2[.0-9]* MiB"),
+                              HasSubstr("pid " + pid + " [\"arm/#\"]: every"));
+  EXPECT_THAT(run({"info"}), Prints(accounts));
+  EXPECT_THAT(run({"check"}), Prints(AllOf(accounts, ContainsRegex("result +ok\n"))));
+  EXPECT_THAT(run({"info", "--json"}),
+              Prints(AllOf(HasSubstr("\"keys\":1,"),
+                           HasSubstr("{\"pid\":" + pid + ",\"patterns\":[\"arm/#\"]"))));
+  EXPECT_THAT(run({"check", "--json"}), Prints(HasSubstr("\"ok\":true,\"damage\":[]")));
+}
+
+TEST_F(CommandLine, CheckReportsDamageWithStatusTwo) {
+  bus.skip_final_check();
+  Publisher<> camera = bus->publisher("camera", {.eager_hash = true});
+  Loan frame = camera.loan(4 * kKiB);
+  const std::span<std::byte> published = frame.bytes();
+  camera.publish(std::move(frame));
+  published.front() ^= std::byte{1};
+  EXPECT_THAT(run({"check"}), testing::FieldsAre(2, ContainsRegex("damage +[^\n]*camera"),
+                                                 HasSubstr("is damaged")));
+}
+
+}  // namespace
+}  // namespace latchbus::test

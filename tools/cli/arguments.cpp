@@ -1,0 +1,256 @@
+#include "arguments.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <stdexcept>
+
+#include <CLI/CLI.hpp>
+
+#include "input.hpp"
+#include "quantities.hpp"
+#include "text.hpp"
+
+namespace latchbus::cli {
+namespace {
+
+// Keys and values can be any text, but CLI11 gives a meaning to some words, such as `++`, `[a,b]`
+// and the empty one. Those pass through it behind this prefix.
+constexpr char kShield = '\x01';
+
+/// The words as CLI11 takes them: shielded, and last first.
+std::vector<std::string> shielded(const std::vector<std::string>& words) {
+  std::vector<std::string> result;
+  bool options_ended = false;
+  for (const std::string& word : words) {
+    if (word == "--" && !options_ended) {
+      options_ended = true;
+      continue;
+    }
+    // `-h` is the only short option, so after `put KEY` any other such word is the value.
+    const bool is_dashed_value = result.size() >= 2 && result[result.size() - 2] == "put" &&
+                                 word.starts_with('-') && !word.starts_with("--") && word != "-h";
+    const bool is_special = word.empty() || word == "++" || word == "{}" || word == "%%" ||
+                            word.starts_with('[') || word.starts_with(kShield);
+    result.push_back(options_ended || is_dashed_value || is_special ? kShield + word : word);
+    // CLI11 would fill an empty `--option=` from the next word.
+    if (result.back().starts_with("--") && word.find('=') == word.size() - 1) {
+      result.back() += kShield;
+    }
+  }
+  std::ranges::reverse(result);
+  return result;
+}
+
+std::string unshielded(const std::string& word) {
+  return word.substr(word.starts_with(kShield) ? 1 : 0);
+}
+
+Kind parse_kind(std::string_view name) {
+  if (name == "created") return Kind::created;
+  if (name == "updated") return Kind::updated;
+  if (name == "erased") return Kind::erased;
+  throw std::invalid_argument(quote(name) + " is not created, updated or erased");
+}
+
+Kinds parse_kinds(std::string_view list) {
+  std::size_t comma = list.find(',');
+  Kinds kinds = parse_kind(trimmed(list.substr(0, comma)));
+  while (comma != std::string_view::npos) {
+    list.remove_prefix(comma + 1);
+    comma = list.find(',');
+    kinds = kinds | parse_kind(trimmed(list.substr(0, comma)));
+  }
+  return kinds;
+}
+
+/// Adds an option or an operand, whose text goes through `parse` into `field`.
+template <class Field, class Parse = std::identity>
+CLI::Option* add(CLI::App& app, const std::string& name, const std::string& placeholder,
+                 const std::string& help, Field& field, Parse parse = {}) {
+  const auto store = [&field, parse, name](const CLI::results_t& words) {
+    try {
+      field = parse(unshielded(words.back()));
+    } catch (const std::invalid_argument& error) {
+      throw CLI::ValidationError(name, error.what());
+    }
+    return true;
+  };
+  return app.add_option(name, store, help)->type_name(placeholder);
+}
+
+template <class Field>
+CLI::Option* add_flag(CLI::App& app, const std::string& name, const std::string& help, Field& field,
+                      Field value) {
+  return app.add_flag_callback(name, [&field, value] { field = value; }, help);
+}
+
+class Grammar {
+ public:
+  explicit Grammar(Invocation& invocation) : invocation_(invocation), request_(invocation.request) {
+    app_.set_version_flag("--version", "latchbus " LATCHBUS_CLI_VERSION, "Print the version");
+    app_.require_subcommand(0, 1);
+    app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
+    app_.get_formatter()->column_width(20);
+    add_common_options(app_);
+    add_map_commands();
+    add_sub_command();
+    add_scan_commands();
+    add_version_commands();
+    add_bus_commands();
+    app_.footer(
+        "Buses live under $LATCHBUS_DIR, by default /dev/shm.\n"
+        "In a pattern, + stands for one level of a key and # for the rest: 'arm/+/angle', "
+        "'arm/#'.\n"
+        "Exit status: 0 for success, 1 for \"not there\" or a time-out, 2 for any error.\n"
+        "Run 'latchbus COMMAND --help' for a command's options.");
+  }
+
+  void parse(const std::vector<std::string>& words) {
+    try {
+      app_.parse(shielded(words));
+      if (invocation_.command == nullptr) throw CLI::RequiredError("A command");
+    } catch (const CLI::CallForVersion& version) {
+      invocation_ = {nullptr, {}, std::string(version.what()) + '\n'};
+    } catch (const CLI::CallForHelp&) {
+      invocation_ = {nullptr, {}, app_.help()};
+    } catch (const CLI::ParseError& error) {
+      std::string message = error.what();
+      std::erase(message, kShield);
+      const std::vector<CLI::App*> chosen = app_.get_subcommands();
+      throw std::invalid_argument(message + ". See 'latchbus " +
+                                  (chosen.empty() ? "" : chosen.front()->get_name() + ' ') +
+                                  "--help'");
+    }
+  }
+
+ private:
+  void add_common_options(CLI::App& app) {
+    add(app, "--bus", "NAME", "The bus to use: by default $LATCHBUS_BUS, or else 'default'",
+        request_.bus_name);
+    add_flag(app, "--json", "Print one JSON object a line", request_.json, true);
+  }
+
+  CLI::App& add_command(const std::string& name, const std::string& help, Command command) {
+    CLI::App& app = *app_.add_subcommand(name, help)->group("Commands");
+    app.callback([this, command] { invocation_.command = command; });
+    add_common_options(app);
+    return app;
+  }
+
+  CLI::App& add_key_command(const std::string& name, const std::string& help, Command command) {
+    CLI::App& app = add_command(name, help, command);
+    add(app, "KEY", "", "A key, such as arm/pose", request_.key)->required();
+    return app;
+  }
+
+  void add_map_commands() {
+    CLI::App& put = add_key_command("put", "Write a value and print its sequence number", run_put);
+    add(put, "VALUE", "", "The value. If it starts with --, write -- before it", request_.value);
+    add(put, "--file", "FILE", "Take the value from a file, or with - from standard input",
+        request_.file);
+    add(put, "--if-seq", "N", "Write only if the key is at this number; 0 means if it is absent",
+        request_.if_seq, parse_number);
+
+    CLI::App& get = add_key_command("get", "Print a value: when piped, exactly its bytes", run_get);
+    add(get, "--seq", "N", "That version instead of the latest", request_.seq, parse_number);
+
+    CLI::App& del = add_key_command("del", "Erase a key", run_del);
+    add(del, "--if-seq", "N", "Erase only if the key is at this number", request_.if_seq,
+        parse_number);
+
+    CLI::App& ls = add_command("ls", "List keys with their number, size and value", run_ls);
+    add(ls, "PATTERN", "", "Which keys; by default all", request_.pattern);
+  }
+
+  void add_sub_command() {
+    CLI::App& sub = add_command("sub", "Print the current values, then each update", run_sub);
+    const auto store_patterns = [this](const CLI::results_t& words) {
+      for (const std::string& word : words) request_.patterns.push_back(unshielded(word));
+      return true;
+    };
+    sub.add_option("PATTERN", store_patterns, "Which keys: one pattern or more")
+        ->expected(1, -1)
+        ->allow_extra_args()
+        ->required();
+    SubscriberOptions& options = request_.subscriber_options;
+    add_flag(sub, "--latest", "Queue nothing: give each changed key's latest value",
+             options.delivery, Delivery::latest);
+    CLI::Option* now = add_flag(sub, "--now", "Skip the current values", options.start, Start::now);
+    add(sub, "--known", "FILE", "Skip the current values that these HASH KEY lines match",
+        request_.file)
+        ->excludes(now);
+    add(sub, "--kinds", "LIST", "Only these of created,updated,erased", options.kinds, parse_kinds);
+    add_flag(sub, "--keys-only", "Leave out the values", options.keys_only, true);
+    add(sub, "--count", "N", "End after this many updates", request_.count, parse_number);
+    add(sub, "--timeout", "SECONDS", "End with status 1 after this long in all", request_.timeout,
+        parse_seconds);
+  }
+
+  void add_scan_commands() {
+    CLI::App& changed = add_command(
+        "changed", "Read HASH KEY lines and print those that differ, in that form", run_changed);
+    add(changed, "FILE", "", "By default standard input. The hash 0 stands for no such key",
+        request_.file);
+
+    CLI::App& changes = add_command(
+        "changes", "Print HASH KEY for each key that changed since a cursor", run_changes);
+    add(changes, "PATTERN", "", "Which keys; by default all", request_.pattern);
+    CLI::Option* cursor =
+        add(changes, "--cursor", "TEXT", "The cursor that an earlier run printed", request_.cursor);
+    add(changes, "--cursor-file", "FILE", "Keep the cursor in this file, which need not exist yet",
+        request_.cursor_file)
+        ->excludes(cursor);
+  }
+
+  void add_version_commands() {
+    CLI::App& configure =
+        add_command("configure", "Set how keys are kept, or list the rules", run_configure);
+    add(configure, "PATTERN", "", "Which keys. Leave it out to list the rules", request_.pattern);
+    add(configure, "--history", "N", "Versions to keep, the latest included",
+        request_.key_options.history, parse_number);
+    add(configure, "--ttl", "SECONDS", "Erase a value once it is this old; 0 means never",
+        request_.key_options.ttl, parse_seconds);
+
+    add_key_command("history", "List a key's kept versions, oldest first", run_history);
+
+    CLI::App& diff =
+        add_key_command("diff", "Show the fields or bytes that differ between versions", run_diff);
+    add(diff, "FROM", "", "The sequence number of one version", request_.from, parse_number)
+        ->required();
+    add(diff, "TO", "", "That of the other", request_.to, parse_number)->required();
+  }
+
+  void add_bus_commands() {
+    CLI::App& init = add_command("init", "Create the bus, or apply options to it", run_init);
+    BusOptions& options = request_.bus_options;
+    add(init, "--capacity", "SIZE", "The most that the bus may grow to, such as 512M",
+        options.capacity_bytes, parse_size);
+    add(init, "--preallocate", "SIZE", "Grow the bus to this size now", options.preallocate_bytes,
+        parse_size);
+    add(init, "--group", "NAME", "Let this group's members use the bus", options.group);
+
+    add_command("info", "Show the bus's memory, processes and subscribers", run_info);
+    add_command("check", "Verify the bus and account for its memory; status 2 if damaged",
+                run_check);
+    add_command("buses", "List the buses", run_buses);
+    add_command("destroy", "Delete the bus and all that it holds", run_destroy);
+  }
+
+  Invocation& invocation_;
+  Request& request_;
+  CLI::App app_{"Reads and writes a latchbus: a table of keys in shared memory.", "latchbus"};
+};
+
+}  // namespace
+
+Invocation parse_arguments(const std::vector<std::string>& words) {
+  Invocation invocation;
+  if (const char* name = std::getenv("LATCHBUS_BUS"); name != nullptr && *name != '\0') {
+    invocation.request.bus_name = name;
+  }
+  Grammar(invocation).parse(words);
+  return invocation;
+}
+
+}  // namespace latchbus::cli

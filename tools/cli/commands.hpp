@@ -1,0 +1,81 @@
+// The commands, apart from how they are spelled. Each checks its input before it opens the bus, so
+// that a mistake never creates one.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <latchbus/latchbus.hpp>
+
+#include "output.hpp"
+
+namespace latchbus::cli {
+
+enum class Status : std::uint8_t { success = 0, not_there = 1, error = 2 };
+
+/// What was asked for is absent, or did not come in time. The program ends with `not_there`.
+struct NotThere : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// What the command line asked for. Each command reads the fields that it has options for.
+struct Request {
+  std::string bus_name = "default";
+  bool json = false;
+
+  std::string key;
+  std::optional<std::string> value;
+  std::optional<std::string> file;
+  std::optional<Seq> seq;
+  std::optional<Seq> if_seq;
+  Seq from = 0;
+  Seq to = 0;
+
+  std::optional<std::string> pattern;
+  std::optional<std::string> cursor;
+  std::optional<std::string> cursor_file;
+  KeyOptions key_options;
+  BusOptions bus_options;
+
+  std::vector<std::string> patterns;
+  SubscriberOptions subscriber_options;
+  std::optional<std::uint64_t> count;
+  Duration timeout = kForever;
+
+  [[nodiscard]] Bus open_or_create_bus() const { return Bus::open(bus_name, bus_options); }
+  [[nodiscard]] Bus open_bus() const { return Bus::open(bus_name, {.create = false}); }
+};
+
+using Command = Status (*)(const Request& request, Output& output);
+
+// map_commands.cpp
+Status run_put(const Request& request, Output& output);
+Status run_get(const Request& request, Output& output);
+Status run_del(const Request& request, Output& output);
+Status run_ls(const Request& request, Output& output);
+
+// sub_command.cpp
+Status run_sub(const Request& request, Output& output);
+
+// scan_commands.cpp
+Status run_changed(const Request& request, Output& output);
+Status run_changes(const Request& request, Output& output);
+
+// version_commands.cpp
+Status run_configure(const Request& request, Output& output);
+Status run_history(const Request& request, Output& output);
+Status run_diff(const Request& request, Output& output);
+/// Throws `NotThere`, saying whether the version is gone, is an erase or never was.
+Value require_version(const Bus& bus, const std::string& key, Seq seq);
+
+// bus_commands.cpp
+Status run_init(const Request& request, Output& output);
+Status run_info(const Request& request, Output& output);
+Status run_check(const Request& request, Output& output);
+Status run_buses(const Request& request, Output& output);
+Status run_destroy(const Request& request, Output& output);
+
+}  // namespace latchbus::cli

@@ -1,0 +1,37 @@
+// Compares two values field by field.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <latchbus/schema.hpp>
+
+namespace latchbus::cli {
+
+struct FieldChange {
+  std::string path;                   ///< Such as `arm.joints[2].angle`.
+  std::optional<std::string> before;  ///< As JSON. Empty if the field was added.
+  std::optional<std::string> after;   ///< As JSON. Empty if the field was removed.
+};
+
+using ChangeVisitor = std::function<void(const FieldChange&)>;
+
+/// Visits nothing unless the schema describes both values.
+void visit_struct_changes(const Schema& schema, std::string_view before, std::string_view after,
+                          const ChangeVisitor& visit);
+
+/// Visits nothing unless both values are JSON objects, or both JSON arrays.
+void visit_json_changes(std::string_view before, std::string_view after,
+                        const ChangeVisitor& visit);
+
+inline std::string member_path(const std::string& parent, const std::string& name) {
+  return parent.empty() ? name : parent + '.' + name;
+}
+
+inline std::string element_path(const std::string& parent, std::size_t index) {
+  return parent + '[' + std::to_string(index) + ']';
+}
+
+}  // namespace latchbus::cli

@@ -1,0 +1,32 @@
+// Writes a JSON object on one line, with its members in the order given.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace latchbus::cli {
+
+class JsonObject {
+ public:
+  JsonObject& text(std::string_view name, std::string_view text);
+  JsonObject& number(std::string_view name, std::uint64_t number);
+  JsonObject& boolean(std::string_view name, bool truth);
+  /// Adds a member that is JSON already.
+  JsonObject& json(std::string_view name, std::string_view json);
+
+  [[nodiscard]] std::string str() const { return '{' + members_ + '}'; }
+
+ private:
+  std::string members_;
+};
+
+/// An array of elements that are JSON already.
+std::string json_array(const std::vector<std::string>& elements);
+std::string json_strings(const std::vector<std::string>& texts);
+
+/// A string if the bytes are text, and otherwise `{"base64":"…"}`.
+std::string json_bytes(std::string_view bytes);
+
+}  // namespace latchbus::cli

@@ -1,0 +1,92 @@
+#include "quantities.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <stdexcept>
+
+#include "text.hpp"
+
+namespace latchbus::cli {
+namespace {
+
+constexpr std::string_view kSizePrefixes = "KMGT";
+constexpr double kSizeStep = 1024;
+
+[[noreturn]] void refuse(std::string_view text, const char* wanted) {
+  throw std::invalid_argument(quote(text) + " is not " + wanted);
+}
+
+/// Takes a finite number, not below 0, from the front of `text`.
+bool take_amount(std::string_view& text, double& amount) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), amount);
+  text = {end, text.end()};
+  return error == std::errc() && std::isfinite(amount) && amount >= 0;
+}
+
+std::string decimal_text(double number) {
+  std::array<char, 64> digits{};
+  return {digits.data(),
+          std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed).ptr};
+}
+
+}  // namespace
+
+std::uint64_t parse_number(std::string_view text) {
+  std::uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || end != text.end()) refuse(text, "a whole number from 0 to 2^64 - 1");
+  return number;
+}
+
+std::size_t parse_size(std::string_view text) {
+  constexpr const char* kWanted = "a size, such as 4096, 64M or 1.5GiB";
+  std::string_view rest = text;
+  double bytes = 0;
+  if (!take_amount(rest, bytes)) refuse(text, kWanted);
+  std::string unit(rest.substr(rest.starts_with(' ') ? 1 : 0));
+  std::ranges::transform(unit, unit.begin(), [](unsigned char letter) {
+    return static_cast<char>(std::toupper(letter));
+  });
+  if (const std::size_t index = kSizePrefixes.find(unit[0]); index != std::string_view::npos) {
+    bytes *= std::pow(kSizeStep, static_cast<double>(index + 1));
+    unit.erase(0, unit.ends_with("IB") && unit.size() == 3 ? 2 : 1);
+  }
+  if ((!unit.empty() && unit != "B") ||
+      bytes >= static_cast<double>(std::numeric_limits<std::ptrdiff_t>::max())) {
+    refuse(text, kWanted);
+  }
+  return static_cast<std::size_t>(std::ceil(bytes));
+}
+
+Duration parse_seconds(std::string_view text) {
+  std::string_view rest = text;
+  double amount = 0;
+  if (!take_amount(rest, amount) || !rest.empty()) {
+    refuse(text, "a number of seconds, such as 5 or 0.25");
+  }
+  const std::chrono::duration<double> seconds(amount);
+  if (seconds >= kForever / 2) return kForever;
+  // A tiny time must not become 0, which as a time to live means "never".
+  return std::max(std::chrono::round<Duration>(seconds), Duration(amount > 0 ? 1 : 0));
+}
+
+std::string size_text(std::size_t bytes) {
+  auto amount = static_cast<double>(bytes);
+  std::string unit = " B";
+  for (const char prefix : kSizePrefixes) {
+    if (amount < kSizeStep) break;
+    amount /= kSizeStep;
+    unit = {' ', prefix, 'i', 'B'};
+  }
+  return decimal_text(std::round(amount * 10) / 10) + unit;
+}
+
+std::string seconds_text(Duration duration) {
+  return decimal_text(std::chrono::duration<double>(duration).count());
+}
+
+}  // namespace latchbus::cli

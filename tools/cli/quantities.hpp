@@ -1,0 +1,27 @@
+// Numbers, sizes and times, as people type and read them. Parsers throw `std::invalid_argument`.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <latchbus/types.hpp>
+
+namespace latchbus::cli {
+
+std::uint64_t parse_number(std::string_view text);
+
+/// Bytes, or a number with K, M, G or T and then optionally B or iB. All are powers of 1,024.
+std::size_t parse_size(std::string_view text);
+
+/// Too long a time to represent becomes `kForever`.
+Duration parse_seconds(std::string_view text);
+
+/// Such as "12 B" or "1.5 MiB".
+std::string size_text(std::size_t bytes);
+
+/// Such as "0.25", which is JSON too.
+std::string seconds_text(Duration duration);
+
+}  // namespace latchbus::cli

@@ -1,0 +1,42 @@
+// Turns bytes into text that is safe to print. Whatever could steer a terminal, break a line or
+// reorder what is shown is written as a JSON escape.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include <latchbus/types.hpp>
+
+namespace latchbus::cli {
+
+inline std::string_view chars_of(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+/// Whether the bytes are UTF-8 without NUL.
+bool is_text(std::string_view bytes);
+
+/// Escapes control characters, except those in `kept`. Bytes that are not UTF-8 become U+FFFD.
+std::string printable(std::string_view text, std::string_view kept = "");
+
+/// A JSON string.
+std::string quote(std::string_view text);
+
+/// The text itself where it can be read back from a line unharmed, and otherwise a JSON string.
+std::string quote_if_needed(std::string_view text);
+
+/// Reads a JSON string. Throws `std::runtime_error` if `quoted` is anything else.
+std::string unquote(std::string_view quoted);
+
+/// The last `count` hex digits of `number`.
+std::string hex_digits(std::uint64_t number, std::size_t count);
+std::string hex(std::string_view bytes);
+std::string base64(std::string_view bytes);
+
+/// 16 hex digits, as `xxhsum -H3` gives them.
+std::string hash_text(Hash hash);
+
+}  // namespace latchbus::cli
