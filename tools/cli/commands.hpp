@@ -1,5 +1,5 @@
-// The commands, apart from how they are spelled. Each checks its input before it opens the bus, so
-// that a mistake never creates one.
+// The commands, apart from how they are spelled. Each checks its keys, patterns and files before it
+// opens the bus, so that a mistake in them never creates one.
 #pragma once
 
 #include <cstdint>
