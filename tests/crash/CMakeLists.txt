@@ -1,0 +1,5 @@
+latchbus_add_test(crash
+  explore.cpp lifetime_test.cpp operations_test.cpp scenario.cpp victim.cpp witnesses.cpp)
+# Otherwise each child would be single-stepped through the dynamic linker as well.
+target_link_options(crash_test PRIVATE LINKER:-z,now)
+target_link_libraries(crash_test PRIVATE ${CMAKE_DL_LIBS})

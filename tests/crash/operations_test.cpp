@@ -1,0 +1,355 @@
+// The operations on a running bus. explore.hpp says where each is killed and stopped, and
+// scenario.cpp what must then hold. In every one the key has subscribers of each kind: with room in
+// the queue, with none, asleep on a futex, waiting on a descriptor, and taking the latest only.
+#include <cstring>
+
+#include "crash/scenario.hpp"
+#include "crash/witnesses.hpp"
+#include "support/scratch_bus.hpp"
+
+namespace latchbus::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct Pose {
+  double x, y;
+};
+
+class KillOrStop : public Crash {
+ protected:
+  void survives(const Scenario& scenario) const {
+    explore([&] { return start_trial(scenario); });
+  }
+};
+
+std::function<void(Bus&)> with_value(std::size_t size) {
+  return [size](Bus& bus) { bus.put(kKey, patterned(size, 1)); };
+}
+
+std::function<void(Bus&)> with_history(std::size_t depth) {
+  return [depth](Bus& bus) {
+    bus.configure(Witnesses::kPattern, {.history = depth});
+    for (std::size_t turn = 0; turn < depth; ++turn) bus.put(kKey, patterned(kLarge, turn));
+  };
+}
+
+// Publishing --------------------------------------------------------------------------------------
+
+/// Earlier publishes make the writer's queues, fill the shortest, and leave blocks to recycle.
+Scenario publishing(std::size_t size, int earlier_publishes = 3) {
+  const std::string text = patterned(size, 50);
+  return {.result = text,
+          .rival = Rival::may_be_busy,
+          .prepare = with_value(size),
+          .victim = [=](Stage& stage) {
+            Publisher<> publisher = stage.bus->publisher(kKey);
+            for (int turn = 0; turn < earlier_publishes; ++turn) {
+              publisher.publish(patterned(size, 10 + turn));
+            }
+            stage.trace([&] { publisher.publish(text); });
+          }};
+}
+
+TEST_F(KillOrStop, SmallPublishIsWholeOrAbsent) { survives(publishing(kSmall)); }
+TEST_F(KillOrStop, MediumPublishIsWholeOrAbsent) { survives(publishing(kMedium)); }
+TEST_F(KillOrStop, LargePublishIsWholeOrAbsent) { survives(publishing(kLarge)); }
+TEST_F(KillOrStop, FirstPublishLeaksNoQueue) { survives(publishing(kLarge, 0)); }
+
+TEST_F(KillOrStop, PublishKeepsTheHistoryWhole) {
+  Scenario scenario = publishing(kLarge);
+  scenario.prepare = with_history(3);
+  survives(scenario);
+}
+
+TEST_F(KillOrStop, PublishThatStartsAHistoryLeaksNothing) {
+  Scenario scenario = publishing(kLarge);
+  scenario.meanwhile = [](Bus& bus, const BusOptions&) {
+    bus.configure(Witnesses::kPattern, {.history = 4});
+  };
+  survives(scenario);
+}
+
+TEST_F(KillOrStop, PublishOfALoanIsWholeOrAbsent) {
+  const std::string text = patterned(70 * kKiB, 50);
+  survives({.result = text,
+            .rival = Rival::may_be_busy,
+            .prepare = with_value(text.size()),
+            .victim = [&](Stage& stage) {
+              Publisher<> publisher = stage.bus->publisher(kKey);
+              publisher.publish("makes the queues");
+              Loan loan = publisher.loan(text.size());
+              std::memcpy(loan.bytes().data(), text.data(), text.size());
+              stage.trace([&] { publisher.publish(std::move(loan)); });
+            }});
+}
+
+// The heap ----------------------------------------------------------------------------------------
+
+Scenario lending(std::size_t size) {
+  return {.prepare = with_value(kLarge), .victim = [size](Stage& stage) {
+            Publisher<> publisher = stage.bus->publisher(kKey);
+            stage.trace([&] { EXPECT_EQ(publisher.loan(size).size(), size); });
+          }};
+}
+
+TEST_F(KillOrStop, TakingAndDroppingALoanLeaksNothing) { survives(lending(kLarge)); }
+TEST_F(KillOrStop, StartingASlabLeaksNothing) { survives(lending(3 * kKiB)); }
+
+TEST_F(KillOrStop, GrowthLeaksNothingAndDelaysNobody) {
+  survives({.prepare = with_value(kLarge), .victim = [](Stage& stage) {
+              Publisher<> publisher = stage.bus->publisher(kKey);
+              const Stats before = stage.bus->stats();
+              Loan loan;
+              stage.trace([&] { loan = publisher.loan(before.free_bytes + 200 * kKiB); });
+              std::memset(loan.bytes().data(), 1, loan.size());
+              EXPECT_GT(stage.bus->stats().file_bytes, before.file_bytes);
+            }});
+}
+
+TEST_F(KillOrStop, TidyingLeaksNothing) {
+  survives({.prepare = with_value(kLarge), .victim = [](Stage& stage) {
+              Publisher<> publisher = stage.bus->publisher(kKey);
+              {
+                const Loan run = publisher.loan(150 * kKiB);
+                const Loan alone_in_its_slab = publisher.loan(3 * kKiB);
+              }
+              stage.trace([&] { stage.bus->maintain(); });
+            }});
+}
+
+// Keys --------------------------------------------------------------------------------------------
+
+Scenario creating(const std::string& key) {
+  return {.key = key,
+          .result = "new",
+          .rival = Rival::may_be_busy,
+          .sets_up = true,
+          .victim = [key](Stage& stage) {
+            stage.bus->put(kOtherKey, "makes the queues");
+            stage.trace([&] { stage.bus->put(key, "new"); });
+          }};
+}
+
+/// Makes the victim's key the first that needs more than a key's worth of memory, or the second.
+Scenario creating_after(std::size_t earlier_keys) {
+  Scenario scenario = creating(kKey);
+  scenario.prepare = [earlier_keys](Bus& bus) {
+    for (std::size_t count = 1; count < earlier_keys; ++count) {
+      bus.put("filler/" + std::to_string(count), "");
+    }
+  };
+  return scenario;
+}
+
+/// Asks a bus how many keys it takes before the next costs it between so many bytes of overhead.
+std::size_t keys_before_overhead_rises(std::size_t least_bytes, std::size_t most_bytes) {
+  ScratchBus bus({.housekeeping_thread = false});
+  bus->put(kOtherKey, "");
+  for (std::size_t keys = 1;; ++keys) {
+    const std::size_t before = bus->stats().overhead_bytes;
+    bus->put("filler/" + std::to_string(keys), "");
+    const std::size_t after = bus->stats().overhead_bytes;
+    if (after >= before + least_bytes && after < before + most_bytes) return keys;
+  }
+}
+
+TEST_F(KillOrStop, NewKeyIsWholeOrAbsent) { survives(creating(kKey)); }
+TEST_F(KillOrStop, NewKeyWithALongNameIsWholeOrAbsent) {
+  survives(creating("seen/" + std::string(300, 'n')));
+}
+TEST_F(KillOrStop, NewPageOfKeysLeaksNothing) {
+  survives(creating_after(keys_before_overhead_rises(48 * kKiB, kMiB)));
+}
+TEST_F(KillOrStop, GrowingTheIndexLosesNoKey) {
+  survives(creating_after(keys_before_overhead_rises(2 * kKiB, 48 * kKiB)));
+}
+
+TEST_F(KillOrStop, EraseIsWholeOrAbsent) {
+  survives({.result = kErased, .rival = Rival::may_be_busy, .victim = [](Stage& stage) {
+              stage.bus->put(kKey, patterned(kLarge, 1));
+              stage.trace([&] { EXPECT_TRUE(stage.bus->erase(kKey)); });
+            }});
+}
+
+TEST_F(KillOrStop, ExpiryHappensOnce) {
+  survives({.result = kErased, .rival = Rival::absent, .victim = [](Stage& stage) {
+              stage.bus->put(kKey, patterned(kLarge, 1));
+              stage.bus->configure(kKey, {.ttl = 1ms});
+              ASSERT_TRUE(eventually([&] { return stage.bus->get(kKey)->age() > 1ms; }));
+              stage.trace([&] { stage.bus->maintain(); });
+            }});
+}
+
+TEST_F(KillOrStop, DroppingErasedKeysLeaksNothing) {
+  const std::string erased = "seen/" + std::string(100, 'e');
+  // Enough to make a pass due. An erased key is dropped by the second pass that finds it.
+  const auto churn = [](Bus& bus) {
+    for (int turn = 0; turn < 1100; ++turn) {
+      bus.put("churn", "");
+      bus.erase("churn");
+    }
+  };
+  survives({.sets_up = true,
+            .prepare =
+                [&](Bus& bus) {
+                  with_history(2)(bus);
+                  bus.put(erased, patterned(kLarge, 1));
+                  bus.erase(erased);
+                  churn(bus);
+                  bus.maintain();
+                },
+            .victim =
+                [&](Stage& stage) {
+                  churn(*stage.bus);
+                  EXPECT_EQ(stage.bus->version_state(erased, 2), VersionState::erase);
+                  // Making a key takes a turn of the pass that, unlike housekeeping's, is untimed.
+                  stage.trace([&] { stage.bus->put("unseen/trigger", ""); });
+                  EXPECT_EQ(stage.bus->version_state(erased, 2), VersionState::gone);
+                }});
+}
+
+TEST_F(KillOrStop, ExclusiveTypedPublisherLeavesNoClaim) {
+  survives({.rival = Rival::absent, .sets_up = true, .victim = [](Stage& stage) {
+              stage.trace([&] { stage.bus->publisher<Pose>(kKey, {.exclusive = true}); });
+            }});
+}
+
+// Rules -------------------------------------------------------------------------------------------
+
+Scenario configuring(std::size_t from, std::size_t to) {
+  return {
+      .history = to, .sets_up = true, .prepare = with_history(from), .victim = [to](Stage& stage) {
+        stage.trace([&] { stage.bus->configure(Witnesses::kPattern, {.history = to}); });
+      }};
+}
+
+TEST_F(KillOrStop, NewRuleAppliesToAllKeysOrNone) { survives(configuring(1, 3)); }
+TEST_F(KillOrStop, DeeperHistoryLosesNoVersion) { survives(configuring(2, 5)); }
+TEST_F(KillOrStop, ShallowerHistoryLeaksNoVersion) { survives(configuring(5, 2)); }
+
+// Subscribers and readers -------------------------------------------------------------------------
+
+constexpr std::size_t kDepth = Witnesses::kQueueDepth;
+
+/// The victim's own view: it must come to the last value of each key, by whole values in order.
+void expect_last_values(const Bus& bus, Follower& follower) {
+  follower.catch_up();
+  for (const std::string& key : {kKey, kOtherKey}) {
+    EXPECT_EQ(follower.picture().at(key), bus.get(key)->hash()) << key;
+  }
+}
+
+TEST_F(KillOrStop, SubscribeLeaksNothingAndMissesNothing) {
+  survives({.sets_up = true, .prepare = with_value(kLarge), .victim = [](Stage& stage) {
+              std::optional<Subscriber> subscriber;
+              stage.trace([&] {
+                subscriber = stage.bus->subscribe(Witnesses::kPattern, {.queue_depth = kDepth});
+              });
+              Follower follower("the victim", *std::move(subscriber));
+              expect_last_values(*stage.bus, follower);
+            }});
+}
+
+TEST_F(KillOrStop, UnsubscribeLeaksNothing) {
+  survives({.sets_up = true, .prepare = with_value(kLarge), .victim = [](Stage& stage) {
+              std::optional<Subscriber> subscriber =
+                  stage.bus->subscribe(Witnesses::kPattern, {.queue_depth = kDepth});
+              stage.bus->put(kKey, patterned(kLarge, 2));
+              stage.bus->put(kKey, patterned(kLarge, 3));
+              stage.trace([&] { subscriber.reset(); });
+            }});
+}
+
+Scenario taking(Delivery delivery, std::size_t size) {
+  return {.prepare = with_value(size),
+          .victim =
+              [delivery](Stage& stage) {
+                Follower follower("the victim",
+                                  stage.bus->subscribe(Witnesses::kPattern,
+                                                       {.delivery = delivery, .queue_depth = 2}));
+                follower.catch_up();
+                std::optional<Update> update;
+                stage.trace([&] { update = follower.subscriber().try_next(); });
+                follower.note(update.value());
+                expect_last_values(*stage.bus, follower);
+              },
+          .meanwhile = [size](Bus& bus, const BusOptions&) { bus.put(kKey, patterned(size, 2)); }};
+}
+
+TEST_F(KillOrStop, TakeFromAQueueIsWholeAndDelaysNobody) {
+  survives(taking(Delivery::every, kLarge));
+}
+TEST_F(KillOrStop, TakeOfTheLatestIsWholeAndDelaysNobody) {
+  survives(taking(Delivery::latest, kLarge));
+}
+TEST_F(KillOrStop, TakeOfACopiedValueIsWholeAndDelaysNobody) {
+  survives(taking(Delivery::latest, kMedium));
+}
+
+TEST_F(KillOrStop, ReadIsWholeAndDelaysNobody) {
+  survives({.prepare = with_value(kLarge), .victim = [](Stage& stage) {
+              std::optional<Value> value;
+              stage.trace([&] { value = stage.bus->get(kKey); });
+              // The rival's values differ, so a block that was reused has another's bytes.
+              const Seq seq = value.value().seq();
+              EXPECT_EQ(value->text(), patterned(value->size(), seq == 1 ? 1 : 198 + seq));
+            }});
+}
+
+TEST_F(KillOrStop, ReleaseOfAHeldValueLeaksNothing) {
+  survives({.prepare = with_value(kLarge),
+            .victim =
+                [](Stage& stage) {
+                  std::optional<Value> value = stage.bus->get(kKey);
+                  stage.trace([&] { value.reset(); });
+                },
+            .meanwhile = [](Bus& bus, const BusOptions&) { bus.put(kKey, "replaced"); }});
+}
+
+// Coming, going and cleaning up -------------------------------------------------------------------
+
+TEST_F(KillOrStop, AttachLeavesNothingBehindAndDelaysNobody) {
+  survives({.prepare = with_value(kLarge), .victim = [](Stage& stage) {
+              stage.bus.reset();
+              stage.trace([&] { stage.bus = Bus::open(ScratchBus::kName, stage.options); });
+              EXPECT_TRUE(stage.bus->get(kKey));
+            }});
+}
+
+TEST_F(KillOrStop, DetachLeavesNothingBehindAndDelaysNobody) {
+  survives({.victim = [](Stage& stage) {
+    stage.bus->put(kKey, patterned(kLarge, 1));
+    stage.trace([&] { stage.bus.reset(); });
+  }});
+}
+
+/// Kills a process that has a subscriber, a loan and a held value, just as it commits to the key.
+void leave_a_corpse(Bus& bus, const BusOptions& options) {
+  Victim corpse([&](const Victim::Trace& trace) {
+    Bus own = Bus::open(ScratchBus::kName, options);
+    const Subscriber subscriber = own.subscribe(Witnesses::kPattern, {.queue_depth = kDepth});
+    Publisher<> publisher = own.publisher(kKey);
+    const Loan loan = publisher.loan(kLarge);
+    publisher.publish(patterned(kLarge, 2));
+    const std::optional<Value> held = own.get(kKey);
+    trace([&] { publisher.publish("last words"); });
+  });
+  while (text_of(bus.get(kKey)) != "last words") corpse.step();
+}
+
+TEST_F(KillOrStop, ReapingIsFinishedByAnother) {
+  survives({.rival = Rival::may_be_busy,
+            .sets_up = true,
+            .victim = [](Stage& stage) { stage.trace([&] { stage.bus->maintain(); }); },
+            .meanwhile = leave_a_corpse});
+}
+
+TEST_F(KillOrStop, TakingOverADeadWritersLockIsFinishedByAnother) {
+  Scenario scenario = publishing(kSmall);
+  scenario.meanwhile = leave_a_corpse;
+  survives(scenario);
+}
+
+}  // namespace
+}  // namespace latchbus::test

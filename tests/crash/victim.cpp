@@ -1,0 +1,237 @@
+// To learn which instructions use the bus without decoding any, the survey takes away the child's
+// access to its mappings. An instruction that faults is given its page back for that one step, and
+// the page is compared before and after.
+#include "crash/victim.hpp"
+
+#include <sys/mman.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <stdexcept>
+#include <system_error>
+#include <unordered_map>
+
+namespace latchbus::test {
+
+#if defined(__x86_64__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+
+// An instruction that the tracer borrows, to make system calls in the child's name.
+asm(".pushsection .text\n"
+    "latchbus_test_system_call: syscall\n"
+    ".popsection");
+extern "C" [[gnu::visibility("hidden")]] void latchbus_test_system_call();
+
+namespace {
+
+constexpr std::uintptr_t kPageBytes = 4096;
+constexpr std::uint64_t kBreakpoint = 0xCC;
+constexpr std::uint64_t kSystemCall = 0x050F;
+
+/// The ptrace calls, on a child that is halted.
+class Tracee {
+ public:
+  explicit Tracee(pid_t pid) : pid_(pid) {}
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+
+  long request(__ptrace_request what, std::uintptr_t address = 0, std::uintptr_t data = 0) const {
+    errno = 0;
+    const long result = ptrace(what, pid_, address, data);
+    if (errno != 0) throw std::system_error(errno, std::generic_category(), "ptrace");
+    return result;
+  }
+
+  /// Returns the signal that halted it. An ended child is left for `Child` to collect.
+  [[nodiscard]] int await_halt() const {
+    siginfo_t halt{};
+    while (waitid(P_PID, pid_, &halt, WSTOPPED | WEXITED | WNOWAIT) != 0 && errno == EINTR) {
+    }
+    if (halt.si_code != CLD_TRAPPED) throw std::runtime_error("the victim ended too early");
+    return halt.si_status;
+  }
+  [[nodiscard]] int try_resume(__ptrace_request how) const {
+    request(how);
+    return await_halt();
+  }
+  void resume(__ptrace_request how) const {
+    if (const int signal = try_resume(how); signal != SIGTRAP) {
+      throw std::runtime_error(std::string("the victim crashed: ") + strsignal(signal));
+    }
+  }
+
+  [[nodiscard]] user_regs_struct registers() const {
+    user_regs_struct values{};
+    request(PTRACE_GETREGS, 0, reinterpret_cast<std::uintptr_t>(&values));
+    return values;
+  }
+  void set_registers(const user_regs_struct& values) const {
+    request(PTRACE_SETREGS, 0, reinterpret_cast<std::uintptr_t>(&values));
+  }
+  [[nodiscard]] std::uint64_t code_at(std::uintptr_t address) const {
+    return request(PTRACE_PEEKTEXT, address);
+  }
+
+  [[nodiscard]] std::uintptr_t faulting_page() const {
+    siginfo_t fault{};
+    request(PTRACE_GETSIGINFO, 0, reinterpret_cast<std::uintptr_t>(&fault));
+    return reinterpret_cast<std::uintptr_t>(fault.si_addr) / kPageBytes * kPageBytes;
+  }
+  [[nodiscard]] std::string page_at(std::uintptr_t address) const {
+    std::string bytes(kPageBytes, '\0');
+    const iovec here{bytes.data(), kPageBytes};
+    const iovec there{reinterpret_cast<void*>(address), kPageBytes};
+    if (process_vm_readv(pid_, &here, 1, &there, 1, 0) < 0) {
+      throw std::system_error(errno, std::generic_category(), "reading the victim's memory");
+    }
+    return bytes;
+  }
+
+  void protect(std::uintptr_t start, std::size_t size, int protection) const {
+    const user_regs_struct saved = registers();
+    user_regs_struct call = saved;
+    call.rip = reinterpret_cast<std::uintptr_t>(&latchbus_test_system_call);
+    call.rax = SYS_mprotect;
+    call.rdi = start;
+    call.rsi = size;
+    call.rdx = protection;
+    set_registers(call);
+    resume(PTRACE_SINGLESTEP);
+    if (registers().rax != 0) throw std::runtime_error("the victim's mprotect failed");
+    set_registers(saved);
+  }
+
+ private:
+  pid_t pid_;
+};
+
+void protect_mappings(const Tracee& tracee, const std::string& directory, int protection) {
+  std::vector<std::pair<std::uintptr_t, std::uintptr_t>> ranges;
+  std::ifstream maps("/proc/" + std::to_string(tracee.pid()) + "/maps");
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find(directory) == std::string::npos) continue;
+    ranges.emplace_back(std::stoull(line, nullptr, 16),
+                        std::stoull(line.substr(line.find('-') + 1), nullptr, 16));
+  }
+  for (const auto& [start, end] : ranges) tracee.protect(start, end - start, protection);
+}
+
+enum class Effect { none, looks, changes };
+
+Effect step_instruction(const Tracee& tracee) {
+  std::vector<std::pair<std::uintptr_t, std::string>> opened;
+  while (tracee.try_resume(PTRACE_SINGLESTEP) != SIGTRAP) {
+    if (opened.size() == 4) throw std::runtime_error("the victim crashed");
+    const std::uintptr_t page = tracee.faulting_page();
+    tracee.protect(page, kPageBytes, PROT_READ | PROT_WRITE);
+    opened.emplace_back(page, tracee.page_at(page));
+  }
+  Effect effect = opened.empty() ? Effect::none : Effect::looks;
+  for (const auto& [page, before] : opened) {
+    if (tracee.page_at(page) != before) effect = Effect::changes;
+    tracee.protect(page, kPageBytes, PROT_NONE);
+  }
+  return effect;
+}
+
+Effect step_system_call(const Tracee& tracee, const std::string& directory, std::uint64_t number) {
+  // The kernel needs access to a futex, and the call may add or remove a mapping.
+  const bool concerns_memory = number == SYS_brk || number == SYS_mmap || number == SYS_munmap;
+  const bool needs_access = concerns_memory || number == SYS_futex || number == SYS_madvise;
+  if (needs_access) protect_mappings(tracee, directory, PROT_READ | PROT_WRITE);
+  tracee.resume(PTRACE_SINGLESTEP);
+  if (needs_access) protect_mappings(tracee, directory, PROT_NONE);
+  // No other process can see these, and malloc does not make them alike in each run.
+  return concerns_memory ? Effect::none : Effect::changes;
+}
+
+void run_traced(const Victim::Body& body) {
+  if (ptrace(PTRACE_TRACEME, 0, 0, 0) != 0) throw std::runtime_error("ptrace was refused");
+  body([](const std::function<void()>& operation) {
+    asm volatile("int3" ::: "memory");
+    operation();
+    asm volatile("int3" ::: "memory");
+  });
+}
+
+}  // namespace
+
+std::optional<std::string> Victim::obstacle() {
+  Child probe([](const Channel&) { _exit(ptrace(PTRACE_TRACEME, 0, 0, 0) == 0 ? 0 : 1); });
+  if (probe.wait() != 0) return "ptrace is refused here, or is not emulated";
+  return std::nullopt;
+}
+
+Victim::Victim(const Body& body) : child_([&](const Channel&) { run_traced(body); }) {
+  if (Tracee(pid()).await_halt() != SIGTRAP) throw std::runtime_error("the victim crashed");
+}
+
+Survey Victim::survey(const std::filesystem::path& directory) {
+  const Tracee tracee(pid());
+  std::unordered_map<std::uintptr_t, std::size_t> visits;
+  Survey survey;
+  protect_mappings(tracee, directory, PROT_NONE);
+  for (Step step;; ++survey.instructions) {
+    const user_regs_struct registers = tracee.registers();
+    const std::uint64_t code = tracee.code_at(registers.rip);
+    if (code % 0x100 == kBreakpoint) break;
+    step = registers.rip == step.address ? Step{step.address, step.visit, step.repeat + 1}
+                                         : Step{registers.rip, visits[registers.rip]++};
+    const Effect effect = code % 0x10000 == kSystemCall
+                              ? step_system_call(tracee, directory, registers.rax)
+                              : step_instruction(tracee);
+    step.changes = effect == Effect::changes;
+    if (effect != Effect::none) survey.steps.push_back(step);
+  }
+  protect_mappings(tracee, directory, PROT_READ | PROT_WRITE);
+  return survey;
+}
+
+void Victim::run_to(const Step& target) {
+  const Tracee tracee(pid());
+  const std::uint64_t code = tracee.code_at(target.address);
+  for (std::size_t visit = 0; visit <= target.visit; ++visit) {
+    while (visit != 0 && tracee.registers().rip == target.address) step();
+    tracee.request(PTRACE_POKETEXT, target.address, code / 0x100 * 0x100 + kBreakpoint);
+    tracee.resume(PTRACE_CONT);
+    user_regs_struct registers = tracee.registers();
+    if (--registers.rip != target.address) {
+      throw std::runtime_error("the operation took another path than in the survey");
+    }
+    tracee.request(PTRACE_POKETEXT, target.address, code);
+    tracee.set_registers(registers);
+  }
+  for (std::size_t repeat = 0; repeat < target.repeat; ++repeat) step();
+}
+
+void Victim::step() { Tracee(pid()).resume(PTRACE_SINGLESTEP); }
+
+int Victim::finish() {
+  const Tracee tracee(pid());
+  tracee.resume(PTRACE_CONT);
+  tracee.request(PTRACE_DETACH);
+  return child_.wait();
+}
+
+#else
+
+std::optional<std::string> Victim::obstacle() {
+  return "single-stepping needs an x86-64 build with no sanitizer";
+}
+Victim::Victim(const Body&) : child_([](const Channel&) {}) {}
+Survey Victim::survey(const std::filesystem::path&) { return {}; }
+void Victim::run_to(const Step&) {}
+void Victim::step() {}
+int Victim::finish() { return child_.wait(); }
+
+#endif
+
+}  // namespace latchbus::test

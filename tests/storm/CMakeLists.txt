@@ -1,0 +1,1 @@
+latchbus_add_test(storm ledger.cpp storm_test.cpp worker.cpp)
