@@ -206,8 +206,19 @@ class ScenarioTrial final : public Trial {
 
 }  // namespace
 
-std::unique_ptr<Trial> start_trial(const Scenario& scenario) {
-  return std::make_unique<ScenarioTrial>(scenario);
+std::function<void(Bus&)> with_value(std::size_t size) {
+  return [size](Bus& bus) { bus.put(kKey, patterned(size, 1)); };
+}
+
+std::function<void(Bus&)> with_history(std::size_t depth) {
+  return [depth](Bus& bus) {
+    bus.configure(Witnesses::kPattern, {.history = depth});
+    for (std::size_t turn = 0; turn < depth; ++turn) bus.put(kKey, patterned(kLarge, turn));
+  };
+}
+
+void KillOrStop::survives(const Scenario& scenario) const {
+  explore([&] { return std::make_unique<ScenarioTrial>(scenario); });
 }
 
 bool goes_through_or_names(pid_t stopped, const std::function<void()>& call) {

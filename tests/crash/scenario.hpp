@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -54,7 +53,14 @@ struct Scenario {
   std::function<void(Bus&, const BusOptions&)> meanwhile = [](Bus&, const BusOptions&) {};
 };
 
-std::unique_ptr<Trial> start_trial(const Scenario& scenario);
+/// For `Scenario::prepare`: they give the key one value, or a full history of large ones.
+std::function<void(Bus&)> with_value(std::size_t size);
+std::function<void(Bus&)> with_history(std::size_t depth);
+
+class KillOrStop : public Crash {
+ protected:
+  void survives(const Scenario& scenario) const;
+};
 
 /// Makes a call that may have to wait for a stopped process, and returns whether it went through.
 /// Otherwise it must fail with `Errc::busy`, naming that process.

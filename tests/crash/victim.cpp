@@ -80,6 +80,19 @@ class Tracee {
     return request(PTRACE_PEEKTEXT, address);
   }
 
+  /// Runs at full speed until the child next comes to that address.
+  void run_to(std::uintptr_t address) const {
+    const std::uint64_t code = code_at(address);
+    request(PTRACE_POKETEXT, address, code / 0x100 * 0x100 + kBreakpoint);
+    resume(PTRACE_CONT);
+    user_regs_struct halted = registers();
+    if (--halted.rip != address) {
+      throw std::runtime_error("the operation took another path than in the survey");
+    }
+    request(PTRACE_POKETEXT, address, code);
+    set_registers(halted);
+  }
+
   [[nodiscard]] std::uintptr_t faulting_page() const {
     siginfo_t fault{};
     request(PTRACE_GETSIGINFO, 0, reinterpret_cast<std::uintptr_t>(&fault));
@@ -122,6 +135,14 @@ void protect_mappings(const Tracee& tracee, const std::string& directory, int pr
                         std::stoull(line.substr(line.find('-') + 1), nullptr, 16));
   }
   for (const auto& [start, end] : ranges) tracee.protect(start, end - start, protection);
+}
+
+/// The length of a `rep movs` or `rep stos`, and 0 for any other instruction.
+std::size_t string_instruction_bytes(std::uint64_t code) {
+  if (code % 0x100 != 0xF3) return 0;
+  const std::size_t prefixes = (code >> 8) % 0x100 == 0x48 ? 2 : 1;
+  const std::uint64_t opcode = (code >> 8 * prefixes) & 0xFE;  // The last bit is the width.
+  return opcode == 0xA4 || opcode == 0xAA ? prefixes + 1 : 0;
 }
 
 enum class Effect { none, looks, changes };
@@ -189,7 +210,12 @@ Survey Victim::survey(const std::filesystem::path& directory) {
                               ? step_system_call(tracee, directory, registers.rax)
                               : step_instruction(tracee);
     step.changes = effect == Effect::changes;
-    if (effect != Effect::none) survey.steps.push_back(step);
+    if (effect != Effect::none) {
+      survey.steps.push_back(step);
+    } else if (const std::size_t bytes = string_instruction_bytes(code); bytes != 0) {
+      // It would take a step for each byte, and its first has shown that the memory is private.
+      tracee.run_to(step.address + bytes);
+    }
   }
   protect_mappings(tracee, directory, PROT_READ | PROT_WRITE);
   return survey;
@@ -197,17 +223,9 @@ Survey Victim::survey(const std::filesystem::path& directory) {
 
 void Victim::run_to(const Step& target) {
   const Tracee tracee(pid());
-  const std::uint64_t code = tracee.code_at(target.address);
   for (std::size_t visit = 0; visit <= target.visit; ++visit) {
     while (visit != 0 && tracee.registers().rip == target.address) step();
-    tracee.request(PTRACE_POKETEXT, target.address, code / 0x100 * 0x100 + kBreakpoint);
-    tracee.resume(PTRACE_CONT);
-    user_regs_struct registers = tracee.registers();
-    if (--registers.rip != target.address) {
-      throw std::runtime_error("the operation took another path than in the survey");
-    }
-    tracee.request(PTRACE_POKETEXT, target.address, code);
-    tracee.set_registers(registers);
+    tracee.run_to(target.address);
   }
   for (std::size_t repeat = 0; repeat < target.repeat; ++repeat) step();
 }

@@ -42,7 +42,7 @@ class Victim {
   /// Single-steps the whole operation, and notes each use of a file mapped from under `directory`.
   Survey survey(const std::filesystem::path& directory);
   /// Halts just before a step that a survey of the same operation found. Throws if it never comes.
-  void run_to(const Step& step);
+  void run_to(const Step& target);
   void step();
 
   void kill() { child_.kill(); }

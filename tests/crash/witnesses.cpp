@@ -19,11 +19,6 @@ void paint(Picture& picture, std::string_view key, Hash hash) {
   }
 }
 
-bool is_readable(int descriptor) {
-  pollfd asked{descriptor, POLLIN, 0};
-  return poll(&asked, 1, 0) == 1;
-}
-
 bool waits_on_futex(pid_t thread) {
   long call = -1;
   std::ifstream("/proc/self/task/" + std::to_string(thread) + "/syscall") >> call;
@@ -48,6 +43,11 @@ void Follower::note(const Update& update) {
 
 void Follower::catch_up() {
   while (const std::optional<Update> update = subscriber_.try_next()) note(*update);
+}
+
+void Follower::catch_up_if_signalled() {
+  pollfd descriptor{subscriber_.fd(), POLLIN, 0};
+  if (poll(&descriptor, 1, 0) == 1) catch_up();
 }
 
 SleepingFollower::SleepingFollower(Subscriber subscriber)
@@ -96,8 +96,7 @@ std::size_t Witnesses::subscriber_count() const {
 
 void Witnesses::catch_up() {
   for (Follower& follower : prompt_) follower.catch_up();
-  // Like a program in an event loop, it looks only when it is told to.
-  if (is_readable(polling_.subscriber().fd())) polling_.catch_up();
+  polling_.catch_up_if_signalled();
   for (const std::size_t position : watch_set_.scan()) {
     paint(watched_, watch_set_.key(position), watch_set_.hash(position));
   }

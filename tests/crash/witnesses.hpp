@@ -28,6 +28,8 @@ class Follower {
   Subscriber& subscriber() { return subscriber_; }
   void note(const Update& update);
   void catch_up();
+  /// Like a program in an event loop, which looks only when the descriptor tells it to.
+  void catch_up_if_signalled();
   [[nodiscard]] const Picture& picture() const { return picture_; }
   [[nodiscard]] const std::string& name() const { return name_; }
 

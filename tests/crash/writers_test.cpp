@@ -1,4 +1,4 @@
-// The operations on a running bus. explore.hpp says where each is killed and stopped, and
+// Writing to a running bus, and its upkeep. explore.hpp says where each is killed and stopped, and
 // scenario.cpp what must then hold. In every one the key has subscribers of each kind: with room in
 // the queue, with none, asleep on a futex, waiting on a descriptor, and taking the latest only.
 #include <cstring>
@@ -15,24 +15,6 @@ using namespace std::chrono_literals;
 struct Pose {
   double x, y;
 };
-
-class KillOrStop : public Crash {
- protected:
-  void survives(const Scenario& scenario) const {
-    explore([&] { return start_trial(scenario); });
-  }
-};
-
-std::function<void(Bus&)> with_value(std::size_t size) {
-  return [size](Bus& bus) { bus.put(kKey, patterned(size, 1)); };
-}
-
-std::function<void(Bus&)> with_history(std::size_t depth) {
-  return [depth](Bus& bus) {
-    bus.configure(Witnesses::kPattern, {.history = depth});
-    for (std::size_t turn = 0; turn < depth; ++turn) bus.put(kKey, patterned(kLarge, turn));
-  };
-}
 
 // Publishing --------------------------------------------------------------------------------------
 
@@ -228,85 +210,6 @@ TEST_F(KillOrStop, NewRuleAppliesToAllKeysOrNone) { survives(configuring(1, 3));
 TEST_F(KillOrStop, DeeperHistoryLosesNoVersion) { survives(configuring(2, 5)); }
 TEST_F(KillOrStop, ShallowerHistoryLeaksNoVersion) { survives(configuring(5, 2)); }
 
-// Subscribers and readers -------------------------------------------------------------------------
-
-constexpr std::size_t kDepth = Witnesses::kQueueDepth;
-
-/// The victim's own view: it must come to the last value of each key, by whole values in order.
-void expect_last_values(const Bus& bus, Follower& follower) {
-  follower.catch_up();
-  for (const std::string& key : {kKey, kOtherKey}) {
-    EXPECT_EQ(follower.picture().at(key), bus.get(key)->hash()) << key;
-  }
-}
-
-TEST_F(KillOrStop, SubscribeLeaksNothingAndMissesNothing) {
-  survives({.sets_up = true, .prepare = with_value(kLarge), .victim = [](Stage& stage) {
-              std::optional<Subscriber> subscriber;
-              stage.trace([&] {
-                subscriber = stage.bus->subscribe(Witnesses::kPattern, {.queue_depth = kDepth});
-              });
-              Follower follower("the victim", *std::move(subscriber));
-              expect_last_values(*stage.bus, follower);
-            }});
-}
-
-TEST_F(KillOrStop, UnsubscribeLeaksNothing) {
-  survives({.sets_up = true, .prepare = with_value(kLarge), .victim = [](Stage& stage) {
-              std::optional<Subscriber> subscriber =
-                  stage.bus->subscribe(Witnesses::kPattern, {.queue_depth = kDepth});
-              stage.bus->put(kKey, patterned(kLarge, 2));
-              stage.bus->put(kKey, patterned(kLarge, 3));
-              stage.trace([&] { subscriber.reset(); });
-            }});
-}
-
-Scenario taking(Delivery delivery, std::size_t size) {
-  return {.prepare = with_value(size),
-          .victim =
-              [delivery](Stage& stage) {
-                Follower follower("the victim",
-                                  stage.bus->subscribe(Witnesses::kPattern,
-                                                       {.delivery = delivery, .queue_depth = 2}));
-                follower.catch_up();
-                std::optional<Update> update;
-                stage.trace([&] { update = follower.subscriber().try_next(); });
-                follower.note(update.value());
-                expect_last_values(*stage.bus, follower);
-              },
-          .meanwhile = [size](Bus& bus, const BusOptions&) { bus.put(kKey, patterned(size, 2)); }};
-}
-
-TEST_F(KillOrStop, TakeFromAQueueIsWholeAndDelaysNobody) {
-  survives(taking(Delivery::every, kLarge));
-}
-TEST_F(KillOrStop, TakeOfTheLatestIsWholeAndDelaysNobody) {
-  survives(taking(Delivery::latest, kLarge));
-}
-TEST_F(KillOrStop, TakeOfACopiedValueIsWholeAndDelaysNobody) {
-  survives(taking(Delivery::latest, kMedium));
-}
-
-TEST_F(KillOrStop, ReadIsWholeAndDelaysNobody) {
-  survives({.prepare = with_value(kLarge), .victim = [](Stage& stage) {
-              std::optional<Value> value;
-              stage.trace([&] { value = stage.bus->get(kKey); });
-              // The rival's values differ, so a block that was reused has another's bytes.
-              const Seq seq = value.value().seq();
-              EXPECT_EQ(value->text(), patterned(value->size(), seq == 1 ? 1 : 198 + seq));
-            }});
-}
-
-TEST_F(KillOrStop, ReleaseOfAHeldValueLeaksNothing) {
-  survives({.prepare = with_value(kLarge),
-            .victim =
-                [](Stage& stage) {
-                  std::optional<Value> value = stage.bus->get(kKey);
-                  stage.trace([&] { value.reset(); });
-                },
-            .meanwhile = [](Bus& bus, const BusOptions&) { bus.put(kKey, "replaced"); }});
-}
-
 // Coming, going and cleaning up -------------------------------------------------------------------
 
 TEST_F(KillOrStop, AttachLeavesNothingBehindAndDelaysNobody) {
@@ -328,7 +231,8 @@ TEST_F(KillOrStop, DetachLeavesNothingBehindAndDelaysNobody) {
 void leave_a_corpse(Bus& bus, const BusOptions& options) {
   Victim corpse([&](const Victim::Trace& trace) {
     Bus own = Bus::open(ScratchBus::kName, options);
-    const Subscriber subscriber = own.subscribe(Witnesses::kPattern, {.queue_depth = kDepth});
+    const Subscriber subscriber =
+        own.subscribe(Witnesses::kPattern, {.queue_depth = Witnesses::kQueueDepth});
     Publisher<> publisher = own.publisher(kKey);
     const Loan loan = publisher.loan(kLarge);
     publisher.publish(patterned(kLarge, 2));
