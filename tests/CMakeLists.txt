@@ -29,6 +29,7 @@ endif()
 
 # These run programs from shell scripts, which know nothing of an emulator.
 if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(models)
   add_subdirectory(package)
   if(LATCHBUS_BUILD_EXAMPLES)
     add_subdirectory(examples)
