@@ -1,7 +1,7 @@
 // Death, for every model. Participants are numbered from 1, and 0 is nobody.
 //
-// A mortal process wraps its whole body in `unless { is_killed(self) -> ... }`, so it can die before
-// any of its steps. It then sets `gone`, which stands for `Participants::is_gone`.
+// A mortal process wraps its whole body in `unless { is_killed(self) -> ... }`, so it can die
+// before any of its steps. It then sets `gone`, which stands for `Participants::is_gone`.
 //
 // A stop needs nothing: the search already delays every process at every step for as long as the
 // others can run. Neither does a death that nobody has noticed yet, which looks just like a stop.

@@ -19,7 +19,7 @@
 // - The subscriber has joined and its lanes exist. Quotas never refuse.
 // - The dirty set has two levels and not three.
 // - The counts in `sleep` and `wakeups` never wrap, so a copy of one is a flag: is it still equal?
-// - Writers die, and another participant then takes over the slot and its lane. The reaper does not.
+// - The reaper never dies, and finds a dead writer's key without the note; see key_commit.pml.
 
 #ifndef WRITERS
 #define WRITERS 1
@@ -79,7 +79,10 @@ bool conflated;
 
 inline take_over_lane() {
 #ifndef WITHOUT_TAKING_OVER_THE_LANE
-  lanes[self].tail = lanes[self].tail + (lanes[self].inherited && back(self).mark == lanes[self].tail + 1);
+  if
+  :: lanes[self].inherited && back(self).mark == lanes[self].tail + 1 -> lanes[self].tail++
+  :: else
+  fi;
 #endif
   lanes[self].inherited = false
 }
@@ -239,6 +242,8 @@ inline forget_pending() {
   pending_key = 0; pending_seq = 0; pending_time = 0; renewed = false
 }
 
+#define starts_a_round (pending_seq == 0 && taken_keys == 0 && dirty_pages)
+
 inline choose_pending() {
   do
   :: atomic {
@@ -254,10 +259,10 @@ inline choose_pending() {
        fi
      }
 #ifdef WITHOUT_CLEARING_TOP_DOWN
-  :: atomic { pending_seq == 0 && taken_keys == 0 && dirty_pages -> taken_keys = dirty_keys; dirty_keys = 0 }
+  :: atomic { starts_a_round -> taken_keys = dirty_keys; dirty_keys = 0 }
      dirty_pages = false
 #else
-  :: atomic { pending_seq == 0 && taken_keys == 0 && dirty_pages -> dirty_pages = false }
+  :: atomic { starts_a_round -> dirty_pages = false }
      atomic { taken_keys = dirty_keys; dirty_keys = 0 }
 #endif
   :: else -> break
@@ -336,7 +341,11 @@ inline may_have_any() {
 #else
   do
   :: atomic { lane < WRITERS -> lane++; any = any || is_ready(lane) }
-  :: atomic { lane == WRITERS -> lane = 0; any = any || dirty_pages || taken_keys != 0 || pending_seq != 0 }
+  :: atomic {
+       lane == WRITERS ->
+       lane = 0;
+       any = any || dirty_pages || taken_keys != 0 || pending_seq != 0
+     }
      break
   od
 #endif

@@ -2,7 +2,8 @@
 //
 // Mirrors  commit, lock_key, contend_for, repair_key          bus/src/commit.cpp
 //          reap, release_orphaned_writers                     bus/src/housekeeping.cpp
-//          read_last, find_version                            bus/src/value_builder.hpp, versions.cpp
+//          read_last                                          bus/src/value_builder.hpp
+//          find_version                                       bus/src/versions.cpp
 //          Key::read, stage, commit, is_current               store/src/key.hpp
 //          HistoryWriter::record, evict, owns, repair,
 //          HistoryReader::read, keeps                         store/src/history.cpp
@@ -18,7 +19,7 @@
 // - The heap is a state for each block. A dead writer's `taken` blocks are freed as it dies;
 //   reclamation.pml has the real steps.
 // - `announce` is one store; hand_off.pml has the real steps.
-// - A reaper frees a dead writer's slot only to stop looking at it; slots are not reused.
+// - Writer slots are not reused.
 // - The key is never dropped, and its history never changes depth.
 
 #ifndef WRITERS
@@ -69,10 +70,10 @@ byte committed_tag[LAST_SEQ + 1];
 byte returned;
 
 #define in_history(block) \
-  (history_seq[entry_for(block_seq[block])] == block_seq[block] && \
+  (DEPTH > 1 && history_seq[entry_for(block_seq[block])] == block_seq[block] && \
    history_block[entry_for(block_seq[block])] == block)
 #define owns(block) \
-  (block_seq[block] == seq -> version_block[slot_for(seq)] == block : DEPTH > 1 && in_history(block))
+  (block_seq[block] == seq -> version_block[slot_for(seq)] == block : in_history(block))
 
 inline repair_key() {
 #ifndef WITHOUT_ANNOUNCING_IN_REPAIR
@@ -256,7 +257,10 @@ proctype reader() {
         if
         :: version_is_confirmed ->
            // An embedded value would be complete here.
-           atomic { assert(tag == committed_tag[seen] && seen >= least); bytes = block_bytes[block] }
+           atomic {
+             assert(tag == committed_tag[seen] && seen >= least);
+             bytes = block_bytes[block]
+           }
            if
            :: bytes_are_confirmed -> break
            :: else

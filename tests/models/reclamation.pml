@@ -6,7 +6,8 @@
 //          Holds::take, release, anyone_holds                 store/src/holds.cpp
 //          Recycler::allocate, commit, repair_key             bus/src/writers.cpp, commit.cpp
 //          LaneWriter::push, LaneWitness, LaneView::names     bus/src/lane.hpp, lane.cpp
-//          read_last, Receiver::take_entry                    bus/src/value_builder.hpp, receiver.cpp
+//          read_last                                          bus/src/value_builder.hpp
+//          Receiver::take_entry                               bus/src/receiver.cpp
 //          maintain, reap, close_orphaned_subscribers         bus/src/housekeeping.cpp
 //
 // Checks   A value's bytes stay as they were for as long as it is held. Once everyone has finished
@@ -80,7 +81,8 @@ byte finished;  // A bit for each participant that has nothing more to do.
 // The heap ----------------------------------------------------------------------------------------
 
 // The scratch variables of the steps below.
-#define HEAP_VARIABLES byte block, low, high, middle, seen_time, dead; bool in_use, reclaimed, any_in_use
+#define HEAP_VARIABLES \
+  byte block, low, high, middle, seen_time, dead; bool in_use, reclaimed, any_in_use
 
 inline forget_variables() {
   block = 0; low = 0; high = 0; middle = 0; seen_time = 0; dead = 0;
@@ -102,7 +104,9 @@ inline is_queued() {
      :: atomic { low < high -> middle = low + (high - low) / 2; seen_time = entry_time[at(middle)] }
         atomic {
           if
-          :: seen_time == block_time[block] -> in_use = in_use || entry_block[at(middle)] == block; high = low
+          :: seen_time == block_time[block] ->
+             in_use = in_use || entry_block[at(middle)] == block;
+             high = low
           :: seen_time != block_time[block] && (middle < head || seen_time < block_time[block]) ->
              low = middle + 1
           :: else -> high = middle
@@ -151,7 +155,11 @@ inline reclaim() {
 #ifdef WITHOUT_TAKING_BEFORE_CHECKING
   is_in_use();
   if
-  :: atomic { !in_use && block_state[block] == RETIRED -> block_state[block] = self; reclaimed = true }
+  :: atomic {
+       !in_use && block_state[block] == RETIRED ->
+       block_state[block] = self;
+       reclaimed = true
+     }
   :: else -> in_use = false
   fi
 #else
@@ -277,7 +285,11 @@ active proctype writer() {
        fi;
        if
        :: atomic { reclaimed -> reclaimed = false; block_bytes[block] = key_seq + 1 }
-          atomic { key_lock = self; block_time[block] = key_seq + 1; block_queued_for[block] = false }
+          atomic {
+            key_lock = self;
+            block_time[block] = key_seq + 1;
+            block_queued_for[block] = false
+          }
           block_state[block] = OF_KEY;
           atomic { replaced = key_block; key_block = block; key_seq++ }
           if
@@ -400,6 +412,8 @@ init {
   have_finished(MORTALS) ->
   atomic {
     maintain();
-    for (block : 1 .. BLOCKS) { assert(block_state[block] == (block == key_block -> OF_KEY : FREE)) }
+    for (block : 1 .. BLOCKS) {
+      assert(block_state[block] == (block == key_block -> OF_KEY : FREE))
+    }
   }
 }
