@@ -113,7 +113,7 @@ class LaneMerger {
   void reset() noexcept {
     readers_.clear();
     adopted_ = {};
-    lanes_added_ = ~std::uint64_t{0};
+    lanes_added_ = 0;
   }
 
   [[nodiscard]] bool may_have_any(const SubscriberSlot& slot) const noexcept {
@@ -147,7 +147,7 @@ class LaneMerger {
   void adopt(const Segment& segment, const SubscriberSlot& slot) noexcept;
 
   std::vector<LaneReader> readers_;
-  std::uint64_t lanes_added_ = ~std::uint64_t{0};
+  std::uint32_t lanes_added_ = 0;
   std::array<std::uint64_t, kMaxWriters / 64> adopted_{};
 };
 

@@ -44,6 +44,7 @@ bool SubscriberTable::make_body(std::uint32_t number) const noexcept {
   if (!block) return false;
   zero_words(store_.segment.at<SubscriberBody>(block.ref()), sizeof(SubscriberBody));
   slot(number).dirty_pages.store(0);
+  slot(number).lanes_added.store(0);
   slot(number).tombstones.store(0);
   store_.setup.replace(slot(number).body, block);
   return true;

@@ -65,6 +65,8 @@ bool Receiver::sleep(Update& into, Clock::time_point deadline) {
 }
 
 bool Receiver::wait(Update& into, Duration timeout) {
+  // Before any update, so that a loop on `next` can be stopped however busy it is.
+  if (interrupted_.load(kRelaxed) && interrupted_.exchange(false)) return false;
   if (take(into)) return true;
   const Clock::time_point deadline = deadline_after(timeout);
   const Duration spin_time = std::min(subscription_.options().spin, timeout);

@@ -1,1 +1,9 @@
-latchbus_add_test(bus model_test.cpp)
+latchbus_add_test(bus
+  map_test.cpp
+  model_test.cpp
+  publisher_test.cpp
+  scan_test.cpp
+  subscriber_test.cpp
+  types_test.cpp
+  versions_test.cpp
+  waiting_test.cpp)

@@ -3,15 +3,13 @@
 #include <random>
 #include <thread>
 
-#include "support/scratch_bus.hpp"
+#include "helpers.hpp"
 
 namespace latchbus::test {
 namespace {
 
 using Contents = std::map<std::string, std::string>;
 using Hashes = std::map<std::string, Hash>;
-
-Hash hash_of_text(const std::string& text) { return hash_of(std::as_bytes(std::span(text))); }
 
 Hashes hashes_of(const Contents& contents, std::string_view pattern = "#") {
   Hashes hashes;
@@ -143,11 +141,6 @@ class Followers {
   Hashes sequenced_;
   Hashes by_cursor_;
 };
-
-/// Makes the bus drop its erased keys, as it does when it is full.
-void drop_erased_keys(Bus& bus) {
-  EXPECT_THAT([&] { bus.publisher("huge").loan(kMaxValueBytes); }, Fails(Errc::full));
-}
 
 TEST(Model, EveryWayOfReadingAgreesWithAPlainMap) {
   std::mt19937_64 random(test_seed());

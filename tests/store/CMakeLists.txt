@@ -1,1 +1,1 @@
-latchbus_add_test(store topic_test.cpp)
+latchbus_add_test(store heap_test.cpp topic_test.cpp)

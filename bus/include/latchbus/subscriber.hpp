@@ -41,7 +41,7 @@ class LATCHBUS_API Subscriber {
   std::size_t try_next(std::span<Update> batch);
   std::size_t next(std::span<Update> batch, Duration timeout);
 
-  /// Makes the `next` that is waiting, or else the next one that would, return empty. Unlike the
+  /// Makes the `next` that is waiting, or else the next one, return empty. Unlike the
   /// other calls it is safe from any thread, and from a signal handler.
   void interrupt() noexcept;
 
