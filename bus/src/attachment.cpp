@@ -32,6 +32,7 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOpt
   };
   std::shared_ptr<Attachment> bus(new Attachment(name, options), close);
   bus->require_sound_header();
+  if (bus->store.participants.took_over()) clean_up_after_the_gone(*bus);
   maintain(*bus);
   if (options.preallocate_bytes != 0) bus->preallocate(options.preallocate_bytes);
   if (options.housekeeping_thread) bus->housekeeper_.emplace(*bus);

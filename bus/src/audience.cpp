@@ -13,14 +13,22 @@ bool Audience::is_conflating(const Interest& interest, SubscriberSlot& slot,
 bool Audience::add_lane(const Interest& interest, SubscriberSlot& slot,
                         const Draft& draft) const noexcept {
   if (is_conflating(interest, slot, draft)) return false;
-  const QueueUse use = bus_.quota.use_of(slot);
-  return bus_.quota.admits(use.lane_bytes, Lane::bytes_for(slot.depth.load(kRelaxed))) &&
-         make_lane(bus_.store.segment, bus_.store.heap, slot, interest.subscriber, writer_.number);
+  const std::uint64_t own = bus_.quota.use_of(slot).lane_bytes;
+  const auto make = [&](bool full_depth) {
+    return make_lane(bus_.store.segment, bus_.store.heap, slot, interest.subscriber, writer_.number,
+                     full_depth);
+  };
+  const std::size_t full_bytes = Heap::capacity_for(Lane::bytes_for(slot.depth.load(kRelaxed)));
+  // Asking for twice the room leaves some for short lanes, which do for a subscriber that keeps up.
+  if (bus_.quota.admits(own + full_bytes, full_bytes) && make(true)) return true;
+  // Under back-pressure a refusal would be a wait with no end.
+  return (draft.backpressure || bus_.quota.admits(0, Lane::bytes_for(LaneLink::kShortDepth))) &&
+         make(false);
 }
 
 bool Audience::quota_allows(const LaneWriter& lane, const Interest& interest, SubscriberSlot& slot,
                             const Draft& draft) const noexcept {
-  const std::size_t size = draft.bytes.size();
+  const std::size_t size = draft.version.footprint();
   lane.catch_up();
   if (!needs_quota(lane, slot, size)) return true;
   // Otherwise a value larger than the quota would wait for ever.
@@ -36,6 +44,8 @@ void Audience::catch_straggler(Interest& interest, SubscriberSlot& slot, Seq seq
   if (draft != nullptr && try_push(interest, slot, seq, *draft)) {
     full_fence();  // [sleep]
   } else {
+    // Kept up to date, or the key's number would one day come round to it.
+    interest.queued_seq = static_cast<std::uint32_t>(seq);
     Interests(bus_.store.segment, slot).mark_dirty(interest.index);  // [dirty] [sleep]
   }
 }

@@ -18,7 +18,11 @@ class Audience {
   [[nodiscard]] Outcome find_room(const Draft& draft) const noexcept {
     Outcome outcome = Status::done;
     for_each_listener([&](const Interest& interest, SubscriberSlot& slot) {
-      if (outcome.ok() && queues(slot) && lane_with_room(interest, slot, draft, true) == nullptr) {
+      if (!outcome.ok() || !queues(slot)) return;
+      const std::optional<LaneWriter> lane = lane_to(interest, slot, draft);
+      if (!lane) {
+        outcome = Status::no_room;
+      } else if (!lane->has_room() || !can_afford(*lane, interest, slot, draft)) {
         outcome = {Status::queue_full, slot.load_state().owner()};
       }
     });
@@ -67,25 +71,24 @@ class Audience {
     });
   }
 
-  [[nodiscard]] LaneWriter writer_for(Lane& lane, const SubscriberSlot& slot) const noexcept {
-    return {lane, slot.depth.load(kRelaxed), bus_.self()};
+  /// This writer's lane to a subscriber, made if need be and if it can be.
+  [[nodiscard]] std::optional<LaneWriter> lane_to(const Interest& interest, SubscriberSlot& slot,
+                                                  const Draft& draft) const noexcept {
+    const Segment& segment = bus_.store.segment;
+    const auto& body = *segment.at<SubscriberBody>(slot.body.load(kRelaxed));
+    LaneLink link = body.lane(writer_.number);
+    if (!link.ready()) [[unlikely]] {
+      if (!add_lane(interest, slot, draft)) return std::nullopt;
+      link = body.lane(writer_.number);
+    }
+    return LaneWriter(*segment.at<Lane>(link.ref()), link.depth(slot), bus_.self());
   }
 
-  /// `strict` is false once `find_room` has agreed, since the quota may have moved since.
-  Lane* lane_with_room(const Interest& interest, SubscriberSlot& slot, const Draft& draft,
-                       bool strict) const noexcept {
-    const Segment& segment = bus_.store.segment;
-    const auto& link = segment.at<SubscriberBody>(slot.body.load(kRelaxed))->lanes[writer_.number];
-    if ((link.load(kRelaxed) & SubscriberBody::kLaneReady) == 0) [[unlikely]] {
-      if (!add_lane(interest, slot, draft)) return nullptr;
-    }
-    Lane& lane = *segment.at<Lane>(link.load(kRelaxed) & ~SubscriberBody::kLaneReady);
-    const LaneWriter lane_writer = writer_for(lane, slot);
-    if (!lane_writer.has_room()) return nullptr;
-    if (draft.version.form != Form::held || !strict || !wants_bytes(slot)) return &lane;
-    const bool affordable = !needs_quota(lane_writer, slot, draft.bytes.size()) ||
-                            quota_allows(lane_writer, interest, slot, draft);
-    return affordable ? &lane : nullptr;
+  [[nodiscard]] bool can_afford(const LaneWriter& lane, const Interest& interest,
+                                SubscriberSlot& slot, const Draft& draft) const noexcept {
+    return draft.version.form != Form::held || !wants_bytes(slot) ||
+           !needs_quota(lane, slot, draft.version.footprint()) ||
+           quota_allows(lane, interest, slot, draft);
   }
 
   [[nodiscard]] bool needs_quota(const LaneWriter& lane, const SubscriberSlot& slot,
@@ -97,15 +100,17 @@ class Audience {
   bool try_push(Interest& interest, SubscriberSlot& slot, Seq seq,
                 const Draft& draft) const noexcept {
     if (!queues(slot)) return false;
-    Lane* const lane = lane_with_room(interest, slot, draft, !draft.backpressure);
-    if (lane == nullptr) [[unlikely]]
+    const std::optional<LaneWriter> lane = lane_to(interest, slot, draft);
+    if (!lane || !lane->has_room()) [[unlikely]]
       return false;
+    // Under back-pressure `find_room` has agreed, and the quota may have moved since.
+    if (!draft.backpressure && !can_afford(*lane, interest, slot, draft)) return false;
     interest.queued_seq = static_cast<std::uint32_t>(seq);
     if (draft.version.form >= Form::copied && !wants_bytes(slot)) [[unlikely]] {
       Version bare = draft.version;
       bare.form = Form::embedded;
       bare.small_size = 0;
-      writer_for(*lane, slot).push(interest.index, seq, bare, draft.bytes.data());
+      lane->push(interest.index, seq, bare, draft.bytes.data());
       return true;
     }
     if (draft.version.form == Form::held) {
@@ -113,7 +118,7 @@ class Audience {
       Word& mask = masks[interest.subscriber / 64 % masks.size()];
       mask.store(mask.load(kRelaxed) | bit(interest.subscriber), kRelaxed);
     }
-    writer_for(*lane, slot).push(interest.index, seq, draft.version, draft.bytes.data());
+    lane->push(interest.index, seq, draft.version, draft.bytes.data());
     return true;
   }
 

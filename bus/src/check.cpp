@@ -119,17 +119,17 @@ class Checker {
 
   void check_lanes(std::uint32_t number, const SubscriberSlot& slot, const SubscriberBody& body) {
     for (std::uint32_t writer = 0; writer < kMaxWriters; ++writer) {
-      const Ref link = body.lanes[writer].load();
-      if ((link & SubscriberBody::kLaneReady) == 0) continue;
-      const Ref ref = link & ~SubscriberBody::kLaneReady;
-      if (!is_block(ref, lane_state(number, writer), Lane::bytes_for(slot.depth.load()))) {
+      const LaneLink link = body.lane(writer);
+      if (!link.ready()) continue;
+      const Ref ref = link.ref();
+      if (!is_block(ref, lane_state(number, writer), Lane::bytes_for(link.depth(slot)))) {
         report("subscriber ", number, "'s queue from writer ", writer, " is not its own block");
         continue;
       }
       const Lane& lane = *segment_.at<Lane>(ref);
       const std::uint64_t head = lane.head.load();
       const std::uint64_t tail = lane.tail.load();
-      if (head > tail + 1 || tail > lane.head.load() + slot.depth.load()) {
+      if (head > tail + 1 || tail > lane.head.load() + link.depth(slot)) {
         report("subscriber ", number, "'s queue from writer ", writer, " has crossed its ends");
       }
     }
@@ -294,8 +294,7 @@ class Checker {
     const auto writer = static_cast<std::uint32_t>(state.detail());
     if (subscriber >= kMaxSubscribers || writer >= kMaxWriters) return false;
     const Ref body = bus_.subscribers.slot(static_cast<std::uint32_t>(subscriber)).body.load();
-    return body != 0 && (segment_.at<SubscriberBody>(body)->lanes[writer].load() &
-                         ~SubscriberBody::kLaneReady) == block.ref();
+    return body != 0 && segment_.at<SubscriberBody>(body)->lane(writer).ref() == block.ref();
   }
 
   [[nodiscard]] bool has_owner(const Block& block, BlockState state) {

@@ -106,7 +106,8 @@ bool Collector::subscribers_let_go(const Key& key) const noexcept {
     const Progress& progress = Interests(bus_.store.segment, slot).progress(interest.index);
     if (progress.last_seq.load(kAcquire) >= key.seq()) return;
 
-    const std::uint64_t allowed = purging_ ? bus_.quota.step() : slot.queue_bytes.load(kRelaxed);
+    const std::uint64_t allowed =
+        purging_ ? bus_.store.segment.capacity() / 128 : slot.queue_bytes.load(kRelaxed);
     if ((slot.tombstones.fetch_add(1) + 1) * kTombstoneBytes <= allowed) {
       all = false;
       return;

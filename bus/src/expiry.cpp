@@ -31,17 +31,15 @@ std::uint64_t expire_key(Attachment& bus, const Key& key, std::uint64_t now) {
 
 void expire_values(Attachment& bus) noexcept {
   const Segment& segment = bus.store.segment;
-  bus.store.heap.chunks().review(kOffersExpiry, [&](std::uint32_t chunk) {
+  bus.store.heap.chunks().for_each_offering(kOffersExpiry, [&](std::uint32_t chunk) {
     Word& expiry = segment.chunk(chunk).expiry_ns;
     const std::uint64_t due = expiry.load();
     const std::uint64_t now = now_ns();
-    if (due > now) return true;
+    if (due > now) return;
     std::uint64_t next = kNever;
     for_each_key_in(segment, chunk,
                     [&](const Key& key) { next = std::min(next, expire_key(bus, key, now)); });
-    if (next == kNever) return false;
     replace_if(expiry, due, next);
-    return true;
   });
 }
 

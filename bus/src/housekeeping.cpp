@@ -69,13 +69,7 @@ void finish_setup(const Attachment& bus) {
 void reap(Attachment& bus) {
   bus.store.participants.call_roll();
   const std::vector<ParticipantId> dead = bus.store.participants.dead();
-  if (dead.empty()) return;
-  close_orphaned_subscribers(bus);
-  const bool complete = release_orphaned_writers(bus);
-  bus.waker.wake_all();
-  finish_setup(bus);
-  bus.store.heap.sweep();
-  if (!complete) return;
+  if (dead.empty() || !clean_up_after_the_gone(bus)) return;
   for (const ParticipantId id : dead) bus.store.participants.bury(id);
 }
 
@@ -118,6 +112,15 @@ int start_thread(pthread_t& thread, std::size_t stack_bytes, void* (*body)(void*
 }
 
 }  // namespace
+
+bool clean_up_after_the_gone(Attachment& bus) {
+  close_orphaned_subscribers(bus);
+  const bool complete = release_orphaned_writers(bus);
+  bus.waker.wake_all();
+  finish_setup(bus);
+  bus.store.heap.sweep();
+  return complete;
+}
 
 void maintain(Attachment& bus) {
   bus.store.segment.notice_deletion();

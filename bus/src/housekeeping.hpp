@@ -15,7 +15,10 @@ class Attachment;
 /// Cleans up after the dead, reclaims replaced values, and expires old ones. It never waits.
 void maintain(Attachment& bus);
 
-/// For a call that found the bus full: does that, and drops erased keys too.
+/// The first of those, for all that are known to be gone. False if it must be done again.
+bool clean_up_after_the_gone(Attachment& bus);
+
+/// For a call that found the bus full: maintains it, and drops erased keys too.
 void make_room(Attachment& bus);
 
 /// A sleeping thread, with signals blocked, that takes turns with other processes' to `maintain`.

@@ -20,29 +20,32 @@ void LaneMerger::adopt(const Segment& segment, const SubscriberSlot& slot) noexc
     const std::uint64_t fresh = body.has_lane[word].load() & ~adopted_[word];
     adopted_[word] |= fresh;
     for_each_bit(fresh, word * 64, [&](std::uint32_t writer) {
-      const Ref ref = body.lanes[writer].load() & ~SubscriberBody::kLaneReady;
-      readers_.emplace_back(*segment.at<Lane>(ref), slot.depth.load());
+      const LaneLink link = body.lane(writer);
+      readers_.emplace_back(*segment.at<Lane>(link.ref()), link.depth(slot));
     });
   }
 }
 
 bool make_lane(const Segment& segment, const Heap& heap, SubscriberSlot& slot,
-               std::uint32_t subscriber, std::uint32_t writer) noexcept {
+               std::uint32_t subscriber, std::uint32_t writer, bool full_depth) noexcept {
   auto& body = *segment.at<SubscriberBody>(slot.body.load());
   const BlockState linked = lane_state(subscriber, writer);
   // The link is written first and the block's state second, and the lane exists once they agree.
   // So the slot's last owner may have left a whole lane that is not yet announced, or a stale link.
-  Block block = body.lanes[writer].load() != 0 ? heap.locate(body.lanes[writer].load()) : Block{};
+  LaneLink link = body.lane(writer);
+  Block block = link.ref() != 0 ? heap.locate(link.ref()) : Block{};
   if (!block || block.state() != linked) {
-    block = heap.allocate(Lane::bytes_for(slot.depth.load()));
+    link = {full_depth ? 0 : LaneLink::kShort};
+    block = heap.allocate(Lane::bytes_for(link.depth(slot)));
     if (!block) return false;
     zero_words(segment.at<Lane>(block.ref()), Lane::bytes_for(1));
-    body.lanes[writer].store(block.ref());
+    link.bits |= block.ref();
+    body.lanes[writer].store(link.bits);
     block.set(linked);
   }
   set_bits(body.has_lane[writer / 64], bit(writer));
   slot.lanes_added.fetch_add(1);
-  body.lanes[writer].store(block.ref() | SubscriberBody::kLaneReady);
+  body.lanes[writer].store(link.bits | LaneLink::kReady);
   return true;
 }
 
@@ -51,10 +54,10 @@ LaneView LaneView::of(const Segment& segment, const SubscriberSlot& slot,
   const SubscriberState state = slot.load_state();
   const Ref body = slot.body.load();
   if (state.phase() != Phase::open || body == 0) return {};
-  const Ref ref = segment.at<SubscriberBody>(body)->lanes[writer].load();
-  const std::uint32_t depth = slot.depth.load();
-  if ((ref & SubscriberBody::kLaneReady) == 0 || slot.state.load() != state.bits()) return {};
-  return {segment.at<Lane>(ref & ~SubscriberBody::kLaneReady), depth};
+  const LaneLink link = segment.at<SubscriberBody>(body)->lane(writer);
+  const std::uint32_t depth = link.depth(slot);
+  if (!link.ready() || slot.state.load() != state.bits()) return {};
+  return {segment.at<Lane>(link.ref()), depth};
 }
 
 // The subscriber can be an entry ahead of the tail, which the writer moves last.

@@ -58,7 +58,7 @@ class LaneWriter {
     if (version.form == Form::copied) {
       store_words(&entry.version.data, bytes, version.small_size);
     } else if (version.form == Form::held) {
-      pushed_bytes += version.size();
+      pushed_bytes += version.footprint();
       store_words(&entry.version.data[1], &pushed_bytes, sizeof pushed_bytes);
     }
     // [ready] Pairs with the acquire in `LaneReader::front`: whoever sees the mark sees the entry.
@@ -184,7 +184,7 @@ void for_each_lane(const Segment& segment, const Annex& annex, const SubscriberS
 /// Gives a writer its lane to a subscriber. The writer has the lock of one of that subscriber's
 /// keys. False if the bus has no room.
 bool make_lane(const Segment& segment, const Heap& heap, SubscriberSlot& slot,
-               std::uint32_t subscriber, std::uint32_t writer) noexcept;
+               std::uint32_t subscriber, std::uint32_t writer, bool full_depth) noexcept;
 
 class LaneWitness final : public QueueWitness {
  public:

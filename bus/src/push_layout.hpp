@@ -9,6 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include <latchbus/options.hpp>
+
 #include "key_layout.hpp"
 #include "layout.hpp"
 
@@ -96,9 +98,26 @@ LATCHBUS_PIN_LAYOUT(Annex, kAnnexBytes);
 
 inline constexpr std::uint32_t kInterestPages = 22;
 
+/// A lane's place, with flags in the two bits that its alignment leaves spare.
+struct LaneLink {
+  static constexpr Ref kReady = 1;  // It has been announced to the subscriber.
+  static constexpr Ref kShort = 2;  // The bus could not afford the subscriber's full depth.
+  static constexpr std::uint32_t kShortDepth = 64;
+
+  [[nodiscard]] Ref ref() const noexcept { return bits & ~(kReady | kShort); }
+  [[nodiscard]] bool ready() const noexcept { return (bits & kReady) != 0; }
+  [[nodiscard]] std::uint32_t depth(const SubscriberSlot& slot) const noexcept {
+    const std::uint32_t full = slot.depth.load();
+    return (bits & kShort) != 0 && full > kShortDepth ? kShortDepth : full;
+  }
+
+  Ref bits;
+};
+
 struct SubscriberBody {
-  /// Marks an entry of `lanes` as announced to the subscriber. Blocks are aligned, so it is spare.
-  static constexpr Ref kLaneReady = 1;
+  [[nodiscard]] LaneLink lane(std::uint32_t writer) const noexcept {
+    return {lanes[writer].load()};
+  }
 
   // Under the set-up lock.
   std::atomic<Ref> patterns;
@@ -109,7 +128,7 @@ struct SubscriberBody {
   alignas(64) Word missed;  // Written by the subscriber alone.
   // Each written by its writer alone.
   alignas(64) std::array<Word, kMaxWriters / 64> has_lane;
-  std::array<std::atomic<Ref>, kMaxWriters> lanes;
+  std::array<std::atomic<Ref>, kMaxWriters> lanes;  // Each a `LaneLink`.
 };
 LATCHBUS_PIN_LAYOUT(SubscriberBody, 17088);
 
@@ -118,7 +137,7 @@ struct Interest {
   std::atomic<Ref> next;  // Under the set-up lock.
   std::uint32_t index;    // Among the subscriber's interests.
   std::uint32_t subscriber;
-  std::uint32_t queued_seq;  // The low half of the last number queued. Under the key's lock.
+  std::uint32_t queued_seq;  // The low half of the last number passed on. Under the key's lock.
 };
 LATCHBUS_PIN_LAYOUT(Interest, kRefBytes);
 
@@ -126,6 +145,17 @@ LATCHBUS_PIN_LAYOUT(Interest, kRefBytes);
 struct Progress {
   static constexpr std::uint64_t kPresent = bit(63);    // The subscriber takes it to have a value.
   static constexpr std::uint64_t kDelivered = bit(62);  // It has had an update for the key.
+
+  /// What a version with a value, or without, is to this subscriber.
+  [[nodiscard]] Kind kind_of(bool present) const noexcept {
+    if (!present) return Kind::erased;
+    return (notes & kPresent) != 0 ? Kind::updated : Kind::created;
+  }
+  /// Starts from a version that will not be delivered.
+  void start_after(Seq seq, bool present) noexcept {
+    notes = present ? kPresent : 0;
+    last_seq.store(seq);
+  }
 
   Word key;             // A `Key::id`, or 0 if the interest is free. Under the set-up lock.
   Word last_seq;        // An erased key stays until this reaches the erase's number.

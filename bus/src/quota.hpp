@@ -4,7 +4,8 @@
 // what all holders together leave of half the bus. So they never pin more than half, one alone
 // never more than a quarter, and those that lag always leave room for those that do not.
 //
-// Adding up every holder is slow, so a holder is checked only as it crosses a multiple of a step.
+// Adding up every holder is slow, so a holder is checked only as it crosses a multiple of a step,
+// which is about a thousandth of the capacity.
 #pragma once
 
 #include <bit>
@@ -26,9 +27,8 @@ class Quota {
   Quota(const Store& store, const Annex& annex) noexcept
       : store_(store),
         annex_(annex),
-        step_bits_(static_cast<int>(std::bit_width(store.segment.capacity() / 512))) {}
+        step_bits_(static_cast<int>(std::bit_width(store.segment.capacity() / 2048))) {}
 
-  [[nodiscard]] std::uint64_t step() const noexcept { return std::uint64_t{1} << step_bits_; }
   [[nodiscard]] bool is_due(std::uint64_t own, std::uint64_t more) const noexcept {
     return own >> step_bits_ != (own + more) >> step_bits_;
   }

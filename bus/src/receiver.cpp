@@ -3,15 +3,6 @@
 #include "value_builder.hpp"
 
 namespace latchbus::detail {
-namespace {
-
-Kind kind_for(const Progress& progress, bool present) {
-  if (!present) return Kind::erased;
-  return (progress.notes & Progress::kPresent) != 0 ? Kind::updated : Kind::created;
-}
-
-}  // namespace
-
 Receiver::Receiver(const std::shared_ptr<Attachment>& bus, std::span<const std::string> patterns,
                    const SubscriberOptions& options)
     : subscription_(bus, options),
@@ -33,8 +24,20 @@ void Receiver::restart() {
   signal_if_ready();
 }
 
+bool Receiver::caught_up() {
+  subscription_.require_open();
+  // A key that changed before its turn may have come by a lane already.
+  const auto is_unheard = [interests = subscription_.interests()](std::uint32_t index) {
+    return interests.progress(index).last_seq.load(kRelaxed) == 0;
+  };
+  while (owed_.next_unread != owed_.unread.size() && !is_unheard(owed_.unread[owed_.next_unread])) {
+    ++owed_.next_unread;
+  }
+  return owed_.empty() && !(pending_ && pending_->owed && is_unheard(pending_->interest));
+}
+
 bool Receiver::wants(const Progress& progress, bool present) const noexcept {
-  return subscription_.options().kinds.contains(kind_for(progress, present));
+  return subscription_.options().kinds.contains(progress.kind_of(present));
 }
 
 void Receiver::record(Progress& progress, Seq seq, bool present, Update* update) noexcept {
@@ -43,7 +46,7 @@ void Receiver::record(Progress& progress, Seq seq, bool present, Update* update)
   std::uint64_t missed = progress.notes & ~kFlags;
   if (delivered != 0) missed += seq - progress.last_seq.load(kRelaxed) - 1;
   if (update != nullptr) {
-    ValueBuilder::finish(*update, kind_for(progress, present), missed);
+    ValueBuilder::finish(*update, progress.kind_of(present), missed);
     if (missed != 0) [[unlikely]] {
       missed_ += std::exchange(missed, 0);
       subscription_.interests().body().missed.store(missed_, kRelaxed);
@@ -55,21 +58,14 @@ void Receiver::record(Progress& progress, Seq seq, bool present, Update* update)
   progress.last_seq.store(seq, kRelease);
 }
 
-bool Receiver::take_ready(Update& into) {
-  while (owed_.next_ready != owed_.ready.size()) {
-    OwedValues::Ready& ready = owed_.ready[owed_.next_ready++];
-    into = std::move(ready.update);
-    if (!ready.interest) {
-      ValueBuilder::finish(into, Kind::erased, 0);
-      if (subscription_.options().kinds.contains(Kind::erased)) return true;
-      continue;
-    }
-    Progress& progress = subscription_.interests().progress(*ready.interest);
-    const bool wanted = wants(progress, true);
-    record(progress, into.seq(), true, wanted ? &into : nullptr);
-    if (wanted) return true;
+void Receiver::take_ready(Update& into) {
+  OwedValues::Ready& ready = owed_.ready[owed_.next_ready++];
+  into = std::move(ready.update);
+  if (ready.interest) {
+    record(subscription_.interests().progress(*ready.interest), into.seq(), true, &into);
+  } else {
+    ValueBuilder::finish(into, Kind::erased, 0);
   }
-  return false;
 }
 
 bool Receiver::take_entry(LaneReader& lane, Update& into) {
@@ -152,8 +148,10 @@ bool Receiver::take_pending(Update& into) {
 
 bool Receiver::take(Update& into) {
   subscription_.require_open();
-  if (!owed_.empty() && take_ready(into)) [[unlikely]]
+  if (owed_.next_ready != owed_.ready.size()) [[unlikely]] {
+    take_ready(into);
     return true;
+  }
   SubscriberSlot& slot = subscription_.slot();
   for (;;) {
     if (!owed_.empty() || dirty_.may_have_any(slot)) [[unlikely]]

@@ -35,9 +35,7 @@ class Receiver {
 
   void add(std::string_view pattern);
   void restart();
-  [[nodiscard]] bool caught_up() const noexcept {
-    return owed_.empty() && !(pending_ && pending_->owed);
-  }
+  [[nodiscard]] bool caught_up();
   [[nodiscard]] std::uint64_t missed() const noexcept { return missed_; }
 
  private:
@@ -51,7 +49,7 @@ class Receiver {
   };
 
   bool take(Update& into);
-  bool take_ready(Update& into);
+  void take_ready(Update& into);
   bool take_entry(LaneReader& lane, Update& into);
   bool take_pending(Update& into);
   void choose_pending() noexcept;

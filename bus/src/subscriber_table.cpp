@@ -146,7 +146,7 @@ void SubscriberTable::on_drop(const Key& key) const noexcept {
 void SubscriberTable::free_lanes(std::uint32_t number) const noexcept {
   SubscriberBody& body = interests_of(number).body();
   for (std::uint32_t writer = 0; writer < annex().writer_limit.load(); ++writer) {
-    const Ref ref = body.lanes[writer].load() & ~SubscriberBody::kLaneReady;
+    const Ref ref = body.lane(writer).ref();
     if (ref == 0) continue;
     const Block block = store_.heap.locate(ref);
     if (block &&

@@ -121,11 +121,9 @@ Outcome Subscription::link(std::span<const std::string> patterns, bool owe,
     static_cast<void>(key.read(last));  // [audience] Keys cannot go while we have the lock.
     if (owe && last.version.present()) {
       owing.push_back(index);
-      continue;
+    } else {
+      interests().progress(index).start_after(last.seq, last.version.present());
     }
-    Progress& progress = interests().progress(index);
-    progress.notes = last.version.present() ? Progress::kPresent : 0;
-    progress.last_seq.store(last.seq, kRelaxed);
   }
   return Status::done;
 }
@@ -173,7 +171,7 @@ void Subscription::skip_known(std::span<const std::string> patterns,
     Snapshot last{};
     Hash hash = 0;
     if (!read_hash(*bus_, key, last, hash) || hash != known.mapped()) return false;
-    progress.last_seq.store(last.seq);
+    progress.start_after(last.seq, true);
     return true;
   });
 
@@ -184,6 +182,7 @@ void Subscription::skip_known(std::span<const std::string> patterns,
   std::ranges::sort(gone);
   for (const std::string& name : gone) {
     known_.erase(name);
+    if (!options_.kinds.contains(Kind::erased)) continue;
     // The number is 0, since that of the erase may be long forgotten.
     Version erase{};
     erase.time_ns = now_ns();
@@ -197,13 +196,22 @@ void Subscription::read_ahead(std::span<const std::uint32_t> owing, OwedValues& 
   const Holds& holds = bus_->store.holds;
   std::size_t room = options_.delivery == Delivery::every ? slot_->depth.load() : 0;
   owed.ready.reserve(owed.ready.size() + std::min(room, owing.size()));
+  // Whether the key is dealt with.
   const auto read_now = [&](std::uint32_t index) {
-    const Key key = Key::from_id(bus_->store.segment, interests().progress(index).key.load());
+    Progress& progress = interests().progress(index);
+    const Key key = Key::from_id(bus_->store.segment, progress.key.load());
+    const bool wanted = options_.kinds.contains(progress.kind_of(true));
     Snapshot last{};
-    if (room == 0 || !key || !key.read(last) || !last.version.present()) return false;
+    if ((wanted && room == 0) || !key || !key.read(last)) return false;
+    if (!wanted) {
+      progress.start_after(last.seq, last.version.present());
+      return true;
+    }
+    if (!last.version.present()) return false;
     const bool takes_hold = last.version.form == Form::held || key.name_place().block != 0;
-    if (takes_hold && (holds.count() >= kMostHeldAhead ||
-                       holds.bytes() + last.version.size() > bus_->store.segment.capacity() / 16)) {
+    if (takes_hold &&
+        (holds.count() >= kMostHeldAhead ||
+         holds.bytes() + last.version.footprint() > bus_->store.segment.capacity() / 16)) {
       return false;
     }
     OwedValues::Ready ready{index, {}};

@@ -62,6 +62,7 @@ bool read_hash(Attachment& bus, const Key& key, Snapshot& last, Hash& hash) {
     hash = hash_in_place(*bus.store.segment.at<ValueHeader>(block), last.version.size());
     return true;
   }
+  hash = 0;
   return false;
 }
 

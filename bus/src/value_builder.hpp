@@ -48,7 +48,7 @@ class ValueBuilder {
     } else {
       value_.held_bytes_ = bytes_in(version.block());
       __builtin_prefetch(value_.held_bytes_);  // Overlaps the miss with that of the hold.
-      value_.bytes_hold_ = hold(version.block(), version.size());
+      value_.bytes_hold_ = hold(version.block(), version.footprint());
     }
     return confirm();  // [hold]
   }

@@ -19,6 +19,7 @@ int Receiver::descriptor() {
   subscription_.bus().require_usable();
   if (!sleeper_.has_fifo()) {
     sleeper_.open_fifo();
+    subscription_.bus().waker.keep_fifo(subscription_.number());
     signal_if_ready();
   }
   return sleeper_.descriptor();

@@ -44,16 +44,22 @@ void wake_futex(SubscriberSlot& slot) {
 
 }  // namespace
 
-bool Waker::signal_fifo(std::uint32_t subscriber) noexcept {
-  KeptFifo* const kept = subscriber < kKeptFifos ? &fifos_[subscriber] : nullptr;
-  if (kept != nullptr && kept->ready.load()) return write_token(kept->file);
-  File fifo = open_fifo_named(segment_, FifoName(subscriber).text());
-  if (!fifo || !write_token(fifo)) return false;
-  if (kept != nullptr && !kept->claimed.exchange(true)) {
-    kept->file = std::move(fifo);
-    kept->ready.store(true);
+void Waker::keep_fifo(std::uint32_t subscriber) noexcept {
+  KeptFifo& kept = fifos_[subscriber];
+  if (!replace_if(kept.claimed, false, true)) return;
+  kept.file = open_fifo_named(segment_, FifoName(subscriber).text());
+  if (kept.file) {
+    kept.ready.store(true);
+  } else {
+    kept.claimed.store(false);
   }
-  return true;
+}
+
+bool Waker::signal_fifo(std::uint32_t subscriber) noexcept {
+  if (subscriber < kKeptFifos) keep_fifo(subscriber);
+  if (const KeptFifo& kept = fifos_[subscriber]; kept.ready.load()) return write_token(kept.file);
+  const File fifo = open_fifo_named(segment_, FifoName(subscriber).text());
+  return fifo && write_token(fifo);
 }
 
 void Waker::wake(std::uint32_t subscriber) noexcept {

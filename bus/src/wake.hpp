@@ -33,9 +33,11 @@ class Waker {
   }
   void wake(std::uint32_t subscriber) noexcept;
   void wake_all() noexcept;
+  /// For this process's own subscribers, which must be woken even once the FIFO's name is deleted.
+  void keep_fifo(std::uint32_t subscriber) noexcept;
 
  private:
-  /// Descriptors are kept for this many slots. The rest are opened for each wake-up, so that a bus
+  /// Writers keep descriptors for these slots. The rest are opened for each wake-up, so that a bus
   /// cannot use up a program's descriptors.
   static constexpr std::uint32_t kKeptFifos = 64;
 
@@ -50,7 +52,7 @@ class Waker {
   const Segment& segment_;
   Annex& annex_;
   std::array<std::atomic<std::uint32_t>, kMaxSubscribers> answered_{};
-  std::array<KeptFifo, kKeptFifos> fifos_{};
+  std::array<KeptFifo, kMaxSubscribers> fifos_{};
 };
 
 /// The subscriber's side.

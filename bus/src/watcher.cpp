@@ -164,9 +164,8 @@ const std::uint64_t* Watcher::dense_words(std::uint32_t chunk) const noexcept {
       (compare_ == Compare::hashes ? page.fingerprints : page.stamps).data());
 }
 
-// If the page has been freed, its keys' words were zeroed first, and whatever has come since
-// differs from them too.
 void Watcher::find_suspects_in(std::size_t page) {
+  const std::size_t earlier = suspects_.size();
   const std::uint64_t* const words = dense_words(pages_[page].chunk);
   for (std::uint32_t index = pages_[page].first; index < pages_[page + 1].first; ++index) {
     const Run& run = runs_[index];
@@ -177,6 +176,14 @@ void Watcher::find_suspects_in(std::size_t page) {
       suspects_.push_back(run.first_row + static_cast<std::uint32_t>(done));
       __builtin_prefetch(&rows_[suspects_.back()]);
     }
+  }
+  if (Key::is_page(bus_->store.segment, pages_[page].chunk)) return;
+  // The page has been freed, and what it holds now may equal anything.
+  suspects_.resize(earlier);
+  const Run& last = runs_[pages_[page + 1].first - 1];
+  for (std::uint32_t row = runs_[pages_[page].first].first_row; row < last.first_row + last.length;
+       ++row) {
+    suspects_.push_back(row);
   }
 }
 
@@ -223,7 +230,8 @@ std::span<const std::size_t> Watcher::scan() {
   }
   for (std::size_t row = sorted_rows_; row < rows_.size(); ++row) {
     const KeyNumber number = rows_[row].number;
-    if (find_difference_(dense_words(chunk_of(number)) + place_of(number), &seen_[row], 1) == 0) {
+    if (find_difference_(dense_words(chunk_of(number)) + place_of(number), &seen_[row], 1) == 0 ||
+        !Key::is_page(segment, chunk_of(number))) {
       suspects_.push_back(static_cast<std::uint32_t>(row));
     }
   }

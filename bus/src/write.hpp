@@ -65,7 +65,7 @@ inline void describe_bytes(const Attachment& bus, Draft& draft, TypeId type,
     if (!bytes.empty()) std::memcpy(version.data.data(), bytes.data(), bytes.size());
   } else {
     version.form = bytes.size() <= kMaxCopiedBytes ? Form::copied : Form::held;
-    version.place_in(block.ref(), bytes.size());
+    version.place_in(block.ref(), bytes.size(), block.capacity());
     draft.block = block;
   }
 }

@@ -72,6 +72,12 @@ void Chunks::withdraw_from_group(std::uint32_t first, std::uint64_t what) const 
   }
 }
 
+void Chunks::withdraw_from_groups(std::uint64_t what) const noexcept {
+  for (std::uint32_t first = 0; first < segment_.chunk_count(); first += kChunksPerGroup) {
+    if ((group_offers(first).load() & what) != 0) withdraw_from_group(first, what);
+  }
+}
+
 bool Chunks::grow_for(std::uint32_t length) const noexcept {
   const std::uint32_t have = segment_.chunk_count();
   std::uint32_t free_at_end = 0;

@@ -21,7 +21,8 @@ namespace latchbus::detail {
 inline constexpr std::uint64_t kOffersFreeChunk = bit(63);
 inline constexpr std::uint64_t kOffersUntidiness = bit(62);  // A retired block, or an empty slab.
 inline constexpr std::uint64_t kOffersFreeCell = bit(61);
-inline constexpr std::uint64_t kOffersExpiry = bit(60);  // A key with a time to live.
+inline constexpr std::uint64_t kOffersExpiry =
+    bit(60);  // A key with a time to live. Never withdrawn.
 
 class Chunks {
  public:
@@ -71,24 +72,23 @@ class Chunks {
     return false;
   }
 
-  /// Calls `visit` on each chunk that offers `what`, and withdraws the offer if it returns false.
-  /// An offer made meanwhile stands.
+  /// Calls `visit` on each chunk that offers `what`.
   template <class Visit>
-  void review(std::uint64_t what, Visit&& visit) const {
+  void for_each_offering(std::uint64_t what, Visit&& visit) const {
     for (std::uint32_t first = 0; first < segment_.chunk_count(); first += kChunksPerGroup) {
       if ((group_offers(first).load() & what) == 0) continue;
-      bool any_left = false;
       for (std::uint32_t chunk = first; chunk < group_end(first); ++chunk) {
-        Word& offers = segment_.chunk(chunk).offers;
-        if ((offers.load() & what) == 0) continue;
-        offers.fetch_and(~what);
-        if (!visit(chunk)) continue;
-        offer(chunk, what);
-        any_left = true;
+        if ((segment_.chunk(chunk).offers.load() & what) != 0) visit(chunk);
       }
-      if (!any_left) withdraw_from_group(first, what);
     }
   }
+
+  /// Withdraws a chunk's offer, after which the caller looks at the chunk.
+  void withdraw(std::uint32_t chunk, std::uint64_t what) const noexcept {
+    segment_.chunk(chunk).offers.fetch_and(~what);
+  }
+  /// Withdraws it from each group in which no chunk has it any more.
+  void withdraw_from_groups(std::uint64_t what) const noexcept;
 
  private:
   [[nodiscard]] Word& group_offers(std::uint32_t chunk) const noexcept {

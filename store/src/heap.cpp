@@ -89,18 +89,17 @@ bool Heap::reclaim(const Block& block) const noexcept {
   return false;
 }
 
-bool Heap::tidy_chunk(std::uint32_t chunk) const noexcept {
-  bool any_in_use = false;
+void Heap::tidy_chunk(std::uint32_t chunk) const noexcept {
+  chunks_.withdraw(chunk, kOffersUntidiness);
   for_each_block_in(chunk, [&](const Block& block, BlockState state) {
     // A first look that writes nothing, since blocks may stay queued through many patrols.
     if (state == Role::retired && is_in_use(block.ref())) {
-      any_in_use = true;
+      chunks_.offer(chunk, kOffersUntidiness);
     } else if ((state == Role::retired || state == Role::idle) && reclaim(block)) {
       free(block);
     }
   });
   dissolve_if_empty(chunk);
-  return any_in_use;
 }
 
 void Heap::dissolve_if_empty(std::uint32_t chunk) const noexcept {
@@ -123,11 +122,13 @@ void Heap::dissolve_if_empty(std::uint32_t chunk) const noexcept {
 }
 
 void Heap::tidy() const noexcept {
-  chunks_.review(kOffersUntidiness, [this](std::uint32_t chunk) { return tidy_chunk(chunk); });
+  chunks_.for_each_offering(kOffersUntidiness, [this](std::uint32_t chunk) { tidy_chunk(chunk); });
+  chunks_.withdraw_from_groups(kOffersUntidiness);
 }
 
 void Heap::sweep() const noexcept {
   for (std::uint32_t chunk = kFirstChunk; chunk < segment_.chunk_count(); ++chunk) {
+    const BlockState before = chunks_.state_of(chunk);
     bool untidy = false;
     std::uint32_t in_use = 0;
     for_each_block_in(chunk, [&](const Block& block, BlockState state) {
@@ -135,6 +136,8 @@ void Heap::sweep() const noexcept {
       untidy = untidy || state == Role::retired || state == Role::idle;
       if (state.role() != Role::taken && state.role() != Role::assembling) return;
       if (!participants_.is_gone(static_cast<ParticipantId>(state.detail()))) return;
+      // It may have died dissolving this very slab. If not, its block now keeps the slab whole.
+      if (chunks_.state_of(chunk) != before && !block.is_run()) return;
       if (state.role() == Role::taken) {
         // Retired, not freed: its taker may have been checking whether it is still held.
         untidy = block.change(state, Role::retired) || untidy;
@@ -142,7 +145,7 @@ void Heap::sweep() const noexcept {
         chunks_.give_back(chunk);
       }
     });
-    if ((untidy || in_use == 0) && tidy_chunk(chunk)) chunks_.offer(chunk, kOffersUntidiness);
+    if (untidy || in_use == 0) tidy_chunk(chunk);
 
     const BlockState whole = chunks_.state_of(chunk);
     if (whole == Role::free) chunks_.offer(chunk, kOffersFreeChunk);

@@ -107,8 +107,7 @@ class Heap {
   [[nodiscard]] Block take_from_slab(std::uint32_t chunk, std::uint32_t size_class) const noexcept;
   [[nodiscard]] Block take_from_new_slab(std::uint32_t size_class) const noexcept;
   [[nodiscard]] bool is_in_use(Ref block) const noexcept;
-  /// Returns whether it left a block that is still in use.
-  bool tidy_chunk(std::uint32_t chunk) const noexcept;  // NOLINT(modernize-use-nodiscard)
+  void tidy_chunk(std::uint32_t chunk) const noexcept;
   void dissolve_if_empty(std::uint32_t chunk) const noexcept;
 
   const Segment& segment_;

@@ -41,7 +41,7 @@ struct Version {
   TypeId type;
   std::uint8_t small_size;  // Unless it is `held`.
   Form form;
-  std::array<std::uint64_t, kEmbeddedBytes / 8> data;  // Or the block, then the size.
+  std::array<std::uint64_t, kEmbeddedBytes / 8> data;  // Or see `place_in`.
 
   [[nodiscard]] bool present() const noexcept { return form != Form::absent; }
   [[nodiscard]] Ref block() const noexcept {
@@ -50,7 +50,12 @@ struct Version {
   [[nodiscard]] std::size_t size() const noexcept {
     return form == Form::held ? static_cast<std::size_t>(data[0] >> 32) : small_size;
   }
-  void place_in(Ref block, std::size_t size) noexcept { data[0] = size << 32 | block; }
+  /// What holding it keeps from others, which is what quotas count.
+  [[nodiscard]] std::size_t footprint() const noexcept { return form == Form::held ? data[2] : 0; }
+  void place_in(Ref block, std::size_t size, std::size_t capacity) noexcept {
+    data[0] = size << 32 | block;
+    data[2] = capacity;
+  }
 };
 LATCHBUS_PIN_LAYOUT(Version, 48);
 

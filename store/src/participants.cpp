@@ -21,12 +21,11 @@ Participants::Participants(const Segment& segment) : segment_(segment) {
     if (try_take(slot, kFree)) return;
   }
   // Perhaps all have died, with nobody left to bury them. Cleaning up goes by who is gone, not by
-  // slot, so one may be taken over, as long as another stays marked to ask for the clean-up.
+  // slot, so one may be taken over by a newcomer that then does the clean-up.
   call_roll();
-  if (const std::vector<ParticipantId> others = dead(); others.size() > 1) {
-    for (const ParticipantId id : std::span(others).subspan(1)) {
-      if (try_take(slot_of(id), kDead)) return;
-    }
+  for (const ParticipantId id : dead()) {
+    took_over_ = try_take(slot_of(id), kDead);
+    if (took_over_) return;
   }
   fail(Errc::limit, "bus ", in_quotes(segment.name()), " has reached its limit of ",
        kMaxAttachments, " attachments. Close some, or share one Bus between threads");

@@ -25,6 +25,8 @@ class Participants {
   static constexpr std::uint32_t slot_of(ParticipantId id) noexcept { return id % kMaxAttachments; }
 
   [[nodiscard]] ParticipantId self() const noexcept { return self_; }
+  /// Whether its slot was that of a dead one, which is then no longer marked for a clean-up.
+  [[nodiscard]] bool took_over() const noexcept { return took_over_; }
   [[nodiscard]] std::uint32_t slot_limit() const noexcept {
     return segment_.header().participant_limit.load();
   }
@@ -66,6 +68,7 @@ class Participants {
 
   const Segment& segment_;
   ParticipantId self_ = 0;
+  bool took_over_ = false;
 };
 
 }  // namespace latchbus::detail

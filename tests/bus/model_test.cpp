@@ -86,7 +86,9 @@ class Followers {
       set_or_erase(watched_, by_hash_.key(position), by_hash_.hash(position));
     }
     for (const std::size_t position : by_seq_.scan()) {
-      const std::optional<Value> value = by_seq_.get(position);
+      // A key that the scan saw as absent may come and go again before the next, unreported.
+      const std::optional<Value> value =
+          by_seq_.hash(position) != 0 ? by_seq_.get(position) : std::nullopt;
       set_or_erase(sequenced_, by_seq_.key(position), value ? value->hash() : 0);
     }
     for (const KeyHash& each : bus_.changed(brought_)) {

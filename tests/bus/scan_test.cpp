@@ -151,6 +151,26 @@ TEST(WatchSet, CanCompareNumbersInstead) {
   EXPECT_EQ(set.hash(1), 0);
 }
 
+TEST(WatchSet, SeesAnEraseWhateverTheKeysMemoryHasBecome) {
+  ScratchBus bus({.capacity_bytes = kSmallCapacity, .housekeeping_thread = false});
+  bus->put("other", "x");
+  Publisher<> filler = bus->publisher("other");
+  const std::vector<std::string> keys = numbered_keys(1000);
+  for (const std::string& key : keys) bus->put(key, "x");
+  WatchSet set = bus->watch(keys, {.compare = Compare::sequences});
+  ASSERT_EQ(scan(set).size(), keys.size());
+  for (const std::string& key : keys) bus->erase(key);
+  drop_erased_keys(*bus);
+  // Words that equal the stamps that the set saw.
+  const std::vector<std::uint64_t> ones(8100, 1);
+  std::array<Loan, 8> loans;
+  for (Loan& loan : loans) {
+    loan = filler.loan(ones.size() * 8 + 64);
+    std::memcpy(loan.bytes().data(), ones.data(), ones.size() * 8);
+  }
+  EXPECT_EQ(scan(set).size(), keys.size());
+}
+
 class Instructions : public testing::TestWithParam<const char*> {
  protected:
   void SetUp() override { setenv("LATCHBUS_SIMD", GetParam(), 1); }

@@ -52,7 +52,7 @@ TEST(Subscriber, GetsMoreCurrentValuesThanItsQueueOrQuotaHolds) {
   bus->put("9", "newer");
   std::map<std::string, std::size_t> sizes;
   while (!subscriber.caught_up()) {
-    const Update update = *subscriber.try_next();
+    const Update update = subscriber.try_next().value();
     EXPECT_TRUE(sizes.emplace(update.key(), update.size()).second);
   }
   EXPECT_EQ(sizes.size(), 40);
@@ -121,9 +121,9 @@ TEST(Subscriber, OnOverflowCountsWhatItMissedAndKeepsEachLastValue) {
 
 TEST(Subscriber, QueuesNoMoreLargeValuesThanItsQuota) {
   ScratchBus bus;
-  Subscriber subscriber = bus->subscribe("frame", {.queue_bytes = 3 * kMiB});
+  Subscriber subscriber = bus->subscribe("frame", {.queue_bytes = 4 * kMiB - 1});
   for (Seq seq = 1; seq <= 20; ++seq) bus->put("frame", patterned(kMiB, seq));
-  EXPECT_EQ(bus->stats().subscribers.at(0).queued_bytes, 3 * kMiB);
+  EXPECT_EQ(bus->stats().subscribers.at(0).queued_bytes, bus->stats().retained_bytes);
   EXPECT_LT(bus->stats().retained_bytes, 4 * kMiB);
   std::vector<Seq> numbers;
   for (const Update& update : drain(subscriber)) {
@@ -132,6 +132,31 @@ TEST(Subscriber, QueuesNoMoreLargeValuesThanItsQuota) {
   }
   EXPECT_THAT(numbers, ElementsAre(1, 2, 3, 20));
   EXPECT_EQ(bus->stats().retained_bytes, 0);
+}
+
+TEST(Subscriber, IsChargedForTheWholeOfALoanThatShrank) {
+  ScratchBus bus({.capacity_bytes = 64 * kMiB});
+  const Subscriber stalled = bus->subscribe("frame");
+  Publisher<> camera = bus->publisher("frame");
+  for (int frame = 0; frame < 100; ++frame) {
+    Loan loan = camera.loan(2 * kMiB);
+    loan.shrink(1000);
+    camera.publish(std::move(loan));
+  }
+  EXPECT_LE(bus->stats().retained_bytes, 8 * kMiB);
+}
+
+TEST(Subscriber, ThatKeepsUpMissesNothingOnABusTooSmallForAllItsQueues) {
+  ScratchBus bus({.capacity_bytes = 8 * kMiB});
+  Subscriber subscriber = bus->subscribe("#");
+  std::vector<Publisher<>> publishers;
+  publishers.reserve(20);
+  for (int index = 0; index < 20; ++index) {
+    publishers.push_back(
+        bus.open().publisher(std::to_string(index), {.backpressure = index >= 10}));
+    for (int count = 0; count < 50; ++count) ASSERT_TRUE(publishers.back().try_publish("x"));
+  }
+  EXPECT_EQ(drain(subscriber).size(), 20 * 50);
 }
 
 TEST(Subscriber, ThatIsStalledPinsOnlyItsOwnValuesAmongHundredsOfOthers) {
@@ -303,6 +328,15 @@ TEST(Kinds, ChooseWhichChangesAreHeardWithoutCountingTheRestAsMissed) {
   bus->put("orders/1", "d");
   EXPECT_THAT(heard(births), ElementsAre("+orders/1=a", "+orders/1=c"));
   EXPECT_THAT(heard(ends), ElementsAre("orders/1=b", "-orders/1", "orders/1=d"));
+}
+
+TEST(Kinds, CurrentValuesThatAreNotWantedAreNotWaitedFor) {
+  ScratchBus bus;
+  bus->put("key", "a");
+  Subscriber subscriber = bus->subscribe("#", {.kinds = Kind::updated, .known = {{"gone", 1}}});
+  EXPECT_TRUE(subscriber.caught_up());
+  bus->put("key", "b");
+  EXPECT_THAT(heard(subscriber), ElementsAre("key=b"));
 }
 
 TEST(KeysOnly, DeliversKeyKindAndNumberAndKeepsNoValueAlive) {

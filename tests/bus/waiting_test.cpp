@@ -83,6 +83,16 @@ TEST(Waiting, ANewDescriptorIsQuietIfNothingIsReady) {
   EXPECT_FALSE(is_readable(subscriber.fd()));
 }
 
+TEST(Waiting, ADescriptorTellsOfTheBusBeingRemoved) {
+  ScratchBus bus;
+  bus.skip_final_check();
+  Subscriber subscriber = bus->subscribe("#");
+  const int descriptor = subscriber.fd();
+  Bus::remove(ScratchBus::kName, bus.options());
+  EXPECT_TRUE(is_readable(descriptor, kPatience));
+  EXPECT_THAT([&] { subscriber.try_next(); }, Fails(Errc::removed));
+}
+
 TEST(Waiting, ATimeOutLastsAtLeastAsLongAsAsked) {
   ScratchBus bus;
   for (const Duration spin : {Duration(0s), Duration(20us), kForever}) {

@@ -48,7 +48,7 @@ TEST(Heap, UsedBytesCountsValuesLoansAndHoldsAndFallsWhenTheyGo) {
   std::optional<Value> held = bus->get("frame");
   bus->erase("frame");
   EXPECT_GE(bus->stats().retained_bytes, 2 * kMiB);
-  EXPECT_EQ(bus->stats().processes.at(0).held_bytes, 2 * kMiB);
+  EXPECT_EQ(bus->stats().processes.at(0).held_bytes, bus->stats().retained_bytes);
   held.reset();
   EXPECT_EQ(bus->stats().used_bytes, 0);
 }

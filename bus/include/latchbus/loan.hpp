@@ -39,7 +39,8 @@ class LATCHBUS_API Loan {
   [[nodiscard]] std::span<std::byte> bytes() const noexcept { return bytes_; }
   [[nodiscard]] std::size_t size() const noexcept { return bytes_.size(); }
 
-  /// Keeps only the first `size` bytes, for a value whose length is known once it is written.
+  /// Keeps only the first `size` bytes, for a value whose length is known once it is written. The
+  /// value still takes the memory that was loaned.
   void shrink(std::size_t size);
 
   /// False once published or moved from.

@@ -97,7 +97,7 @@ struct SubscriberOptions {
 
 enum class Compare : std::uint8_t {
   hashes = 0,     ///< A value that went A, B, A is unchanged.
-  sequences = 1,  ///< Every publish is a change, and no value is ever hashed.
+  sequences = 1,  ///< A value with another number is a change. Nothing is ever hashed.
 };
 
 struct WatchOptions {

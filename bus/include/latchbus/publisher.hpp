@@ -5,6 +5,7 @@
 // leaves its loan with the caller.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstring>
 #include <memory>
@@ -79,8 +80,9 @@ class Publisher {
     return TypedLoan<T>(*std::move(loan));
   }
 
-  Seq publish(TypedLoan<T>&& loan) { return core_.publish(unpadded(loan)); }
-  Result<Seq> try_publish(TypedLoan<T>&& loan) noexcept {
+  // Templates, so that `publish({})` can only mean a value.
+  Seq publish(std::same_as<TypedLoan<T>> auto&& loan) { return core_.publish(unpadded(loan)); }
+  Result<Seq> try_publish(std::same_as<TypedLoan<T>> auto&& loan) noexcept {
     return core_.try_publish(unpadded(loan));
   }
 
