@@ -6,7 +6,7 @@
 //          Interests::mark_dirty, DirtyReader                 bus/src/interests.hpp
 //          Receiver::take and all that it calls               bus/src/receiver.cpp
 //          Receiver::sleep, poll, Sleeper, Waker              bus/src/waiting.cpp, wake.cpp
-//          reap                                               bus/src/housekeeping.cpp
+//          reap, clean_up_after_the_gone                      bus/src/housekeeping.cpp
 //
 // Checks   Each key's updates arrive whole and with rising numbers. None is skipped until a key has
 //          been marked dirty. Once all is quiet, which takes the subscriber to be asleep, it has

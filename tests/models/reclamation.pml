@@ -2,13 +2,12 @@
 //
 // Mirrors  Heap::reclaim, is_in_use, retire, tidy_chunk,
 //          tidy, sweep, retire_orphans                        store/src/heap.cpp
-//          Chunks::review                                     store/src/chunks.hpp
 //          Holds::take, release, anyone_holds                 store/src/holds.cpp
 //          Recycler::allocate, commit, repair_key             bus/src/writers.cpp, commit.cpp
 //          LaneWriter::push, LaneWitness, LaneView::names     bus/src/lane.hpp, lane.cpp
 //          read_last                                          bus/src/value_builder.hpp
 //          Receiver::take_entry                               bus/src/receiver.cpp
-//          maintain, reap, close_orphaned_subscribers         bus/src/housekeeping.cpp
+//          maintain, reap, clean_up_after_the_gone            bus/src/housekeeping.cpp
 //
 // Checks   A value's bytes stay as they were for as long as it is held. Once everyone has finished
 //          or died, one patrol leaves every block free but the key's current one.
@@ -82,11 +81,11 @@ byte finished;  // A bit for each participant that has nothing more to do.
 
 // The scratch variables of the steps below.
 #define HEAP_VARIABLES \
-  byte block, low, high, middle, seen_time, dead; bool in_use, reclaimed, any_in_use
+  byte block, low, high, middle, seen_time, dead; bool in_use, reclaimed
 
 inline forget_variables() {
   block = 0; low = 0; high = 0; middle = 0; seen_time = 0; dead = 0;
-  in_use = false; reclaimed = false; any_in_use = false
+  in_use = false; reclaimed = false
 }
 
 inline is_queued() {
@@ -186,14 +185,14 @@ inline free_if_reclaimed() {
   offered = true
 }
 
-// With the offer that its callers renew if a retired block remains.
 inline tidy_chunk() {
+  offered = false;
   do
   :: atomic { block < BLOCKS && block_state[block + 1] != RETIRED -> block++ }
   :: atomic { block < BLOCKS && block_state[block + 1] == RETIRED -> block++ }
      is_in_use();
      if
-     :: atomic { in_use -> in_use = false; any_in_use = true }
+     :: atomic { in_use -> in_use = false; offered = true }
      :: else ->
         reclaim();
         if
@@ -201,8 +200,7 @@ inline tidy_chunk() {
         :: else
         fi
      fi
-  :: atomic { block == BLOCKS -> offered = offered || any_in_use; any_in_use = false; block = 0 }
-     break
+  :: atomic { block == BLOCKS -> block = 0 }; break
   od
 }
 
@@ -257,7 +255,7 @@ inline maintain() {
   :: else
   fi;
   if
-  :: atomic { offered -> offered = false }; tidy_chunk()
+  :: offered -> tidy_chunk()
   :: else
   fi
 }
