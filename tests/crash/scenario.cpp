@@ -70,9 +70,7 @@ class ScenarioTrial final : public Trial {
     }
     make_set_up_calls(scenario_.sets_up);
     witnesses_->dismiss_one();
-    // Each size twice, with tidying between, so that any block the victim has let slip is reused.
     for (const std::size_t size : {kLarge, kLarge, kMedium, kMedium, kSmall, kLarge}) {
-      bus_->maintain();
       if (scenario_.rival == Rival::succeeds) write_as_rival(size);
       if (scenario_.rival == Rival::may_be_busy &&
           !goes_through_or_names(victim_->pid(), [&] { write_as_rival(size); })) {
@@ -80,6 +78,7 @@ class ScenarioTrial final : public Trial {
       }
       witnesses_->catch_up();
     }
+    overwrite_free_blocks();
     EXPECT_TRUE(value_is_new() || !seemed_done) << "a value that could be read was undone";
   }
 
@@ -121,6 +120,19 @@ class ScenarioTrial final : public Trial {
     const std::string text = patterned(size, 200 + rival_writes_);
     versions_[bus_->put(key_, text)] = text;
     ++rival_writes_;
+  }
+
+  /// So that the victim reads rubbish if it goes on to use a block that it has failed to hold.
+  void overwrite_free_blocks() {
+    constexpr std::size_t kMoreThanASlab = 64 * kKiB;
+    bus_->maintain();
+    Publisher<> publisher = bus_->publisher(kOtherKey);
+    std::vector<Loan> loans;
+    for (const std::size_t size : {kMedium, kLarge}) {
+      for (std::size_t taken = 0; taken < kMoreThanASlab; taken += size) {
+        std::ranges::fill(loans.emplace_back(publisher.loan(size)).bytes(), std::byte{0xEE});
+      }
+    }
   }
 
   void make_set_up_calls(bool may_wait) {

@@ -44,12 +44,24 @@ TEST_F(KillOrStop, PublishKeepsTheHistoryWhole) {
   survives(scenario);
 }
 
-TEST_F(KillOrStop, PublishThatStartsAHistoryLeaksNothing) {
+/// A key takes on a new depth of history at its next publish.
+Scenario publishing_at_a_new_depth(std::size_t from, std::size_t to) {
   Scenario scenario = publishing(kLarge);
-  scenario.meanwhile = [](Bus& bus, const BusOptions&) {
-    bus.configure(Witnesses::kPattern, {.history = 4});
+  scenario.prepare = with_history(from);
+  scenario.meanwhile = [to](Bus& bus, const BusOptions&) {
+    bus.configure(Witnesses::kPattern, {.history = to});
   };
-  survives(scenario);
+  return scenario;
+}
+
+TEST_F(KillOrStop, PublishThatStartsAHistoryLeaksNothing) {
+  survives(publishing_at_a_new_depth(1, 4));
+}
+TEST_F(KillOrStop, PublishThatShortensAHistoryLeaksNothing) {
+  survives(publishing_at_a_new_depth(5, 2));
+}
+TEST_F(KillOrStop, PublishThatEndsAHistoryLeaksNothing) {
+  survives(publishing_at_a_new_depth(3, 1));
 }
 
 TEST_F(KillOrStop, PublishOfALoanIsWholeOrAbsent) {
@@ -113,7 +125,6 @@ Scenario creating(const std::string& key) {
           }};
 }
 
-/// Makes the victim's key the first that needs more than a key's worth of memory, or the second.
 Scenario creating_after(std::size_t earlier_keys) {
   Scenario scenario = creating(kKey);
   scenario.prepare = [earlier_keys](Bus& bus) {
@@ -124,7 +135,8 @@ Scenario creating_after(std::size_t earlier_keys) {
   return scenario;
 }
 
-/// Asks a bus how many keys it takes before the next costs it between so many bytes of overhead.
+/// How many keys a bus has when one more raises its overhead by an amount in that range. This finds
+/// the key that needs a new page, or a larger index, with no knowledge of the layout.
 std::size_t keys_before_overhead_rises(std::size_t least_bytes, std::size_t most_bytes) {
   ScratchBus bus({.housekeeping_thread = false});
   bus->put(kOtherKey, "");
