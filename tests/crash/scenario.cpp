@@ -19,6 +19,13 @@ const BusOptions kOptions{
 /// More than any scenario's history, so that a key's depth shows.
 constexpr std::size_t kWritesToFillHistory = 6;
 
+const std::string& rubbish() {
+  static const std::string bytes = patterned(64 * kKiB, 300);
+  return bytes;
+}
+
+char* text_in(const Loan& loan) { return reinterpret_cast<char*>(loan.bytes().data()); }
+
 class ScenarioTrial final : public Trial {
  public:
   explicit ScenarioTrial(const Scenario& scenario) : scenario_(scenario), key_(scenario.key) {
@@ -78,11 +85,12 @@ class ScenarioTrial final : public Trial {
       }
       witnesses_->catch_up();
     }
-    overwrite_free_blocks();
+    borrow_free_memory();
     EXPECT_TRUE(value_is_new() || !seemed_done) << "a value that could be read was undone";
   }
 
   void check_after_finish() override {
+    return_borrowed_memory();
     EXPECT_TRUE(value_is_new());
     EXPECT_EQ(depth_by_rule(), scenario_.history.value_or(old_depth_));
     check_at_rest();
@@ -122,17 +130,29 @@ class ScenarioTrial final : public Trial {
     ++rival_writes_;
   }
 
-  /// So that the victim reads rubbish if it goes on to use a block that it has failed to hold.
-  void overwrite_free_blocks() {
-    constexpr std::size_t kMoreThanASlab = 64 * kKiB;
-    bus_->maintain();
+  /// Free memory is put to new uses. So the victim reads rubbish if it goes on to use a block that
+  /// it has failed to hold, and whatever it writes through a stale handle shows.
+  void borrow_free_memory() {
+    constexpr std::size_t kChunk = 64 * kKiB;
+    const std::size_t free_bytes = bus_->stats().free_bytes;
     Publisher<> publisher = bus_->publisher(kOtherKey);
-    std::vector<Loan> loans;
-    for (const std::size_t size : {kMedium, kLarge}) {
-      for (std::size_t taken = 0; taken < kMoreThanASlab; taken += size) {
-        std::ranges::fill(loans.emplace_back(publisher.loan(size)).bytes(), std::byte{0xEE});
+    const auto borrow = [&](std::size_t size, std::size_t total) {
+      for (std::size_t taken = 0; taken < total; taken += size) {
+        rubbish().copy(text_in(loans_.emplace_back(publisher.loan(size))), size);
       }
-    }
+    };
+    borrow(kChunk - kKiB, free_bytes / 2);
+    borrow(kMedium, kChunk / 2);
+    borrow(kLarge, kChunk);
+  }
+
+  void return_borrowed_memory() {
+    const auto is_untouched = [](const Loan& loan) {
+      return rubbish().starts_with(std::string_view(text_in(loan), loan.size()));
+    };
+    EXPECT_TRUE(std::ranges::all_of(loans_, is_untouched)) << "the victim wrote in another's loan";
+    EXPECT_THAT(bus_->check().damage, IsEmpty());
+    loans_.clear();
   }
 
   void make_set_up_calls(bool may_wait) {
@@ -207,6 +227,7 @@ class ScenarioTrial final : public Trial {
   ScratchBus bus_{kOptions};
   std::optional<Witnesses> witnesses_;
   std::optional<Victim> victim_;
+  std::vector<Loan> loans_;
 
   Seq old_seq_ = 0;
   std::string old_text_;

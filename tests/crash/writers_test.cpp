@@ -239,7 +239,7 @@ TEST_F(KillOrStop, DetachLeavesNothingBehindAndDelaysNobody) {
   }});
 }
 
-/// Kills a process that has a subscriber, a loan and a held value, just as it commits to the key.
+/// Kills a process that has a subscriber, loans and a held value, just as it commits to the key.
 void leave_a_corpse(Bus& bus, const BusOptions& options) {
   Victim corpse([&](const Victim::Trace& trace) {
     Bus own = Bus::open(ScratchBus::kName, options);
@@ -247,6 +247,7 @@ void leave_a_corpse(Bus& bus, const BusOptions& options) {
         own.subscribe(Witnesses::kPattern, {.queue_depth = Witnesses::kQueueDepth});
     Publisher<> publisher = own.publisher(kKey);
     const Loan loan = publisher.loan(kLarge);
+    const Loan alone_in_its_slab = publisher.loan(200);
     publisher.publish(patterned(kLarge, 2));
     const std::optional<Value> held = own.get(kKey);
     trace([&] { publisher.publish("last words"); });
