@@ -37,7 +37,7 @@ class Attachment : public std::enable_shared_from_this<Attachment> {
     if (forked_) [[unlikely]]
       return Status::forked;
     const bool attached =
-        header().status.load(kRelaxed) == BusStatus::open && !store.participants.is_gone(self());
+        header().status.load(kRelaxed) == BusStatus::open && store.participants.is_self_active();
     return attached ? Status::done : Status::detached;
   }
   void require_usable() const {

@@ -119,6 +119,7 @@ class Audience {
       mask.store(mask.load(kRelaxed) | bit(interest.subscriber), kRelaxed);
     }
     lane->push(interest.index, seq, draft.version, draft.bytes.data());
+    if (draft.hint != nullptr) *draft.hint = lane->hint();
     return true;
   }
 

@@ -21,7 +21,8 @@ void announce(const Key& key, Audience& audience, const Draft* draft) {
   audience.follow_up(key.seq(), draft);
 }
 
-[[gnu::cold]] void repair_key(Attachment& bus, const Writer& writer, const Key& key) {
+[[gnu::cold, gnu::noinline]] void repair_key(Attachment& bus, const Writer& writer,
+                                             const Key& key) {
   Audience audience(bus, writer, key);
   announce(key, audience, nullptr);
   HistoryWriter(bus.store.heap, key).repair();
@@ -65,8 +66,17 @@ bool holds_same_bytes(const Key& key, const Draft& draft) {
   return draft.bytes.empty() || std::memcmp(bytes, draft.bytes.data(), draft.bytes.size()) == 0;
 }
 
+/// Whether `check` would surely let the draft go ahead, and the key has no history to keep.
+bool is_routine(const KeyCell& cell, const Draft& draft) {
+  return draft.version.present() && !draft.expected && !draft.skip_unchanged &&
+         !draft.backpressure && cell.type.load(kRelaxed) == draft.version.type &&
+         (draft.holds_claim || (cell.claim.load(kRelaxed) & kExclusive) == 0) &&
+         !HistoryWriter::applies_to(cell);
+}
+
 /// `done` with no number means go ahead; with one, that there is nothing to do.
-Outcome check(const Attachment& bus, const Key& key, const Audience& audience, const Draft& draft) {
+[[gnu::noinline]] Outcome check(const Attachment& bus, const Key& key, const Audience& audience,
+                                const Draft& draft) {
   const bool erasing = !draft.version.present();
   const bool present = key.current().present();
   if (erasing && !present) return Status::unmet;
@@ -84,10 +94,10 @@ Outcome check(const Attachment& bus, const Key& key, const Audience& audience, c
   return draft.backpressure ? audience.find_room(draft) : Status::done;
 }
 
-std::uint64_t next_time(Writer& writer, const Key& key) {
+std::uint64_t next_time(const Writer& writer, const Key& key, std::uint64_t now) {
   const std::uint64_t earlier =
       std::max(key.current().time_ns, writer.slot->last_time_ns.load(kRelaxed));
-  const std::uint64_t time_ns = std::max(writer.clock.now(), earlier + 1);
+  const std::uint64_t time_ns = std::max(now, earlier + 1);
   writer.slot->last_time_ns.store(time_ns, kRelaxed);
   return time_ns;
 }
@@ -102,8 +112,7 @@ void link_block(const Writer& writer, const Key& key, Seq seq, Draft& draft) {
   std::exchange(draft.block, {}).set(key.as_parent());
 }
 
-void retire_version(const Heap& heap, Writer& writer, const Version& version) {
-  if (version.block() == 0) return;
+[[gnu::noinline]] void retire_version(const Heap& heap, Writer& writer, const Version& version) {
   const Block block = heap.locate(version.block());
   heap.retire(block, version.form == Form::held ? Role::retired : Role::idle);
   writer.recycler.remember(block);
@@ -118,30 +127,37 @@ Outcome lock_key(Attachment& bus, Writer& writer, const Key& key) noexcept {
   return contend_for(bus, writer, key);
 }
 
-Outcome commit(Attachment& bus, Writer& writer, const Key& key, Draft& draft) noexcept {
+[[gnu::flatten]] Outcome commit(Attachment& bus, Writer& writer, const Key& key,
+                                Draft& draft) noexcept {
+  const std::uint64_t now = writer.clock.now();
   if (const Outcome locked = lock_key(bus, writer, key); !locked.ok()) return locked;
   Audience audience(bus, writer, key);
-  if (const Outcome verdict = check(bus, key, audience, draft); !verdict.ok() || verdict.seq != 0) {
-    key.unlock();
-    return verdict;
+  bool has_history = false;
+  if (!is_routine(key.cell(), draft)) [[unlikely]] {
+    const Outcome verdict = check(bus, key, audience, draft);
+    if (!verdict.ok() || verdict.seq != 0) {
+      key.unlock();
+      return verdict;
+    }
+    if (draft.version.present()) key.cell().type.store(draft.version.type, kRelaxed);
+    has_history = key.cell().history.load(kRelaxed) != 0;
   }
 
   const Seq seq = key.seq() + 1;
-  const HistoryWriter history(bus.store.heap, key);
-  const bool has_history = key.cell().history.load(kRelaxed) != 0;
-  draft.version.time_ns = next_time(writer, key);
+  draft.version.time_ns = next_time(writer, key, now);
   if (draft.block) link_block(writer, key, seq, draft);
-  if (draft.version.present()) key.cell().type.store(draft.version.type, kRelaxed);
-  if (has_history) history.record(seq, draft.version);
+  if (has_history) HistoryWriter(bus.store.heap, key).record(seq, draft.version);
   key.stage(seq, draft.version);
   key.commit(seq);
   audience.push(seq, draft);
 
   announce(key, audience, &draft);
-  retire_version(bus.store.heap, writer,
-                 has_history ? history.evict(seq) : key.cell().versions[(seq - 1) % 2]);
+  const Version& dropped = has_history ? HistoryWriter(bus.store.heap, key).evict(seq)
+                                       : key.cell().versions[(seq - 1) % 2];
+  if (dropped.block() != 0) retire_version(bus.store.heap, writer, dropped);
   key.unlock();
   audience.wake();
+  if (draft.version.form == Form::held) writer.recycler.prepare(bus.store.segment, bus.store.heap);
   if (!draft.version.present()) bus.annex().erasures.fetch_add(1, kRelaxed);
   return {Status::done, 0, seq};
 }

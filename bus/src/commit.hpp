@@ -21,6 +21,7 @@ struct Draft {
   bool holds_claim = false;  ///< It is the exclusive publisher's, or an expiry.
   bool backpressure = false;
   bool skip_unchanged = false;
+  LaneHint* hint = nullptr;  ///< Set to a lane that the commit pushes into.
 };
 
 /// None of these waits. `Draft::block` is cleared if the key now owns it.

@@ -17,6 +17,18 @@ constexpr BlockState lane_state(std::uint32_t subscriber, std::uint32_t writer) 
   return {Role::lane, std::uint64_t{subscriber} << 32 | writer};
 }
 
+/// The lane that a publisher last pushed into, which may since have been freed.
+struct LaneHint {
+  /// Taking the line from a subscriber that polls it is the longest step of a publish, so it is
+  /// begun first, and the rest of the work hides behind it.
+  void begin_hand_off() const noexcept {
+    if (lane != nullptr) prefetch_for_writing(&lane->entry(lane->tail.load(kRelaxed), depth));
+  }
+
+  Lane* lane = nullptr;
+  std::uint32_t depth = 0;
+};
+
 class LaneWriter {
  public:
   LaneWriter(Lane& lane, std::uint32_t depth, ParticipantId self) noexcept
@@ -25,6 +37,7 @@ class LaneWriter {
       take_over(self);
   }
 
+  [[nodiscard]] LaneHint hint() const noexcept { return {&lane_, depth_}; }
   [[nodiscard]] bool has_room() const noexcept {
     if (tail() - lane_.known_head < depth_) [[likely]]
       return true;
@@ -87,6 +100,12 @@ class LaneReader {
     return next_->mark.load(kAcquire) == Lane::mark_for(head_) ? next_ : nullptr;
   }
 
+  /// A writer of held values reads our position, so the line must be taken back before `pop`.
+  void begin_pop() const noexcept { prefetch_for_writing(&lane_->head); }
+
+  /// The entry that `front` has given.
+  [[nodiscard]] const LaneEntry& entry() const noexcept { return *next_; }
+
   void pop() noexcept {
     if (next_->version.form == Form::held) {
       lane_->taken_bytes.store(next_->version.data[1], kRelaxed);
@@ -127,6 +146,11 @@ class LaneMerger {
   LaneReader* earliest(const Segment& segment, const SubscriberSlot& slot) noexcept {
     // Seeing an entry shows us all that came before it, perhaps in a lane already passed over. So
     // look again until the choice stands.
+    if (readers_.size() == 1) [[likely]] {
+      LaneReader* const only = readers_[0].front() != nullptr ? readers_.data() : nullptr;
+      if (slot.lanes_added.load() == lanes_added_) [[likely]]
+        return only;
+    }
     for (LaneReader* chosen = nullptr;;) {
       if (slot.lanes_added.load() != lanes_added_) [[unlikely]]
         adopt(segment, slot);

@@ -59,16 +59,16 @@ struct PublisherCore::State {
     if (claimed && !bus->forked()) release_claim(*bus, claimed, options.exclusive);
   }
 
-  void apply_options(Draft& draft) const noexcept {
+  void apply_options(Draft& draft) noexcept {
+    draft.hint = &hint;
     draft.holds_claim = options.exclusive;
     draft.backpressure = options.backpressure;
     draft.skip_unchanged = options.skip_unchanged;
   }
 
   /// Points the target at the key for a message. False if its fields make none.
-  bool aim(const std::byte* message) noexcept {
-    if (!keyed) [[likely]]
-      return true;
+  bool aim(const std::byte* message) noexcept { return !keyed || aim_by_fields(message); }
+  [[gnu::noinline]] bool aim_by_fields(const std::byte* message) noexcept {
     KeyName next;
     if (!keyed->key_template.fill(message, next)) return false;
     if (next.view() == target.name && target.key) return true;
@@ -78,6 +78,7 @@ struct PublisherCore::State {
   }
 
   Outcome try_commit_loan(Loan& loan) noexcept {
+    hint.begin_hand_off();
     if (const Status status = bus->usability(); status != Status::done) return status;
     if (loan.bus_ != bus) return Status::bad_loan;
     const std::span<std::byte> bytes = loan.bytes_;
@@ -119,6 +120,7 @@ struct PublisherCore::State {
   PublisherOptions options;
   TypeId type = 0;
   Key claimed;
+  LaneHint hint;
   std::unique_ptr<Keyed> keyed;
 };
 
@@ -158,8 +160,9 @@ std::string_view PublisherCore::key() const noexcept {
   return state_ ? state_->name : std::string_view();
 }
 
-Seq PublisherCore::publish(std::span<const std::byte> bytes) {
+[[gnu::flatten]] Seq PublisherCore::publish(std::span<const std::byte> bytes) {
   State& state = require(state_);
+  state.hint.begin_hand_off();
   if (!state.aim(bytes.data())) throw_outcome(*state.bus, Status::bad_key_field, {state.name});
   CopiedDraft draft(*state.bus, state.type, bytes);
   state.apply_options(draft);
@@ -169,9 +172,10 @@ Seq PublisherCore::publish(std::span<const std::byte> bytes) {
       .seq;
 }
 
-Result<Seq> PublisherCore::try_publish(std::span<const std::byte> bytes) noexcept {
+[[gnu::flatten]] Result<Seq> PublisherCore::try_publish(std::span<const std::byte> bytes) noexcept {
   if (!state_) return code_of(Status::moved_from);
   State& state = *state_;
+  state.hint.begin_hand_off();
   if (!state.aim(bytes.data())) return code_of(Status::bad_key_field);
   CopiedDraft draft(*state.bus, state.type, bytes);
   state.apply_options(draft);
@@ -219,7 +223,7 @@ void Loan::shrink(std::size_t size) {
 bool Loan::writable() const noexcept { return bus_ && !bus_->forked(); }
 
 void Loan::give_back() noexcept {
-  if (bus_->forked() || bus_->store.participants.is_gone(bus_->self())) return;
+  if (bus_->forked() || !bus_->store.participants.is_self_active()) return;
   const detail::Block block = detail::block_of(*bus_, bytes_);
   bus_->store.heap.retire(block, detail::Role::idle);
   if (detail::Writer* const writer = bus_->writers.mine()) writer->recycler.remember(block);

@@ -58,7 +58,7 @@ void Receiver::record(Progress& progress, Seq seq, bool present, Update* update)
   progress.last_seq.store(seq, kRelease);
 }
 
-void Receiver::take_ready(Update& into) {
+[[gnu::noinline]] void Receiver::take_ready(Update& into) {
   OwedValues::Ready& ready = owed_.ready[owed_.next_ready++];
   into = std::move(ready.update);
   if (ready.interest) {
@@ -69,9 +69,17 @@ void Receiver::take_ready(Update& into) {
 }
 
 bool Receiver::take_entry(LaneReader& lane, Update& into) {
-  const LaneEntry& entry = *lane.front();
+  Attachment& bus = subscription_.bus();
+  const LaneEntry& entry = lane.entry();
   const Version& version = entry.version;
   Progress& progress = subscription_.interests().progress(entry.interest);
+  const Key key = Key::from_id(bus.store.segment, progress.key.load(kRelaxed));
+  if (version.form == Form::held) [[unlikely]] {
+    // Three cache misses, which should overlap.
+    __builtin_prefetch(bus.store.segment.at<ValueHeader>(version.block())->bytes());
+    bus.store.holds.prefetch(version.block());
+    lane.begin_pop();
+  }
   if (entry.seq <= progress.last_seq.load(kRelaxed)) [[unlikely]] {
     lane.pop();
     return false;
@@ -80,8 +88,6 @@ bool Receiver::take_entry(LaneReader& lane, Update& into) {
   if (wanted) [[likely]] {
     // The key and the block stay for as long as we are open and have not passed them. So there is
     // no need to look at the key's lock, whose line the writer is using.
-    Attachment& bus = subscription_.bus();
-    const Key key = Key::from_id(bus.store.segment, progress.key.load(kRelaxed));
     const auto confirm = [this] { return subscription_.is_open(); };
     const ValueBuilder builder(bus, into);
     builder.start(entry.seq, version);
@@ -102,7 +108,7 @@ Key Receiver::read_key(const Progress& progress, Snapshot& last) const noexcept 
   return key && key.read(last) && last.seq > progress.last_seq.load(kRelaxed) ? key : Key{};
 }
 
-void Receiver::choose_pending() noexcept {
+[[gnu::noinline]] void Receiver::choose_pending() noexcept {
   const Interests interests = subscription_.interests();
   while (!pending_) {
     const bool owed = owed_.next_unread != owed_.unread.size();
@@ -116,7 +122,7 @@ void Receiver::choose_pending() noexcept {
   }
 }
 
-bool Receiver::take_pending(Update& into) {
+[[gnu::noinline]] bool Receiver::take_pending(Update& into) {
   Progress& progress = subscription_.interests().progress(pending_->interest);
   const ValueBuilder builder(subscription_.bus(), into);
   // If the lanes have brought that version, any later one is queued or marked anew.
@@ -146,7 +152,19 @@ bool Receiver::take_pending(Update& into) {
   return false;
 }
 
-bool Receiver::take(Update& into) {
+// All that can be is looked at before the lanes, so that little is left to do once an entry lands.
+[[gnu::flatten]] std::optional<Update> Receiver::poll() {
+  std::optional<Update> update(std::nullopt);
+  if (is_routine()) [[likely]] {
+    LaneReader* const lane =
+        lanes_.earliest(subscription_.bus().store.segment, subscription_.slot());
+    if (lane != nullptr ? take_entry(*lane, update.emplace()) : !sleeper_.has_fifo()) return update;
+  }
+  if (!poll(update.emplace())) update.reset();
+  return update;
+}
+
+[[gnu::flatten]] bool Receiver::take(Update& into) {
   subscription_.require_open();
   if (owed_.next_ready != owed_.ready.size()) [[unlikely]] {
     take_ready(into);
@@ -157,7 +175,7 @@ bool Receiver::take(Update& into) {
     if (!owed_.empty() || dirty_.may_have_any(slot)) [[unlikely]]
       choose_pending();
     LaneReader* const lane = lanes_.earliest(subscription_.bus().store.segment, slot);
-    if (pending_ && (lane == nullptr || lane->front()->version.time_ns > pending_->time_ns)) {
+    if (pending_ && (lane == nullptr || lane->entry().version.time_ns > pending_->time_ns)) {
       if (take_pending(into)) return true;
     } else if (lane == nullptr) {
       return false;

@@ -21,16 +21,15 @@ class Receiver {
 
   /// False if there is surely nothing to take and nothing to report. Cheap enough to spin on.
   [[nodiscard]] bool may_have_any() const noexcept {
-    const SubscriberSlot& slot = subscription_.slot();
-    return lanes_.may_have_any(slot) || dirty_.may_have_any(slot) || pending_ || !owed_.empty() ||
-           !slot.is_open() || subscription_.bus().usability() != Status::done;
+    return !is_routine() || lanes_.may_have_any(subscription_.slot());
   }
 
-  /// Never waits, and keeps `fd` true to what is left.
+  /// These never wait, and keep `fd` true to what is left.
+  std::optional<Update> poll();
   bool poll(Update& into);
   bool wait(Update& into, Duration timeout);
   void interrupt() noexcept;
-  [[nodiscard]] bool has_descriptor() const noexcept { return sleeper_.has_fifo(); }
+
   int descriptor();
 
   void add(std::string_view pattern);
@@ -47,6 +46,13 @@ class Receiver {
     bool owed;
     bool renewed;
   };
+
+  /// Whether there is nothing to look at but the lanes.
+  [[nodiscard]] bool is_routine() const noexcept {
+    const SubscriberSlot& slot = subscription_.slot();
+    return !pending_ && owed_.empty() && !dirty_.may_have_any(slot) && slot.is_open() &&
+           subscription_.bus().usability() == Status::done;
+  }
 
   bool take(Update& into);
   void take_ready(Update& into);

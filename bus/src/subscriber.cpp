@@ -27,14 +27,7 @@ Subscriber::Subscriber(Subscriber&&) noexcept = default;
 Subscriber& Subscriber::operator=(Subscriber&&) noexcept = default;
 Subscriber::~Subscriber() = default;
 
-std::optional<Update> Subscriber::try_next() {
-  detail::Receiver& receiver = require(receiver_);
-  std::optional<Update> update(std::nullopt);
-  if (receiver.may_have_any() || receiver.has_descriptor()) {
-    if (!receiver.poll(update.emplace())) update.reset();
-  }
-  return update;
-}
+std::optional<Update> Subscriber::try_next() { return require(receiver_).poll(); }
 
 std::optional<Update> Subscriber::next(Duration timeout) {
   std::optional<Update> update(std::in_place);

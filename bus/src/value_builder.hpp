@@ -47,7 +47,7 @@ class ValueBuilder {
                  copied_bytes != nullptr ? copied_bytes : bytes_in(version.block()), value_.size_);
     } else {
       value_.held_bytes_ = bytes_in(version.block());
-      __builtin_prefetch(value_.held_bytes_);  // Overlaps the miss with that of the hold.
+
       value_.bytes_hold_ = hold(version.block(), version.footprint());
     }
     return confirm();  // [hold]

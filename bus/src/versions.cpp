@@ -3,7 +3,6 @@
 #include <latchbus/topic.hpp>
 
 #include "history.hpp"
-#include "key_order.hpp"
 #include "messages.hpp"
 #include "value_builder.hpp"
 #include "write.hpp"
@@ -35,16 +34,9 @@ Policy policy_for(const KeyOptions& options) {
   return policy;
 }
 
-/// Frees what a lower depth no longer keeps. A key that is busy conforms on its next publish.
-void trim_histories(Attachment& bus, std::string_view pattern) {
-  for (KeyWalk walk(bus.store.segment, pattern); walk.next();) {
-    const Key& key = walk.key();
-    if (key.cell().history.load() == 0) continue;
-    Writer* const writer = bus.writers.mine();
-    if (writer == nullptr || !lock_key(bus, *writer, key).ok()) continue;
-    static_cast<void>(HistoryWriter(bus.store.heap, key).conform());
-    key.unlock();
-  }
+/// A lower depth holds for readers at once, though the key trims its ring only when next written.
+std::size_t depth_of(const Key& key) {
+  return std::max<std::size_t>(key.cell().wanted_history.load(), 1);
 }
 
 /// Finds a version, and if it is kept calls `use(key, version, confirm)` until that returns true.
@@ -59,10 +51,11 @@ VersionState find_version(Attachment& bus, std::string_view name, Seq seq, Use&&
       return seq <= bus.header().setup.seq_floor.load() ? VersionState::gone : VersionState::never;
     }
     const Seq base = key.base_seq();
+    const std::size_t depth = depth_of(key);
     Snapshot found{};
     if (!key.read(found)) continue;
     if (seq > found.seq) return VersionState::never;
-    if (seq <= base) return VersionState::gone;
+    if (seq <= base || found.seq - seq >= depth) return VersionState::gone;
 
     std::optional<HistoryReader> history;
     if (seq != found.seq && !history.emplace(bus.store.holds, key).read(seq, found.version)) {
@@ -87,7 +80,6 @@ void Bus::configure(std::string_view pattern, const KeyOptions& options) {
   }
   in_setup(bus, {pattern},
            [&] { return bus.store.rules.set(pattern, policy) ? Status::done : Status::no_room; });
-  if (policy.history) trim_histories(bus, pattern);
 }
 
 std::vector<Rule> Bus::rules() const {
@@ -124,13 +116,13 @@ std::vector<Seq> Bus::history(std::string_view name) const {
   validate_key(name);
   while (const Key key = bus.store.index.find(name)) {
     const Seq base = key.base_seq();
+    const std::size_t depth = depth_of(key);
     Snapshot last{};
     if (!key.read(last)) continue;
     if (last.seq == base) break;
     const HistoryReader earlier(bus.store.holds, key);
     Seq oldest = last.seq;
-    while (last.seq - oldest + 1 < earlier.depth() && earlier.read(oldest - 1, last.version))
-      --oldest;
+    while (last.seq - oldest + 1 < depth && earlier.read(oldest - 1, last.version)) --oldest;
     if (earlier.stale()) continue;
     std::vector<Seq> numbers(last.seq - oldest + 1);
     for (Seq& number : numbers) number = oldest++;

@@ -54,17 +54,12 @@ inline void describe_bytes(const Attachment& bus, Draft& draft, TypeId type,
                            std::span<const std::byte> bytes, const Block& block) noexcept {
   Version& version = draft.version;
   draft.bytes = bytes;
-  version.writer = bus.self();
-  version.type = type;
-  version.small_size = static_cast<std::uint8_t>(bytes.size());
+  version.describe(bus.self(), type, bytes.size());
   if (bytes.size() == Version::kEmbeddedBytes) {
-    version.form = Form::embedded;
     std::memcpy(version.data.data(), bytes.data(), Version::kEmbeddedBytes);
   } else if (bytes.size() < Version::kEmbeddedBytes) {
-    version.form = Form::embedded;
     if (!bytes.empty()) std::memcpy(version.data.data(), bytes.data(), bytes.size());
   } else {
-    version.form = bytes.size() <= kMaxCopiedBytes ? Form::copied : Form::held;
     version.place_in(block.ref(), bytes.size(), block.capacity());
     draft.block = block;
   }
@@ -122,14 +117,14 @@ class Patience {
 template <class Step>
 Outcome persevere(Attachment& bus, const Attempt& attempt, Step&& step,
                   Duration backpressure_timeout = kForever) {
-  std::optional<Patience> patience;
-  for (;;) {
-    const Outcome outcome = step();
-    if (outcome.status <= Status::unmet) [[likely]]
-      return outcome;
-    if (!patience) patience.emplace(bus, backpressure_timeout);
-    if (!patience->allows_retry(outcome)) throw_outcome(bus, outcome, attempt);
+  Outcome outcome = step();
+  if (outcome.status <= Status::unmet) [[likely]]
+    return outcome;
+  for (Patience patience(bus, backpressure_timeout); outcome.status > Status::unmet;
+       outcome = step()) {
+    if (!patience.allows_retry(outcome)) throw_outcome(bus, outcome, attempt);
   }
+  return outcome;
 }
 
 /// Perseveres with a step that needs the set-up lock.

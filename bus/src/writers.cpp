@@ -43,6 +43,12 @@ bool take_ticket() {
 
 }  // namespace
 
+void Recycler::prepare(const Segment& segment, const Heap& heap) const noexcept {
+  if (count_ == 0 || blocks_[0].state() != Role::retired || !heap.reclaim(blocks_[0])) return;
+  heap.retire(blocks_[0], Role::idle);
+  prefetch_for_writing(segment.at<ValueHeader>(blocks_[0].ref())->bytes());
+}
+
 Block Recycler::allocate(const Heap& heap, std::size_t size) noexcept {
   const std::size_t wanted = Heap::capacity_for(size);
   for (std::size_t index = 0; index < count_;) {

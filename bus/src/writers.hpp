@@ -21,6 +21,9 @@ class Recycler {
     blocks_[count_++] = block;
   }
 
+  /// Asks now, after a hand-off, whether the oldest is free, so that the next loan need not.
+  void prepare(const Segment& segment, const Heap& heap) const noexcept;
+
   /// A block for that many bytes, from among these or else from the heap.
   Block allocate(const Heap& heap, std::size_t size) noexcept;
 

@@ -149,6 +149,7 @@ void Heap::sweep() const noexcept {
 
     const BlockState whole = chunks_.state_of(chunk);
     if (whole == Role::free) chunks_.offer(chunk, kOffersFreeChunk);
+    if (whole == Role::key_page) chunks_.offer(chunk, kOffersFreeCell);
     if (whole.role() == Role::slab && in_use < kSizeClasses[Slab::class_in(whole)].blocks) {
       chunks_.offer(chunk, bit(Slab::class_in(whole)));
     }

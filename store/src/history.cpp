@@ -72,9 +72,10 @@ void HistoryWriter::record(Seq seq, const Version& version) const noexcept {
   fill(ring()->entry_for(seq), seq, version);
 }
 
-Version HistoryWriter::evict(Seq seq) const noexcept {
+const Version& HistoryWriter::evict(Seq seq) const noexcept {
+  static constexpr Version kNone{};
   HistoryEntry& entry = ring()->entry_for(seq + 1);
-  return entry.seq.exchange(0) != 0 ? entry.version : Version{};
+  return entry.seq.exchange(0) != 0 ? entry.version : kNone;
 }
 
 bool HistoryWriter::owns(Ref block) const noexcept {
@@ -102,10 +103,6 @@ HistoryReader::HistoryReader(Holds& holds, const Key& key) : key_(key) {
 
 bool HistoryReader::stale() const noexcept {
   return key_.cell().history.load() != ref_ || !key_.exists();
-}
-
-std::size_t HistoryReader::depth() const noexcept {
-  return ring_ != nullptr ? ring_->depth.load(kRelaxed) : 1;
 }
 
 bool HistoryReader::read(Seq seq, Version& into) const noexcept {

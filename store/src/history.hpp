@@ -41,7 +41,7 @@ class HistoryWriter {
   /// For a key with a ring, before the commit of `seq`.
   void record(Seq seq, const Version& version) const noexcept;
   /// After it. Returns the version that the key no longer keeps, whose block the caller retires.
-  [[nodiscard]] Version evict(Seq seq) const noexcept;
+  [[nodiscard]] const Version& evict(Seq seq) const noexcept;
 
   /// Finishes or undoes whatever a dead holder of the lock left, the key's blocks included.
   void repair() const noexcept;
@@ -70,7 +70,6 @@ class HistoryReader {
   [[nodiscard]] bool keeps(Seq seq) const noexcept;
   /// Whether the ring has been replaced, so that a miss proves nothing.
   [[nodiscard]] bool stale() const noexcept;
-  [[nodiscard]] std::size_t depth() const noexcept;
 
  private:
   const Key& key_;

@@ -6,18 +6,12 @@
 namespace latchbus::detail {
 namespace {
 
-constexpr std::uint32_t kLines = HoldTable::kSlots / HoldTable::kSlotsPerLine;
-
-Holds::Slot first_slot(Ref block, std::uint32_t distance) {
-  const auto home = static_cast<std::uint32_t>(scramble(block) >> 40);
-  return (home + distance) % kLines * HoldTable::kSlotsPerLine;
-}
-
 bool table_holds(const HoldTable& table, Ref block) {
   const std::uint32_t reach = table.reach.load();
   for (std::uint32_t distance = 0; distance <= reach; ++distance) {
     for (const auto& slot :
-         std::span(table.slots).subspan(first_slot(block, distance), HoldTable::kSlotsPerLine)) {
+         std::span(table.slots)
+             .subspan(HoldTable::first_slot(block, distance), HoldTable::kSlotsPerLine)) {
       if (slot.load() == block) return true;  // [hold] [unhold]
     }
   }
@@ -44,9 +38,9 @@ Holds::Holds(const Segment& segment, const Participants& participants)
 std::optional<Holds::Slot> Holds::take(Ref block, std::size_t bytes) noexcept {
   const std::uint32_t self = Participants::slot_of(participants_.self());
   set_bits(segment_.header().holders[self / 64], bit(self));
-  for (std::uint32_t distance = 0; distance < kLines; ++distance) {
+  for (std::uint32_t distance = 0; distance < HoldTable::kLines; ++distance) {
     raise_to(own_.reach, distance);
-    const Slot first = first_slot(block, distance);
+    const Slot first = HoldTable::first_slot(block, distance);
     for (Slot slot = first; slot < first + HoldTable::kSlotsPerLine; ++slot) {
       Ref empty = 0;
       if (!own_.slots[slot].compare_exchange_strong(empty, block)) continue;  // [hold]

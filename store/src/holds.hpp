@@ -28,6 +28,9 @@ class Holds {
   /// Records a hold, counting `bytes` against this participant. The table is larger than
   /// `kMaxHeldValues`, so that the library's own brief holds find room.
   [[nodiscard]] std::optional<Slot> take(Ref block, std::size_t bytes) noexcept;
+  void prefetch(Ref block) const noexcept {
+    prefetch_for_writing(&own_.slots[HoldTable::first_slot(block, 0)]);
+  }
   void share(Slot slot) noexcept { (*local_)[slot].owners.fetch_add(1, kRelaxed); }
   void release(Slot slot) noexcept;
 

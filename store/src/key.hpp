@@ -72,12 +72,15 @@ class Key {
     return segment.chunk(chunk).state.load() == BlockState(Role::key_page).bits();
   }
 
-  /// Starts fetching a cell. The number may be garbage.
-  static void prefetch(const Segment& segment, KeyNumber number) noexcept {
-    const std::size_t start = chunk_of(number) * kChunkBytes + place_of(number) * sizeof(KeyCell);
-    for (std::size_t offset = start; offset < start + sizeof(KeyCell); offset += 64) {
-      __builtin_prefetch(segment.at_offset<std::byte>(offset));
-    }
+  // These start fetching all of a cell, or its last line. The number may be garbage.
+  [[gnu::always_inline]] static void prefetch(const Segment& segment, KeyNumber number) noexcept {
+    __builtin_prefetch(address_of(segment, number));
+    __builtin_prefetch(address_of(segment, number) + 64);
+    prefetch_name(segment, number);
+  }
+  [[gnu::always_inline]] static void prefetch_name(const Segment& segment,
+                                                   KeyNumber number) noexcept {
+    __builtin_prefetch(address_of(segment, number) + offsetof(KeyCell, origin));
   }
 
   explicit operator bool() const noexcept { return cell_ != nullptr; }
@@ -180,6 +183,10 @@ class Key {
   }
 
  private:
+  static const std::byte* address_of(const Segment& segment, KeyNumber number) noexcept {
+    return segment.at_offset<std::byte>(chunk_of(number) * kChunkBytes +
+                                        place_of(number) * sizeof(KeyCell));
+  }
   [[nodiscard]] KeyPage& page() const noexcept { return page_in(*segment_, chunk_of(number_)); }
   [[nodiscard]] std::uint64_t lock_word(ParticipantId holder) const noexcept {
     return std::uint64_t{generation_} << 32 | (holder ^ generation_ * 0x9E3779B1U);

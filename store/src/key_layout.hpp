@@ -52,6 +52,14 @@ struct Version {
   }
   /// What holding it keeps from others, which is what quotas count.
   [[nodiscard]] std::size_t footprint() const noexcept { return form == Form::held ? data[2] : 0; }
+  /// Sets the second word by one store, since a load cannot be served from several pending ones.
+  void describe(ParticipantId by, TypeId as, std::size_t size) noexcept {
+    Form stored = Form::embedded;
+    if (size > kEmbeddedBytes) stored = size <= kMaxCopiedBytes ? Form::copied : Form::held;
+    const std::uint64_t word = by | std::uint64_t{as} << 32 | (size & 0xFF) << 48 |
+                               static_cast<std::uint64_t>(stored) << 56;
+    std::memcpy(reinterpret_cast<std::byte*>(this) + offsetof(Version, writer), &word, sizeof word);
+  }
   void place_in(Ref block, std::size_t size, std::size_t capacity) noexcept {
     data[0] = size << 32 | block;
     data[2] = capacity;

@@ -18,17 +18,16 @@ std::size_t KeyOrder::height_for(std::uint32_t generation) noexcept {
   return std::min(1 + zeroes / 2, kMaxKeyHeight);
 }
 
-HalfWord* KeyOrder::link(const Key& from, std::size_t level) const noexcept {
-  if (!from) return &segment_.header().first_keys[level];
-  if (level < KeyCell::kLowLinks) return &from.cell().next[level];
+HalfWord& KeyOrder::link(const Key& from, std::size_t level) const noexcept {
+  if (!from) return segment_.header().first_keys[level];
+  if (level < KeyCell::kLowLinks) return from.cell().next[level];
   const Ref extension = from.cell().extension.load(kRelaxed);
-  if (!from.exists()) return nullptr;
-  return &segment_.at<KeyExtension>(extension)->next[level - KeyCell::kLowLinks];
+  return segment_.at<KeyExtension>(extension)->next[level - KeyCell::kLowLinks];
 }
 
 bool KeyOrder::hop(const Key& from, std::size_t level, Key& to, KeyName& name) const noexcept {
-  const HalfWord* const next = link(from, level);
-  if (next == nullptr) return false;
+  const HalfWord* const next = &link(from, level);
+  if (from && !from.exists()) return false;
   for (int tries = 0; tries < kTriesOnALink; ++tries) {
     const KeyNumber number = next->load();
     to = number != 0 ? Key::at(segment_, number) : Key{};
@@ -41,8 +40,7 @@ bool KeyOrder::hop(const Key& from, std::size_t level, Key& to, KeyName& name) c
   return true;
 }
 
-KeyOrder::Path KeyOrder::path_to(std::string_view name) const noexcept {
-  Path path;
+Key KeyOrder::last_before(std::string_view name) const noexcept {
   KeyName ahead;
   Key from;
   for (std::size_t level = kMaxKeyHeight; level > 0;) {
@@ -53,26 +51,48 @@ KeyOrder::Path KeyOrder::path_to(std::string_view name) const noexcept {
     } else if (to && ahead.view() < name) {
       from = to;
     } else {
-      path[--level] = from;
+      --level;
     }
+  }
+  return from;
+}
+
+// Under the lock nothing needs confirming, so each step touches only the line with name and links.
+KeyOrder::Path KeyOrder::links_before(std::string_view name) const noexcept {
+  Path path{};
+  Key from;
+  KeyNumber known_after = 0;
+  for (std::size_t level = kMaxKeyHeight; level > 0;) {
+    HalfWord& next = link(from, level - 1);
+    const KeyNumber number = next.load(kRelaxed);
+    if (number != 0 && number != known_after) {
+      // Fetched meanwhile, in case this is as far as the level goes.
+      if (level > 1) Key::prefetch_name(segment_, link(from, level - 2).load(kRelaxed));
+      const Key to(segment_, number, 0);
+      const NamePlace place = to.name_place();
+      if (std::string_view(static_cast<const char*>(place.bytes), place.size) < name) {
+        from = to;
+        continue;
+      }
+      known_after = number;
+    }
+    path[--level] = &next;
   }
   return path;
 }
 
 void KeyOrder::insert(const Key& key, std::string_view name) const noexcept {
-  const Path path = path_to(name);
+  const Path path = links_before(name);
   for (std::size_t level = 0; level < height_for(key.generation()); ++level) {
-    HalfWord& before = *link(path[level], level);
-    link(key, level)->store(before.load(kRelaxed), kRelaxed);
-    before.store(key.number());
+    link(key, level).store(path[level]->load(kRelaxed), kRelaxed);
+    path[level]->store(key.number());
   }
 }
 
 void KeyOrder::erase(const Key& key, std::string_view name) const noexcept {
-  const Path path = path_to(name);
+  const Path path = links_before(name);
   for (std::size_t level = height_for(key.generation()); level-- > 0;) {
-    HalfWord& before = *link(path[level], level);
-    if (before.load(kRelaxed) == key.number()) before.store(link(key, level)->load(kRelaxed));
+    replace_if(*path[level], key.number(), link(key, level).load(kRelaxed));
   }
 }
 
@@ -81,11 +101,11 @@ KeyWalk::KeyWalk(const Segment& segment, std::string_view pattern) noexcept
 
 bool KeyWalk::advance() noexcept {
   KeyName& ahead = names_[1 - current_];
-  Key from = key_ ? key_ : order_.path_to(prefix_)[0];
+  Key from = key_ ? key_ : order_.last_before(prefix_);
   for (;;) {
     Key to;
     if (!order_.hop(from, 0, to, ahead)) {
-      from = order_.path_to(std::max(prefix_, name()))[0];
+      from = order_.last_before(std::max(prefix_, name()));
     } else if (!to) {
       return false;
     } else if (ahead.view() <= name() || ahead.view() < prefix_) {

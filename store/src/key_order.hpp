@@ -26,13 +26,15 @@ class KeyOrder {
 
  private:
   friend class KeyWalk;
-  /// The last key before some name on each level. No key stands for the head of the list.
-  using Path = std::array<Key, kMaxKeyHeight>;
+  using Path = std::array<HalfWord*, kMaxKeyHeight>;
 
-  [[nodiscard]] HalfWord* link(const Key& from, std::size_t level) const noexcept;
+  /// No key stands for the head of the list. Without the lock, confirm `from` before using it.
+  [[nodiscard]] HalfWord& link(const Key& from, std::size_t level) const noexcept;
   /// Follows a link, giving no key at the end of the list. False if `from` is gone.
   [[nodiscard]] bool hop(const Key& from, std::size_t level, Key& to, KeyName& name) const noexcept;
-  [[nodiscard]] Path path_to(std::string_view name) const noexcept;
+  [[nodiscard]] Key last_before(std::string_view name) const noexcept;
+  /// Under the set-up lock: on each level, the link that leads to that name or past it.
+  [[nodiscard]] Path links_before(std::string_view name) const noexcept;
 
   const Segment& segment_;
 };

@@ -11,6 +11,7 @@
 
 #include <latchbus/types.hpp>
 
+#include "hash.hpp"
 #include "shared_memory.hpp"
 
 /// Fails the build when a shared struct changes size.
@@ -130,6 +131,12 @@ LATCHBUS_PIN_LAYOUT(ChunkEntry, 64);
 struct HoldTable {
   static constexpr std::uint32_t kSlots = 8192;
   static constexpr std::uint32_t kSlotsPerLine = 16;
+  static constexpr std::uint32_t kLines = kSlots / kSlotsPerLine;
+
+  /// Where the line starts that is that far past a block's own.
+  static constexpr std::uint32_t first_slot(Ref block, std::uint32_t distance) noexcept {
+    return (static_cast<std::uint32_t>(scramble(block) >> 40) + distance) % kLines * kSlotsPerLine;
+  }
 
   alignas(64) Word tally;      // How many holds, and of how many bytes.
   alignas(64) HalfWord reach;  // How far past its own line any hold was ever put, in lines.

@@ -45,10 +45,9 @@ Key NameIndex::find(std::string_view name, NameTag tag) const noexcept {
       const std::uint64_t entry = seen.entries[index].load();
       if (entry == kEmpty) break;
       if (entry >> 32 != tag) continue;
+      Key::prefetch(segment_, static_cast<KeyNumber>(entry));
       const Key key = Key::at(segment_, static_cast<KeyNumber>(entry));
-      if (!key) continue;
-      __builtin_prefetch(&key.cell().versions[1]);
-      if (key.is_named(name)) return key;
+      if (key && key.is_named(name)) return key;
     }
     if (is_unchanged(seen)) return {};
   }

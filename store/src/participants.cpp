@@ -48,6 +48,7 @@ bool Participants::try_take(std::uint32_t slot, Phase from) {
     return false;
   }
   self_ = id;
+  own_state_ = &state_of(slot);
   ProcessName name{};
   std::strncpy(name.data(), program_invocation_short_name, name.size() - 1);
   ParticipantSlot& own = segment_.header().participants[slot];

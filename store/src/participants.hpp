@@ -40,6 +40,10 @@ class Participants {
   [[nodiscard]] bool is_gone(ParticipantId id) const noexcept {
     return state_of(slot_of(id)).load() != pack(kActive, id);
   }
+  /// False if this process closed its descriptors, and so has been taken for dead.
+  [[nodiscard]] bool is_self_active() const noexcept {
+    return own_state_->load(kRelaxed) == pack(kActive, self_);
+  }
   /// Asks the kernel, and records a death.
   [[nodiscard]] bool is_alive(ParticipantId id) const noexcept;
 
@@ -67,6 +71,7 @@ class Participants {
   bool try_take(std::uint32_t slot, Phase from);
 
   const Segment& segment_;
+  const Word* own_state_ = nullptr;
   ParticipantId self_ = 0;
   bool took_over_ = false;
 };

@@ -56,6 +56,15 @@ inline void zero_words(void* to, std::size_t size) noexcept {
   for (std::size_t offset = 0; offset < size; offset += 8) (target++)->store(0, kRelaxed);
 }
 
+/// Starts taking a cache line from whichever core has it, so that a store to it need not wait.
+inline void prefetch_for_writing(const void* place) noexcept {
+#if defined(__x86_64__)
+  asm volatile("prefetchw (%0)" : : "r"(place));  // Without -march, the built-in fetches to read.
+#else
+  __builtin_prefetch(place, 1);
+#endif
+}
+
 /// Orders earlier stores before later loads. Each use names the fence or operation it pairs with.
 inline void full_fence() noexcept { std::atomic_thread_fence(std::memory_order_seq_cst); }
 

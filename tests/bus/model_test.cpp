@@ -206,8 +206,9 @@ TEST(Model, HistoryKeepsExactlyTheLatestVersionsAsItsDepthChanges) {
     if (random() % 40 == 0) {
       depth = 1 + random() % 9;
       bus->configure("key", {.history = depth});
-    } else if (random() % 6 == 0) {
-      if (bus->erase("key")) kept[++latest] = std::nullopt;
+    }
+    if (random() % 6 == 0 && bus->erase("key")) {
+      kept[++latest] = std::nullopt;
     } else {
       kept[++latest] = random_value(random);
       ASSERT_EQ(bus->put("key", kept[latest].value_or("")), latest);

@@ -104,12 +104,15 @@ TEST(Rules, EachFieldIsSetAndInheritedOnItsOwn) {
   EXPECT_EQ(rules[1].options.history, std::nullopt);
 }
 
-TEST(Rules, LoweringADepthFreesTheOlderVersionsAtOnce) {
+TEST(Rules, ALowerDepthHoldsAtOnceAndFreesMemoryWithTheNextWrite) {
   ScratchBus bus;
   bus->configure("key", {.history = 8});
   for (Seq seq = 1; seq <= 8; ++seq) bus->put("key", patterned(kMiB, seq));
   EXPECT_GT(bus->stats().used_bytes, 8 * kMiB);
   bus->configure("key", {.history = 1});
+  EXPECT_THAT(bus->history("key"), ElementsAre(8));
+  EXPECT_FALSE(bus->get("key", 7));
+  bus->put("key", patterned(kMiB, 9));
   EXPECT_LT(bus->stats().used_bytes, 2 * kMiB);
 }
 

@@ -112,7 +112,8 @@ class LATCHBUS_API Value {
   template <class T>
   void require() const {
     const detail::TypeInfo& wanted = *detail::type_info<T>();
-    if (size_ != sizeof(T) || (type_ != 0 && !detail::same_type(type_, wanted.tag))) {
+    if (size_ != sizeof(T) ||
+        (type_ != wanted.tag && type_ != 0 && !detail::same_type(type_, wanted.tag))) {
       throw_mismatch(wanted.schema);
     }
   }

@@ -126,14 +126,18 @@ struct TypeInfo {
   TypeTag tag;
 };
 
+template <class T>
+[[gnu::cold, gnu::noinline]] const TypeInfo* make_type_info() {
+  return new TypeInfo(describe_field<T>(type_name_in(signature_naming<T>()), 0));
+}
+
 /// Null for `void`, which stands for bytes. Never destroyed, so handles may outlive `main`.
 template <class T>
-const TypeInfo* type_info() {
+inline const TypeInfo* type_info() {
   if constexpr (std::is_void_v<T>) {
     return nullptr;
   } else {
-    static const auto* const info =
-        new TypeInfo(describe_field<T>(type_name_in(signature_naming<T>()), 0));
+    static const TypeInfo* const info = make_type_info<T>();
     return info;
   }
 }
