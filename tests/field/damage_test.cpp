@@ -57,7 +57,7 @@ TEST_F(CheckFinds, ARunOfTheWrongLength) {
 }
 
 TEST_F(CheckFinds, ABlockThatAKeyLeaked) {
-  image_.current("medium").form = Form::absent;
+  image_.current("medium") = {};
   image_.first_key_page()
       .fingerprints[&image_.cell("medium") - image_.first_key_page().cells.data()] = 0;
   expect_finding("has leaked");
@@ -88,7 +88,7 @@ TEST_F(CheckFinds, AFlippedByteInALargerValue) {
 }
 
 TEST_F(CheckFinds, AValueInAnothersBlock) {
-  image_.current("large").place_in(foreign_block(), 64);
+  image_.current("large").data = image_.current("medium").data;
   expect_finding("'large' has a value that is malformed, or not its own block");
 }
 
@@ -186,12 +186,12 @@ TEST_F(CheckFinds, BrokenLinksToASubscribersParts) {
 }
 
 TEST_F(CheckFinds, AQueueInAnothersBlock) {
-  body().lanes[0] = foreign_block() | SubscriberBody::kLaneReady;
+  body().lanes[0] = foreign_block() | LaneLink::kReady;
   expect_finding("queue from writer 0 is not its own block");
 }
 
 TEST_F(CheckFinds, AQueueWhoseEndsHaveCrossed) {
-  image_.at<Lane>(body().lanes[0] & ~SubscriberBody::kLaneReady).head = 1000;
+  image_.at<Lane>(body().lane(0).ref()).head = 1000;
   expect_finding("has crossed its ends");
 }
 

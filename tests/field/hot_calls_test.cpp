@@ -95,7 +95,7 @@ TEST_F(HotCalls, NeedNothingForValuesOfAnySizeFromAThreadsFirstPublishOn) {
       Publisher<> publisher = bus.publisher(key);
       Reader<> reader = bus.reader(key);
       Subscriber every = bus.subscribe("#", {.start = Start::now});
-      Subscriber latest = bus.subscribe("#", {.delivery = Delivery::latest});
+      Subscriber latest = bus.subscribe("#", {.delivery = Delivery::latest, .start = Start::now});
       WatchSet watched = bus.watch({key});
       const std::string bytes = patterned(2 * kMiB, 1);
       finish_with_hot_calls([&] {

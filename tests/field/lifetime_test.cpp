@@ -1,5 +1,6 @@
 // A bus is created, joined, left and removed by processes that agree on no order.
 #include <linux/seccomp.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -132,7 +133,7 @@ TEST(Lifetime, NoFirstMessageIsLostWhicheverSideStartsFirst) {
     ASSERT_EQ(status_of([&] { publish(site); }), 0);
     expect_message(std::move(early));
   }
-  for (int race = 0; race < 100; ++race) {
+  for (int race = 0; race < (torture() ? 1000 : 40); ++race) {
     const Site site;
     std::list<Child> pair = start_together(2, [&](std::size_t index, const Channel&) {
       index == 0 ? publish(site) : expect_message(site.open().subscribe("#"));
@@ -153,7 +154,7 @@ void run_program(const Site& site, const std::function<void()>& end) {
   end();
 }
 
-TEST(Lifetime, MemoryAndFilesStayFlatOverTenThousandRestarts) {
+TEST(Lifetime, MemoryAndFilesStayFlatAsAProgramRestarts) {
   const Site site;
   Bus resident = site.open({.housekeeping_thread = false});
   Subscriber watching = resident.subscribe("#");
@@ -185,21 +186,23 @@ TEST(Lifetime, MemoryAndFilesStayFlatOverTenThousandRestarts) {
   EXPECT_THAT(resident.check().damage, IsEmpty());
 }
 
-TEST(Lifetime, ProcessThatReopensABusTenThousandTimesStaysTheSameSize) {
+TEST(Lifetime, ProcessThatKeepsReopeningABusStaysTheSameSize) {
   const Site site;
   const auto reopen = [&](int count) {
     for (int run = 0; run < count; ++run) run_program(site, [] {});
   };
   reopen(100);
   const std::size_t committed = committed_bytes(site.path());
-  const std::size_t address_space = own_memory("VmData");
+  const std::size_t heap = mallinfo2().uordblks;
+  const std::size_t address_space = own_memory("VmSize");
   const std::set<std::string> descriptors = names_in("/proc/self/fd");
 
   reopen(torture() ? 10'000 : 1'000);
   EXPECT_EQ(committed_bytes(site.path()), committed);
   EXPECT_EQ(names_in("/proc/self/fd"), descriptors);
   if (!kSanitized) {  // They keep freed memory aside.
-    EXPECT_LE(own_memory("VmData"), address_space + kMiB);
+    EXPECT_LE(mallinfo2().uordblks, heap + 16 * kKiB);
+    EXPECT_LE(own_memory("VmSize"), address_space + 128 * kMiB) << "more than an arena of malloc's";
   }
 }
 

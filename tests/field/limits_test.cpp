@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <list>
 
 #include "field/environment.hpp"
@@ -92,7 +93,7 @@ TEST(Limits, AddressSpaceRunningOutAtAnyPointOfOpeningIsNamed) {
   const Site site;
   const auto program = [&] {
     site.open({.capacity_bytes = kMinCapacityBytes, .housekeeping_thread = false});
-    const std::size_t least = own_memory("VmSize") + 2 * kMiB;  // For the error itself.
+    const std::size_t least = own_memory("VmSize") + 2 * kMiB;  // Room for the error itself.
     std::size_t limit = least;
     for (; !testing::Test::HasFailure(); limit += 64 * kKiB) {
       set_limit(RLIMIT_AS, limit);
@@ -243,6 +244,7 @@ TEST(Limits, AThousandAttachedProcessesAllHearAndAreAllReaped) {
   for (const Child& each : crowd) ASSERT_EQ(each.receive(), seq);
   EXPECT_THAT(bus->stats().processes, SizeIs(kProcesses + 1));
 
+  for (const Child& each : crowd) kill(each.pid(), SIGKILL);
   crowd.clear();
   EXPECT_TRUE(eventually([&] { return bus->stats().used_bytes == before; }));
   EXPECT_THAT(bus->stats().processes, SizeIs(1));
