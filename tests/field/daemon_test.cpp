@@ -132,7 +132,7 @@ TEST(Daemon, ExitWithThreadsStillPublishingIsClean) {
   const auto program = [&] {
     static const Bus shared = site.open();
     std::latch running(3);
-    const auto keep_doing = [&](auto step) {
+    const auto keep_doing = [&](const auto& step) {
       std::thread([&running, step, bus = shared]() mutable {
         step(bus);
         running.count_down();
