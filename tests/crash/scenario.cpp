@@ -38,7 +38,7 @@ class ScenarioTrial final : public Trial {
     });
     witnesses_->catch_up();
     scenario.meanwhile(*bus_, bus_.options());
-    witnesses_->add_sleeper();
+    if (scenario.has_sleeper) witnesses_->add_sleeper();
 
     old_seq_ = last_seq();
     old_text_ = text_of(bus_->get(key_));
@@ -218,6 +218,7 @@ class ScenarioTrial final : public Trial {
   void expect_all_to_be_freed() {
     witnesses_.reset();
     bus_->configure(Witnesses::kPattern, {.history = 1});
+    for (const std::string& key : scenario_.erased_keys) bus_->put(key, "");
     for (const KeyHash& each : bus_->changes_since({}).keys) EXPECT_TRUE(bus_->erase(each.key));
     EXPECT_EQ(bus_->stats().used_bytes, 0U);
   }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <latchbus/latchbus.hpp>
 
@@ -45,6 +46,11 @@ struct Scenario {
   Rival rival = Rival::succeeds;
   /// Whether it may make others' set-up calls wait.
   bool sets_up = false;
+  /// False for an operation that goes on after a wake-up, since its path would then depend on when
+  /// the woken thread runs. The subscriber on a descriptor still needs that wake-up.
+  bool has_sleeper = true;
+  /// Keys that `prepare` erases. They keep their history until they are dropped or written again.
+  std::vector<std::string> erased_keys{};
 
   /// Run by the survivor, before there are any subscribers.
   std::function<void(Bus&)> prepare = [](Bus&) {};

@@ -1,6 +1,6 @@
 // Writing to a running bus, and its upkeep. explore.hpp says where each is killed and stopped, and
-// scenario.cpp what must then hold. In every one the key has subscribers of each kind: with room in
-// the queue, with none, asleep on a futex, waiting on a descriptor, and taking the latest only.
+// scenario.cpp what must then hold. The key has subscribers of each kind: with room in the queue,
+// with none, asleep on a futex, waiting on a descriptor, and taking the latest only.
 #include <cstring>
 
 #include "crash/scenario.hpp"
@@ -185,6 +185,7 @@ TEST_F(KillOrStop, DroppingErasedKeysLeaksNothing) {
     }
   };
   survives({.sets_up = true,
+            .erased_keys = {erased},
             .prepare =
                 [&](Bus& bus) {
                   with_history(2)(bus);
@@ -219,8 +220,8 @@ Scenario configuring(std::size_t from, std::size_t to) {
 }
 
 TEST_F(KillOrStop, NewRuleAppliesToAllKeysOrNone) { survives(configuring(1, 3)); }
-TEST_F(KillOrStop, DeeperHistoryLosesNoVersion) { survives(configuring(2, 5)); }
-TEST_F(KillOrStop, ShallowerHistoryLeaksNoVersion) { survives(configuring(5, 2)); }
+TEST_F(KillOrStop, RuleForADeeperHistoryDelaysNoWriter) { survives(configuring(2, 5)); }
+TEST_F(KillOrStop, RuleForAShallowerHistoryDelaysNoWriter) { survives(configuring(5, 2)); }
 
 // Coming, going and cleaning up -------------------------------------------------------------------
 
@@ -258,12 +259,14 @@ void leave_a_corpse(Bus& bus, const BusOptions& options) {
 TEST_F(KillOrStop, ReapingIsFinishedByAnother) {
   survives({.rival = Rival::may_be_busy,
             .sets_up = true,
+            .has_sleeper = false,
             .victim = [](Stage& stage) { stage.trace([&] { stage.bus->maintain(); }); },
             .meanwhile = leave_a_corpse});
 }
 
 TEST_F(KillOrStop, TakingOverADeadWritersLockIsFinishedByAnother) {
   Scenario scenario = publishing(kSmall);
+  scenario.has_sleeper = false;
   scenario.meanwhile = leave_a_corpse;
   survives(scenario);
 }
