@@ -19,9 +19,9 @@ bool Audience::add_lane(const Interest& interest, SubscriberSlot& slot,
                      full_depth);
   };
   const std::size_t full_bytes = Heap::capacity_for(Lane::bytes_for(slot.depth.load(kRelaxed)));
-  // Asking for twice the room leaves some for short lanes, which do for a subscriber that keeps up.
-  if (bus_.quota.admits(own + full_bytes, full_bytes) && make(true)) return true;
-  // Under back-pressure a refusal would be a wait with no end.
+  if (bus_.quota.admits(own, full_bytes) && make(true)) return true;
+  // A short lane does for a subscriber that keeps up. Under back-pressure a refusal would be a wait
+  // with no end.
   return (draft.backpressure || bus_.quota.admits(0, Lane::bytes_for(LaneLink::kShortDepth))) &&
          make(false);
 }

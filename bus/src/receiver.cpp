@@ -19,6 +19,7 @@ void Receiver::add(std::string_view pattern) {
 void Receiver::restart() {
   lanes_.reset();
   dirty_ = {};
+  recent_ = {};
   pending_.reset();
   subscription_.restart(owed_);
   signal_if_ready();
@@ -72,7 +73,10 @@ bool Receiver::take_entry(LaneReader& lane, Update& into) {
   Attachment& bus = subscription_.bus();
   const LaneEntry& entry = lane.entry();
   const Version& version = entry.version;
-  Progress& progress = subscription_.interests().progress(entry.interest);
+  if (entry.interest != recent_.interest) {
+    recent_ = {entry.interest, &subscription_.interests().progress(entry.interest)};
+  }
+  Progress& progress = *recent_.progress;
   const Key key = Key::from_id(bus.store.segment, progress.key.load(kRelaxed));
   if (version.form == Form::held) [[unlikely]] {
     // Three cache misses, which should overlap.
@@ -154,13 +158,17 @@ Key Receiver::read_key(const Progress& progress, Snapshot& last) const noexcept 
 
 // All that can be is looked at before the lanes, so that little is left to do once an entry lands.
 [[gnu::flatten]] std::optional<Update> Receiver::poll() {
-  std::optional<Update> update(std::nullopt);
+  std::optional<Update> update(std::in_place);  // g++ would zero all of one that starts empty.
   if (is_routine()) [[likely]] {
     LaneReader* const lane =
         lanes_.earliest(subscription_.bus().store.segment, subscription_.slot());
-    if (lane != nullptr ? take_entry(*lane, update.emplace()) : !sleeper_.has_fifo()) return update;
+    if (lane != nullptr && take_entry(*lane, *update)) return update;
+    if (lane == nullptr && !sleeper_.has_fifo()) {
+      update.reset();
+      return update;
+    }
   }
-  if (!poll(update.emplace())) update.reset();
+  if (!poll(*update)) update.reset();
   return update;
 }
 

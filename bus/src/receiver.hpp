@@ -47,6 +47,12 @@ class Receiver {
     bool renewed;
   };
 
+  /// The interest of the last entry, since the next is often the same.
+  struct Recent {
+    std::uint32_t interest = ~std::uint32_t{0};
+    Progress* progress = nullptr;
+  };
+
   /// Whether there is nothing to look at but the lanes.
   [[nodiscard]] bool is_routine() const noexcept {
     const SubscriberSlot& slot = subscription_.slot();
@@ -72,6 +78,7 @@ class Receiver {
   Subscription subscription_;
   OwedValues owed_;
   LaneMerger lanes_;
+  Recent recent_;
   DirtyReader dirty_;
   std::optional<Pending> pending_;
   Sleeper sleeper_;

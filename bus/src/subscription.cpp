@@ -29,7 +29,8 @@ SubscriberShape shape_for(const SubscriberOptions& options, std::size_t capacity
   }
   const bool queues = options.delivery == Delivery::every;
   const auto depth = static_cast<std::uint32_t>(std::bit_ceil(options.queue_depth));
-  const std::size_t wanted = std::max(options.queue_bytes, queues ? Lane::bytes_for(depth) : 0);
+  const std::size_t wanted =
+      std::max(options.queue_bytes, queues ? Heap::capacity_for(Lane::bytes_for(depth)) : 0);
   if (wanted > capacity / 4) {
     fail(Errc::conflict, "a queue of ", in_units(wanted), " is more than a quarter of the bus's ",
          in_units(capacity), ". Lower queue_depth or queue_bytes, or raise the capacity");
@@ -202,12 +203,11 @@ void Subscription::read_ahead(std::span<const std::uint32_t> owing, OwedValues& 
     const Key key = Key::from_id(bus_->store.segment, progress.key.load());
     const bool wanted = options_.kinds.contains(progress.kind_of(true));
     Snapshot last{};
-    if ((wanted && room == 0) || !key || !key.read(last)) return false;
+    if ((wanted && room == 0) || !key || !key.read(last) || !last.version.present()) return false;
     if (!wanted) {
-      progress.start_after(last.seq, last.version.present());
+      progress.start_after(last.seq, true);
       return true;
     }
-    if (!last.version.present()) return false;
     const bool takes_hold = last.version.form == Form::held || key.name_place().block != 0;
     if (takes_hold &&
         (holds.count() >= kMostHeldAhead ||

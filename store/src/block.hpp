@@ -63,6 +63,8 @@ class Block {
   [[nodiscard]] bool is_run() const noexcept { return capacity_ >= kChunkBytes; }
   [[nodiscard]] std::uint32_t chunk() const noexcept { return ref_ / (kChunkBytes / kRefBytes); }
 
+  friend bool operator==(const Block&, const Block&) = default;
+
   [[nodiscard]] BlockState state() const noexcept {
     return BlockState::from_bits(state_->load() ^ salt_);
   }

@@ -126,9 +126,10 @@ void Heap::tidy() const noexcept {
   chunks_.withdraw_from_groups(kOffersUntidiness);
 }
 
+bool Heap::is_current(const Block& block) const noexcept { return locate(block.ref()) == block; }
+
 void Heap::sweep() const noexcept {
   for (std::uint32_t chunk = kFirstChunk; chunk < segment_.chunk_count(); ++chunk) {
-    const BlockState before = chunks_.state_of(chunk);
     bool untidy = false;
     std::uint32_t in_use = 0;
     for_each_block_in(chunk, [&](const Block& block, BlockState state) {
@@ -137,7 +138,7 @@ void Heap::sweep() const noexcept {
       if (state.role() != Role::taken && state.role() != Role::assembling) return;
       if (!participants_.is_gone(static_cast<ParticipantId>(state.detail()))) return;
       // It may have died dissolving this very slab. If not, its block now keeps the slab whole.
-      if (chunks_.state_of(chunk) != before && !block.is_run()) return;
+      if (!block.is_run() && !is_current(block)) return;
       if (state.role() == Role::taken) {
         // Retired, not freed: its taker may have been checking whether it is still held.
         untidy = block.change(state, Role::retired) || untidy;

@@ -70,8 +70,7 @@ class Heap {
   /// Like `tidy`, but trusting no offer; and frees what participants that are gone had taken.
   void sweep() const noexcept;
 
-  /// Calls `visit(block, state)` on every block that is not free. Beside other processes, a state
-  /// may be garbage from a slab that has just been reused.
+  /// Calls `visit(block, state)` on every block that is not free.
   template <class Visit>
   void for_each_block(Visit&& visit) const {
     for (std::uint32_t chunk = kFirstChunk; chunk < segment_.chunk_count(); ++chunk) {
@@ -96,7 +95,9 @@ class Heap {
       const Slab slab(segment_, chunk, whole);
       for (std::uint32_t index = 0; index < slab.size(); ++index) {
         const BlockState state = slab[index].state();
-        if (state != Role::free) visit(slab[index], state);
+        if (state == Role::free) continue;
+        if (chunks_.state_of(chunk) != whole) return;  // Dissolved, so that word was garbage.
+        visit(slab[index], state);
       }
     } else if (whole != Role::free && whole.role() != Role::follower) {
       visit(chunks_.run_at(chunk), whole);
@@ -106,6 +107,8 @@ class Heap {
   [[nodiscard]] Block allocate_from_free(std::size_t size) const noexcept;
   [[nodiscard]] Block take_from_slab(std::uint32_t chunk, std::uint32_t size_class) const noexcept;
   [[nodiscard]] Block take_from_new_slab(std::uint32_t size_class) const noexcept;
+  /// Whether a small block's slab is still the one that it was found in.
+  [[nodiscard]] bool is_current(const Block& block) const noexcept;
   [[nodiscard]] bool is_in_use(Ref block) const noexcept;
   void tidy_chunk(std::uint32_t chunk) const noexcept;
   void dissolve_if_empty(std::uint32_t chunk) const noexcept;

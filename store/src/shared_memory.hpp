@@ -30,6 +30,7 @@ constexpr std::size_t round_up(std::size_t size, std::size_t step) noexcept {
                                                       std::size_t size) noexcept {
   // Hidden from TSan: the source may have become a loan, which its owner writes without atomics.
   const auto* source = static_cast<const std::uint64_t*>(from);
+#pragma GCC unroll 6
   for (std::size_t offset = 0; offset < size; offset += 8) {
     const std::uint64_t word = __atomic_load_n(source++, __ATOMIC_RELAXED);
     std::memcpy(static_cast<std::byte*>(to) + offset, &word, 8);
@@ -40,6 +41,7 @@ constexpr std::size_t round_up(std::size_t size, std::size_t step) noexcept {
 inline void store_words(void* to, const void* from, std::size_t size) noexcept {
   auto* target = static_cast<Word*>(to);
   const auto* source = static_cast<const std::byte*>(from);
+#pragma GCC unroll 6
   for (; size >= 8; size -= 8, source += 8) {
     std::uint64_t word = 0;
     std::memcpy(&word, source, 8);

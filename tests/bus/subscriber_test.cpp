@@ -237,6 +237,13 @@ TEST(Subscriber, ThatHoldsTooMuchLosesNothingByTheError) {
   EXPECT_EQ(subscriber.try_next().value().seq(), seq);
 }
 
+TEST(Subscriber, GetsTheWholeOfTheDeepestQueueThatIsAccepted) {
+  ScratchBus bus({.capacity_bytes = 17 * kMiB});
+  Subscriber subscriber = bus->subscribe("#", {.queue_depth = 32768});
+  for (int count = 0; count < 32768; ++count) bus->put("key", "x");
+  EXPECT_EQ(drain(subscriber).size(), 32768);
+}
+
 TEST(Subscriber, RefusesOptionsThatCannotBeApplied) {
   ScratchBus bus({.capacity_bytes = 16 * kMiB});
   EXPECT_THAT([&] { return bus->subscribe("#", {.queue_depth = 0}); },
