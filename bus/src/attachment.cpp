@@ -30,10 +30,16 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOpt
   const auto close = [](Attachment* bus) {
     if (!bus->forked()) delete bus;
   };
-  std::shared_ptr<Attachment> bus(new Attachment(name, options), close);
+  std::shared_ptr<Attachment> bus;
+  try {
+    bus.reset(new Attachment(name, options), close);
+  } catch (const std::bad_alloc&) {
+    fail(Errc::limit, "there is no memory left to open bus ", in_quotes(name),
+         ". Raise the address space limit (ulimit -v), or under mlockall ulimit -l");
+  }
   bus->require_sound_header();
   if (bus->store.participants.took_over()) clean_up_after_the_gone(*bus);
-  maintain(*bus);
+  if (bus->annex().crowd.load() <= kFewParticipants || take_turn(*bus)) maintain(*bus);
   if (options.preallocate_bytes != 0) bus->preallocate(options.preallocate_bytes);
   if (options.housekeeping_thread) bus->housekeeper_.emplace(*bus);
   return bus;
@@ -41,7 +47,9 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOpt
 
 void Attachment::require_sound_header() const {
   const auto is_in_heap = [this](Ref ref) { return ref == 0 || store.segment.contains(ref, 64); };
-  const bool sound = header().participant_limit <= kMaxAttachments &&
+  const std::uint64_t noted_link = header().setup.noted_link;
+  const bool sound = noted_link < store.segment.chunk_count() * kChunkBytes &&
+                     header().participant_limit <= kMaxAttachments &&
                      header().type_count <= kMaxTypes && annex().writer_limit <= kMaxWriters &&
                      annex().subscriber_limit <= kMaxSubscribers &&
                      is_in_heap(header().name_index) && is_in_heap(header().setup.rules);

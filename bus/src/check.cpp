@@ -12,6 +12,7 @@
 #include "key_order.hpp"
 #include "measure.hpp"
 #include "messages.hpp"
+#include "pattern_list.hpp"
 #include "topic_rules.hpp"
 #include "value_builder.hpp"
 #include "write.hpp"
@@ -35,6 +36,8 @@ class Checker {
     const bool index_is_sound = check_link(bus_.header().name_index, "the name index") &&
                                 check_link(bus_.header().setup.rules, "the rules") &&
                                 check_index_size();
+    if (!PatternList(segment_, bus_.header().setup.rules).is_walkable())
+      report("the rules are malformed");
     if (!index_is_sound || !damage.empty()) return;  // What follows relies on these.
     for_each_key_page(segment_, [this](std::uint32_t chunk) {
       for_each_key_in(segment_, chunk, [this](const Key& key) { check_key(key); });
@@ -104,6 +107,7 @@ class Checker {
       if (state.phase() == Phase::open && store_.participants.is_gone(state.owner())) {
         report(what, " has outlived its process");
       }
+      if (!bus_.subscribers.is_walkable(number)) report(what, " has a link that leads nowhere");
       if (slot.body.load() == 0 || !check_link(slot.body, what, sizeof(SubscriberBody))) continue;
       const SubscriberBody& body = Interests(segment_, slot).body();
       check_link(body.patterns, what + "'s patterns");

@@ -67,7 +67,7 @@ void finish_setup(const Attachment& bus) {
 
 // The dead stay marked until the end, so that if this process dies or stops another does it all.
 void reap(Attachment& bus) {
-  bus.store.participants.call_roll();
+  bus.annex().crowd.store(bus.store.participants.call_roll(), kRelaxed);
   const std::vector<ParticipantId> dead = bus.store.participants.dead();
   if (dead.empty() || !clean_up_after_the_gone(bus)) return;
   for (const ParticipantId id : dead) bus.store.participants.bury(id);
@@ -89,12 +89,6 @@ void collect_for_a_while(Attachment& bus) {
     if (collector.is_overdue()) collector.start_pass();
     if (!collector.step()) return;
   }
-}
-
-bool take_turn(Word& patrol_time_ns) {
-  const std::uint64_t last = patrol_time_ns.load();
-  const std::uint64_t now = now_ns();
-  return now - last >= kLeastPatrolGapNs && replace_if(patrol_time_ns, last, now);
 }
 
 int start_thread(pthread_t& thread, std::size_t stack_bytes, void* (*body)(void*), void* argument) {
@@ -120,6 +114,18 @@ bool clean_up_after_the_gone(Attachment& bus) {
   finish_setup(bus);
   bus.store.heap.sweep();
   return complete;
+}
+
+bool take_turn(const Attachment& bus) {
+  // The kernel searches a list of all the locks for each one that a roll call asks about. Without
+  // this, patrols of a crowded bus outlast the gap, pile up, and take every processor.
+  const std::uint64_t crowd =
+      std::min<std::uint64_t>(bus.annex().crowd.load(kRelaxed), kMaxAttachments);
+  const std::uint64_t gap_ns = std::max(kLeastPatrolGapNs, crowd * crowd * 50);
+  Word& patrol_time_ns = bus.annex().patrol_time_ns;
+  const std::uint64_t last = patrol_time_ns.load();
+  const std::uint64_t now = now_ns();
+  return now - last >= gap_ns && replace_if(patrol_time_ns, last, now);
 }
 
 void maintain(Attachment& bus) {
@@ -152,8 +158,8 @@ Housekeeper::Housekeeper(Attachment& bus) : bus_(bus) {
   if (error != 0) {
     fail(Errc::limit,
          "cannot start the housekeeping thread: ", std::generic_category().message(error),
-         ". Raise the limit on processes (ulimit -u), or open with .housekeeping_thread = false "
-         "and call maintain()");
+         ". Raise the limit on processes (ulimit -u) or on memory (ulimit -v, -l), or open with "
+         ".housekeeping_thread = false and call maintain()");
   }
   // It must not compete with a real-time thread that happened to open the bus.
   const sched_param ordinary{};
@@ -174,8 +180,7 @@ void Housekeeper::run() noexcept {
   std::unique_lock lock(mutex_);
   while (!stop_requested_.wait_for(lock, kTick, [this] { return stopping_; })) {
     try {
-      if (bus_.usability() != Status::done || take_turn(bus_.annex().patrol_time_ns))
-        maintain(bus_);
+      if (bus_.usability() != Status::done || take_turn(bus_)) maintain(bus_);
     } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next tick tries again.
     }
   }

@@ -12,6 +12,12 @@ namespace latchbus::detail {
 
 class Attachment;
 
+/// Up to this many, a patrol is cheap enough for every opener to make one.
+inline constexpr std::uint32_t kFewParticipants = 128;
+
+/// Whether a patrol is due, and is the caller's to make.
+bool take_turn(const Attachment& bus);
+
 /// Cleans up after the dead, reclaims replaced values, and expires old ones. It never waits.
 void maintain(Attachment& bus);
 

@@ -53,10 +53,11 @@ LaneView LaneView::of(const Segment& segment, const SubscriberSlot& slot,
                       std::uint32_t writer) noexcept {
   const SubscriberState state = slot.load_state();
   const Ref body = slot.body.load();
-  if (state.phase() != Phase::open || body == 0) return {};
+  if (state.phase() != Phase::open || !segment.contains(body, sizeof(SubscriberBody))) return {};
   const LaneLink link = segment.at<SubscriberBody>(body)->lane(writer);
   const std::uint32_t depth = link.depth(slot);
   if (!link.ready() || slot.state.load() != state.bits()) return {};
+  if (depth == 0 || !segment.contains(link.ref(), Lane::bytes_for(depth))) return {};
   return {segment.at<Lane>(link.ref()), depth};
 }
 

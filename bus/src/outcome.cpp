@@ -1,6 +1,7 @@
 #include "outcome.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <system_error>
 
 #include "attachment.hpp"
@@ -34,8 +35,9 @@ std::string explain_no_room(const Attachment& bus, const Attempt& attempt) {
               in_units(limit - taken), " of ", in_units(limit), " is free",
               attempt.size < limit - taken ? ", but in smaller pieces" : "",
               refusal != 0 ? "; it cannot grow: " + std::generic_category().message(refusal) : "",
-              greatest_holder(stats), ". Erase keys or release values, or give ",
-              stats.directory.parent_path().string(),
+              greatest_holder(stats),
+              refusal == EFBIG ? ". Raise the file size limit (ulimit -f)" : "",
+              ". Erase keys or release values, or give ", stats.directory.parent_path().string(),
               " more room (docker run --shm-size) and the bus a higher capacity");
 }
 

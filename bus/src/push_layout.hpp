@@ -89,6 +89,7 @@ struct Annex {
   alignas(128) HalfWord writer_limit;  // No slot from here on was ever used.
   HalfWord subscriber_limit;
   alignas(128) Word patrol_time_ns;
+  HalfWord crowd;  // How many participants the last patrol found alive.
   alignas(128) Word erasures;
   alignas(128) CollectorState collector;
   alignas(128) std::array<WriterSlot, kMaxWriters> writers;

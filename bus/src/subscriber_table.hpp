@@ -35,8 +35,7 @@ class SubscriberTable final : public KeyCompanion {
   [[nodiscard]] std::uint32_t limit() const noexcept { return annex().subscriber_limit.load(); }
 
   /// Moves a subscriber on from the state that it was seen in. This alone needs no lock.
-  bool advance(std::uint32_t number, SubscriberState seen,  // NOLINT(modernize-use-nodiscard)
-               Phase phase) const noexcept {
+  bool advance(std::uint32_t number, SubscriberState seen, Phase phase) const noexcept {
     return replace_if(slot(number).state, seen.bits(), seen.then(phase, seen.owner()).bits());
   }
 
@@ -55,6 +54,8 @@ class SubscriberTable final : public KeyCompanion {
   [[nodiscard]] ParticipantId strip(std::uint32_t number) const noexcept;
   /// Frees the slots that are closing, as far as it can.
   void finish_closing() const noexcept;
+  /// False if damage has left a link of the subscriber's that cannot safely be followed.
+  [[nodiscard]] bool is_walkable(std::uint32_t number) const noexcept;
 
   /// Whether the subscriber is open, and has a pattern that takes the key.
   [[nodiscard]] bool wants(std::uint32_t number, std::string_view name) const noexcept;

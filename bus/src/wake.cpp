@@ -57,7 +57,10 @@ void Waker::keep_fifo(std::uint32_t subscriber) noexcept {
 
 bool Waker::signal_fifo(std::uint32_t subscriber) noexcept {
   if (subscriber < kKeptFifos) keep_fifo(subscriber);
-  if (const KeptFifo& kept = fifos_[subscriber]; kept.ready.load()) return write_token(kept.file);
+  if (const KeptFifo& kept = fifos_[subscriber]; kept.ready.load()) {
+    // The program may have closed it, and given its number to a file of its own.
+    return kept.file.is_ours() && write_token(kept.file);
+  }
   const File fifo = open_fifo_named(segment_, FifoName(subscriber).text());
   return fifo && write_token(fifo);
 }

@@ -31,6 +31,9 @@ pthread_key_t exit_hook() {
   return key;
 }
 
+/// Made as the library loads, since setting any key past a process's 32nd allocates.
+[[maybe_unused]] const pthread_key_t early_exit_hook = exit_hook();
+
 bool take_ticket() {
   for (std::uint32_t ticket = 1; ticket < ticket_taken.size(); ++ticket) {
     if (!replace_if(ticket_taken[ticket], false, true)) continue;

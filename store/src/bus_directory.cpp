@@ -53,7 +53,8 @@ void require_trusted(const BusAddress& address, const struct stat& found) {
 }  // namespace
 
 BusAddress::BusAddress(std::string_view bus_name, const fs::path& parent)
-    : name(bus_name), path(parent_or_default(parent) / (std::string(kPrefix) + name)) {
+    : name(bus_name),
+      path(fs::absolute(parent_or_default(parent)) / (std::string(kPrefix) + name)) {
   if (is_valid_name(name)) return;
   fail(Errc::invalid_argument, "bus name ", in_quotes(name), " is not 1 to ", kMaxBusNameBytes,
        " letters, digits, '_', '-' and '.', with no '.' first");

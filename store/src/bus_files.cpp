@@ -29,9 +29,13 @@ struct Preamble {
   Identity identity;
   BusStatus status;
   std::uint32_t chunk_count;
+  std::array<std::uint64_t, 2> unused{};
+  std::uint32_t participant_limit = 0;
+  std::uint32_t growth_error = 0;
 };
 static_assert(offsetof(Preamble, status) == offsetof(Header, status) &&
-              offsetof(Preamble, chunk_count) == offsetof(Header, chunk_count));
+              offsetof(Preamble, chunk_count) == offsetof(Header, chunk_count) &&
+              offsetof(Preamble, participant_limit) == offsetof(Header, participant_limit));
 
 std::uint64_t checksum_of(const Identity& identity) {
   return hash_of({reinterpret_cast<const std::byte*>(&identity), offsetof(Identity, checksum)});
@@ -54,7 +58,7 @@ Preamble checked_preamble(const BusAddress& address, const File& segment) {
          ". Use one release throughout, or stop the bus's users and destroy it");
   }
   if (identity.checksum != checksum_of(identity) || identity.header_bytes != sizeof(Header) ||
-      found->chunk_count < kFirstChunk ||
+      found->chunk_count < kFirstChunk || found->participant_limit > kMaxAttachments ||
       found->chunk_count > chunks_within(identity.capacity_bytes)) {
     fail_damaged(address, "its segment's header is overwritten");
   }
@@ -76,7 +80,8 @@ std::string find_fault(const BusFiles& files, const Preamble& preamble) {
              preamble.chunk_count * kChunkBytes},
         Part{kLocksFile, files.locks->file(), inodes[0], 0},
         Part{kChunksFile, files.chunks, inodes[1], preamble.chunk_count * sizeof(ChunkEntry)},
-        Part{kHoldsFile, files.holds, inodes[2], kSpareHoldTables * sizeof(HoldTable)}}) {
+        Part{kHoldsFile, files.holds, inodes[2],
+             std::max(kSpareHoldTables, preamble.participant_limit) * sizeof(HoldTable)}}) {
     if (!part.file || part.file.inode() != part.inode) {
       return join("its file '", part.name, "' is missing or was replaced");
     }
@@ -151,6 +156,9 @@ void build_bus(const BusDirectory& directory, const File& locks, std::size_t cap
   const File holds = make(kHoldsFile, kSpareHoldTables * sizeof(HoldTable));
   const File segment = make(kDraftFile, kFirstChunk * kChunkBytes);
 
+  // A bus that its creator cannot map would stay, and refuse the lower capacity that is the cure.
+  const Mapping trial(segment, capacity + kMaxAttachments * sizeof(HoldTable));
+
   Identity identity{kMagic,
                     kLayoutVersion,
                     sizeof(Header),
@@ -181,8 +189,13 @@ void create_bus(const BusDirectory& directory, const SegmentOptions& options, st
     if (found && found->status == BusStatus::removed) directory.erase();  // Its remover died.
     return;
   }
+  const uid_t owner = directory.file().status().st_uid;
+  if (owner != geteuid() && !group) {
+    fail(Errc::permission, "cannot create a private bus in ", directory.address().path,
+         ", which belongs to uid ", owner, ". Create it with its group, or use another name");
+  }
   try {
-    if (directory.file().status().st_uid == geteuid()) directory.share_with(group);
+    if (owner == geteuid()) directory.share_with(group);
     build_bus(directory, gate->file(), capacity);
   } catch (const Error&) {
     directory.erase();
@@ -248,11 +261,9 @@ bool BusFiles::remove(const BusAddress& address, Duration lock_timeout) {
     const std::optional<Preamble> found = segment ? read_preamble(segment) : std::nullopt;
     if (found && found->identity.magic == kMagic &&
         found->identity.layout_version == kLayoutVersion) {
-      // One byte changes, so those attached see the old status or the new.
-      const BusStatus removed = BusStatus::removed;
-      if (pwrite(segment.descriptor(), &removed, 1, offsetof(Header, status)) != 1) {
-        fail_system(errno, join("mark bus ", in_quotes(address.name), " as removed"));
-      }
+      // Through a mapping, since under a file size limit a write raises SIGXFSZ.
+      const Mapping start(segment, sizeof(Preamble));
+      reinterpret_cast<Header*>(start.base())->status.store(BusStatus::removed);
     }
     directory->erase();
     return static_cast<bool>(segment);

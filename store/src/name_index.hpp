@@ -51,12 +51,12 @@ class NameIndex {
       return index + 1 != entries.size() ? index + 1 : 0;
     }
     /// Returns whether it used an entry that was empty.
-    bool add(std::uint64_t entry) const noexcept;  // NOLINT(modernize-use-nodiscard)
+    bool add(std::uint64_t entry) const noexcept;
   };
 
   [[nodiscard]] Table table() const noexcept;
   [[nodiscard]] bool is_unchanged(const Table& table) const noexcept;
-  bool rebuild() const noexcept;  // NOLINT(modernize-use-nodiscard)
+  bool rebuild() const noexcept;
 
   const Segment& segment_;
   const Heap& heap_;

@@ -68,10 +68,12 @@ bool Participants::is_alive(ParticipantId id) const noexcept {
   return false;
 }
 
-void Participants::call_roll() const noexcept {
+std::uint32_t Participants::call_roll() const noexcept {
+  std::uint32_t living = 0;
   for (std::uint32_t slot = 0; slot < slot_limit(); ++slot) {
-    if (const ParticipantId id = active_in(slot)) static_cast<void>(is_alive(id));
+    if (const ParticipantId id = active_in(slot); id != 0 && is_alive(id)) ++living;
   }
+  return living;
 }
 
 std::vector<ParticipantId> Participants::dead() const {

@@ -47,8 +47,8 @@ class Participants {
   /// Asks the kernel, and records a death.
   [[nodiscard]] bool is_alive(ParticipantId id) const noexcept;
 
-  /// Records every death.
-  void call_roll() const noexcept;
+  /// Records every death, and returns how many live.
+  std::uint32_t call_roll() const noexcept;
   /// Those recorded as dead, and not yet cleaned up after.
   [[nodiscard]] std::vector<ParticipantId> dead() const;
   /// Frees the slot of one that has been cleaned up after.

@@ -32,6 +32,18 @@ class PatternList {
     }
   }
 
+  /// Whether `for_each` would stay within the heap.
+  [[nodiscard]] bool is_walkable() const noexcept {
+    for (Ref ref = link_.load(); ref != 0;) {
+      if (!segment_.contains(ref, sizeof(Record))) return false;
+      const Record& record = *segment_.at<Record>(ref);
+      if (record.size == 0) break;
+      if (record.size > kMaxKeyBytes) return false;
+      ref += static_cast<Ref>(record.span() * sizeof(Record) / kRefBytes);
+    }
+    return true;
+  }
+
   [[nodiscard]] std::vector<TaggedPattern> load() const;
   /// False if the bus has no room.
   [[nodiscard]] bool store(const std::vector<TaggedPattern>& patterns, const Heap& heap,

@@ -18,7 +18,7 @@ class Channel {
 
   void send(std::uint64_t word = 0) const;
   /// Throws if the other side ends, or sends nothing for a minute.
-  std::uint64_t receive() const;  // NOLINT(modernize-use-nodiscard): often just a rendezvous.
+  std::uint64_t receive() const;
 
  private:
   int socket_;
@@ -35,7 +35,7 @@ class Child {
 
   [[nodiscard]] pid_t pid() const { return pid_; }
   void send(std::uint64_t word = 0) const { channel_.send(word); }
-  std::uint64_t receive() const { return channel_.receive(); }  // NOLINT(modernize-use-nodiscard)
+  std::uint64_t receive() const { return channel_.receive(); }
 
   /// Each returns once it has taken effect.
   void kill();
