@@ -38,7 +38,7 @@ TEST(Daemon, ForkedChildCannotHarmItsParent) {
     EXPECT_THAT([&] { mine->subscriber.try_next(); }, Fails(Errc::forked));
     EXPECT_EQ(mine->publisher.try_publish(std::move(mine->loan)).error(), Errc::forked);
     mine.reset();
-    EXPECT_EQ(bus.open().get("frame").value().seq(), 1U);
+    EXPECT_EQ(open_in_child(bus).get("frame").value().seq(), 1U);
   };
   ASSERT_EQ(status_of(child), 0);
 
@@ -141,9 +141,9 @@ TEST(Daemon, ExitWithThreadsStillPublishingIsClean) {
     };
     keep_doing([](Bus& bus) { bus.put("small", "value"); });
     keep_doing([](Bus& bus) { bus.publisher("large").publish(patterned(64 * kKiB, 1)); });
-    keep_doing([options = BusOptions{.directory = site.parent()}](Bus&) {
-      Bus::open("test", options).subscribe("#").try_next();
-    });
+    // To TSan, a housekeeper that the exit catches between its end and its join is a leak.
+    const BusOptions options{.housekeeping_thread = !kSanitized, .directory = site.parent()};
+    keep_doing([options](Bus&) { Bus::open("test", options).subscribe("#").try_next(); });
     running.wait();
     std::exit(0);
   };

@@ -117,7 +117,9 @@ TEST(Lifetime, ProcessesThatRaceARemovalJoinOneBusOrAreToldOfIt) {
 }
 
 TEST(Lifetime, NoFirstMessageIsLostWhicheverSideStartsFirst) {
-  const auto publish = [](const Site& site) { site.open().publisher("first").publish("hello"); };
+  const auto publish = [](const Site& site) {
+    site.open({.housekeeping_thread = kThreadsAfterFork}).publisher("first").publish("hello");
+  };
   const auto expect_message = [](Subscriber subscriber) {
     EXPECT_EQ(text_of(subscriber.next(kPatience)), "hello");
     EXPECT_FALSE(subscriber.try_next());

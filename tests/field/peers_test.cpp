@@ -39,7 +39,7 @@ TEST(Peers, EveryBufferComesBackFromAKilledSubscriber) {
   const std::size_t before = bus->stats().used_bytes;
 
   Child viewer([&](const Channel& parent) {
-    Subscriber frames = bus.open().subscribe("frame");
+    Subscriber frames = open_in_child(bus).subscribe("frame");
     std::vector<Update> held;
     while (held.size() < 4) {
       held.push_back(frames.next(kPatience).value());
@@ -65,7 +65,7 @@ TEST(Peers, KeyStaysWholeAndWritableWhenItsPublisherIsKilledInMidPublish) {
   bus->put("frame", old_value);
   const std::size_t before = bus->stats().used_bytes;
   Child writer([&](const Channel& parent) {
-    Bus own = bus.open();
+    Bus own = open_in_child(bus);
     publish_with_interruption(own, "frame", kMiB, [&] { report_and_hang(parent); });
   });
   writer.receive();
@@ -87,7 +87,7 @@ TEST(Peers, OtherWaitersStillWakeWhenOneIsKilledInItsWait) {
   std::list<Child> waiters;
   const auto add_waiter = [&] {
     const Child& waiter = waiters.emplace_back([&](const Channel& parent) {
-      Subscriber bell = bus.open().subscribe("bell", {.start = Start::now, .spin = 0ns});
+      Subscriber bell = open_in_child(bus).subscribe("bell", {.start = Start::now, .spin = 0ns});
       parent.send();
       for (;;) parent.send(bell.next().value().seq());
     });
@@ -110,13 +110,13 @@ TEST(Peers, OtherWaitersStillWakeWhenOneIsKilledInItsWait) {
 TEST(Peers, ProcessStaysAliveWhenItClosesOneOfTwoHandles) {
   ScratchBus bus;
   Child twice([&](const Channel& parent) {
-    std::optional<Bus> first = bus.open();
-    Bus second = bus.open();
+    std::optional<Bus> first = open_in_child(bus);
+    Bus second = open_in_child(bus);
     Publisher<> kept = second.publisher("kept", {.exclusive = true});
     kept.publish("one");
     first->put("closed", "one");
     first.reset();
-    bus.open().put("closed too", "one");
+    open_in_child(bus).put("closed too", "one");
     parent.send();
     parent.receive();
     kept.publish("two");
@@ -135,7 +135,7 @@ TEST(Peers, ProcessInADebuggerIsNotEvictedAndResumesWithTheLatestValues) {
   const std::string frame = patterned(kMiB, 1);
   bus->put("frame", frame);
   Child debugged([&](const Channel& parent) {
-    Bus own = bus.open();
+    Bus own = open_in_child(bus);
     Publisher<> mine = own.publisher("mine", {.exclusive = true});
     mine.publish("before");
     const Value held = own.get("frame").value();
@@ -168,7 +168,7 @@ TEST(Peers, ProcessInADebuggerIsNotEvictedAndResumesWithTheLatestValues) {
 TEST(Peers, StalledSubscriberAffectsNoOtherAndItsLagShows) {
   ScratchBus bus({.capacity_bytes = 32 * kMiB});
   Child stalled([&](const Channel& parent) {
-    const Subscriber frames = bus.open().subscribe("frame", {.queue_depth = 64});
+    const Subscriber frames = open_in_child(bus).subscribe("frame", {.queue_depth = 64});
     report_and_hang(parent);
   });
   stalled.receive();
@@ -205,7 +205,7 @@ TEST(Peers, ReaderThatHoldsTooMuchAloneGetsAnErrorAndReleasingCuresIt) {
     };
     EXPECT_THAT(hoard_all, Fails(Errc::limit, {"Release"}));
     EXPECT_EQ(status_of([&] {
-                Bus other = bus.open();
+                Bus other = open_in_child(bus);
                 other.put("frame", value);
                 EXPECT_TRUE(text_of(other.get("frame")) == value);
               }),
@@ -220,7 +220,7 @@ TEST(Peers, ErrorNamesBothSidesWhenValueTypesDiffer) {
   using field_types::Twist;
   ScratchBus bus;
   Reader<Twist> early = bus->reader<Twist>("arm");
-  ASSERT_EQ(status_of([&] { bus.open().publisher<Pose>("arm").publish({1, 2}); }), 0);
+  ASSERT_EQ(status_of([&] { open_in_child(bus).publisher<Pose>("arm").publish({1, 2}); }), 0);
 
   const auto names_both = Fails(Errc::type_mismatch, {"Pose", "Twist"});
   EXPECT_THAT([&] { bus->publisher<Twist>("arm"); }, names_both);
@@ -257,7 +257,7 @@ TEST(Peers, DescriptorLosesNoWakeUpAndDoesNotSpinInAnEpollLoop) {
     // It sends the next only once the last has been seen, so one lost wake-up stops both for good.
     // Answering from inside the drain makes that next one race with the rearming.
     Child pinger([&](const Channel&) {
-      Bus own = bus.open();
+      Bus own = open_in_child(bus);
       Subscriber pongs = own.subscribe("pong");
       for (Seq round = 0; round < kRounds; ++round) {
         own.put("ping", "");
