@@ -284,6 +284,7 @@ TEST(Limits, AttachmentPastTheLimitIsRefusedAndChangesNothing) {
 }
 
 TEST(Limits, SubscriberPastTheLimitIsRefusedAndChangesNothing) {
+  if (kSanitized) GTEST_SKIP() << "so many subscribers take too long under a sanitizer";
   ScratchBus bus;
   if (bus->stats().capacity_bytes < 128 * kMiB) GTEST_SKIP() << "needs 128 MiB in /dev/shm";
   bus->put("key", "old");
