@@ -75,8 +75,8 @@ Comparer choose_comparer() noexcept {
     if (available && (wanted == nullptr || best.name != wanted)) best = better;
   };
 #if defined(__x86_64__)
-  offer(static_cast<bool>(__builtin_cpu_supports("avx2")), {"avx2", find_with_avx2});
-  offer(static_cast<bool>(__builtin_cpu_supports("avx512f")), {"avx512", find_with_avx512});
+  offer(__builtin_cpu_supports("avx2"), {"avx2", find_with_avx2});
+  offer(__builtin_cpu_supports("avx512f"), {"avx512", find_with_avx512});
 #elif defined(__aarch64__)
   offer(true, {"neon", find_with_neon});
 #endif

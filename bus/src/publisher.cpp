@@ -124,9 +124,9 @@ struct PublisherCore::State {
   std::unique_ptr<Keyed> keyed;
 };
 
-PublisherCore::PublisherCore(const std::shared_ptr<Attachment>& attachment, std::string_view key,
+PublisherCore::PublisherCore(const std::shared_ptr<Attachment>& bus, std::string_view key,
                              const TypeInfo* type, const PublisherOptions& options) {
-  Attachment& bus = usable(attachment);
+  Attachment& attached = usable(bus);
   validate_key(key);
   std::optional<KeyTemplate> key_template;
   if (type != nullptr && !type->schema.fields.empty()) key_template.emplace(key, type->schema);
@@ -137,16 +137,16 @@ PublisherCore::PublisherCore(const std::shared_ptr<Attachment>& attachment, std:
   }
   if (key_template && !keyed) key = key_template->literal();
 
-  state_ = std::make_unique<State>(attachment, key, options);
+  state_ = std::make_unique<State>(bus, key, options);
   State& state = *state_;
-  if (type != nullptr) state.type = register_type(bus, key, *type);
+  if (type != nullptr) state.type = register_type(attached, key, *type);
   if (keyed) {
     state.keyed = std::make_unique<State::Keyed>(State::Keyed{*std::move(key_template), {}});
     return;
   }
-  persevere(bus, {key, 0, state.type}, [&] {
-    return on_key(bus, state.target, true, [&](Writer& writer, const Key& found) {
-      return claim_key(bus, writer, found, state.type, options.exclusive);
+  persevere(attached, {key, 0, state.type}, [&] {
+    return on_key(attached, state.target, true, [&](Writer& writer, const Key& found) {
+      return claim_key(attached, writer, found, state.type, options.exclusive);
     });
   });
   state.claimed = state.target.key;

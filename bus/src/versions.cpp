@@ -111,16 +111,16 @@ VersionState Bus::version_state(std::string_view key, Seq seq) const {
   return find_version(usable(attachment_), key, seq, [](const auto&...) { return true; });
 }
 
-std::vector<Seq> Bus::history(std::string_view name) const {
+std::vector<Seq> Bus::history(std::string_view key) const {
   Attachment& bus = usable(attachment_);
-  validate_key(name);
-  while (const Key key = bus.store.index.find(name)) {
-    const Seq base = key.base_seq();
-    const std::size_t depth = depth_of(key);
+  validate_key(key);
+  while (const Key found = bus.store.index.find(key)) {
+    const Seq base = found.base_seq();
+    const std::size_t depth = depth_of(found);
     Snapshot last{};
-    if (!key.read(last)) continue;
+    if (!found.read(last)) continue;
     if (last.seq == base) break;
-    const HistoryReader earlier(bus.store.holds, key);
+    const HistoryReader earlier(bus.store.holds, found);
     Seq oldest = last.seq;
     while (last.seq - oldest + 1 < depth && earlier.read(oldest - 1, last.version)) --oldest;
     if (earlier.stale()) continue;

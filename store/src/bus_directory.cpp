@@ -156,10 +156,10 @@ void BusDirectory::admit(const File& file) const {
   }
 }
 
-void BusDirectory::share_with(std::optional<gid_t> shared) const {
+void BusDirectory::share_with(std::optional<gid_t> group) const {
   const int here = directory_.descriptor();
-  if ((shared && fchownat(here, ".", static_cast<uid_t>(-1), *shared, 0) != 0) ||
-      fchmodat(here, ".", shared ? 02770 : 0700, 0) != 0) {
+  if ((group && fchownat(here, ".", static_cast<uid_t>(-1), *group, 0) != 0) ||
+      fchmodat(here, ".", group ? 02770 : 0700, 0) != 0) {
     fail_on("set the permissions of", "");
   }
 }

@@ -16,13 +16,13 @@ std::size_t Segment::file_bytes() const noexcept {
   return chunk_count() * kChunkBytes + files_.chunks.size() + files_.holds.size();
 }
 
-int Segment::grow(std::uint32_t wanted) const noexcept {
-  const std::size_t have = chunk_count();
-  if (wanted <= have) return 0;
-  int error = files_.chunks.grow(have * sizeof(ChunkEntry), wanted * sizeof(ChunkEntry));
-  if (error == 0) error = files_.segment.grow(have * kChunkBytes, wanted * kChunkBytes);
+int Segment::grow(std::uint32_t chunk_count) const noexcept {
+  const std::size_t have = header().chunk_count.load();
+  if (chunk_count <= have) return 0;
+  int error = files_.chunks.grow(have * sizeof(ChunkEntry), chunk_count * sizeof(ChunkEntry));
+  if (error == 0) error = files_.segment.grow(have * kChunkBytes, chunk_count * kChunkBytes);
   // Dying before this line leaves the files longer than the count, for the next grower to use.
-  if (error == 0) raise_to(header().chunk_count, wanted);
+  if (error == 0) raise_to(header().chunk_count, chunk_count);
   return error;
 }
 
