@@ -165,7 +165,7 @@ struct Progress {
 LATCHBUS_PIN_LAYOUT(Progress, 24);
 
 /// Its first line has the ready mark and an embedded value, so a hand-off moves that line alone.
-struct alignas(128) LaneEntry {
+struct alignas(64) LaneEntry {
   HalfWord mark;  // The entry's position plus 1, once it is ready.
   std::uint32_t interest;
   Seq seq;
@@ -179,15 +179,17 @@ LATCHBUS_PIN_LAYOUT(LaneEntry, 128);
 /// A queue from one writer to one subscriber. Positions only grow. Its entries follow.
 struct Lane {
   // Written by the writer.
-  alignas(128) Word tail;
+  alignas(64) Word tail;
   Word pushed_bytes;
   std::uint64_t known_head;  // Copies of the subscriber's line, read again only when they must be.
   std::uint64_t known_taken_bytes;
   ParticipantId writer;  // If this is someone else, it may have died in mid-push.
 
   // Written by the subscriber.
-  alignas(128) Word head;
+  std::byte writer_padding[92];
+  Word head;
   Word taken_bytes;
+  std::byte subscriber_padding[112];
 
   [[nodiscard]] LaneEntry& entry(std::uint64_t position, std::uint32_t depth) noexcept {
     return reinterpret_cast<LaneEntry*>(this + 1)[position & (depth - 1)];
