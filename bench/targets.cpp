@@ -27,8 +27,12 @@ struct Target {
 constexpr auto kTargets = std::to_array<Target>({
     {"Round trip, 32 bytes, times the floor", Side::at_most, 1.5, "round_trip/latchbus/32B",
      "x_floor"},
+    {"  the same, with the cores near", Side::at_most, 1.5, "round_trip/latchbus/32B",
+     "x_floor_near"},
     {"Round trip, loaned 4 MiB, times the floor", Side::at_most, 3.5, "round_trip/latchbus/loans",
      "4MiB_x_floor"},
+    {"  the same, with the cores near", Side::at_most, 3.5, "round_trip/latchbus/loans",
+     "4MiB_x_floor_near"},
     {"Round trip, loaned 4 MiB, % away from 4 KiB", Side::at_most, 15, "round_trip/latchbus/loans",
      "percent_apart"},
     {"WatchSet, 1,000 changed, times memcmp", Side::at_most, 1.5, "keys/watch_set",

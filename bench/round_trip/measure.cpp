@@ -25,6 +25,10 @@ constexpr std::size_t kFloorTripsABlock = 2000;
 // Rounds that are thrown away, while queues go round once and their pages are first touched.
 constexpr std::size_t kWarmUpRounds = 5;
 
+// A virtual machine's host moves the cores about. The floor is well under this when they share a
+// cache, and well over it when they do not.
+constexpr double kNearFloorLimitNs = 300;
+
 struct Summary {
   double p50_ns;
   double p99_ns;
@@ -32,6 +36,9 @@ struct Summary {
   double times_floor;
   /// The same ratio of the blocks' means. It counts the tail, and is finer than the clock's tick.
   double mean_times_floor;
+  /// The ratio over the rounds of each placement alone, or 0 if there were too few.
+  double near_times_floor;
+  double far_times_floor;
   double sleeps_a_trip;
 };
 
@@ -59,12 +66,23 @@ class Series {
     return median_ratio(medians_ns_, other.medians_ns_);
   }
 
+  [[nodiscard]] double times_where(const Series& floor, bool near) const {
+    Samples ratios;
+    for (std::size_t round = 0; round < medians_ns_.size(); ++round) {
+      const double floor_ns = floor.medians_ns_[round];
+      if ((floor_ns < kNearFloorLimitNs) == near) ratios.push_back(medians_ns_[round] / floor_ns);
+    }
+    return ratios.size() >= 20 ? median(ratios) : 0;
+  }
+
   [[nodiscard]] Summary summary(const Series& floor) const {
     return {.p50_ns = median(trips_ns_),
             .p99_ns = percentile(trips_ns_, 99),
             .p999_ns = percentile(trips_ns_, 99.9),
             .times_floor = times(floor),
             .mean_times_floor = median_ratio(means_ns_, floor.means_ns_),
+            .near_times_floor = times_where(floor, true),
+            .far_times_floor = times_where(floor, false),
             .sleeps_a_trip = mean(sleeps_a_trip_)};
   }
 
@@ -173,6 +191,10 @@ Figures measure_round_trips(const std::vector<Subject>& subjects, Schedule sched
     add_percentiles(figures, prefix, summary);
     figures.named[prefix + "x_floor"] = summary.times_floor;
     figures.named[prefix + "x_floor_mean"] = summary.mean_times_floor;
+    if (summary.near_times_floor != 0)
+      figures.named[prefix + "x_floor_near"] = summary.near_times_floor;
+    if (summary.far_times_floor != 0)
+      figures.named[prefix + "x_floor_far"] = summary.far_times_floor;
     // Shows whether a subject that should sleep did, and gives away a polled one that does.
     if (summary.sleeps_a_trip >= 0.001) figures.named[prefix + "sleeps"] = summary.sleeps_a_trip;
   }

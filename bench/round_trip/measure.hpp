@@ -29,7 +29,7 @@ struct Schedule {
 };
 
 // Blocks of a few milliseconds, for trips of under a microsecond, tens of them, and hundreds.
-inline constexpr Schedule kPolledSchedule{.rounds = 500, .trips_a_block = 2000};
+inline constexpr Schedule kPolledSchedule{.rounds = 1500, .trips_a_block = 2000};
 inline constexpr Schedule kSleepingSchedule{.rounds = 200, .trips_a_block = 200};
 inline constexpr Schedule kBulkSchedule{.rounds = 150, .trips_a_block = 20};
 
