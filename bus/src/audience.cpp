@@ -26,7 +26,7 @@ bool Audience::add_lane(const Interest& interest, SubscriberSlot& slot,
          make(false);
 }
 
-bool Audience::quota_allows(const LaneWriter& lane, const Interest& interest, SubscriberSlot& slot,
+bool Audience::quota_allows(LaneWriter lane, const Interest& interest, SubscriberSlot& slot,
                             const Draft& draft) const noexcept {
   const std::size_t size = draft.version.footprint();
   lane.catch_up();

@@ -19,10 +19,10 @@ class Audience {
     Outcome outcome = Status::done;
     for_each_listener([&](const Interest& interest, SubscriberSlot& slot) {
       if (!outcome.ok() || !queues(slot)) return;
-      const std::optional<LaneWriter> lane = lane_to(interest, slot, draft);
+      const LaneWriter lane = lane_to(interest, slot, draft);
       if (!lane) {
         outcome = Status::no_room;
-      } else if (!lane->has_room() || !can_afford(*lane, interest, slot, draft)) {
+      } else if (!lane.has_room() || !can_afford(lane, interest, slot, draft)) {
         outcome = {Status::queue_full, slot.load_state().owner()};
       }
     });
@@ -72,26 +72,26 @@ class Audience {
   }
 
   /// This writer's lane to a subscriber, made if need be and if it can be.
-  [[nodiscard]] std::optional<LaneWriter> lane_to(const Interest& interest, SubscriberSlot& slot,
-                                                  const Draft& draft) const noexcept {
+  [[nodiscard]] LaneWriter lane_to(const Interest& interest, SubscriberSlot& slot,
+                                   const Draft& draft) const noexcept {
     const Segment& segment = bus_.store.segment;
     const auto& body = *segment.at<SubscriberBody>(slot.body.load(kRelaxed));
     LaneLink link = body.lane(writer_.number);
     if (!link.ready()) [[unlikely]] {
-      if (!add_lane(interest, slot, draft)) return std::nullopt;
+      if (!add_lane(interest, slot, draft)) return {};
       link = body.lane(writer_.number);
     }
-    return LaneWriter(*segment.at<Lane>(link.ref()), link.depth(slot), bus_.self());
+    return {*segment.at<Lane>(link.ref()), link.depth(slot), bus_.self()};
   }
 
-  [[nodiscard]] bool can_afford(const LaneWriter& lane, const Interest& interest,
-                                SubscriberSlot& slot, const Draft& draft) const noexcept {
+  [[nodiscard]] bool can_afford(LaneWriter lane, const Interest& interest, SubscriberSlot& slot,
+                                const Draft& draft) const noexcept {
     return draft.version.form != Form::held || !wants_bytes(slot) ||
            !needs_quota(lane, slot, draft.version.footprint()) ||
            quota_allows(lane, interest, slot, draft);
   }
 
-  [[nodiscard]] bool needs_quota(const LaneWriter& lane, const SubscriberSlot& slot,
+  [[nodiscard]] bool needs_quota(LaneWriter lane, const SubscriberSlot& slot,
                                  std::size_t size) const noexcept {
     return bus_.quota.is_due(lane.queued_bytes(), size) ||
            lane.queued_bytes() + size > slot.queue_bytes.load(kRelaxed);
@@ -100,17 +100,17 @@ class Audience {
   bool try_push(Interest& interest, SubscriberSlot& slot, Seq seq,
                 const Draft& draft) const noexcept {
     if (!queues(slot)) return false;
-    const std::optional<LaneWriter> lane = lane_to(interest, slot, draft);
-    if (!lane || !lane->has_room()) [[unlikely]]
+    const LaneWriter lane = lane_to(interest, slot, draft);
+    if (!lane || !lane.has_room()) [[unlikely]]
       return false;
     // Under back-pressure `find_room` has agreed, and the quota may have moved since.
-    if (!draft.backpressure && !can_afford(*lane, interest, slot, draft)) return false;
+    if (!draft.backpressure && !can_afford(lane, interest, slot, draft)) return false;
     interest.queued_seq = static_cast<std::uint32_t>(seq);
     if (draft.version.form >= Form::copied && !wants_bytes(slot)) [[unlikely]] {
       Version bare = draft.version;
       bare.form = Form::embedded;
       bare.small_size = 0;
-      lane->push(interest.index, seq, bare, draft.bytes.data());
+      lane.push(interest.index, seq, bare, draft.bytes.data());
       return true;
     }
     if (draft.version.form == Form::held) {
@@ -118,8 +118,8 @@ class Audience {
       Word& mask = masks[interest.subscriber / 64 % masks.size()];
       mask.store(mask.load(kRelaxed) | bit(interest.subscriber), kRelaxed);
     }
-    lane->push(interest.index, seq, draft.version, draft.bytes.data());
-    if (draft.hint != nullptr) *draft.hint = lane->hint();
+    lane.push(interest.index, seq, draft.version, draft.bytes.data());
+    if (draft.hint != nullptr) *draft.hint = lane.hint();
     return true;
   }
 
@@ -127,8 +127,8 @@ class Audience {
                                    const Draft& draft) const noexcept;
   [[nodiscard]] bool add_lane(const Interest& interest, SubscriberSlot& slot,
                               const Draft& draft) const noexcept;
-  [[nodiscard]] bool quota_allows(const LaneWriter& lane, const Interest& interest,
-                                  SubscriberSlot& slot, const Draft& draft) const noexcept;
+  [[nodiscard]] bool quota_allows(LaneWriter lane, const Interest& interest, SubscriberSlot& slot,
+                                  const Draft& draft) const noexcept;
   void catch_straggler(Interest& interest, SubscriberSlot& slot, Seq seq,
                        const Draft* draft) const noexcept;
 

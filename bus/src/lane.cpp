@@ -4,13 +4,14 @@
 
 namespace latchbus::detail {
 
-void LaneWriter::take_over(ParticipantId self) const noexcept {
-  const LaneEntry& last = lane_.entry(tail(), depth_);
-  if (last.mark.load() == Lane::mark_for(tail())) {
-    if (last.version.form == Form::held) lane_.pushed_bytes.store(last.version.data[1]);
-    lane_.tail.store(tail() + 1);
+void LaneWriter::take_over(Lane& lane, std::uint32_t depth, ParticipantId self) noexcept {
+  const std::uint64_t tail = lane.tail.load();
+  const LaneEntry& last = lane.entry(tail, depth);
+  if (last.mark.load() == Lane::mark_for(tail)) {
+    if (last.version.form == Form::held) lane.pushed_bytes.store(last.version.data[1]);
+    lane.tail.store(tail + 1);
   }
-  lane_.writer = self;
+  lane.writer = self;
 }
 
 void LaneMerger::adopt(const Segment& segment, const SubscriberSlot& slot) noexcept {

@@ -31,26 +31,29 @@ struct LaneHint {
 
 class LaneWriter {
  public:
+  /// No lane. A `std::optional` would be passed through memory, which stalls the hand-off.
+  LaneWriter() noexcept = default;
   LaneWriter(Lane& lane, std::uint32_t depth, ParticipantId self) noexcept
-      : lane_(lane), depth_(depth) {
+      : lane_(&lane), depth_(depth) {
     if (lane.writer != self) [[unlikely]]
-      take_over(self);
+      take_over(lane, depth, self);
   }
 
-  [[nodiscard]] LaneHint hint() const noexcept { return {&lane_, depth_}; }
+  explicit operator bool() const noexcept { return lane_ != nullptr; }
+  [[nodiscard]] LaneHint hint() const noexcept { return {lane_, depth_}; }
   [[nodiscard]] bool has_room() const noexcept {
-    if (tail() - lane_.known_head < depth_) [[likely]]
+    if (tail() - lane_->known_head < depth_) [[likely]]
       return true;
     catch_up();
-    return tail() - lane_.known_head < depth_;
+    return tail() - lane_->known_head < depth_;
   }
   /// Never less than the truth; exact just after `catch_up`.
   [[nodiscard]] std::uint64_t queued_bytes() const noexcept {
-    return lane_.pushed_bytes.load(kRelaxed) - lane_.known_taken_bytes;
+    return lane_->pushed_bytes.load(kRelaxed) - lane_->known_taken_bytes;
   }
   void catch_up() const noexcept {
-    lane_.known_head = lane_.head.load(kAcquire);  // [taken] Pairs with `LaneReader::pop`.
-    lane_.known_taken_bytes = lane_.taken_bytes.load(kRelaxed);
+    lane_->known_head = lane_->head.load(kAcquire);  // [taken] Pairs with `LaneReader::pop`.
+    lane_->known_taken_bytes = lane_->taken_bytes.load(kRelaxed);
   }
 
   /// `bytes` is read only for a `copied` value.
@@ -59,15 +62,15 @@ class LaneWriter {
     const std::uint64_t position = tail();
     // A new lane is not cleared, so the first lap clears each mark before it can be looked at.
     if (position + 1 < depth_) [[unlikely]]
-      lane_.entry(position + 1, depth_).mark.store(0, kRelaxed);
-    LaneEntry& entry = lane_.entry(position, depth_);
+      lane_->entry(position + 1, depth_).mark.store(0, kRelaxed);
+    LaneEntry& entry = lane_->entry(position, depth_);
     // [overtaken] Pairs with the fence in `LaneView::names`: an onlooker that sees any of these
     // words also sees that the entry's last occupant was taken.
     std::atomic_thread_fence(kRelease);
     entry.interest = interest;
     entry.seq = seq;
     store_words(&entry.version, &version, sizeof version);
-    std::uint64_t pushed_bytes = lane_.pushed_bytes.load(kRelaxed);
+    std::uint64_t pushed_bytes = lane_->pushed_bytes.load(kRelaxed);
     if (version.form == Form::copied) {
       store_words(&entry.version.data, bytes, version.small_size);
     } else if (version.form == Form::held) {
@@ -77,16 +80,16 @@ class LaneWriter {
     // [ready] Pairs with the acquire in `LaneReader::front`: whoever sees the mark sees the entry.
     // Dying before this line leaves it unseen; after, `take_over` counts it.
     entry.mark.store(Lane::mark_for(position), kRelease);
-    lane_.pushed_bytes.store(pushed_bytes, kRelaxed);
-    lane_.tail.store(position + 1, kRelease);  // [ready] Pairs with the load in `LaneView::names`.
+    lane_->pushed_bytes.store(pushed_bytes, kRelaxed);
+    lane_->tail.store(position + 1, kRelease);  // [ready] Pairs with the load in `LaneView::names`.
   }
 
  private:
-  [[nodiscard]] std::uint64_t tail() const noexcept { return lane_.tail.load(kRelaxed); }
-  void take_over(ParticipantId self) const noexcept;
+  [[nodiscard]] std::uint64_t tail() const noexcept { return lane_->tail.load(kRelaxed); }
+  static void take_over(Lane& lane, std::uint32_t depth, ParticipantId self) noexcept;
 
-  Lane& lane_;
-  std::uint32_t depth_;
+  Lane* lane_ = nullptr;
+  std::uint32_t depth_ = 0;
 };
 
 class LaneReader {
