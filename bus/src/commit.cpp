@@ -94,10 +94,10 @@ bool is_routine(const KeyCell& cell, const Draft& draft) {
   return draft.backpressure ? audience.find_room(draft) : Status::done;
 }
 
-std::uint64_t next_time(Writer& writer, const Key& key) {
+std::uint64_t next_time(const Writer& writer, const Key& key, std::uint64_t now) {
   const std::uint64_t earlier =
       std::max(key.current().time_ns, writer.slot->last_time_ns.load(kRelaxed));
-  const std::uint64_t time_ns = std::max(writer.clock.now(), earlier + 1);
+  const std::uint64_t time_ns = std::max(now, earlier + 1);
   writer.slot->last_time_ns.store(time_ns, kRelaxed);
   return time_ns;
 }
@@ -129,6 +129,7 @@ Outcome lock_key(Attachment& bus, Writer& writer, const Key& key) noexcept {
 
 [[gnu::flatten]] Outcome commit(Attachment& bus, Writer& writer, const Key& key,
                                 Draft& draft) noexcept {
+  const std::uint64_t now = writer.clock.now();
   if (const Outcome locked = lock_key(bus, writer, key); !locked.ok()) return locked;
   Audience audience(bus, writer, key);
   bool has_history = false;
@@ -143,7 +144,7 @@ Outcome lock_key(Attachment& bus, Writer& writer, const Key& key) noexcept {
   }
 
   const Seq seq = key.seq() + 1;
-  draft.version.time_ns = next_time(writer, key);
+  draft.version.time_ns = next_time(writer, key, now);
   if (draft.block) link_block(writer, key, seq, draft);
   if (has_history) HistoryWriter(bus.store.heap, key).record(seq, draft.version);
   key.stage(seq, draft.version);
