@@ -104,6 +104,8 @@ std::uint64_t next_time(const Writer& writer, const Key& key, std::uint64_t now)
 
 /// Dying after this and before the commit leaves a block that names the key in vain, for repair.
 void link_block(const Writer& writer, const Key& key, Seq seq, Draft& draft) {
+  // The way here has been long enough for a subscriber that polls to take the line back.
+  if (draft.hint != nullptr) draft.hint->begin_hand_off();
   ValueHeader& header = *key.segment().at<ValueHeader>(draft.block.ref());
   header.seq.store(seq, kRelaxed);
   header.time_ns.store(draft.version.time_ns, kRelaxed);

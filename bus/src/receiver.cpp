@@ -80,7 +80,7 @@ bool Receiver::take_entry(LaneReader& lane, Update& into) {
   const Key key = Key::from_id(bus.store.segment, progress.key.load(kRelaxed));
   if (version.form == Form::held) [[unlikely]] {
     // Three cache misses, which should overlap.
-    __builtin_prefetch(bus.store.segment.at<ValueHeader>(version.block())->bytes());
+    prefetch_for_reading(bus.store.segment.at<ValueHeader>(version.block())->bytes());
     bus.store.holds.prefetch(version.block());
     lane.begin_pop();
   }

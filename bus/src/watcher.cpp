@@ -12,7 +12,23 @@ namespace {
 
 /// Differs from every fingerprint and stamp, so that the row is examined on the next look.
 constexpr std::uint64_t kUnknown = ~std::uint64_t{0} - 1;
-constexpr std::size_t kPrefetchDistance = 16;
+template <class T>
+void fetch(const T* first, std::size_t count) {
+  const auto* const bytes = reinterpret_cast<const std::byte*>(first);
+  const std::size_t size = count * sizeof(T);
+  for (std::size_t offset = 0; offset < size; offset += 64) prefetch_for_reading(bytes + offset);
+  prefetch_for_reading(bytes + size - 1);
+}
+
+/// Calls `use` on each item, a while after `start_fetching`, so that many cache misses overlap.
+template <class T>
+void for_each_fetched(const std::vector<T>& items, const auto& start_fetching, const auto& use) {
+  constexpr std::size_t kLead = 16;
+  for (std::size_t index = 0; index < items.size() + kLead; ++index) {
+    if (index < items.size()) start_fetching(items[index]);
+    if (index >= kLead) use(items[index - kLead]);
+  }
+}
 
 /// How many rows may wait unsorted. They are each compared on every scan.
 constexpr std::size_t unsorted_allowance(std::size_t keys) { return 16 + keys / 16; }
@@ -48,6 +64,8 @@ void Watcher::reserve() {
   reserve_roomily(suspects_, rows);
   reserve_roomily(changed_, rows);
   reserve_roomily(runs_, keys);
+  reserve_roomily(changed_runs_, keys);
+  reserve_roomily(changed_pages_, pages);
   reserve_roomily(pages_, pages);
   reserve_roomily(groups_, pages);
 }
@@ -144,7 +162,7 @@ void Watcher::sort_rows() {
   for (std::uint32_t row = 0; row < rows_.size(); ++row) {
     const KeyNumber number = rows_[row].number;
     const std::uint32_t chunk = chunk_of(number);
-    if (row != 0 && number == rows_[row - 1].number + 1) {
+    if (row != 0 && number == rows_[row - 1].number + 1 && place_of(number) % kKeysPerPart != 0) {
       ++runs_.back().length;
       continue;
     }
@@ -152,46 +170,78 @@ void Watcher::sort_rows() {
       groups_.push_back({chunk, end_of(pages_)});
     }
     if (pages_.empty() || pages_.back().chunk != chunk) pages_.push_back({chunk, end_of(runs_)});
-    runs_.push_back({row, static_cast<std::uint16_t>(place_of(number)), 1});
+    runs_.push_back({row, number, 1});
   }
   groups_.push_back({0, end_of(pages_)});
   pages_.push_back({0, end_of(runs_)});
 }
 
-const std::uint64_t* Watcher::dense_words(std::uint32_t chunk) const noexcept {
-  const KeyPage& page = Key::page_in(bus_->store.segment, chunk);
-  return reinterpret_cast<const std::uint64_t*>(
-      (compare_ == Compare::hashes ? page.fingerprints : page.stamps).data());
+const std::uint64_t* Watcher::dense_word(KeyNumber number) const noexcept {
+  const KeyPage& page = Key::page_in(bus_->store.segment, chunk_of(number));
+  const auto& words = compare_ == Compare::hashes ? page.fingerprints : page.stamps;
+  return reinterpret_cast<const std::uint64_t*>(&words[place_of(number)]);
 }
 
-void Watcher::find_suspects_in(std::size_t page) {
-  const std::size_t earlier = suspects_.size();
-  const std::uint64_t* const words = dense_words(pages_[page].chunk);
-  for (std::uint32_t index = pages_[page].first; index < pages_[page + 1].first; ++index) {
-    const Run& run = runs_[index];
-    for (std::size_t done = 0;; ++done) {
-      done += find_difference_(words + run.place + done, seen_.data() + run.first_row + done,
-                               run.length - done);
-      if (done == run.length) break;
-      suspects_.push_back(run.first_row + static_cast<std::uint32_t>(done));
-      __builtin_prefetch(&rows_[suspects_.back()]);
+void Watcher::find_changed_pages() {
+  const Segment& segment = bus_->store.segment;
+  changed_pages_.clear();
+  for (std::size_t group = 0; group + 1 < groups_.size(); ++group) {
+    if (!group_changed_since(segment.header(), groups_[group].chunk, epoch_)) continue;
+    for (std::uint32_t page = groups_[group].first; page < groups_[group + 1].first; ++page) {
+      if (page_changed_since(segment, pages_[page].chunk, epoch_)) changed_pages_.push_back(page);
     }
   }
-  if (Key::is_page(bus_->store.segment, pages_[page].chunk)) return;
-  // The page has been freed, and what it holds now may equal anything.
-  suspects_.resize(earlier);
-  const Run& last = runs_[pages_[page + 1].first - 1];
-  for (std::uint32_t row = runs_[pages_[page].first].first_row; row < last.first_row + last.length;
-       ++row) {
-    suspects_.push_back(row);
+}
+
+void Watcher::find_changed_runs() {
+  const Segment& segment = bus_->store.segment;
+  const auto part_stamps = [&](std::uint32_t page) {
+    return Key::page_in(segment, pages_[page].chunk).part_stamps.data();
+  };
+  changed_runs_.clear();
+  for_each_fetched(
+      changed_pages_,
+      [&](std::uint32_t page) {
+        fetch(part_stamps(page), 1);
+        fetch(&runs_[pages_[page].first], 8);
+      },
+      [&](std::uint32_t page) {
+        decltype(KeyPage::part_stamps) stamps;
+        load_words(stamps.data(), part_stamps(page), sizeof stamps);
+        const bool freed = !is_still_page(pages_[page].chunk);
+        for (std::uint32_t run = pages_[page].first; run < pages_[page + 1].first; ++run) {
+          const std::uint32_t part = place_of(runs_[run].first_key) / kKeysPerPart;
+          if (freed || stamps[part].load(kRelaxed) >= epoch_) changed_runs_.push_back(runs_[run]);
+        }
+      });
+}
+
+// Once a page has been freed, what it holds may equal anything.
+bool Watcher::is_still_page(std::uint32_t chunk) const noexcept {
+  // [overwrite] Pairs with the release that frees the page.
+  std::atomic_thread_fence(kAcquire);
+  return Key::is_page(bus_->store.segment, chunk);
+}
+
+void Watcher::find_suspects_in(const Run& run) {
+  const std::size_t earlier = suspects_.size();
+  const std::uint64_t* const words = dense_word(run.first_key);
+  for (std::size_t done = 0;; ++done) {
+    done += find_difference_(words + done, seen_.data() + run.first_row + done, run.length - done);
+    if (done == run.length) break;
+    suspects_.push_back(run.first_row + static_cast<std::uint32_t>(done));
+    fetch(&rows_[suspects_.back()], 1);
   }
+  if (is_still_page(chunk_of(run.first_key))) return;
+  suspects_.resize(earlier);
+  for (std::uint32_t done = 0; done < run.length; ++done) suspects_.push_back(run.first_row + done);
 }
 
 void Watcher::examine(std::uint32_t row, std::uint64_t epoch) {
   const auto [number, position] = rows_[row];
   Entry& entry = entries_[position];
   std::uint64_t word = 0;
-  load_words(&word, dense_words(chunk_of(number)) + place_of(number), sizeof word);
+  load_words(&word, dense_word(number), sizeof word);
   if (static_cast<KeyNumber>(entry.key_id) != number) {
     seen_[row] = word;  // The key was removed, or has another row now.
     return;
@@ -221,29 +271,28 @@ std::span<const std::size_t> Watcher::scan() {
   follow_births();
   if (rows_.size() - sorted_rows_ > unsorted_allowance(names_.size())) sort_rows();
 
+  find_changed_pages();
+  find_changed_runs();
   suspects_.clear();
-  for (std::size_t group = 0; group + 1 < groups_.size(); ++group) {
-    if (!group_changed_since(segment.header(), groups_[group].chunk, epoch_)) continue;
-    for (std::size_t page = groups_[group].first; page < groups_[group + 1].first; ++page) {
-      if (page_changed_since(segment, pages_[page].chunk, epoch_)) find_suspects_in(page);
-    }
-  }
-  for (std::size_t row = sorted_rows_; row < rows_.size(); ++row) {
-    const KeyNumber number = rows_[row].number;
-    if (find_difference_(dense_words(chunk_of(number)) + place_of(number), &seen_[row], 1) == 0 ||
-        !Key::is_page(segment, chunk_of(number))) {
-      suspects_.push_back(static_cast<std::uint32_t>(row));
-    }
+  for_each_fetched(
+      changed_runs_,
+      [this](const Run& run) {
+        fetch(dense_word(run.first_key), run.length);
+        fetch(&seen_[run.first_row], run.length);
+      },
+      [this](const Run& run) { find_suspects_in(run); });
+  for (auto row = static_cast<std::uint32_t>(sorted_rows_); row < rows_.size(); ++row) {
+    find_suspects_in({row, rows_[row].number, 1});
   }
 
   changed_.clear();
-  for (std::size_t index = 0; index < suspects_.size() + kPrefetchDistance; ++index) {
-    if (index < suspects_.size()) {
-      Key::prefetch(segment, rows_[suspects_[index]].number);
-      __builtin_prefetch(&entries_[rows_[suspects_[index]].position]);
-    }
-    if (index >= kPrefetchDistance) examine(suspects_[index - kPrefetchDistance], epoch);
-  }
+  for_each_fetched(
+      suspects_,
+      [&](std::uint32_t row) {
+        Key::prefetch(segment, rows_[row].number);
+        fetch(&entries_[rows_[row].position], 1);
+      },
+      [&](std::uint32_t row) { examine(row, epoch); });
   epoch_ = epoch;
   std::ranges::sort(changed_);
   changed_.erase(std::ranges::unique(changed_).begin(), changed_.end());

@@ -2,7 +2,7 @@
 //
 // Each watched key has a row: its number, and the dense word (fingerprint or stamp) last seen for
 // it. Rows are sorted by number, so that neighbouring keys form runs that are compared as vectors,
-// and only in pages whose stamp has moved. A row that differs is only a suspect; its key is then
+// and only where a stamp has moved. A row that differs is only a suspect; its key is then
 // read properly. Keys that appear later are found through the bus's list of recent births, and wait
 // in unsorted rows until there are enough to be worth a sort.
 //
@@ -44,10 +44,11 @@ class Watcher {
     KeyNumber number;
     std::uint32_t position;
   };
+  /// Rows for neighbouring keys in one part of a page.
   struct Run {
     std::uint32_t first_row;
-    std::uint16_t place;
-    std::uint16_t length;
+    KeyNumber first_key;
+    std::uint32_t length;
   };
   /// The runs of one page, or the pages of one group. The next span says where it ends.
   struct Span {
@@ -64,8 +65,11 @@ class Watcher {
   void look_up(std::uint32_t position);
   void follow_births();
   void sort_rows();
-  void find_suspects_in(std::size_t page);
-  [[nodiscard]] const std::uint64_t* dense_words(std::uint32_t chunk) const noexcept;
+  void find_changed_pages();
+  void find_changed_runs();
+  void find_suspects_in(const Run& run);
+  [[nodiscard]] bool is_still_page(std::uint32_t chunk) const noexcept;
+  [[nodiscard]] const std::uint64_t* dense_word(KeyNumber number) const noexcept;
   void examine(std::uint32_t row, std::uint64_t epoch);
 
   std::shared_ptr<Attachment> bus_;
@@ -86,6 +90,9 @@ class Watcher {
   std::vector<Span> pages_;
   std::vector<Span> groups_;
 
+  // What each stage of a scan hands to the next.
+  std::vector<std::uint32_t> changed_pages_;
+  std::vector<Run> changed_runs_;
   std::vector<std::uint32_t> suspects_;
   std::vector<std::size_t> changed_;
   std::uint64_t epoch_ = 0;  // Pages with an earlier stamp hold no news.

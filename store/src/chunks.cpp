@@ -89,8 +89,11 @@ bool Chunks::grow_for(std::uint32_t length) const noexcept {
   int error = 0;
   if (needed <= segment_.chunk_limit()) {
     // Steps are small beside the bus, so that it never takes much more than it uses.
-    const std::uint32_t step = std::clamp(have / 64, 4U, 256U);
-    const std::uint32_t roomy = std::clamp(have + step, needed, segment_.chunk_limit());
+    // Once it is large they end on a huge page.
+    constexpr std::uint32_t kHugePage = kHugePageBytes / kChunkBytes;
+    const auto step_end =
+        static_cast<std::uint32_t>(round_up(needed, have < 8 * kHugePage ? 4 : kHugePage));
+    const std::uint32_t roomy = std::min(step_end, segment_.chunk_limit());
     error = grow_to(roomy);
     if (error != 0 && roomy > needed) error = grow_to(needed);
     if (error == 0) return true;

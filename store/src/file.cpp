@@ -11,6 +11,7 @@
 #include <boost/interprocess/mapped_region.hpp>
 
 #include "messages.hpp"
+#include "shared_memory.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -25,6 +26,28 @@ struct Mappable {
     return {descriptor, false};
   }
 };
+
+/// Free address space in which a file's huge pages can be mapped as such, or null.
+void* aligned_place_for(std::size_t size) {
+  const std::size_t span = size + kHugePageBytes;
+  void* const found =
+      mmap(nullptr, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (found == MAP_FAILED) return nullptr;
+  munmap(found, span);
+  return reinterpret_cast<void*>(round_up(reinterpret_cast<std::uintptr_t>(found), kHugePageBytes));
+}
+
+std::unique_ptr<interprocess::mapped_region> map(const File& file, std::size_t size) {
+  const auto map_at = [&](void* place) {
+    return std::make_unique<interprocess::mapped_region>(Mappable{file.descriptor()},
+                                                         interprocess::read_write, 0, size, place);
+  };
+  try {
+    return map_at(aligned_place_for(size));
+  } catch (const interprocess::interprocess_exception&) {
+    return map_at(nullptr);  // Another thread took the place first.
+  }
+}
 
 /// A daemon may have closed its standard streams, and must not then print into the bus.
 int above_standard_streams(int descriptor) {
@@ -91,8 +114,7 @@ void File::close() noexcept {
 
 Mapping::Mapping(const File& file, std::size_t size) {
   try {
-    region_ = std::make_unique<interprocess::mapped_region>(Mappable{file.descriptor()},
-                                                            interprocess::read_write, 0, size);
+    region_ = map(file, size);
   } catch (const interprocess::interprocess_exception& error) {
     const std::string action = join("map ", in_units(size), " of the bus");
     if (error.get_native_error() == ENOMEM) {
@@ -109,6 +131,13 @@ Mapping::Mapping(const File& file, std::size_t size) {
 }
 
 Mapping::~Mapping() = default;
+
+void Mapping::prefer_huge_pages(std::size_t from, std::size_t to) const noexcept {
+  constexpr int kCollapse = 25;  // MADV_COLLAPSE, of Linux 6.1, which glibc 2.36 does not name.
+  from = round_up(from, kHugePageBytes);
+  to -= to % kHugePageBytes;
+  if (from < to) madvise(base_ + from, to - from, kCollapse);
+}
 
 void Mapping::populate(std::size_t size) const noexcept {
   if (madvise(base_, size, MADV_POPULATE_WRITE) == 0) return;

@@ -55,6 +55,8 @@ class File {
   std::uint64_t inode_ = 0;
 };
 
+inline constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+
 class Mapping {
  public:
   Mapping(const File& file, std::size_t size);
@@ -66,6 +68,8 @@ class Mapping {
 
   /// Maps the first `size` bytes now, so that touching them takes no page fault.
   void populate(std::size_t size) const noexcept;
+  /// Asks for the whole huge pages between two offsets to be made so. The kernel may decline.
+  void prefer_huge_pages(std::size_t from, std::size_t to) const noexcept;
 
  private:
   std::unique_ptr<boost::interprocess::mapped_region> region_;

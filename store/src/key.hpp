@@ -73,14 +73,13 @@ class Key {
   }
 
   // These start fetching all of a cell, or its last line. The number may be garbage.
-  [[gnu::always_inline]] static void prefetch(const Segment& segment, KeyNumber number) noexcept {
-    __builtin_prefetch(address_of(segment, number));
-    __builtin_prefetch(address_of(segment, number) + 64);
+  static void prefetch(const Segment& segment, KeyNumber number) noexcept {
+    prefetch_for_reading(address_of(segment, number));
+    prefetch_for_reading(address_of(segment, number) + 64);
     prefetch_name(segment, number);
   }
-  [[gnu::always_inline]] static void prefetch_name(const Segment& segment,
-                                                   KeyNumber number) noexcept {
-    __builtin_prefetch(address_of(segment, number) + offsetof(KeyCell, origin));
+  static void prefetch_name(const Segment& segment, KeyNumber number) noexcept {
+    prefetch_for_reading(address_of(segment, number) + offsetof(KeyCell, origin));
   }
 
   explicit operator bool() const noexcept { return cell_ != nullptr; }

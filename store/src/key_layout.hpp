@@ -1,6 +1,6 @@
 // Keys as they lie in the segment. A page of them is one chunk:
 //
-//   | 312 cells | 312 fingerprints | 312 stamps |
+//   | 312 cells | 312 fingerprints | 312 stamps | 8 stamps of its parts |
 //
 // A key's number is its chunk and its place there, so finding its cell takes no table.
 #pragma once
@@ -17,6 +17,7 @@ using KeyNumber = std::uint32_t;  // Never 0, since the first chunks are the hea
 using TypeId = std::uint16_t;     // A place in `Header::types`. 0 stands for bytes.
 
 inline constexpr std::uint32_t kKeysPerPage = 312;
+inline constexpr std::uint32_t kKeysPerPart = 40;
 inline constexpr std::uint32_t kPlaceBits = 9;
 
 constexpr std::uint32_t chunk_of(KeyNumber number) noexcept { return number >> kPlaceBits; }
@@ -116,8 +117,9 @@ struct KeyPage {
   std::array<KeyCell, kKeysPerPage> cells;
   std::array<Word, kKeysPerPage> fingerprints;  // For scans; 0 for a key with no value.
   std::array<Word, kKeysPerPage> stamps;        // See stamps.hpp.
+  std::array<Word, round_up(kKeysPerPage, kKeysPerPart) / kKeysPerPart> part_stamps;
 };
-LATCHBUS_PIN_LAYOUT(KeyPage, 64896);
+LATCHBUS_PIN_LAYOUT(KeyPage, 64960);
 static_assert(sizeof(KeyPage) <= kChunkBytes && kKeysPerPage <= 1U << kPlaceBits);
 
 }  // namespace latchbus::detail

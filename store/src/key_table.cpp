@@ -42,7 +42,11 @@ KeyNumber KeyTable::find_free_cell() const noexcept {
 
   const Block page = heap_.allocate(kChunkBytes);
   if (!page) return 0;
-  zero_words(&Key::page_in(segment_, page.chunk()), sizeof(KeyPage));
+  KeyPage& fresh = Key::page_in(segment_, page.chunk());
+  zero_words(&fresh, sizeof fresh);
+  // A scan may not yet have seen the last keys that were in this chunk go.
+  for (Word& stamp : fresh.part_stamps)
+    stamp.store(segment_.chunk(page.chunk()).stamp.load(), kRelaxed);
   heap_.chunks().offer(page.chunk(), kOffersFreeCell);
   page.set(Role::key_page);
   return key_number(page.chunk(), 0);

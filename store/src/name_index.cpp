@@ -56,7 +56,7 @@ Key NameIndex::find(std::string_view name, NameTag tag) const noexcept {
 void NameIndex::prefetch(std::span<const NameTag> tags) const noexcept {
   const Table seen = table();
   if (seen.entries.empty()) return;
-  for (const NameTag tag : tags) __builtin_prefetch(&seen.entries[seen.home(tag)]);
+  for (const NameTag tag : tags) prefetch_for_reading(&seen.entries[seen.home(tag)]);
   for (const NameTag tag : tags) {
     std::size_t index = seen.home(tag);
     for (int probes = 0; probes < 8; ++probes, index = seen.after(index)) {

@@ -21,9 +21,13 @@ int Segment::grow(std::uint32_t chunk_count) const noexcept {
   if (chunk_count <= have) return 0;
   int error = files_.chunks.grow(have * sizeof(ChunkEntry), chunk_count * sizeof(ChunkEntry));
   if (error == 0) error = files_.segment.grow(have * kChunkBytes, chunk_count * kChunkBytes);
+  if (error != 0) return error;
+  // Among a million keys, a look-up spends more on missing the TLB than on missing the cache. This
+  // is done before anyone uses the memory, so that it stalls nobody else.
+  segment_.prefer_huge_pages(have * kChunkBytes, chunk_count * kChunkBytes);
   // Dying before this line leaves the files longer than the count, for the next grower to use.
-  if (error == 0) raise_to(header().chunk_count, chunk_count);
-  return error;
+  raise_to(header().chunk_count, chunk_count);
+  return 0;
 }
 
 void Segment::make_hold_table(std::uint32_t slot) const {

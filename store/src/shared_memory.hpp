@@ -58,6 +58,11 @@ inline void zero_words(void* to, std::size_t size) noexcept {
   for (std::size_t offset = 0; offset < size; offset += 8) (target++)->store(0, kRelaxed);
 }
 
+inline void prefetch_for_reading(const void* place) noexcept {
+  __builtin_prefetch(place);
+  asm volatile("");  // Or g++ drops the calls of a function that does nothing but prefetch.
+}
+
 /// Starts taking a cache line from whichever core has it, so that a store to it need not wait.
 inline void prefetch_for_writing(const void* place) noexcept {
 #if defined(__x86_64__)

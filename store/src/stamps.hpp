@@ -1,8 +1,8 @@
 // Change stamps, which let a scan skip what is quiet.
 //
-// Each scan advances the bus's epoch. A writer stamps its key, the key's page and the page's group
-// with at least the epoch that it sees after committing. So whatever the scan that began epoch E
-// did not see has a stamp of E or more.
+// Each scan advances the bus's epoch. A writer stamps its key, its part of the page, the page and
+// the page's group with at least the epoch that it sees after committing. So whatever the scan that
+// began epoch E did not see has a stamp of E or more.
 //
 // [epoch] The writer stores, fences, and loads the epoch. The scan advances the epoch, fences, and
 // loads. One of the two sees the other.
@@ -42,6 +42,8 @@ inline void stamp_change(const Key& key) noexcept {
   // that no rate of scanning can keep a writer here.
   for (std::uint64_t lead = 0;; lead = 2 * lead + 2) {
     const std::uint64_t raised = epoch + lead;
+    raise_to(Key::page_in(key.segment(), chunk).part_stamps[place_of(key.number()) / kKeysPerPart],
+             raised);
     raise_to(key.segment().chunk(chunk).stamp, raised);
     raise_to(header.group_stamps[chunk / kChunksPerGroup], raised);
     full_fence();  // [epoch]
