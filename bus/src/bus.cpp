@@ -64,7 +64,7 @@ bool Bus::erase_if(std::string_view key, Seq expected) {
   return erase_value(require(attachment_), key, expected);
 }
 
-std::optional<Value> Bus::get(std::string_view key) const {
+[[gnu::flatten]] std::optional<Value> Bus::get(std::string_view key) const {
   Key found;
   std::optional<Value> value = read_last(usable(attachment_), key, found);
   if (!found) validate_key(key);  // A key that is there was checked when it was made.

@@ -17,8 +17,8 @@ namespace {
 
 using namespace detail;
 
-/// Enough look-ups in flight to keep the memory system busy.
-constexpr std::size_t kLookupBatch = 32;
+/// How many look-ups each stage of fetching runs ahead of the next.
+constexpr std::size_t kLead = 8;
 
 constexpr std::string_view kCursorShape = "lb1-xxxxxxxxxxxxxxxx-xxxxxxxxxxxxxxxx-xxxx";
 
@@ -86,17 +86,16 @@ std::vector<KeyHash> changed_since(Attachment& bus, std::uint64_t epoch, std::st
 std::vector<KeyHash> Bus::changed(std::span<const KeyHash> seen) const {
   Attachment& bus = usable(attachment_);
   std::vector<KeyHash> differing;
-  std::array<NameTag, kLookupBatch> tags{};
-  for (std::size_t first = 0; first < seen.size(); first += kLookupBatch) {
-    const auto batch = seen.subspan(first, std::min(kLookupBatch, seen.size() - first));
-    for (std::size_t index = 0; index < batch.size(); ++index) {
-      tags[index] = tag_of_name(batch[index].key);
-    }
-    bus.store.index.prefetch(std::span(tags).first(batch.size()));
-    for (std::size_t index = 0; index < batch.size(); ++index) {
-      const Hash hash = present_hash(bus, batch[index].key, tags[index]);
-      if (hash != batch[index].hash) differing.push_back({batch[index].key, hash});
-    }
+  std::array<NameTag, 4 * kLead> tags{};
+  const auto tag_at = [&](std::size_t index) -> NameTag& { return tags[index % tags.size()]; };
+  for (std::size_t step = 0; step < seen.size() + 2 * kLead; ++step) {
+    if (step + kLead < seen.size()) prefetch_for_reading(seen[step + kLead].key.data());
+    if (step < seen.size()) tag_at(step) = tag_of_name(seen[step].key);
+    bus.store.index.prefetch(tag_at(step), tag_at(step - kLead));
+    if (step < 2 * kLead) continue;
+    const KeyHash& each = seen[step - 2 * kLead];
+    const Hash hash = present_hash(bus, each.key, tag_at(step - 2 * kLead));
+    if (hash != each.hash) differing.push_back({each.key, hash});
   }
   return differing;
 }

@@ -50,7 +50,7 @@ void ValueBuilder::copy_name(std::string_view name) const {
   value_.key_hold_ = {std::shared_ptr<Attachment>(copy, &bus_), kNoSlot};
 }
 
-bool read_hash(Attachment& bus, const Key& key, Snapshot& last, Hash& hash) {
+[[gnu::flatten]] bool read_hash(Attachment& bus, const Key& key, Snapshot& last, Hash& hash) {
   while (key.read(last)) {
     const Ref block = last.version.block();
     hash = known_hash(bus.store.segment, last.version);

@@ -1,5 +1,7 @@
 #include "watcher.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "messages.hpp"
@@ -35,16 +37,24 @@ constexpr std::size_t unsorted_allowance(std::size_t keys) { return 16 + keys / 
 
 template <class T>
 void reserve_roomily(std::vector<T>& items, std::size_t count) {
-  if (items.capacity() < count) items.reserve(std::max(count, items.capacity() * 3 / 2));
+  if (items.capacity() >= count) return;
+  items.reserve(std::max(count, items.capacity() * 3 / 2));
+  // A scan touches these arrays at random, so a large one would spend its time in page walks.
+  const auto start = reinterpret_cast<std::uintptr_t>(items.data());
+  const std::uintptr_t from = round_up(start, kHugePageBytes);
+  const std::uintptr_t to =
+      (start + items.capacity() * sizeof(T)) / kHugePageBytes * kHugePageBytes;
+  if (from < to) madvise(reinterpret_cast<void*>(from), to - from, MADV_HUGEPAGE);
 }
 
 }  // namespace
 
 Watcher::Watcher(std::shared_ptr<Attachment> bus, const std::vector<std::string>& keys,
                  Compare compare)
-    : bus_(std::move(bus)), compare_(compare), names_(keys), entries_(keys.size()) {
+    : bus_(std::move(bus)), compare_(compare), names_(keys) {
   births_seen_ = usable(bus_).header().birth_count.load();
   reserve();
+  entries_.resize(names_.size());
   for (std::uint32_t position = 0; position < names_.size(); ++position) {
     validate_key(names_[position]);
     by_tag_.push_back({tag_of_name(names_[position]), position});
@@ -58,6 +68,7 @@ void Watcher::reserve() {
   const std::size_t keys = names_.size();
   const std::size_t rows = keys + unsorted_allowance(keys) + 1;
   const std::size_t pages = std::min<std::size_t>(keys, bus_->store.segment.chunk_limit()) + 1;
+  reserve_roomily(entries_, keys);
   reserve_roomily(by_tag_, keys);
   reserve_roomily(rows_, rows);
   reserve_roomily(seen_, rows);
@@ -289,7 +300,7 @@ std::span<const std::size_t> Watcher::scan() {
   for_each_fetched(
       suspects_,
       [&](std::uint32_t row) {
-        Key::prefetch(segment, rows_[row].number);
+        Key::prefetch_value(segment, rows_[row].number);
         fetch(&entries_[rows_[row].position], 1);
       },
       [&](std::uint32_t row) { examine(row, epoch); });

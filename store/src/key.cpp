@@ -10,11 +10,6 @@ bool Key::copy_name(KeyName& into) const noexcept {
   return exists();
 }
 
-bool Key::is_named(std::string_view name) const noexcept {
-  KeyName own;
-  return copy_name(own) && own.view() == name;
-}
-
 Hash known_hash(const Segment& segment, const Version& version) noexcept {
   if (!version.present()) return 0;
   if (version.form == Form::embedded) {

@@ -72,11 +72,14 @@ class Key {
     return segment.chunk(chunk).state.load() == BlockState(Role::key_page).bits();
   }
 
-  // These start fetching all of a cell, or its last line. The number may be garbage.
+  // These start fetching a cell, or part of it. The number may be garbage.
   static void prefetch(const Segment& segment, KeyNumber number) noexcept {
+    prefetch_name(segment, number);
+    prefetch_value(segment, number);
+  }
+  static void prefetch_value(const Segment& segment, KeyNumber number) noexcept {
     prefetch_for_reading(address_of(segment, number));
     prefetch_for_reading(address_of(segment, number) + 64);
-    prefetch_name(segment, number);
   }
   static void prefetch_name(const Segment& segment, KeyNumber number) noexcept {
     prefetch_for_reading(address_of(segment, number) + offsetof(KeyCell, origin));
@@ -132,7 +135,11 @@ class Key {
     return {segment_->at<KeyExtension>(block)->name(), size, block};
   }
   [[nodiscard]] bool copy_name(KeyName& into) const noexcept;
-  [[nodiscard]] bool is_named(std::string_view name) const noexcept;
+  [[nodiscard]] bool is_named(std::string_view name) const noexcept {
+    const NamePlace place = name_place();
+    if (place.size != name.size() || (place.block != 0 && !exists())) return false;
+    return equals_words(place.bytes, name.data(), name.size()) && exists();
+  }
 
   /// Every version of this key has a higher number.
   [[nodiscard]] Seq base_seq() const noexcept { return cell_->origin.load(kRelaxed) >> 16; }

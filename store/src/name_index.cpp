@@ -36,7 +36,7 @@ bool NameIndex::is_unchanged(const Table& table) const noexcept {
   return segment_.header().structure_version.load() == table.version;
 }
 
-Key NameIndex::find(std::string_view name, NameTag tag) const noexcept {
+[[gnu::flatten]] Key NameIndex::find(std::string_view name, NameTag tag) const noexcept {
   for (;;) {
     const Table seen = table();
     std::size_t index = seen.home(tag);
@@ -53,17 +53,15 @@ Key NameIndex::find(std::string_view name, NameTag tag) const noexcept {
   }
 }
 
-void NameIndex::prefetch(std::span<const NameTag> tags) const noexcept {
+[[gnu::flatten]] void NameIndex::prefetch(NameTag far_ahead, NameTag ahead) const noexcept {
   const Table seen = table();
   if (seen.entries.empty()) return;
-  for (const NameTag tag : tags) prefetch_for_reading(&seen.entries[seen.home(tag)]);
-  for (const NameTag tag : tags) {
-    std::size_t index = seen.home(tag);
-    for (int probes = 0; probes < 8; ++probes, index = seen.after(index)) {
-      const std::uint64_t entry = seen.entries[index].load(kRelaxed);
-      if (entry >> 32 == tag) Key::prefetch(segment_, static_cast<KeyNumber>(entry));
-      if (entry >> 32 == tag || entry == kEmpty) break;
-    }
+  prefetch_for_reading(&seen.entries[seen.home(far_ahead)]);
+  std::size_t index = seen.home(ahead);
+  for (int probes = 0; probes < 16; ++probes, index = seen.after(index)) {
+    const std::uint64_t entry = seen.entries[index].load(kRelaxed);
+    if (entry >> 32 == ahead) return Key::prefetch(segment_, static_cast<KeyNumber>(entry));
+    if (entry == kEmpty) return;
   }
 }
 

@@ -27,8 +27,9 @@ class NameIndex {
     return find(name, tag_of_name(name));
   }
 
-  /// Starts fetching all that these look-ups will need, so that their cache misses overlap.
-  void prefetch(std::span<const NameTag> tags) const noexcept;
+  /// For a stream of look-ups, so that their cache misses overlap: starts fetching the entry of one
+  /// that is far ahead, and the key of one whose entry should have come by now.
+  void prefetch(NameTag far_ahead, NameTag ahead) const noexcept;
 
   // Under the set-up lock.
 

@@ -53,6 +53,23 @@ inline void store_words(void* to, const void* from, std::size_t size) noexcept {
   target->store(word, kRelaxed);
 }
 
+/// Whether `store_words` of those bytes would change nothing.
+inline bool equals_words(const void* shared, const void* bytes, std::size_t size) noexcept {
+  for (std::size_t offset = 0; offset < size; offset += 8) {
+    std::uint64_t stored = 0;
+    std::uint64_t given = 0;
+    load_words(&stored, static_cast<const std::byte*>(shared) + offset, 8);
+    const auto* const source = static_cast<const unsigned char*>(bytes) + offset;
+    if (size - offset >= 8) {
+      std::memcpy(&given, source, 8);
+    } else {
+      for (std::size_t index = size - offset; index-- > 0;) given = given << 8 | source[index];
+    }
+    if (stored != given) return false;
+  }
+  return true;
+}
+
 inline void zero_words(void* to, std::size_t size) noexcept {
   auto* target = static_cast<Word*>(to);
   for (std::size_t offset = 0; offset < size; offset += 8) (target++)->store(0, kRelaxed);
