@@ -119,6 +119,9 @@ class Audience {
       mask.store(mask.load(kRelaxed) | bit(interest.subscriber), kRelaxed);
     }
     lane.push(interest.index, seq, draft.version, draft.bytes.data());
+    // For vetting the last block. Any later, it would take the line just as the subscriber needs
+    // it.
+    if (draft.version.form == Form::held) lane.catch_up();
     if (draft.hint != nullptr) *draft.hint = lane.hint();
     return true;
   }

@@ -73,8 +73,8 @@ std::uint64_t LaneView::queued_bytes() const noexcept {
   return std::min(pushed - std::min(pushed, lane->taken_bytes.load()), kMaxCapacityBytes);
 }
 
-bool LaneView::names(Ref block, std::uint64_t time_ns) const noexcept {
-  const std::uint64_t head = lane->head.load();                              // [taken]
+bool LaneView::names_from(const Word& position, Ref block, std::uint64_t time_ns) const noexcept {
+  const std::uint64_t head = position.load();                                // [taken]
   std::uint64_t tail = lane->tail.load();                                    // [ready]
   if (lane->entry(tail, depth).mark.load() == Lane::mark_for(tail)) ++tail;  // Its writer died.
 
@@ -88,7 +88,7 @@ bool LaneView::names(Ref block, std::uint64_t time_ns) const noexcept {
     // An entry that has been taken, and perhaps overwritten since, is older than any still queued.
     // [overtaken] Pairs with the fence in `LaneWriter::push`.
     std::atomic_thread_fence(kAcquire);
-    if (middle < lane->head.load() || version.time_ns < time_ns) {
+    if (middle < position.load() || version.time_ns < time_ns) {
       low = middle + 1;
     } else {
       high = middle;

@@ -25,6 +25,11 @@ struct LaneHint {
     if (lane != nullptr) prefetch_for_writing(&lane->entry(lane->tail.load(kRelaxed), depth));
   }
 
+  /// Starts fetching what `LaneWriter::catch_up` will read.
+  void begin_catching_up() const noexcept {
+    if (lane != nullptr) prefetch_for_reading(&lane->head);
+  }
+
   Lane* lane = nullptr;
   std::uint32_t depth = 0;
 };
@@ -42,17 +47,18 @@ class LaneWriter {
   explicit operator bool() const noexcept { return lane_ != nullptr; }
   [[nodiscard]] LaneHint hint() const noexcept { return {lane_, depth_}; }
   [[nodiscard]] bool has_room() const noexcept {
-    if (tail() - lane_->known_head < depth_) [[likely]]
+    if (tail() - lane_->known_head.load(kRelaxed) < depth_) [[likely]]
       return true;
     catch_up();
-    return tail() - lane_->known_head < depth_;
+    return tail() - lane_->known_head.load(kRelaxed) < depth_;
   }
   /// Never less than the truth; exact just after `catch_up`.
   [[nodiscard]] std::uint64_t queued_bytes() const noexcept {
     return lane_->pushed_bytes.load(kRelaxed) - lane_->known_taken_bytes;
   }
   void catch_up() const noexcept {
-    lane_->known_head = lane_->head.load(kAcquire);  // [taken] Pairs with `LaneReader::pop`.
+    // [taken] Pairs with `LaneReader::pop`, and passes that on to `LaneView::names`.
+    lane_->known_head.store(lane_->head.load(kAcquire), kRelease);
     lane_->known_taken_bytes = lane_->taken_bytes.load(kRelaxed);
   }
 
@@ -188,7 +194,12 @@ struct LaneView {
   [[nodiscard]] std::uint64_t length() const noexcept;
   [[nodiscard]] std::uint64_t queued_bytes() const noexcept;
   /// Whether the entry made at that time is still queued, and names that block.
-  [[nodiscard]] bool names(Ref block, std::uint64_t time_ns) const noexcept;
+  [[nodiscard]] bool names(Ref block, std::uint64_t time_ns) const noexcept {
+    // The writer's copy of the position often settles it, and leaves the subscriber its line.
+    return names_from(lane->known_head, block, time_ns) && names_from(lane->head, block, time_ns);
+  }
+  [[nodiscard]] bool names_from(const Word& position, Ref block,
+                                std::uint64_t time_ns) const noexcept;
 
   Lane* lane = nullptr;
   std::uint32_t depth = 0;

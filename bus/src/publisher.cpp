@@ -99,6 +99,7 @@ struct PublisherCore::State {
   }
 
   Outcome try_lend(std::size_t size, Loan& loan) const noexcept {
+    hint.begin_catching_up();
     Block block;
     const Outcome outcome = allocate_value(*bus, size, block);
     if (!outcome.ok()) return outcome;

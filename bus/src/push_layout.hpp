@@ -181,7 +181,7 @@ struct Lane {
   // Written by the writer.
   alignas(64) Word tail;
   Word pushed_bytes;
-  std::uint64_t known_head;  // Copies of the subscriber's line, read again only when they must be.
+  Word known_head;  // Copies of the subscriber's line, read again only when they must be.
   std::uint64_t known_taken_bytes;
   ParticipantId writer;  // If this is someone else, it may have died in mid-push.
 
