@@ -1,5 +1,4 @@
 // `changed` on 1,000 names out of a million, against Redis's MGET of the same names.
-#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <random>
@@ -72,8 +71,7 @@ Figures measure() {
                     {"cold_x_faster", cold_times_faster},
                     {"warm_ns", median(warm_ns)},
                     {"warm_redis_ns", median(redis_warm_ns)},
-                    {"warm_x_faster", warm_times_faster},
-                    {"x_faster", std::min(cold_times_faster, warm_times_faster)}}};
+                    {"warm_x_faster", warm_times_faster}}};
 }
 
 }  // namespace

@@ -73,7 +73,8 @@ void Watcher::reserve() {
   reserve_roomily(rows_, rows);
   reserve_roomily(seen_, rows);
   reserve_roomily(suspects_, rows);
-  reserve_roomily(changed_, rows);
+  reserve_roomily(changed_, keys);
+  unreported_.resize(keys);
   reserve_roomily(runs_, keys);
   reserve_roomily(changed_runs_, keys);
   reserve_roomily(changed_pages_, pages);
@@ -273,7 +274,7 @@ void Watcher::examine(std::uint32_t row, std::uint64_t epoch) {
   }
   if (found == entry.reported) return;
   entry.reported = found;
-  changed_.push_back(position);
+  unreported_.insert(position);
 }
 
 std::span<const std::size_t> Watcher::scan() {
@@ -296,7 +297,6 @@ std::span<const std::size_t> Watcher::scan() {
     find_suspects_in({row, rows_[row].number, 1});
   }
 
-  changed_.clear();
   for_each_fetched(
       suspects_,
       [&](std::uint32_t row) {
@@ -305,8 +305,8 @@ std::span<const std::size_t> Watcher::scan() {
       },
       [&](std::uint32_t row) { examine(row, epoch); });
   epoch_ = epoch;
-  std::ranges::sort(changed_);
-  changed_.erase(std::ranges::unique(changed_).begin(), changed_.end());
+  changed_.clear();
+  unreported_.move_into(changed_);
   return changed_;
 }
 

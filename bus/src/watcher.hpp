@@ -19,6 +19,7 @@
 
 #include "attachment.hpp"
 #include "compare.hpp"
+#include "position_set.hpp"
 
 namespace latchbus::detail {
 
@@ -94,6 +95,7 @@ class Watcher {
   std::vector<std::uint32_t> changed_pages_;
   std::vector<Run> changed_runs_;
   std::vector<std::uint32_t> suspects_;
+  PositionSet unreported_;
   std::vector<std::size_t> changed_;
   std::uint64_t epoch_ = 0;  // Pages with an earlier stamp hold no news.
   std::uint64_t births_seen_ = 0;
