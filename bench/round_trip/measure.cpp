@@ -25,9 +25,14 @@ constexpr std::size_t kFloorTripsABlock = 2000;
 // Rounds that are thrown away, while queues go round once and their pages are first touched.
 constexpr std::size_t kWarmUpRounds = 5;
 
-// A virtual machine's host moves the cores about. The floor is well under this when they share a
-// cache, and well over it when they do not.
-constexpr double kNearFloorLimitNs = 300;
+/// Where a virtual machine's host has put the two processors, as told by the floor.
+struct Placement {
+  const char* name;
+  double from_ns;
+  double to_ns;
+};
+constexpr auto kPlacements =
+    std::to_array<Placement>({{"one_core", 0, 85}, {"near", 85, 300}, {"far", 300, 1e9}});
 
 struct Summary {
   double p50_ns;
@@ -37,8 +42,7 @@ struct Summary {
   /// The same ratio of the blocks' means. It counts the tail, and is finer than the clock's tick.
   double mean_times_floor;
   /// The ratio over the rounds of each placement alone, or 0 if there were too few.
-  double near_times_floor;
-  double far_times_floor;
+  std::array<double, kPlacements.size()> placed_times_floor;
   double sleeps_a_trip;
 };
 
@@ -66,13 +70,18 @@ class Series {
     return median_ratio(medians_ns_, other.medians_ns_);
   }
 
-  [[nodiscard]] double times_where(const Series& floor, bool near) const {
-    Samples ratios;
-    for (std::size_t round = 0; round < medians_ns_.size(); ++round) {
-      const double floor_ns = floor.medians_ns_[round];
-      if ((floor_ns < kNearFloorLimitNs) == near) ratios.push_back(medians_ns_[round] / floor_ns);
+  [[nodiscard]] auto times_by_placement(const Series& floor) const {
+    std::array<double, kPlacements.size()> times{};
+    for (std::size_t index = 0; index < times.size(); ++index) {
+      Samples ratios;
+      for (std::size_t round = 0; round < medians_ns_.size(); ++round) {
+        const double floor_ns = floor.medians_ns_[round];
+        if (floor_ns < kPlacements[index].from_ns || floor_ns >= kPlacements[index].to_ns) continue;
+        ratios.push_back(medians_ns_[round] / floor_ns);
+      }
+      if (ratios.size() >= 20) times[index] = median(ratios);
     }
-    return ratios.size() >= 20 ? median(ratios) : 0;
+    return times;
   }
 
   [[nodiscard]] Summary summary(const Series& floor) const {
@@ -81,8 +90,7 @@ class Series {
             .p999_ns = percentile(trips_ns_, 99.9),
             .times_floor = times(floor),
             .mean_times_floor = median_ratio(means_ns_, floor.means_ns_),
-            .near_times_floor = times_where(floor, true),
-            .far_times_floor = times_where(floor, false),
+            .placed_times_floor = times_by_placement(floor),
             .sleeps_a_trip = mean(sleeps_a_trip_)};
   }
 
@@ -191,10 +199,10 @@ Figures measure_round_trips(const std::vector<Subject>& subjects, Schedule sched
     add_percentiles(figures, prefix, summary);
     figures.named[prefix + "x_floor"] = summary.times_floor;
     figures.named[prefix + "x_floor_mean"] = summary.mean_times_floor;
-    if (summary.near_times_floor != 0)
-      figures.named[prefix + "x_floor_near"] = summary.near_times_floor;
-    if (summary.far_times_floor != 0)
-      figures.named[prefix + "x_floor_far"] = summary.far_times_floor;
+    for (std::size_t place = 0; place < kPlacements.size(); ++place) {
+      const double times = summary.placed_times_floor[place];
+      if (times != 0) figures.named[prefix + "x_floor_" + kPlacements[place].name] = times;
+    }
     // Shows whether a subject that should sleep did, and gives away a polled one that does.
     if (summary.sleeps_a_trip >= 0.001) figures.named[prefix + "sleeps"] = summary.sleeps_a_trip;
   }

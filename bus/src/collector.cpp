@@ -19,7 +19,7 @@ std::uint64_t Collector::churn() const noexcept {
 // It grows with the bus, so that the passes cost each key a constant.
 std::uint64_t Collector::churn_between_passes() const noexcept {
   return std::min<std::uint64_t>(32768, bus_.store.segment.capacity() / 8192) +
-         bus_.header().setup.key_count.load(kRelaxed) / 8;
+         bus_.header().setup.key_count.load(kRelaxed) / 32;
 }
 
 bool Collector::is_due() const noexcept {

@@ -109,7 +109,9 @@ bool NameIndex::rebuild() const noexcept {
   const auto keys = static_cast<std::size_t>(std::ranges::count_if(old.entries, is_used));
   state.key_count.store(keys);
 
-  const Block block = heap_.allocate((std::max(keys * 2, kLeastEntries) + 1) * sizeof(Word));
+  // In coarse steps, so that under churn each table fits the hole that the one before last left.
+  const std::size_t entries = std::max(keys * 2, kLeastEntries);
+  const Block block = heap_.allocate(round_up(entries, std::bit_floor(entries) / 4) * sizeof(Word));
   if (!block) return false;
   Word* const words = segment_.at<Word>(block.ref());
   const Table fresh{{words + 1, block.capacity() / sizeof(Word) - 1}};
