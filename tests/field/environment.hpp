@@ -26,13 +26,6 @@ namespace latchbus::test {
 #endif
 inline constexpr bool kSanitized = LATCHBUS_SANITIZED != 0;
 
-/// TSan cannot join a thread that was started after a fork from a process with several.
-#if defined(__SANITIZE_THREAD__)
-inline constexpr bool kThreadsAfterFork = false;
-#else
-inline constexpr bool kThreadsAfterFork = true;
-#endif
-
 /// Attaches in the child of a process that has a housekeeping thread.
 inline Bus open_in_child(const ScratchBus& bus) {
   BusOptions options = bus.options();

@@ -1,5 +1,7 @@
 #include "support/scratch_bus.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdlib>
@@ -32,7 +34,15 @@ ScratchDirectory::~ScratchDirectory() {
 }
 
 ScratchBus::ScratchBus(BusOptions options)
-    : options_(placed_in(std::move(options), directory_.path())), bus_(open()) {}
+    : creator_pid_(getpid()),
+      options_(placed_in(std::move(options), directory_.path())),
+      bus_(open()) {}
+
+Bus ScratchBus::open() const {
+  BusOptions options = options_;
+  if (!kThreadsAfterFork && getpid() != creator_pid_) options.housekeeping_thread = false;
+  return Bus::open(kName, options);
+}
 
 ScratchBus::~ScratchBus() {
   if (!final_check_) return;

@@ -20,6 +20,13 @@ inline constexpr std::size_t kMiB = 1024 * kKiB;
 /// For waits that should end at once. It is long only so that a loaded machine cannot fail a test.
 inline constexpr Duration kPatience = std::chrono::seconds(30);
 
+/// TSan cannot join a thread that was started after a fork from a process with several.
+#if defined(__SANITIZE_THREAD__)
+inline constexpr bool kThreadsAfterFork = false;
+#else
+inline constexpr bool kThreadsAfterFork = true;
+#endif
+
 /// A fresh directory in /dev/shm, deleted with this object.
 class ScratchDirectory {
  public:
@@ -48,13 +55,14 @@ class ScratchBus {
   Bus& operator*() { return bus_; }
 
   /// Attaches again, as a child process must.
-  [[nodiscard]] Bus open() const { return Bus::open(kName, options_); }
+  [[nodiscard]] Bus open() const;
   [[nodiscard]] const BusOptions& options() const { return options_; }
   /// For a test that removes or damages the bus on purpose.
   void skip_final_check() { final_check_ = false; }
 
  private:
   ScratchDirectory directory_;
+  int creator_pid_;
   BusOptions options_;
   Bus bus_;
   bool final_check_ = true;
