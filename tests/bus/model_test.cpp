@@ -174,6 +174,7 @@ TEST(Model, EveryWayOfReadingConvergesBesideConcurrentWriters) {
   for (std::uint64_t round = 0; round < 12 && !HasFailure(); ++round) {
     std::atomic<std::size_t> running = models.size();
     std::vector<std::jthread> writers;
+    writers.reserve(models.size());
     for (std::size_t writer = 0; writer < models.size(); ++writer) {
       writers.emplace_back([&, writer] {
         std::mt19937_64 random(seed * 1000 + round * 10 + writer);

@@ -17,9 +17,10 @@ using testing::UnorderedElementsAre;
 std::vector<std::string> heard(Subscriber& subscriber) {
   std::vector<std::string> lines;
   for (const Update& update : drain(subscriber)) {
-    std::string line(update.key());
-    line = update.kind() == Kind::erased ? "-" + line : line + "=" + update.text();
-    if (update.kind() == Kind::created) line.insert(line.begin(), '+');
+    std::string line;
+    if (update.kind() != Kind::updated) line += update.kind() == Kind::created ? '+' : '-';
+    line += update.key();
+    if (update.kind() != Kind::erased) line.append("=").append(update.text());
     if (update.missed() != 0) line += " (missed " + std::to_string(update.missed()) + ")";
     lines.push_back(line);
   }
