@@ -40,7 +40,9 @@ ScratchBus::ScratchBus(BusOptions options)
 
 Bus ScratchBus::open() const {
   BusOptions options = options_;
-  if (!kThreadsAfterFork && getpid() != creator_pid_) options.housekeeping_thread = false;
+  // qemu-user, like TSan, cannot start a thread after a fork from a process with several.
+  const bool threads_after_fork = kThreadsAfterFork && LATCHBUS_EMULATED == 0;
+  if (!threads_after_fork && getpid() != creator_pid_) options.housekeeping_thread = false;
   return Bus::open(kName, options);
 }
 
