@@ -75,8 +75,10 @@ bool Holds::anyone_holds(Ref block) const noexcept {
   bool held = false;
   for (std::uint32_t base = 0; base < participants_.slot_limit() && !held; base += 64) {
     for_each_bit(segment_.header().holders[base / 64].load(), base, [&](std::uint32_t slot) {
+      // A slot that was never used has no table, whatever a damaged header says.
       held = held ||
-             (table_holds(segment_.hold_table(slot), block) && participants_.active_in(slot) != 0);
+             (slot < participants_.slot_limit() && table_holds(segment_.hold_table(slot), block) &&
+              participants_.active_in(slot) != 0);
     });
   }
   return held;
