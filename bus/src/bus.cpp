@@ -13,12 +13,12 @@ namespace {
 using namespace detail;
 
 Outcome put_value(Attachment& bus, std::string_view key, std::span<const std::byte> bytes,
-                  std::optional<Seq> expected) {
+                  std::optional<Seq> expected, TypeId type = 0) {
   validate_key(key);
   Target target{key};
-  CopiedDraft draft(bus, 0, bytes);
+  CopiedDraft draft(bus, type, bytes);
   draft.expected = expected;
-  return persevere(bus, {key, bytes.size()}, [&] { return draft.try_commit_to(target); });
+  return persevere(bus, {key, bytes.size(), type}, [&] { return draft.try_commit_to(target); });
 }
 
 bool erase_value(Attachment& bus, std::string_view key, std::optional<Seq> expected) {
@@ -56,6 +56,23 @@ std::optional<Seq> Bus::put_if(std::string_view key, std::span<const std::byte> 
   return outcome.ok() ? std::optional(outcome.seq) : std::nullopt;
 }
 
+Seq Bus::put_as(std::string_view key, const Schema& schema, std::span<const std::byte> bytes) {
+  Attachment& bus = usable(attachment_);
+  validate_schema(schema);
+  const TypeId type = register_type(bus, key, TypeInfo(schema));
+  if (bytes.size() != schema.size * schema.count) {
+    throw_outcome(bus, Status::wrong_size, {key, bytes.size(), type});
+  }
+  return put_value(bus, key, bytes, std::nullopt, type).seq;
+}
+
+Publisher<> Bus::publisher_as(std::string_view key, const Schema& schema,
+                              const PublisherOptions& options) {
+  validate_schema(schema);
+  const TypeInfo type(schema);
+  return Publisher<>({attachment_, key, &type, options});
+}
+
 bool Bus::erase(std::string_view key) {
   return erase_value(require(attachment_), key, std::nullopt);
 }
@@ -79,7 +96,7 @@ bool Bus::alive(WriterId writer) const {
 
 std::optional<Schema> Bus::schema(const Value& value) const {
   const TypeTable& types = usable(attachment_).store.types;
-  const TypeId id = types.find(ValueBuilder::type_of(value));
+  const TypeId id = types.find(value.type_tag());
   return id != 0 ? std::optional(types.schema(id)) : std::nullopt;
 }
 

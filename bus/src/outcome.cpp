@@ -88,6 +88,9 @@ std::string explain(const Attachment& bus, const Outcome& outcome, const Attempt
     case Status::too_large:
       return join("takes values of up to ", in_units(kMaxValueBytes), ", and ", subject,
                   " was given ", attempt.size, " bytes. Split it over several keys");
+    case Status::wrong_size:
+      return join("was given ", attempt.size, " bytes for ", subject, ", whose type is ",
+                  bus.store.types.describe(attempt.type));
     case Status::bad_key_field:
       return join("cannot make a key from ", subject, " with this message: a field has a '/', '+' ",
                   "or '#' or is not UTF-8, or the key would be empty, too long or start with '$'");
@@ -114,6 +117,7 @@ Errc code_of(Status status) noexcept {
     case Status::no_room:
       return Errc::full;
     case Status::type_mismatch:
+    case Status::wrong_size:
       return Errc::type_mismatch;
     case Status::no_writer:
     case Status::no_subscriber:

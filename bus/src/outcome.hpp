@@ -27,6 +27,7 @@ enum class Status : std::uint8_t {
   no_writer,
   no_subscriber,
   too_large,
+  wrong_size,
   bad_key_field,
   bad_loan,
   moved_from,

@@ -24,16 +24,6 @@ Block block_of(const Attachment& bus, std::span<std::byte> loaned) {
   return bus.store.heap.locate(bus.store.segment.ref_of(&header_of(loaned)));
 }
 
-TypeId register_type(Attachment& bus, std::string_view key, const TypeInfo& type) {
-  TypeId id = bus.store.types.find(type.tag);
-  if (id != 0) return id;
-  in_setup(bus, {key}, [&] {
-    id = bus.store.types.add(type);
-    return id != 0 ? Status::done : Status::no_room;
-  });
-  return id;
-}
-
 template <class Step>
 Result<Seq> without_waiting(Step&& step) noexcept {
   for (int looks = 1;; ++looks) {
@@ -66,8 +56,12 @@ struct PublisherCore::State {
     draft.skip_unchanged = options.skip_unchanged;
   }
 
-  /// Points the target at the key for a message. False if its fields make none.
-  bool aim(const std::byte* message) noexcept { return !keyed || aim_by_fields(message); }
+  /// Checks a message's size, and points the target at its key.
+  Status aim(std::span<const std::byte> message) noexcept {
+    if (type != 0 && message.size() != type_bytes) [[unlikely]]
+      return Status::wrong_size;
+    return !keyed || aim_by_fields(message.data()) ? Status::done : Status::bad_key_field;
+  }
   [[gnu::noinline]] bool aim_by_fields(const std::byte* message) noexcept {
     KeyName next;
     if (!keyed->key_template.fill(message, next)) return false;
@@ -82,7 +76,7 @@ struct PublisherCore::State {
     if (const Status status = bus->usability(); status != Status::done) return status;
     if (loan.bus_ != bus) return Status::bad_loan;
     const std::span<std::byte> bytes = loan.bytes_;
-    if (!aim(bytes.data())) return Status::bad_key_field;
+    if (const Status status = aim(bytes); status != Status::done) return status;
 
     Draft draft;
     apply_options(draft);
@@ -120,6 +114,7 @@ struct PublisherCore::State {
   Target target;
   PublisherOptions options;
   TypeId type = 0;
+  std::size_t type_bytes = 0;
   Key claimed;
   LaneHint hint;
   std::unique_ptr<Keyed> keyed;
@@ -140,7 +135,10 @@ PublisherCore::PublisherCore(const std::shared_ptr<Attachment>& bus, std::string
 
   state_ = std::make_unique<State>(bus, key, options);
   State& state = *state_;
-  if (type != nullptr) state.type = register_type(attached, key, *type);
+  if (type != nullptr) {
+    state.type = register_type(attached, key, *type);
+    state.type_bytes = type->schema.size * type->schema.count;
+  }
   if (keyed) {
     state.keyed = std::make_unique<State::Keyed>(State::Keyed{*std::move(key_template), {}});
     return;
@@ -164,7 +162,9 @@ std::string_view PublisherCore::key() const noexcept {
 [[gnu::flatten]] Seq PublisherCore::publish(std::span<const std::byte> bytes) {
   State& state = require(state_);
   state.hint.begin_hand_off();
-  if (!state.aim(bytes.data())) throw_outcome(*state.bus, Status::bad_key_field, {state.name});
+  if (const Status status = state.aim(bytes); status != Status::done) {
+    throw_outcome(*state.bus, status, {state.name, bytes.size(), state.type});
+  }
   CopiedDraft draft(*state.bus, state.type, bytes);
   state.apply_options(draft);
   const auto step = [&] { return draft.try_commit_to(state.target); };
@@ -177,7 +177,7 @@ std::string_view PublisherCore::key() const noexcept {
   if (!state_) return code_of(Status::moved_from);
   State& state = *state_;
   state.hint.begin_hand_off();
-  if (!state.aim(bytes.data())) return code_of(Status::bad_key_field);
+  if (const Status status = state.aim(bytes); status != Status::done) return code_of(status);
   CopiedDraft draft(*state.bus, state.type, bytes);
   state.apply_options(draft);
   return without_waiting([&] { return draft.try_commit_to(state.target); });

@@ -77,7 +77,6 @@ class ValueBuilder {
     update.kind_ = kind;
     update.missed_ = missed;
   }
-  static TypeTag type_of(const Value& value) noexcept { return value.type_; }
 
  private:
   [[nodiscard]] std::byte* bytes_in(Ref block) const noexcept {

@@ -76,4 +76,14 @@ void in_setup(Attachment& bus, const Attempt& attempt, const std::function<Outco
   });
 }
 
+TypeId register_type(Attachment& bus, std::string_view key, const TypeInfo& type) {
+  TypeId id = bus.store.types.find(type.tag);
+  if (id != 0) return id;
+  in_setup(bus, {key}, [&] {
+    id = bus.store.types.add(type);
+    return id != 0 ? Status::done : Status::no_room;
+  });
+  return id;
+}
+
 }  // namespace latchbus::detail

@@ -130,4 +130,7 @@ Outcome persevere(Attachment& bus, const Attempt& attempt, Step&& step,
 /// Perseveres with a step that needs the set-up lock.
 void in_setup(Attachment& bus, const Attempt& attempt, const std::function<Outcome()>& step);
 
+/// The type's place in the bus's table, which gets it if need be. `key` is for messages.
+TypeId register_type(Attachment& bus, std::string_view key, const TypeInfo& type);
+
 }  // namespace latchbus::detail

@@ -1,14 +1,18 @@
 #include <array>
+#include <bit>
+#include <cctype>
 #include <sstream>
 #include <utility>
 
 #include <latchbus/describe.hpp>
+#include <latchbus/types.hpp>
 
 #include "hash.hpp"
 #include "messages.hpp"
 #include "schema_codec.hpp"
 
-namespace latchbus::detail {
+namespace latchbus {
+namespace detail {
 namespace {
 
 constexpr std::array<std::string_view, 7> kKindNames = {"opaque", "bool", "int",   "uint",
@@ -37,6 +41,39 @@ std::string members_of(const Field& parent) {
                  field.count == 1 ? "" : join('[', field.count, ']'));
   }
   return text + "}";
+}
+
+bool has_fitting_size(const Field& field) {
+  switch (field.kind) {
+    case FieldKind::boolean:
+    case FieldKind::character:
+      return field.size == 1;
+    case FieldKind::signed_integer:
+    case FieldKind::unsigned_integer:
+    case FieldKind::floating:
+      return std::has_single_bit(field.size) && field.size <= 16;
+    case FieldKind::opaque:
+    case FieldKind::structure:
+      return field.size != 0;
+  }
+  return false;
+}
+
+void validate_field(const Field& field, std::size_t room, std::size_t depth) {
+  constexpr std::size_t kMaxDepth = 32;
+  const auto require = [&](bool holds, std::string_view otherwise) {
+    if (!holds) fail(Errc::invalid_argument, "in a schema, ", in_quotes(field.name), otherwise);
+  };
+  require(!field.name.empty() && field.name.find('\n') == std::string::npos &&
+              std::isspace(static_cast<unsigned char>(field.name.front())) == 0,
+          " is no name: it is empty, starts with a space, or has a newline");
+  require(has_fitting_size(field), " has a size that its kind cannot have");
+  require(field.offset <= room && field.count <= (room - field.offset) / field.size,
+          " reaches past the end of what holds it");
+  require(field.fields.empty() || field.kind == FieldKind::structure,
+          " has members but is not a structure");
+  require(depth <= kMaxDepth, " is nested more than 32 deep");
+  for (const Field& member : field.fields) validate_field(member, field.size, depth + 1);
 }
 
 }  // namespace
@@ -87,4 +124,11 @@ TypeTag tag_of(const Schema& schema) {
          (schema.fields.empty() ? 0 : half(encode_schema(schema)));
 }
 
-}  // namespace latchbus::detail
+}  // namespace detail
+
+void validate_schema(const Schema& schema) {
+  if (schema.offset != 0) detail::fail(Errc::invalid_argument, "a schema must start at offset 0");
+  detail::validate_field(schema, kMaxValueBytes, 0);
+}
+
+}  // namespace latchbus

@@ -181,7 +181,7 @@ TEST(Subscriber, ThatIsStalledPinsOnlyItsOwnValuesAmongHundredsOfOthers) {
 }
 
 TEST(Subscriber, GetsEachKeyAndEachThreadInOrderFromRacingWriters) {
-  struct Message {
+  struct Counted {
     int thread;
     int count;
   };
@@ -191,8 +191,8 @@ TEST(Subscriber, GetsEachKeyAndEachThreadInOrderFromRacingWriters) {
   writers.reserve(3);
   for (int thread = 0; thread < 3; ++thread) {
     writers.emplace_back([&, thread] {
-      std::array publishers{bus->publisher<Message>("a", {.backpressure = true}),
-                            bus->publisher<Message>("b", {.backpressure = true})};
+      std::array publishers{bus->publisher<Counted>("a", {.backpressure = true}),
+                            bus->publisher<Counted>("b", {.backpressure = true})};
       for (int count = 1; count <= 5000; ++count) publishers[count % 2].publish({thread, count});
     });
   }
@@ -201,7 +201,7 @@ TEST(Subscriber, GetsEachKeyAndEachThreadInOrderFromRacingWriters) {
   for (int left = 15'000; left > 0; --left) {
     const Update update = subscriber.next(kPatience).value();
     EXPECT_EQ(update.seq(), ++last_seq[std::string(update.key())]);
-    EXPECT_EQ(update.as<Message>().count, ++last_count.at(update.as<Message>().thread));
+    EXPECT_EQ(update.as<Counted>().count, ++last_count.at(update.as<Counted>().thread));
   }
 }
 

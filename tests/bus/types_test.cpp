@@ -222,5 +222,43 @@ TEST(KeyFromFields, RefusesWhatCannotMakeAKey) {
   EXPECT_EQ(bus->stats().keys, 0);
 }
 
+TEST(RunTimeTypes, AreTheSameTypeAsTheCompiledOne) {
+  ScratchBus bus;
+  const Pose pose{1, 2, 3};
+  const auto bytes = std::as_bytes(std::span(&pose, 1));
+  bus->put_as("put", schema_of<Pose>(), bytes);
+  bus->publisher_as("published", schema_of<Pose>()).publish(bytes);
+
+  EXPECT_EQ(bus->reader<Pose>("put").read()->value.y, 2);
+  EXPECT_EQ(bus->schema(*bus->get("published")), schema_of<Pose>());
+  EXPECT_EQ(bus->get("put")->type_tag(), bus->get("published")->type_tag());
+  EXPECT_EQ(bus->publisher<Pose>("put").publish(pose), 2);
+}
+
+TEST(RunTimeTypes, RefuseValuesOfAnotherSize) {
+  ScratchBus bus;
+  Publisher<> publisher = bus->publisher_as("pose", schema_of<Pose>());
+  const auto refusal = Fails(Errc::type_mismatch, {"5 bytes", "Pose"});
+  EXPECT_THAT([&] { publisher.publish("short"); }, refusal);
+  EXPECT_THAT([&] { publisher.publish(publisher.loan(5)); }, refusal);
+  EXPECT_THAT([&] { bus->put_as("pose", schema_of<Pose>(), std::array<std::byte, 5>{}); }, refusal);
+  EXPECT_EQ(publisher.try_publish("short").error(), Errc::type_mismatch);
+  EXPECT_FALSE(bus->get("pose"));
+}
+
+TEST(RunTimeTypes, MustHoldTogether) {
+  const auto refused = [](const std::function<void(Field&)>& spoil, const std::string& words) {
+    Schema schema = schema_of<Pose>();
+    spoil(schema.fields[2]);
+    EXPECT_THAT([&] { validate_schema(schema); }, Fails(Errc::invalid_argument, {words}));
+  };
+  validate_schema(schema_of<Nested>());
+  refused([](Field& field) { field.offset = 17; }, "'theta' reaches past");
+  refused([](Field& field) { field.count = std::size_t{1} << 61; }, "'theta' reaches past");
+  refused([](Field& field) { field.size = 3; }, "'theta' has a size");
+  refused([](Field& field) { field.name = "two\nlines"; }, "no name");
+  refused([](Field& field) { field.fields.emplace_back(); }, "not a structure");
+}
+
 }  // namespace
 }  // namespace latchbus::test

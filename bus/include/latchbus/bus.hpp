@@ -96,6 +96,11 @@ class LATCHBUS_API Bus {
   /// The type that a value of this bus was published as. Empty for bytes.
   [[nodiscard]] std::optional<Schema> schema(const Value& value) const;
 
+  /// For a type that is known only at run time. Each value must have the schema's size.
+  Publisher<> publisher_as(std::string_view key, const Schema& schema,
+                           const PublisherOptions& options = {});
+  Seq put_as(std::string_view key, const Schema& schema, std::span<const std::byte> bytes);
+
   // Push ----------------------------------------------------------------------------------------
 
   [[nodiscard]] Subscriber subscribe(std::span<const std::string> patterns,

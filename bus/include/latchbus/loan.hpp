@@ -60,7 +60,7 @@ class LATCHBUS_API Loan {
 };
 
 /// A loan that is one `T`. No constructor has run, so write every field.
-template <Message T>
+template <Publishable T>
 class TypedLoan {
  public:
   TypedLoan() noexcept = default;

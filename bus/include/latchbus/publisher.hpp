@@ -54,7 +54,7 @@ class LATCHBUS_API PublisherCore {
 /// in "ticks/{symbol}"; `{{` and `}}` then stand for braces.
 template <class T = void>
 class Publisher {
-  static_assert(Message<T>, "a published type must be trivially copyable, and not a pointer");
+  static_assert(Publishable<T>, "a published type must be trivially copyable, and not a pointer");
 
  public:
   Seq publish(const T& value) {

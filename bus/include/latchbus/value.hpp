@@ -82,6 +82,8 @@ class LATCHBUS_API Value {
   [[nodiscard]] Clock::time_point time() const noexcept { return time_; }
   [[nodiscard]] Duration age() const noexcept { return detail::age_of(time_); }
   [[nodiscard]] WriterId writer() const noexcept { return writer_; }
+  /// The same for values of the same type, and 0 for bytes: a key for caching `Bus::schema`.
+  [[nodiscard]] std::uint64_t type_tag() const noexcept { return type_; }
 
   [[nodiscard]] std::string text() const {
     return {reinterpret_cast<const char*>(bytes().data()), size_};
@@ -89,7 +91,7 @@ class LATCHBUS_API Value {
 
   /// A copy as a `T`. Throws `Errc::type_mismatch` unless it was published as a `T`, or as bytes
   /// of the same size.
-  template <Message T>
+  template <Publishable T>
   [[nodiscard]] T as() const {
     require<T>();
     std::array<std::byte, sizeof(T)> copy;
@@ -98,7 +100,7 @@ class LATCHBUS_API Value {
   }
 
   /// Like `as`, but a view with no copy.
-  template <Message T>
+  template <Publishable T>
     requires(alignof(T) <= 16 || sizeof(T) > kMaxCopiedBytes)
   [[nodiscard]] const T& view() const {
     require<T>();

@@ -48,8 +48,8 @@ namespace latchbus {
 
 /// A type that can cross between processes as its bytes. It must hold no pointers.
 template <class T>
-concept Message = std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> && !std::is_array_v<T> &&
-                  alignof(T) <= 64;
+concept Publishable = std::is_trivially_copyable_v<T> && !std::is_pointer_v<T> &&
+                      !std::is_array_v<T> && alignof(T) <= 64;
 
 namespace detail {
 
@@ -176,4 +176,10 @@ void clear_padding(T* object) noexcept {
 }
 
 }  // namespace detail
+
+/// What a bus records of a type that is published on it.
+template <Publishable T>
+const Schema& schema_of() {
+  return detail::type_info<T>()->schema;
+}
 }  // namespace latchbus

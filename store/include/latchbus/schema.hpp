@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <latchbus/export.hpp>
+
 namespace latchbus {
 
 enum class FieldKind : std::uint8_t {
@@ -31,5 +33,9 @@ struct Field {
 
 /// A whole type is a field at offset 0 that bears the type's name.
 using Schema = Field;
+
+/// For a schema made at run time. Throws `Errc::invalid_argument`, naming the field, unless every
+/// field has a name and a size that suits its kind, and lies within its structure.
+LATCHBUS_API void validate_schema(const Schema& schema);
 
 }  // namespace latchbus
