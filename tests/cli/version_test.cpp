@@ -86,7 +86,7 @@ TEST_F(Versions, DiffNamesTheFieldsOfADescribedStruct) {
                                                      "joints[1].angle: 0.1 -> 0.2\n"
                                                      "joints[1].turns: 1 -> -1\n"
                                                      "ticks: 0 -> 18446744073709551615\n"
-                                                     "load: 1.5 -> \"inf\"\n"));
+                                                     "load: 1.5 -> \"Infinity\"\n"));
 }
 
 TEST_F(Versions, DiffShowsAPublishedNumberAsANumber) {

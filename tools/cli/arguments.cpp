@@ -7,11 +7,11 @@
 
 #include <CLI/CLI.hpp>
 
+#include "common/quantities.hpp"
+#include "common/text.hpp"
 #include "input.hpp"
-#include "quantities.hpp"
-#include "text.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 namespace {
 
 // Keys and values can be any text, but CLI11 gives a meaning to some words, such as `++`, `[a,b]`
@@ -253,4 +253,4 @@ Invocation parse_arguments(const std::vector<std::string>& words) {
   return invocation;
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

@@ -6,7 +6,7 @@
 
 #include "commands.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 
 struct Invocation {
   Command command = nullptr;  ///< Null after `--help` or `--version`.
@@ -17,4 +17,4 @@ struct Invocation {
 /// Takes the words after the program's name. Throws `std::invalid_argument` on a usage error.
 Invocation parse_arguments(const std::vector<std::string>& words);
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

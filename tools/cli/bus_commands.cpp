@@ -3,11 +3,11 @@
 #include <array>
 
 #include "commands.hpp"
-#include "json_object.hpp"
-#include "quantities.hpp"
-#include "text.hpp"
+#include "common/json_object.hpp"
+#include "common/quantities.hpp"
+#include "common/text.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 namespace {
 
 /// One line of the accounting. Those that are indented add up to the line above them.
@@ -143,4 +143,4 @@ Status run_destroy(const Request& request, Output& /*output*/) {
   return Status::success;
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

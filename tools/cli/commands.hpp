@@ -12,7 +12,7 @@
 
 #include "output.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 
 enum class Status : std::uint8_t { success = 0, not_there = 1, error = 2 };
 
@@ -78,4 +78,4 @@ Status run_check(const Request& request, Output& output);
 Status run_buses(const Request& request, Output& output);
 Status run_destroy(const Request& request, Output& output);
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

@@ -8,7 +8,7 @@
 
 #include <latchbus/schema.hpp>
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 
 struct FieldChange {
   std::string path;                   ///< Such as `arm.joints[2].angle`.
@@ -26,12 +26,4 @@ void visit_struct_changes(const Schema& schema, std::string_view before, std::st
 void visit_json_changes(std::string_view before, std::string_view after,
                         const ChangeVisitor& visit);
 
-inline std::string member_path(const std::string& parent, const std::string& name) {
-  return parent.empty() ? name : parent + '.' + name;
-}
-
-inline std::string element_path(const std::string& parent, std::size_t index) {
-  return parent + '[' + std::to_string(index) + ']';
-}
-
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

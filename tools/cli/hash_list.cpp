@@ -5,10 +5,10 @@
 
 #include <latchbus/topic.hpp>
 
+#include "common/text.hpp"
 #include "input.hpp"
-#include "text.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 namespace {
 
 Hash parse_hash(std::string_view word) {
@@ -60,4 +60,4 @@ std::string hash_line(const KeyHash& entry) {
   return hash_text(entry.hash) + ' ' + quote_if_needed(entry.key);
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

@@ -6,7 +6,7 @@
 
 #include <latchbus/types.hpp>
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 
 /// Skips blank lines and `#` comments. Throws `LineError` at the first malformed line.
 std::vector<KeyHash> read_hash_list(const std::string& path);
@@ -14,4 +14,4 @@ std::vector<KeyHash> read_hash_list(const std::string& path);
 /// A line that `read_hash_list` reads back as `entry`, whatever its key.
 std::string hash_line(const KeyHash& entry);
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

@@ -7,11 +7,11 @@
 #include <memory>
 #include <system_error>
 
-#include "quantities.hpp"
-#include "text.hpp"
-#include "unicode.hpp"
+#include "common/quantities.hpp"
+#include "common/text.hpp"
+#include "common/unicode.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 namespace {
 
 constexpr std::string_view kByteOrderMark = "\uFEFF";
@@ -96,4 +96,4 @@ std::string_view trimmed(std::string_view text) {
   return text.substr(first, text.find_last_not_of(" \t") + 1 - first);
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 
 /// A fault in a file's contents, reported as `FILE, line N: FAULT`.
 struct LineError : std::runtime_error {
@@ -25,4 +25,4 @@ std::vector<std::string> read_lines(const std::string& path);
 
 std::string_view trimmed(std::string_view text);
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

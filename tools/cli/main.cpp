@@ -6,7 +6,7 @@
 #include "commands.hpp"
 #include "output.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 namespace {
 
 Status run(int count, char** words) try {
@@ -37,6 +37,8 @@ Status run(int count, char** words) try {
 }
 
 }  // namespace
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli
 
-int main(int count, char** words) { return static_cast<int>(latchbus::cli::run(count, words)); }
+int main(int count, char** words) {
+  return static_cast<int>(latchbus::tools::cli::run(count, words));
+}

@@ -1,11 +1,11 @@
 // The bus as a map: put, get, del and ls.
 #include "commands.hpp"
+#include "common/json_object.hpp"
+#include "common/text.hpp"
 #include "input.hpp"
-#include "json_object.hpp"
-#include "text.hpp"
 #include "value_format.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 namespace {
 
 std::string no_value(const std::string& key) { return "'" + key + "' has no value"; }
@@ -79,4 +79,4 @@ Status run_ls(const Request& request, Output& output) {
   return Status::success;
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

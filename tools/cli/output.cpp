@@ -8,9 +8,9 @@
 #include <csignal>
 #include <system_error>
 
-#include "text.hpp"
+#include "common/text.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 namespace {
 
 constexpr std::size_t kBufferBytes = std::size_t{64} << 10;
@@ -76,4 +76,4 @@ void report(std::string_view message) {
   write_all(STDERR_FILENO, "latchbus: " + printable(message) + '\n');
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

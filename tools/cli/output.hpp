@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 
 /// Whoever read standard output has gone, as `head` does when it has had enough.
 struct OutputClosed : std::exception {};
@@ -32,4 +32,4 @@ class Output {
 /// Prints one line on standard error, after the program's name.
 void report(std::string_view message);
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

@@ -7,12 +7,12 @@
 #include <system_error>
 
 #include "commands.hpp"
+#include "common/json_object.hpp"
+#include "common/text.hpp"
 #include "hash_list.hpp"
 #include "input.hpp"
-#include "json_object.hpp"
-#include "text.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 namespace {
 
 void print_entries(const std::vector<KeyHash>& entries, bool json, Output& output) {
@@ -89,4 +89,4 @@ Status run_changes(const Request& request, Output& output) {
   return Status::success;
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

@@ -11,13 +11,13 @@
 #include <system_error>
 
 #include "commands.hpp"
+#include "common/json_object.hpp"
+#include "common/quantities.hpp"
+#include "common/text.hpp"
 #include "hash_list.hpp"
-#include "json_object.hpp"
-#include "quantities.hpp"
-#include "text.hpp"
 #include "value_format.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 namespace {
 
 /// Turns SIGINT and SIGTERM into a request to stop, for the rest of the process's life.
@@ -141,4 +141,4 @@ Status run_sub(const Request& request, Output& output) {
   return Status::success;
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

@@ -1,9 +1,9 @@
 #include "value_format.hpp"
 
-#include "text.hpp"
-#include "unicode.hpp"
+#include "common/text.hpp"
+#include "common/unicode.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 namespace {
 
 constexpr std::size_t kPreviewTextBytes = 100;
@@ -74,4 +74,4 @@ void display(Output& output, std::string_view bytes) {
   }
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

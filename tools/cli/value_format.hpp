@@ -7,10 +7,10 @@
 
 #include <latchbus/value.hpp>
 
-#include "json_object.hpp"
+#include "common/json_object.hpp"
 #include "output.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 
 /// `key`, `seq`, `hash`, `size` and `value`.
 JsonObject value_json(const Value& value);
@@ -27,4 +27,4 @@ std::string preview(std::string_view bytes);
 /// For a terminal: text with its lines and tabs, or else a hex dump.
 void display(Output& output, std::string_view bytes);
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

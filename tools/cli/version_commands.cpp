@@ -1,12 +1,12 @@
 // A key's earlier versions: configure, history and diff.
 #include "commands.hpp"
+#include "common/json_object.hpp"
+#include "common/quantities.hpp"
+#include "common/text.hpp"
 #include "field_changes.hpp"
-#include "json_object.hpp"
-#include "quantities.hpp"
-#include "text.hpp"
 #include "value_format.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools::cli {
 namespace {
 
 std::string rule_json(const Rule& rule) {
@@ -158,4 +158,4 @@ Status run_diff(const Request& request, Output& output) {
   return Status::success;
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools::cli

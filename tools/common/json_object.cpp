@@ -1,10 +1,10 @@
-#include "json_object.hpp"
+#include "common/json_object.hpp"
 
 #include <algorithm>
 
-#include "text.hpp"
+#include "common/text.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools {
 
 JsonObject& JsonObject::text(std::string_view name, std::string_view text) {
   return json(name, quote(text));
@@ -39,8 +39,10 @@ std::string json_strings(const std::vector<std::string>& texts) {
   return json_array(elements);
 }
 
+std::string json_base64(std::string_view bytes) { return R"({"base64":")" + base64(bytes) + "\"}"; }
+
 std::string json_bytes(std::string_view bytes) {
-  return is_text(bytes) ? quote(bytes) : JsonObject().text("base64", base64(bytes)).str();
+  return is_text(bytes) ? quote(bytes) : json_base64(bytes);
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools

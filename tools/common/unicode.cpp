@@ -1,9 +1,9 @@
-#include "unicode.hpp"
+#include "common/unicode.hpp"
 
 #include <array>
 #include <bit>
 
-namespace latchbus::cli {
+namespace latchbus::tools {
 namespace {
 
 /// The least code that needs 2, 3 and 4 bytes.
@@ -56,4 +56,4 @@ bool append_utf16(std::string& text, std::u16string_view units) {
   return true;
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools

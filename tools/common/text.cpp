@@ -1,18 +1,21 @@
-#include "text.hpp"
+#include "common/text.hpp"
 
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
 #include <stdexcept>
 
-#include "unicode.hpp"
+#include "common/unicode.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools {
 namespace {
 
 /// JSON's short escapes: each character, and the letter that stands for it after a backslash.
 constexpr std::string_view kEscaped = "\"\\\b\f\n\r\t";
 constexpr std::string_view kEscapeLetters = "\"\\bfnrt";
+
+constexpr std::string_view kBase64Digits =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 bool is_control(char32_t code) {
   const bool breaks_or_reorders =
@@ -108,6 +111,12 @@ std::string unquote(std::string_view quoted) {
   return text;
 }
 
+std::string shortened(std::string_view text, std::size_t limit) {
+  if (text.size() <= limit) return std::string(text);
+  while (limit > 0 && (text[limit] & 0xC0) == 0x80) --limit;
+  return std::string(text.substr(0, limit)) + "...";
+}
+
 std::string hex_digits(std::uint64_t number, std::size_t count) {
   std::string digits(count, '0');
   for (; count > 0; number >>= 4) digits[--count] = "0123456789abcdef"[number & 0xF];
@@ -121,8 +130,6 @@ std::string hex(std::string_view bytes) {
 }
 
 std::string base64(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   std::string digits;
   digits.reserve((bytes.size() + 2) / 3 * 4);
   while (!bytes.empty()) {
@@ -132,13 +139,35 @@ std::string base64(std::string_view bytes) {
       group |= std::uint32_t{static_cast<unsigned char>(bytes[index])} << (16 - 8 * index);
     }
     for (std::size_t index = 0; index < 4; ++index) {
-      digits += index <= count ? kDigits[(group >> (18 - 6 * index)) & 0x3F] : '=';
+      digits += index <= count ? kBase64Digits[(group >> (18 - 6 * index)) & 0x3F] : '=';
     }
     bytes.remove_prefix(count);
   }
   return digits;
 }
 
+std::optional<std::string> from_base64(std::string_view digits) {
+  if (digits.size() % 4 == 0 && digits.ends_with('=')) {
+    digits.remove_suffix(digits.ends_with("==") ? 2 : 1);
+  }
+  if (digits.size() % 4 == 1) return std::nullopt;
+  std::string bytes;
+  bytes.reserve(digits.size() / 4 * 3 + 2);
+  std::uint32_t pending = 0;
+  unsigned pending_bits = 0;
+  for (const char digit : digits) {
+    const std::size_t value = kBase64Digits.find(digit);
+    if (value == std::string_view::npos) return std::nullopt;
+    pending = (pending << 6) | static_cast<std::uint32_t>(value);
+    pending_bits += 6;
+    if (pending_bits >= 8) {
+      pending_bits -= 8;
+      bytes += static_cast<char>(pending >> pending_bits);
+    }
+  }
+  return bytes;
+}
+
 std::string hash_text(Hash hash) { return hex_digits(hash, 2 * sizeof hash); }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools

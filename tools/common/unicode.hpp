@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-namespace latchbus::cli {
+namespace latchbus::tools {
 
 struct Character {
   char32_t code = 0;
@@ -19,4 +19,4 @@ std::optional<Character> first_character(std::string_view text);
 /// Appends UTF-16 as UTF-8. Returns false, having appended what came before, at a lone surrogate.
 bool append_utf16(std::string& text, std::u16string_view units);
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools

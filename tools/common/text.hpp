@@ -4,16 +4,21 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include <latchbus/types.hpp>
 
-namespace latchbus::cli {
+namespace latchbus::tools {
 
 inline std::string_view chars_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+inline std::span<const std::byte> bytes_of(std::string_view text) {
+  return std::as_bytes(std::span(text));
 }
 
 /// Whether the bytes are UTF-8 without NUL.
@@ -31,12 +36,17 @@ std::string quote_if_needed(std::string_view text);
 /// Reads a JSON string. Throws `std::runtime_error` if `quoted` is anything else.
 std::string unquote(std::string_view quoted);
 
+/// At most `limit` bytes, cut between characters, and then "..." if there were more.
+std::string shortened(std::string_view text, std::size_t limit);
+
 /// The last `count` hex digits of `number`.
 std::string hex_digits(std::uint64_t number, std::size_t count);
 std::string hex(std::string_view bytes);
 std::string base64(std::string_view bytes);
+/// Empty unless `digits` is base64 as in RFC 4648. The padding may be left out.
+std::optional<std::string> from_base64(std::string_view digits);
 
 /// 16 hex digits, as `xxhsum -H3` gives them.
 std::string hash_text(Hash hash);
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools

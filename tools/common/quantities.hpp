@@ -8,7 +8,7 @@
 
 #include <latchbus/types.hpp>
 
-namespace latchbus::cli {
+namespace latchbus::tools {
 
 std::uint64_t parse_number(std::string_view text);
 
@@ -24,4 +24,4 @@ std::string size_text(std::size_t bytes);
 /// Such as "0.25", which is JSON too.
 std::string seconds_text(Duration duration);
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools

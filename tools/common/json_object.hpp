@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace latchbus::cli {
+namespace latchbus::tools {
 
 class JsonObject {
  public:
@@ -26,7 +26,10 @@ class JsonObject {
 std::string json_array(const std::vector<std::string>& elements);
 std::string json_strings(const std::vector<std::string>& texts);
 
-/// A string if the bytes are text, and otherwise `{"base64":"…"}`.
+/// `{"base64":"…"}`.
+std::string json_base64(std::string_view bytes);
+
+/// A string if the bytes are text, and otherwise `json_base64`. `bytes_from_json` reverses it.
 std::string json_bytes(std::string_view bytes);
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools

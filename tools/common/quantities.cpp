@@ -1,4 +1,4 @@
-#include "quantities.hpp"
+#include "common/quantities.hpp"
 
 #include <algorithm>
 #include <array>
@@ -8,9 +8,9 @@
 #include <limits>
 #include <stdexcept>
 
-#include "text.hpp"
+#include "common/text.hpp"
 
-namespace latchbus::cli {
+namespace latchbus::tools {
 namespace {
 
 constexpr std::string_view kSizePrefixes = "KMGT";
@@ -89,4 +89,4 @@ std::string seconds_text(Duration duration) {
   return decimal_text(std::chrono::duration<double>(duration).count());
 }
 
-}  // namespace latchbus::cli
+}  // namespace latchbus::tools

@@ -1,0 +1,17 @@
+# What the tools share. It uses the public API alone, and is not installed.
+find_package(nlohmann_json 3.10 CONFIG REQUIRED)
+
+# nlohmann-json is slow to compile, so json.cpp alone includes it.
+add_library(latchbus_tools_common STATIC
+  json.cpp
+  json_object.cpp
+  quantities.cpp
+  schema_json.cpp
+  struct_json.cpp
+  text.cpp
+  unicode.cpp)
+latchbus_configure_target(latchbus_tools_common)
+target_include_directories(latchbus_tools_common PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(latchbus_tools_common
+  PUBLIC latchbus::latchbus
+  PRIVATE nlohmann_json::nlohmann_json)

@@ -1,0 +1,237 @@
+#include "common/struct_json.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <concepts>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "common/json_object.hpp"
+#include "common/text.hpp"
+
+namespace latchbus::tools {
+namespace {
+
+using Type = Json::Type;
+
+template <class... Numbers>
+bool visit_of_size(std::size_t size, const auto& visit) {
+  return ((sizeof(Numbers) == size && (visit(Numbers{}), true)) || ...);
+}
+
+/// Calls `visit` with a zero of the C++ type that has this kind and size, if there is one.
+bool visit_number(FieldKind kind, std::size_t size, const auto& visit) {
+  switch (kind) {
+    case FieldKind::signed_integer:
+      return visit_of_size<std::int8_t, std::int16_t, std::int32_t, std::int64_t>(size, visit);
+    case FieldKind::unsigned_integer:
+      return visit_of_size<std::uint8_t, std::uint16_t, std::uint32_t, std::uint64_t>(size, visit);
+    case FieldKind::floating:
+      return visit_of_size<float, double, long double>(size, visit);
+    default:
+      return false;
+  }
+}
+
+template <class Number>
+std::string number_to_json(Number number) {
+  std::array<char, 64> digits{};
+  std::string text(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+  if constexpr (std::floating_point<Number>) {
+    if (std::isnan(number)) return R"("NaN")";
+    if (std::isinf(number)) return number > 0 ? R"("Infinity")" : R"("-Infinity")";
+    // JSON's readers refuse a number that no double can hold.
+    if (std::abs(number) > std::numeric_limits<double>::max()) return quote(text);
+  }
+  return text;
+}
+
+template <class Number>
+bool read_all(std::string_view text, Number& number) {
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end();
+}
+
+/// Numbers may come as strings, which is how JavaScript keeps 64 bits whole.
+template <std::integral Number>
+Number number_from_json(const Json& json) {
+  using Limits = std::numeric_limits<Number>;
+  if (Number number = 0; read_all(json.text, number)) return number;
+  // Such as 3.0 or 1e6, within the range where a double has lost no digit.
+  constexpr long double kExact = 0x1p53L;
+  if (long double real = 0; read_all(json.text, real) && std::abs(real) < kExact &&
+                            std::trunc(real) == real && real >= Limits::min() &&
+                            real <= Limits::max()) {
+    return static_cast<Number>(real);
+  }
+  throw JsonError(json.excerpt() + " is not a whole number from " + std::to_string(Limits::min()) +
+                  " to " + std::to_string(Limits::max()));
+}
+
+template <std::floating_point Number>
+Number number_from_json(const Json& json) {
+  if (Number number = 0; read_all(json.text, number)) return number;
+  long double real = 0;
+  if (!read_all(json.text, real)) throw JsonError(json.excerpt() + " is not a number");
+  if (std::abs(real) < 1) return static_cast<Number>(real);  // Too small to tell from 0.
+  throw JsonError(json.excerpt() + " is too large for a float of " +
+                  std::to_string(8 * sizeof(Number)) + " bits");
+}
+
+void write_leaf(FieldKind kind, const Json& json, std::span<char> target) {
+  std::ranges::fill(target, '\0');
+  if (kind == FieldKind::boolean) {
+    if (json.type != Type::boolean) throw JsonError(json.excerpt() + " is not true or false");
+    target.front() = json.text == "true" ? 1 : 0;
+    return;
+  }
+  const auto write_number = [&]<class Number>(Number number) {
+    number = number_from_json<Number>(json);
+    // Of the 16 bytes of an x87 long double, 6 are padding.
+    constexpr bool kIsX87 =
+        std::floating_point<Number> && std::numeric_limits<Number>::digits == 64;
+    std::memcpy(target.data(), &number, kIsX87 ? 10 : sizeof number);
+  };
+  if (visit_number(kind, target.size(), write_number)) return;
+
+  const std::string bytes = bytes_from_json(json);
+  const bool is_string = kind == FieldKind::character;
+  if (is_string ? bytes.size() > target.size() : bytes.size() != target.size()) {
+    throw JsonError(json.excerpt() + " has " + std::to_string(bytes.size()) +
+                    " bytes, and the field holds " + std::to_string(target.size()));
+  }
+  std::ranges::copy(bytes, target.begin());
+}
+
+std::string field_to_json(const Field& field, std::string_view holder) {
+  const auto element = [&](std::string_view bytes) {
+    if (field.kind != FieldKind::structure) return leaf_to_json(field.kind, bytes);
+    JsonObject object;
+    for (const Field& member : field.fields) object.json(member.name, field_to_json(member, bytes));
+    return object.str();
+  };
+  const std::string_view bytes = holder.substr(field.offset, field.size * field.count);
+  if (is_one_value(field)) return element(bytes);
+  std::vector<std::string> elements(field.count);
+  for (std::size_t index = 0; index < field.count; ++index) {
+    elements[index] = element(bytes.substr(index * field.size, field.size));
+  }
+  return json_array(elements);
+}
+
+std::string names_of(const Field& structure) {
+  std::string names;
+  for (const Field& field : structure.fields) {
+    names.append(names.empty() ? "" : ", ").append(field.name);
+  }
+  return names;
+}
+
+/// Writes JSON over a value's bytes. A path starts with the name of the type.
+class StructWriter {
+ public:
+  explicit StructWriter(bool keeps_equal_leaves) : keeps_equal_leaves_(keeps_equal_leaves) {}
+
+  void write_field(const Field& field, const std::string& path, const Json& json,
+                   std::span<char> holder) const {
+    const std::span<char> target = holder.subspan(field.offset, field.size * field.count);
+    // A schema cannot tell an array of one from its element, so either will do.
+    if (is_one_value(field) && (field.count != 1 || json.type != Type::array)) {
+      write_element(field, path, json, target);
+      return;
+    }
+    if (json.type != Type::array || json.children.size() != field.count) {
+      refuse(path, json.excerpt() + " is not an array of " + std::to_string(field.count));
+    }
+    for (std::size_t index = 0; index < field.count; ++index) {
+      write_element(field, element_path(path, index), json.children[index],
+                    target.subspan(index * field.size, field.size));
+    }
+  }
+
+ private:
+  [[noreturn]] static void refuse(const std::string& path, const std::string& fault) {
+    throw JsonError(printable(path + ": " + fault));
+  }
+
+  void write_element(const Field& field, const std::string& path, const Json& json,
+                     std::span<char> target) const {
+    if (field.kind == FieldKind::structure) {
+      write_members(field, path, json, target);
+    } else if (!keeps_equal_leaves_ ||
+               json.dump() != leaf_to_json(field.kind, {target.data(), target.size()})) {
+      try {
+        write_leaf(field.kind, json, target);
+      } catch (const JsonError& error) {
+        refuse(path, error.what());
+      }
+    }
+  }
+
+  void write_members(const Field& structure, const std::string& path, const Json& json,
+                     std::span<char> target) const {
+    if (json.type != Type::object) {
+      refuse(path, json.excerpt() + " is not an object with the fields " + names_of(structure));
+    }
+    std::vector<bool> given(structure.fields.size());
+    for (const Json& member : json.children) {
+      const auto field = std::ranges::find(structure.fields, member.name, &Field::name);
+      if (field == structure.fields.end()) {
+        refuse(path, "there is no field " + quote(member.name) + " among " + names_of(structure));
+      }
+      auto is_given = given[static_cast<std::size_t>(field - structure.fields.begin())];
+      if (is_given) refuse(path, "the field " + quote(member.name) + " is given twice");
+      is_given = true;
+      write_field(*field, member_path(path, member.name), member, target);
+    }
+    for (std::size_t index = 0; index < given.size(); ++index) {
+      if (given[index]) continue;
+      refuse(path, "the field " + quote(structure.fields[index].name) + " is missing");
+    }
+  }
+
+  bool keeps_equal_leaves_;
+};
+
+void require_size(const Schema& schema, std::size_t size) {
+  if (size == schema.size * schema.count) return;
+  throw JsonError(printable(schema.name) + " has " + std::to_string(schema.size * schema.count) +
+                  " bytes, not " + std::to_string(size));
+}
+
+}  // namespace
+
+std::string leaf_to_json(FieldKind kind, std::string_view bytes) {
+  if (kind == FieldKind::boolean) return bytes.front() != 0 ? "true" : "false";
+  if (kind == FieldKind::character) return json_bytes(bytes.substr(0, bytes.find('\0')));
+  std::string text;
+  const auto read_number = [&](auto number) {
+    std::memcpy(&number, bytes.data(), sizeof number);
+    text = number_to_json(number);
+  };
+  return visit_number(kind, bytes.size(), read_number) ? text : json_base64(bytes);
+}
+
+std::string struct_to_json(const Schema& schema, std::string_view bytes) {
+  require_size(schema, bytes.size());
+  return field_to_json(schema, bytes);
+}
+
+std::string struct_from_json(const Schema& schema, const Json& json) {
+  std::string bytes(schema.size * schema.count, '\0');
+  StructWriter(false).write_field(schema, schema.name, json, bytes);
+  return bytes;
+}
+
+std::string struct_from_json(const Schema& schema, const Json& json, std::string bytes) {
+  require_size(schema, bytes.size());
+  StructWriter(true).write_field(schema, schema.name, json, bytes);
+  return bytes;
+}
+
+}  // namespace latchbus::tools

@@ -1,0 +1,32 @@
+// A typed value as JSON, by field name, and back. docs/command-line.md gives the form.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <latchbus/schema.hpp>
+
+#include "common/json.hpp"
+
+namespace latchbus::tools {
+
+/// On one line, and safe to print. Throws `JsonError` unless the bytes have the schema's size.
+std::string struct_to_json(const Schema& schema, std::string_view bytes);
+
+/// The bytes, with padding zeroed. Throws `JsonError`, naming the field, if one is missing,
+/// unknown, of the wrong type or out of range.
+std::string struct_from_json(const Schema& schema, const Json& json);
+
+/// Like `struct_from_json`, but keeps all of `bytes` that the JSON does not contradict: padding,
+/// undescribed fields, the payload of a NaN, and what follows a string's end.
+std::string struct_from_json(const Schema& schema, const Json& json, std::string bytes);
+
+/// Whether the field's elements make one JSON value, as a string's do, instead of an array.
+inline bool is_one_value(const Field& field) {
+  return field.count == 1 || field.kind == FieldKind::character || field.kind == FieldKind::opaque;
+}
+
+/// One number, truth value, string or run of undescribed bytes.
+std::string leaf_to_json(FieldKind kind, std::string_view bytes);
+
+}  // namespace latchbus::tools
