@@ -23,6 +23,7 @@ cmake_dependent_option(LATCHBUS_BUILD_TESTS "Build the tests" ON
   "PROJECT_IS_TOP_LEVEL;BUILD_TESTING" OFF)
 cmake_dependent_option(LATCHBUS_BUILD_BENCHMARKS "Build the benchmarks" ON
   "PROJECT_IS_TOP_LEVEL;BUILD_TESTING" OFF)
+option(LATCHBUS_JSON "Let filters read JSON values, with simdjson" ON)
 option(LATCHBUS_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Targets.cmake)
@@ -37,6 +38,14 @@ latchbus_configure_target(latchbus)
 # Both dependencies are used as headers alone, so users of the library need neither.
 target_include_directories(latchbus SYSTEM PRIVATE ${Boost_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(latchbus PRIVATE Threads::Threads)
+if(LATCHBUS_JSON)
+  find_package(simdjson CONFIG)
+  if(NOT simdjson_FOUND)
+    message(FATAL_ERROR "Filters read JSON with simdjson, which was not found. "
+      "Install it (libsimdjson-dev), or configure with -DLATCHBUS_JSON=OFF")
+  endif()
+  target_link_libraries(latchbus PRIVATE simdjson::simdjson)
+endif()
 # Threads run the library's code as they exit, so it must outlast a dlclose.
 target_link_options(latchbus PRIVATE LINKER:-z,nodelete)
 set_target_properties(latchbus PROPERTIES

@@ -29,3 +29,4 @@ latchbus_add_layer(
   watcher.cpp
   write.cpp
   writers.cpp)
+add_subdirectory(src/filter)

@@ -16,12 +16,27 @@ if(TARGET latchbus_cli)
   install(TARGETS latchbus_cli)
 endif()
 
+# A static library leaves it to its users to link simdjson.
+set(users_link_simdjson FALSE)
+set(simdjson_flags "")
+if(LATCHBUS_JSON AND NOT BUILD_SHARED_LIBS)
+  set(users_link_simdjson TRUE)
+  get_target_property(simdjson_library simdjson::simdjson LOCATION)
+  cmake_path(GET simdjson_library PARENT_PATH simdjson_directory)
+  if(NOT simdjson_directory IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+    set(simdjson_flags " -L${simdjson_directory}")
+  endif()
+  string(APPEND simdjson_flags " -lsimdjson")
+endif()
+
 # The CMake package. Before 1.0 a minor release may break callers, as the SONAME also says.
 install(EXPORT latchbusTargets NAMESPACE latchbus:: DESTINATION ${package_directory})
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/latchbusConfigVersion.cmake
   COMPATIBILITY SameMinorVersion)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/latchbusConfig.cmake.in
+  ${PROJECT_BINARY_DIR}/latchbusConfig.cmake @ONLY)
 install(FILES
-  ${CMAKE_CURRENT_LIST_DIR}/latchbusConfig.cmake
+  ${PROJECT_BINARY_DIR}/latchbusConfig.cmake
   ${PROJECT_BINARY_DIR}/latchbusConfigVersion.cmake
   DESTINATION ${package_directory})
 

@@ -18,6 +18,7 @@ is_present() {
     libhiredis-dev) has_header hiredis/hiredis.h ;;
     libiceoryx-posh-dev) has_header 'iceoryx/*/iceoryx_posh' ;;
     liblmdb-dev) has_header lmdb.h ;;
+    libsimdjson-dev) has_header simdjson.h ;;
     libxxhash-dev) has_header xxhash.h ;;
     ninja-build) has_command ninja ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;

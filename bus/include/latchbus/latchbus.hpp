@@ -2,4 +2,6 @@
 #pragma once
 
 #include <latchbus/bus.hpp>
+#include <latchbus/filter.hpp>
+#include <latchbus/filter_index.hpp>
 #include <latchbus/topic.hpp>

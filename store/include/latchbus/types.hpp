@@ -17,6 +17,9 @@ using Seq = std::uint64_t;
 /// `XXH3_64bits` of a value's bytes. 0 stands for "no such key", so a real 0 becomes 1.
 using Hash = std::uint64_t;
 
+/// Names one filter of a subscriber or a `FilterIndex`.
+using FilterId = std::uint32_t;
+
 /// Values are timed by the monotonic clock, which steps of the wall clock do not move.
 using Clock = std::chrono::steady_clock;
 using Duration = std::chrono::nanoseconds;

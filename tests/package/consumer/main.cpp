@@ -13,6 +13,13 @@ int main() {
   latchbus::Subscriber subscriber = bus.subscribe("arm/#");
   bus.publisher<Pose>("arm/pose").publish({.x = 1.5, .y = 2});
 
+  // Reading JSON needs simdjson, which the package must bring along.
+  latchbus::Event event;
+  if (latchbus::Event::can_read_json() &&
+      !(event.read_json(R"({"x": 2})") && latchbus::Filter("x > 1").matches(event))) {
+    return 1;
+  }
+
   const latchbus::Update update = subscriber.try_next().value();
   std::cout << update.key() << " #" << update.seq() << ": x " << update.as<Pose>().x << '\n';
   latchbus::Bus::remove("consumer");

@@ -1,0 +1,1 @@
+latchbus_add_test(filter language_test.cpp)
