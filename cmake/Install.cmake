@@ -14,6 +14,9 @@ if(TARGET latchbus_cli)
     set_property(TARGET latchbus_cli APPEND PROPERTY INSTALL_RPATH $ORIGIN/${library_from_program})
   endif()
   install(TARGETS latchbus_cli)
+  install(FILES tools/cli/latchbus.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  install(FILES tools/cli/completion.sh RENAME latchbus
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endif()
 
 # A static library leaves it to its users to link simdjson.

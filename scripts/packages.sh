@@ -9,6 +9,7 @@ is_present() {
   case $1 in
     g++-aarch64-linux-gnu) has_command aarch64-linux-gnu-g++ ;;
     googletest) [[ -f /usr/src/googletest/CMakeLists.txt ]] ;;
+    groff-base) has_command groff ;;
     iceoryx) has_command iox-roudi ;;
     libbenchmark-dev) has_header benchmark/benchmark.h ;;
     libboost-dev) has_header boost/interprocess/mapped_region.hpp ;;
@@ -19,6 +20,7 @@ is_present() {
     libiceoryx-posh-dev) has_header 'iceoryx/*/iceoryx_posh' ;;
     liblmdb-dev) has_header lmdb.h ;;
     libsimdjson-dev) has_header simdjson.h ;;
+    libncurses-dev) has_header curses.h ;;
     libxxhash-dev) has_header xxhash.h ;;
     ninja-build) has_command ninja ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
@@ -51,4 +53,22 @@ need() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" ||
     fail "apt-get could not install: ${missing[*]}"
+}
+
+# Puts promtool in $PATH. Debian 12 has it only in the prometheus package, which would start a
+# server, so that package is unpacked under build/ instead of being installed.
+need_promtool() {
+  local directory=$PWD/build/promtool
+  PATH+=:$directory/usr/bin
+  if has_command promtool || ! is_debian_family; then return 0; fi
+  if apt-cache show promtool 2>/dev/null | grep -q '^Package:'; then
+    need promtool
+    return
+  fi
+  say "Unpacking promtool from the prometheus package into build/promtool"
+  mkdir -p "$directory"
+  (
+    cd "$directory" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" prometheus &&
+      dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool && rm prometheus_*.deb
+  ) || say "That failed, so the tests that need promtool will be skipped. Try: apt-get update"
 }

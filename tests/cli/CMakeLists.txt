@@ -1,11 +1,16 @@
 latchbus_add_test(cli
   bus_test.cpp
   common_test.cpp
+  import_test.cpp
+  inspect_test.cpp
+  manual_test.cpp
   map_test.cpp
   program.cpp
   scan_test.cpp
   sub_test.cpp
   version_test.cpp)
-target_compile_definitions(cli_test PRIVATE LATCHBUS_PROGRAM="$<TARGET_FILE:latchbus_cli>")
+target_compile_definitions(cli_test PRIVATE
+  LATCHBUS_PROGRAM="$<TARGET_FILE:latchbus_cli>"
+  LATCHBUS_CLI_SOURCES="${PROJECT_SOURCE_DIR}/tools/cli")
 target_link_libraries(cli_test PRIVATE latchbus_tools_common)
 add_dependencies(cli_test latchbus_cli)

@@ -39,6 +39,17 @@ TEST_F(CommandLine, MistakesAreStatusTwoAndCreateNoBus) {
       {{"sub", "#", "--count", "1.5"}, "whole number"},
       {{"sub", "#", "--kinds", "created,gone"}, "\"gone\" is not"},
       {{"sub", "#", "--now", "--known", "-"}, "excludes"},
+      {{"configure", "#", "--history", "0"}, "range from 1"},
+      {{"configure", "#", "--history", "65536"}, "to 65535"},
+      {{"configure", "#", "--ttl", "50d"}, "to 49 days"},
+      {{"import", "/no/such/file"}, "cannot read /no/such/file"},
+      {{"import", "-", "--key", "a/{b"}, "a brace has no partner"},
+      {{"import", "-", "--key", "#/{b}"}, "--key"},
+      {{"import", "-", "--encoding", "klingon"}, "no encoding"},
+      {{"top", "--sort", "colour"}, "is not rate, key, size or age"},
+      {{"init", "--capacity", "1K"}, "capacity"},
+      {{"init", "--group", "no-such-group"}, "no-such-group"},
+      {{"init", "--capacity", "8M", "--preallocate", "16M"}, "capacity"},
       {{"init", "--capacity", "12Q"}, "not a size"},
       {{"init", "--capacity", "1e30"}, "not a size"}};
   for (auto [words, message] : mistakes) {
@@ -71,6 +82,10 @@ TEST_F(CommandLine, OnlyWritersAndSubCreateABus) {
                                         {"history", "a"},
                                         {"diff", "a", "1", "2"},
                                         {"info"},
+                                        {"info", "--prometheus"},
+                                        {"top"},
+                                        {"export"},
+                                        {"put", "a", "1", "--like", "b"},
                                         {"check"},
                                         {"destroy"}}) {
     words.insert(words.end(), {"--bus", "typo"});

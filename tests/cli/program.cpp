@@ -147,6 +147,17 @@ Outcome CommandLine::run(const Words& words, const std::string& input, Sink sink
   return start(words, input, sink).finish();
 }
 
+Outcome CommandLine::run_other(const Words& words, const std::string& input) const {
+  return Program(words, bus.options().directory, input, Sink::pipe).finish();
+}
+
+void CommandLine::expect_promtool_to_accept(const std::string& metrics) const {
+  if (run_other({"sh", "-c", "command -v promtool"}).status != 0) {
+    GTEST_SKIP() << "promtool is not in $PATH; ./dev test fetches it";
+  }
+  EXPECT_THAT(run_other({"promtool", "check", "metrics"}, metrics), Prints(""));
+}
+
 std::string CommandLine::write_file(const std::string& name, const std::string& bytes) const {
   const std::filesystem::path path = files.path() / name;
   std::ofstream(path, std::ios::binary) << bytes;

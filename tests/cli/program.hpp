@@ -70,6 +70,10 @@ class CommandLine : public testing::Test {
                               Sink sink = Sink::pipe) const;
   [[nodiscard]] Outcome run(const Words& words, const std::string& input = "",
                             Sink sink = Sink::pipe) const;
+  /// Runs a program other than `latchbus`.
+  [[nodiscard]] Outcome run_other(const Words& words, const std::string& input = "") const;
+  /// Skips the test if there is no `promtool`, so call it last.
+  void expect_promtool_to_accept(const std::string& metrics) const;
   /// Returns the file's path.
   [[nodiscard]] std::string write_file(const std::string& name, const std::string& bytes) const;
 

@@ -80,7 +80,7 @@ TEST_F(CommandLine, AMalformedLineIsNamedAndNothingIsPrinted) {
     EXPECT_THAT(run({"changed", path}), Exits(2, path + ", line 3: ")) << line;
   }
   EXPECT_THAT(run({"changed"}, utf16(u"0 a\n0 b", false) + 'x'),
-              Exits(2, "standard input, line 2: the UTF-16 breaks off"));
+              Exits(2, "standard input, line 2: the UTF-16LE breaks off"));
 }
 
 TEST_F(CommandLine, ChangesGoesOnFromThePrintedCursor) {

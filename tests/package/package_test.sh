@@ -47,4 +47,5 @@ read -ra flags <<<"${CXXFLAGS-} $(pkg-config --cflags --libs latchbus)"
 if [[ -e $build/bin/latchbus ]]; then
   "$prefix/bin/latchbus" put greeting hello
   [[ $("$prefix/bin/latchbus" get greeting) == hello ]]
+  [[ -s $prefix/share/man/man1/latchbus.1 && -s $prefix/share/bash-completion/completions/latchbus ]]
 fi

@@ -1,21 +1,44 @@
 find_package(CLI11 2.1 CONFIG REQUIRED)
+set(CURSES_NEED_WIDE ON)
+find_package(Curses REQUIRED)
 
 # CLI11 is slow to compile, so arguments.cpp alone includes it.
 add_executable(latchbus_cli
   arguments.cpp
   bus_commands.cpp
+  follow.cpp
   hash_list.cpp
+  import/cell.cpp
+  import/csv_header.cpp
+  import/csv_rows.cpp
+  import/csv_table.cpp
+  import/json_lines.cpp
+  import/key_template.cpp
+  import/progress.cpp
   input.cpp
   json_changes.cpp
+  line_reader.cpp
   main.cpp
   map_commands.cpp
+  metrics.cpp
+  option_values.cpp
   output.cpp
   scan_commands.cpp
+  stop_signal.cpp
   struct_changes.cpp
   sub_command.cpp
+  top/key_sweep.cpp
+  top/monitor.cpp
+  top/overview.cpp
+  top/screen.cpp
+  top/table.cpp
+  top_command.cpp
+  transfer_commands.cpp
   value_format.cpp
   version_commands.cpp)
 latchbus_configure_target(latchbus_cli)
 target_compile_definitions(latchbus_cli PRIVATE LATCHBUS_CLI_VERSION="${PROJECT_VERSION}")
-target_link_libraries(latchbus_cli PRIVATE latchbus_tools_common CLI11::CLI11)
+target_link_libraries(latchbus_cli PRIVATE latchbus_tools_common CLI11::CLI11 ${CURSES_LIBRARIES})
+target_include_directories(latchbus_cli PRIVATE .)
+target_include_directories(latchbus_cli SYSTEM PRIVATE ${CURSES_INCLUDE_DIRS})
 set_target_properties(latchbus_cli PROPERTIES OUTPUT_NAME latchbus)

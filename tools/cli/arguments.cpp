@@ -8,8 +8,7 @@
 #include <CLI/CLI.hpp>
 
 #include "common/quantities.hpp"
-#include "common/text.hpp"
-#include "input.hpp"
+#include "option_values.hpp"
 
 namespace latchbus::tools::cli {
 namespace {
@@ -46,24 +45,6 @@ std::string unshielded(const std::string& word) {
   return word.substr(word.starts_with(kShield) ? 1 : 0);
 }
 
-Kind parse_kind(std::string_view name) {
-  if (name == "created") return Kind::created;
-  if (name == "updated") return Kind::updated;
-  if (name == "erased") return Kind::erased;
-  throw std::invalid_argument(quote(name) + " is not created, updated or erased");
-}
-
-Kinds parse_kinds(std::string_view list) {
-  std::size_t comma = list.find(',');
-  Kinds kinds = parse_kind(trimmed(list.substr(0, comma)));
-  while (comma != std::string_view::npos) {
-    list.remove_prefix(comma + 1);
-    comma = list.find(',');
-    kinds = kinds | parse_kind(trimmed(list.substr(0, comma)));
-  }
-  return kinds;
-}
-
 /// Adds an option or an operand, whose text goes through `parse` into `field`.
 template <class Field, class Parse = std::identity>
 CLI::Option* add(CLI::App& app, const std::string& name, const std::string& placeholder,
@@ -91,12 +72,14 @@ class Grammar {
     app_.set_version_flag("--version", "latchbus " LATCHBUS_CLI_VERSION, "Print the version");
     app_.require_subcommand(0, 1);
     app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
-    app_.get_formatter()->column_width(20);
+    app_.get_formatter()->column_width(24);
     add_common_options(app_);
     add_map_commands();
     add_sub_command();
     add_scan_commands();
     add_version_commands();
+    add_transfer_commands();
+    add_top_command();
     add_bus_commands();
     app_.footer(
         "Buses live under $LATCHBUS_DIR, by default /dev/shm.\n"
@@ -111,9 +94,11 @@ class Grammar {
       app_.parse(shielded(words));
       if (invocation_.command == nullptr) throw CLI::RequiredError("A command");
     } catch (const CLI::CallForVersion& version) {
-      invocation_ = {nullptr, {}, std::string(version.what()) + '\n'};
+      invocation_.command = nullptr;
+      invocation_.help = std::string(version.what()) + '\n';
     } catch (const CLI::CallForHelp&) {
-      invocation_ = {nullptr, {}, app_.help()};
+      invocation_.command = nullptr;
+      invocation_.help = app_.help();
     } catch (const CLI::ParseError& error) {
       std::string message = error.what();
       std::erase(message, kShield);
@@ -126,7 +111,7 @@ class Grammar {
 
  private:
   void add_common_options(CLI::App& app) {
-    add(app, "--bus", "NAME", "The bus to use: by default $LATCHBUS_BUS, or else 'default'",
+    add(app, "--bus", "BUS", "The bus to use: by default $LATCHBUS_BUS, or else 'default'",
         request_.bus_name);
     add_flag(app, "--json", "Print one JSON object a line", request_.json, true);
   }
@@ -149,6 +134,8 @@ class Grammar {
     add(put, "VALUE", "", "The value. If it starts with --, write -- before it", request_.value);
     add(put, "--file", "FILE", "Take the value from a file, or with - from standard input",
         request_.file);
+    add(put, "--like", "KEY", "Give the value the type that this key has", request_.like);
+    add_flag(put, "--raw", "For a typed key: the value is its bytes, not JSON", request_.raw, true);
     add(put, "--if-seq", "N", "Write only if the key is at this number; 0 means if it is absent",
         request_.if_seq, parse_number);
 
@@ -208,9 +195,9 @@ class Grammar {
         add_command("configure", "Set how keys are kept, or list the rules", run_configure);
     add(configure, "PATTERN", "", "Which keys. Leave it out to list the rules", request_.pattern);
     add(configure, "--history", "N", "Versions to keep, the latest included",
-        request_.key_options.history, parse_number);
+        request_.key_options.history, parse_history);
     add(configure, "--ttl", "SECONDS", "Erase a value once it is this old; 0 means never",
-        request_.key_options.ttl, parse_seconds);
+        request_.key_options.ttl, parse_time_to_live);
 
     add_key_command("history", "List a key's kept versions, oldest first", run_history);
 
@@ -219,6 +206,45 @@ class Grammar {
     add(diff, "FROM", "", "The sequence number of one version", request_.from, parse_number)
         ->required();
     add(diff, "TO", "", "That of the other", request_.to, parse_number)->required();
+  }
+
+  void add_transfer_commands() {
+    CLI::App& import = add_command("import", "Load an export, JSON Lines or CSV", run_import);
+    ImportOptions& options = request_.import_options;
+    add(import, "FILE", "", "The file, or - for standard input", request_.file)->required();
+    add(import, "--key", "TEMPLATE", "Each record's key, from its fields: 'ticks/{symbol}'",
+        options.key_template);
+    add_flag(import, "--dry-run", "Check and count the records, and write nothing", options.dry_run,
+             true);
+    add(import, "--format", "csv|jsonl", "By default the contents decide", options.format,
+        parse_import_format);
+    add(import, "--encoding", "NAME", "For a file that is not Unicode, such as windows-1252",
+        options.encoding);
+    add(import, "--delimiter", "CHARACTER", "What parts the cells of a CSV row, or tab",
+        options.delimiter, parse_delimiter);
+    add(import, "--decimal", "point|comma", "The decimal mark of CSV numbers such as 1,250",
+        options.decimal_mark, parse_decimal_mark);
+    add(import, "--text", "COLUMNS", "CSV columns to keep as text, with commas between",
+        options.text_columns, parse_list);
+    add_flag(import, "--keep-case", "Do not turn CSV column names into lower case",
+             options.keep_case, true);
+
+    CLI::App& exporter = add_command("export", "Print values as JSON Lines for import", run_export);
+    add(exporter, "PATTERN", "", "Which keys; by default all", request_.pattern);
+  }
+
+  void add_top_command() {
+    CLI::App& top = add_command("top", "Watch keys, subscribers, streams and memory", run_top);
+    TopOptions& options = request_.top_options;
+    add(top, "PATTERN", "", "Which keys; by default all", options.query.pattern);
+    add_flag(top, "--once", "Measure for one interval, and print plain text", options.once, true);
+    add(top, "--sort", "rate|key|size|age", "The order of the keys; by default rate",
+        options.query.order, parse_key_order);
+    add_flag(top, "--reverse", "Sort the other way", options.query.reversed, true);
+    add(top, "--limit", "N", "The most keys to list; by default 1000", options.query.limit,
+        parse_number);
+    add(top, "--interval", "SECONDS", "The time between looks; by default 1", options.interval,
+        parse_interval);
   }
 
   void add_bus_commands() {
@@ -230,7 +256,9 @@ class Grammar {
         parse_size);
     add(init, "--group", "NAME", "Let this group's members use the bus", options.group);
 
-    add_command("info", "Show the bus's memory, processes and subscribers", run_info);
+    CLI::App& info = add_command("info", "Show the bus's memory and who uses it", run_info);
+    add_flag(info, "--prometheus", "Print metrics in Prometheus's text format", request_.prometheus,
+             true);
     add_command("check", "Verify the bus and account for its memory; status 2 if damaged",
                 run_check);
     add_command("buses", "List the buses", run_buses);

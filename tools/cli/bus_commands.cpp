@@ -6,6 +6,7 @@
 #include "common/json_object.hpp"
 #include "common/quantities.hpp"
 #include "common/text.hpp"
+#include "metrics.hpp"
 
 namespace latchbus::tools::cli {
 namespace {
@@ -99,6 +100,11 @@ Status run_init(const Request& request, Output& output) {
 }
 
 Status run_info(const Request& request, Output& output) {
+  if (request.prometheus) {
+    if (request.json) throw std::invalid_argument("--prometheus and --json exclude each other");
+    output.write(prometheus_metrics(request.open_bus()));
+    return Status::success;
+  }
   const Stats stats = request.open_bus().stats();
   if (request.json) {
     output.line(stats_json(request.bus_name, stats).str());

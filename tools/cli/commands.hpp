@@ -10,7 +10,9 @@
 
 #include <latchbus/latchbus.hpp>
 
+#include "import/options.hpp"
 #include "output.hpp"
+#include "top/options.hpp"
 
 namespace latchbus::tools::cli {
 
@@ -29,6 +31,8 @@ struct Request {
   std::string key;
   std::optional<std::string> value;
   std::optional<std::string> file;
+  std::optional<std::string> like;
+  bool raw = false;
   std::optional<Seq> seq;
   std::optional<Seq> if_seq;
   Seq from = 0;
@@ -39,6 +43,9 @@ struct Request {
   std::optional<std::string> cursor_file;
   KeyOptions key_options;
   BusOptions bus_options;
+  bool prometheus = false;
+  ImportOptions import_options;
+  TopOptions top_options;
 
   std::vector<std::string> patterns;
   SubscriberOptions subscriber_options;
@@ -47,6 +54,12 @@ struct Request {
 
   [[nodiscard]] Bus open_or_create_bus() const { return Bus::open(bus_name, bus_options); }
   [[nodiscard]] Bus open_bus() const { return Bus::open(bus_name, {.create = false}); }
+  [[nodiscard]] std::optional<Bus> find_bus() const try {
+    return open_bus();
+  } catch (const Error& error) {
+    if (error.code() != Errc::not_found) throw;
+    return std::nullopt;
+  }
 };
 
 using Command = Status (*)(const Request& request, Output& output);
@@ -56,6 +69,15 @@ Status run_put(const Request& request, Output& output);
 Status run_get(const Request& request, Output& output);
 Status run_del(const Request& request, Output& output);
 Status run_ls(const Request& request, Output& output);
+/// The VALUE, or the contents of `--file`.
+std::string given_value(const Request& request);
+
+// transfer_commands.cpp
+Status run_import(const Request& request, Output& output);
+Status run_export(const Request& request, Output& output);
+
+// top_command.cpp
+Status run_top(const Request& request, Output& output);
 
 // sub_command.cpp
 Status run_sub(const Request& request, Output& output);

@@ -72,8 +72,10 @@ void Output::flush() {
   buffer_.clear();
 }
 
+void write_to_standard_error(std::string_view bytes) { write_all(STDERR_FILENO, bytes); }
+
 void report(std::string_view message) {
-  write_all(STDERR_FILENO, "latchbus: " + printable(message) + '\n');
+  write_to_standard_error("latchbus: " + printable(message) + '\n');
 }
 
 }  // namespace latchbus::tools::cli

@@ -29,6 +29,9 @@ class Output {
   bool is_terminal_;
 };
 
+/// A failure is ignored, since there is nowhere left to report it.
+void write_to_standard_error(std::string_view bytes);
+
 /// Prints one line on standard error, after the program's name.
 void report(std::string_view message);
 

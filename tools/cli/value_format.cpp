@@ -1,5 +1,6 @@
 #include "value_format.hpp"
 
+#include "common/struct_json.hpp"
 #include "common/text.hpp"
 #include "common/unicode.hpp"
 
@@ -26,17 +27,16 @@ std::string dump_line(std::string_view bytes, std::size_t offset) {
   return hex_digits(offset, kOffsetDigits) + "  " + digits + ' ' + letters;
 }
 
-}  // namespace
-
-JsonObject value_json(const Value& value) {
-  JsonObject object;
-  object.text("key", value.key())
-      .number("seq", value.seq())
-      .text("hash", hash_text(value.hash()))
-      .number("size", value.size())
-      .json("value", json_bytes(chars_of(value.bytes())));
-  return object;
+std::string one_line(std::string_view bytes) {
+  return is_text(bytes) ? quote_if_needed(bytes) : hex_preview(bytes);
 }
+
+std::string kind_name(Kind kind) {
+  if (kind == Kind::created) return "created";
+  return kind == Kind::updated ? "updated" : "erased";
+}
+
+}  // namespace
 
 JsonObject erase_json(std::string_view key, Seq seq) {
   JsonObject object;
@@ -46,10 +46,6 @@ JsonObject erase_json(std::string_view key, Seq seq) {
       .number("size", 0)
       .json("value", "null");
   return object;
-}
-
-std::string one_line(std::string_view bytes) {
-  return is_text(bytes) ? quote_if_needed(bytes) : hex_preview(bytes);
 }
 
 std::string preview(std::string_view bytes) {
@@ -63,7 +59,57 @@ std::string preview(std::string_view bytes) {
   return quote_if_needed(bytes.substr(0, end)) + (end < bytes.size() ? "..." : "");
 }
 
-void display(Output& output, std::string_view bytes) {
+const Schema* ValueFormat::described(const Value& value) {
+  const Schema* schema = schemas_.find(value);
+  return schema != nullptr && schema->kind != FieldKind::opaque ? schema : nullptr;
+}
+
+JsonObject ValueFormat::json(const Value& value) {
+  const Schema* schema = schemas_.find(value);
+  const std::string_view bytes = chars_of(value.bytes());
+  JsonObject object;
+  object.text("key", value.key())
+      .number("seq", value.seq())
+      .text("hash", hash_text(value.hash()))
+      .number("size", value.size())
+      .json("value", schema != nullptr ? struct_to_json(*schema, bytes) : json_bytes(bytes));
+  if (schema != nullptr) object.text("type", schema->name);
+  return object;
+}
+
+JsonObject ValueFormat::update_json(const Update& update, bool keys_only) {
+  JsonObject object;
+  if (keys_only) {
+    object.text("key", update.key()).number("seq", update.seq());
+  } else {
+    object = update.kind() == Kind::erased ? erase_json(update.key(), update.seq()) : json(update);
+  }
+  object.text("kind", kind_name(update.kind())).number("missed", update.missed());
+  return object;
+}
+
+std::string ValueFormat::update_line(const Update& update, bool keys_only) {
+  std::string line = quote_if_needed(update.key()) + '\t' + std::to_string(update.seq()) + '\t' +
+                     kind_name(update.kind());
+  if (update.missed() > 0) line += " (missed " + std::to_string(update.missed()) + ')';
+  if (keys_only || update.kind() == Kind::erased) return line;
+  const Schema* schema = described(update);
+  const std::string_view bytes = chars_of(update.bytes());
+  return line + '\t' + (schema != nullptr ? struct_to_json(*schema, bytes) : one_line(bytes));
+}
+
+std::string ValueFormat::preview(const Value& value) {
+  const Schema* schema = described(value);
+  const std::string_view bytes = chars_of(value.bytes());
+  return schema != nullptr ? struct_preview(*schema, bytes) : cli::preview(bytes);
+}
+
+void ValueFormat::display(Output& output, const Value& value) {
+  const std::string_view bytes = chars_of(value.bytes());
+  if (const Schema* schema = described(value)) {
+    output.line(struct_to_json(*schema, bytes));
+    return;
+  }
   if (is_text(bytes)) {
     output.write(printable(bytes, "\n\t"));
     if (!bytes.ends_with('\n')) output.write("\n");

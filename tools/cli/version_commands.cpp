@@ -24,10 +24,10 @@ std::string rule_text(const Rule& rule) {
   return line;
 }
 
-std::string version_line(const Value& value, bool json) {
-  if (json) return value_json(value).str();
+std::string version_line(ValueFormat& format, const Value& value, bool json) {
+  if (json) return format.json(value).str();
   return std::to_string(value.seq()) + '\t' + hash_text(value.hash()) + '\t' +
-         std::to_string(value.size()) + '\t' + preview(chars_of(value.bytes()));
+         std::to_string(value.size()) + '\t' + format.preview(value);
 }
 
 std::string erase_line(const std::string& key, Seq seq, bool json) {
@@ -116,13 +116,14 @@ Status run_configure(const Request& request, Output& output) {
 Status run_history(const Request& request, Output& output) {
   validate_key(request.key);
   const Bus bus = request.open_bus();
+  ValueFormat format(bus);
   // A fast writer can push out every version between listing them and reading one.
   for (bool printed = false; !printed;) {
     const std::vector<Seq> kept = bus.history(request.key);
     if (kept.empty()) throw NotThere("'" + request.key + "' has no versions");
     for (const Seq seq : kept) {
       if (const std::optional<Value> value = bus.get(request.key, seq)) {
-        output.line(version_line(*value, request.json));
+        output.line(version_line(format, *value, request.json));
         printed = true;
       } else if (bus.version_state(request.key, seq) == VersionState::erase) {
         output.line(erase_line(request.key, seq, request.json));

@@ -6,7 +6,9 @@
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <ranges>
 #include <stdexcept>
+#include <utility>
 
 #include "common/text.hpp"
 
@@ -15,6 +17,8 @@ namespace {
 
 constexpr std::string_view kSizePrefixes = "KMGT";
 constexpr double kSizeStep = 1024;
+constexpr std::array<std::pair<char, double>, 4> kTimeUnits{
+    {{'s', 1}, {'m', 60}, {'h', 3600}, {'d', 86400}}};
 
 [[noreturn]] void refuse(std::string_view text, const char* wanted) {
   throw std::invalid_argument(quote(text) + " is not " + wanted);
@@ -31,6 +35,11 @@ std::string decimal_text(double number) {
   std::array<char, 64> digits{};
   return {digits.data(),
           std::to_chars(digits.begin(), digits.end(), number, std::chars_format::fixed).ptr};
+}
+
+/// With a decimal only where it tells something.
+std::string rough_text(double number) {
+  return decimal_text(number < 10 ? std::round(number * 10) / 10 : std::round(number));
 }
 
 }  // namespace
@@ -65,8 +74,18 @@ std::size_t parse_size(std::string_view text) {
 Duration parse_seconds(std::string_view text) {
   std::string_view rest = text;
   double amount = 0;
-  if (!take_amount(rest, amount) || !rest.empty()) {
-    refuse(text, "a number of seconds, such as 5 or 0.25");
+  const bool has_amount = take_amount(rest, amount);
+  if (rest == "ms") {
+    amount /= 1000;
+    rest = {};
+  }
+  for (const auto& [letter, length] : kTimeUnits) {
+    if (rest != std::string_view(&letter, 1)) continue;
+    amount *= length;
+    rest = {};
+  }
+  if (!has_amount || !rest.empty()) {
+    refuse(text, "a number of seconds, such as 5 or 0.25, or a time such as 90m or 7d");
   }
   const std::chrono::duration<double> seconds(amount);
   if (seconds >= kForever / 2) return kForever;
@@ -83,6 +102,19 @@ std::string size_text(std::size_t bytes) {
     unit = {' ', prefix, 'i', 'B'};
   }
   return decimal_text(std::round(amount * 10) / 10) + unit;
+}
+
+std::string rate_text(double per_second) {
+  if (per_second >= 1e6) return rough_text(per_second / 1e6) + 'M';
+  return per_second >= 1e4 ? rough_text(per_second / 1e3) + 'k' : rough_text(per_second);
+}
+
+std::string age_text(Duration age) {
+  const double seconds = std::chrono::duration<double>(age).count();
+  for (const auto& [letter, length] : std::views::reverse(kTimeUnits)) {
+    if (seconds >= length) return rough_text(seconds / length) + letter;
+  }
+  return rough_text(seconds * 1000) + "ms";
 }
 
 std::string seconds_text(Duration duration) {

@@ -15,11 +15,17 @@ std::uint64_t parse_number(std::string_view text);
 /// Bytes, or a number with K, M, G or T and then optionally B or iB. All are powers of 1,024.
 std::size_t parse_size(std::string_view text);
 
-/// Too long a time to represent becomes `kForever`.
+/// Seconds, or a number with ms, s, m, h or d. Too long a time to represent becomes `kForever`.
 Duration parse_seconds(std::string_view text);
 
 /// Such as "12 B" or "1.5 MiB".
 std::string size_text(std::size_t bytes);
+
+/// Such as "0.5", "980" or "1.2M".
+std::string rate_text(double per_second);
+
+/// In one unit, such as "12ms", "3.5s" or "2d".
+std::string age_text(Duration age);
 
 /// Such as "0.25", which is JSON too.
 std::string seconds_text(Duration duration);

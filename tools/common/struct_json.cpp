@@ -108,20 +108,32 @@ void write_leaf(FieldKind kind, const Json& json, std::span<char> target) {
   std::ranges::copy(bytes, target.begin());
 }
 
-std::string field_to_json(const Field& field, std::string_view holder) {
-  const auto element = [&](std::string_view bytes) {
-    if (field.kind != FieldKind::structure) return leaf_to_json(field.kind, bytes);
-    JsonObject object;
-    for (const Field& member : field.fields) object.json(member.name, field_to_json(member, bytes));
-    return object.str();
+/// Stops soon after the text passes `limit`, so that a preview of a large value is cheap.
+void append_field(std::string& text, const Field& field, std::string_view holder,
+                  std::size_t limit) {
+  const auto append_element = [&](std::string_view bytes) {
+    if (field.kind != FieldKind::structure) {
+      text += leaf_to_json(field.kind, bytes.substr(0, limit));
+      return;
+    }
+    text += '{';
+    for (const Field& member : field.fields) {
+      text.append(&member == field.fields.data() ? "" : ",").append(quote(member.name)) += ':';
+      append_field(text, member, bytes, limit);
+    }
+    text += '}';
   };
   const std::string_view bytes = holder.substr(field.offset, field.size * field.count);
-  if (is_one_value(field)) return element(bytes);
-  std::vector<std::string> elements(field.count);
-  for (std::size_t index = 0; index < field.count; ++index) {
-    elements[index] = element(bytes.substr(index * field.size, field.size));
+  if (is_one_value(field)) {
+    append_element(bytes);
+    return;
   }
-  return json_array(elements);
+  text += '[';
+  for (std::size_t index = 0; index < field.count && text.size() <= limit; ++index) {
+    if (index > 0) text += ',';
+    append_element(bytes.substr(index * field.size, field.size));
+  }
+  text += ']';
 }
 
 std::string names_of(const Field& structure) {
@@ -219,7 +231,17 @@ std::string leaf_to_json(FieldKind kind, std::string_view bytes) {
 
 std::string struct_to_json(const Schema& schema, std::string_view bytes) {
   require_size(schema, bytes.size());
-  return field_to_json(schema, bytes);
+  std::string text;
+  append_field(text, schema, bytes, std::string::npos);
+  return text;
+}
+
+std::string struct_preview(const Schema& schema, std::string_view bytes) {
+  constexpr std::size_t kMaxBytes = 200;
+  require_size(schema, bytes.size());
+  std::string text;
+  append_field(text, schema, bytes, 2 * kMaxBytes);  // A leaf is cut too, but out of sight.
+  return shortened(text, kMaxBytes);
 }
 
 std::string struct_from_json(const Schema& schema, const Json& json) {

@@ -13,6 +13,9 @@ namespace latchbus::tools {
 /// On one line, and safe to print. Throws `JsonError` unless the bytes have the schema's size.
 std::string struct_to_json(const Schema& schema, std::string_view bytes);
 
+/// The start of that, and then "..." if there is more.
+std::string struct_preview(const Schema& schema, std::string_view bytes);
+
 /// The bytes, with padding zeroed. Throws `JsonError`, naming the field, if one is missing,
 /// unknown, of the wrong type or out of range.
 std::string struct_from_json(const Schema& schema, const Json& json);

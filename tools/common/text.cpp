@@ -24,8 +24,10 @@ bool is_control(char32_t code) {
 }
 
 std::string escape(std::string_view text, const auto& needs_escape) {
-  std::string escaped;
-  escaped.reserve(text.size());
+  const auto* const first_doubt = std::ranges::find_if(
+      text, [&](unsigned char byte) { return byte >= 0x80 || needs_escape(byte); });
+  std::string escaped(text.begin(), first_doubt);
+  text.remove_prefix(escaped.size());
   while (!text.empty()) {
     const std::optional<Character> character = first_character(text);
     if (!character) {
@@ -60,6 +62,8 @@ void take_unicode_escapes(std::string_view& rest, std::string& text) {
 }  // namespace
 
 bool is_text(std::string_view bytes) {
+  const auto is_ascii = [](unsigned char byte) { return byte != 0 && byte < 0x80; };
+  bytes = {std::ranges::find_if_not(bytes, is_ascii), bytes.end()};
   while (!bytes.empty()) {
     const std::optional<Character> character = first_character(bytes);
     if (!character || character->code == 0) return false;
@@ -115,6 +119,18 @@ std::string shortened(std::string_view text, std::size_t limit) {
   if (text.size() <= limit) return std::string(text);
   while (limit > 0 && (text[limit] & 0xC0) == 0x80) --limit;
   return std::string(text.substr(0, limit)) + "...";
+}
+
+std::string joined(const std::vector<std::string>& texts, std::string_view separator) {
+  std::string all;
+  for (const std::string& text : texts) {
+    all.append(&text == texts.data() ? "" : separator).append(text);
+  }
+  return all;
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return std::to_string(count) + ' ' + std::string(noun) + (count == 1 ? "" : "s");
 }
 
 std::string hex_digits(std::uint64_t number, std::size_t count) {

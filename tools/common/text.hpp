@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <latchbus/types.hpp>
 
@@ -38,6 +39,11 @@ std::string unquote(std::string_view quoted);
 
 /// At most `limit` bytes, cut between characters, and then "..." if there were more.
 std::string shortened(std::string_view text, std::size_t limit);
+
+std::string joined(const std::vector<std::string>& texts, std::string_view separator);
+
+/// Such as "1 key" or "2 keys".
+std::string counted(std::uint64_t count, std::string_view noun);
 
 /// The last `count` hex digits of `number`.
 std::string hex_digits(std::uint64_t number, std::size_t count);

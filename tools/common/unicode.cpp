@@ -2,6 +2,8 @@
 
 #include <array>
 #include <bit>
+#include <clocale>
+#include <cwctype>
 
 namespace latchbus::tools {
 namespace {
@@ -12,6 +14,14 @@ constexpr std::array<char32_t, 3> kLeastCodes{0x80, 0x800, 0x10000};
 bool is_high_surrogate(char32_t code) { return code >= 0xD800 && code < 0xDC00; }
 bool is_low_surrogate(char32_t code) { return code >= 0xDC00 && code < 0xE000; }
 bool is_surrogate(char32_t code) { return is_high_surrogate(code) || is_low_surrogate(code); }
+
+/// The same on every machine, whatever the user's locale. Null where the system lacks it.
+locale_t unicode_locale() {
+  static locale_t locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  return locale;
+}
+
+}  // namespace
 
 void append_utf8(std::string& text, char32_t code) {
   unsigned following = 0;
@@ -24,7 +34,19 @@ void append_utf8(std::string& text, char32_t code) {
   }
 }
 
-}  // namespace
+std::string lower_case(std::string_view text) {
+  std::string lower;
+  while (const std::optional<Character> character = first_character(text)) {
+    const char32_t code = character->code;
+    if (code >= 0x80 && unicode_locale() != nullptr) {
+      append_utf8(lower, towlower_l(code, unicode_locale()));
+    } else {
+      append_utf8(lower, code >= 'A' && code <= 'Z' ? code - 'A' + 'a' : code);
+    }
+    text.remove_prefix(character->size);
+  }
+  return lower.append(text);
+}
 
 std::optional<Character> first_character(std::string_view text) {
   if (text.empty()) return std::nullopt;

@@ -1,4 +1,4 @@
-// Just enough of UTF-8 and UTF-16 to tell text from other bytes, and to read what editors save.
+// Just enough of UTF-8 and UTF-16 to tell text from other bytes, and to read escapes.
 #pragma once
 
 #include <cstddef>
@@ -15,6 +15,10 @@ struct Character {
 
 /// The character that `text` starts with. Empty unless that is well-formed UTF-8.
 std::optional<Character> first_character(std::string_view text);
+
+void append_utf8(std::string& text, char32_t code);
+
+std::string lower_case(std::string_view text);
 
 /// Appends UTF-16 as UTF-8. Returns false, having appended what came before, at a lone surrogate.
 bool append_utf16(std::string& text, std::u16string_view units);

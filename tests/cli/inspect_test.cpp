@@ -1,0 +1,181 @@
+// Seeing into a bus: typed values by field name, top, and metrics.
+#include <unistd.h>
+
+#include <array>
+
+#include "cli/program.hpp"
+#include "common/json.hpp"
+
+namespace latchbus::test {
+namespace {
+
+using testing::AllOf;
+using testing::ContainsRegex;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
+
+struct Point {
+  double x;
+  std::int16_t y;
+};
+LATCHBUS_DESCRIBE(Point, x, y);
+
+struct Route {
+  char name[8];
+  std::array<Point, 2> points;
+};
+LATCHBUS_DESCRIBE(Route, name, points);
+
+struct Image {
+  std::array<std::uint8_t, 100'000> pixels;
+};
+LATCHBUS_DESCRIBE(Image, pixels);
+
+class TypedValues : public CommandLine {
+ protected:
+  TypedValues() { bus->publisher<Route>("route").publish({"up\x1b", {{{1.5, -2}, {0, 7}}}}); }
+
+  const std::string fields_ = R"({"name":"up\u001b","points":[{"x":1.5,"y":-2},{"x":0,"y":7}]})";
+  const std::string other_ = R"({"points":[{"x":3,"y":4},{"y":6,"x":5}],"name":"down"})";
+};
+
+TEST_F(TypedValues, AreShownByFieldNameButPipedAsBytes) {
+  EXPECT_THAT(run({"get", "route"}, "", Sink::terminal), Prints(fields_ + '\n'));
+  EXPECT_THAT(run({"get", "route"}), Prints(bus->get("route")->text()));
+  EXPECT_THAT(run({"get", "route", "--json"}),
+              Prints(EndsWith("\"value\":" + fields_ + ",\"type\":\"latchbus::test::Route\"}\n")));
+  for (const Words& words : {Words{"ls"}, {"history", "route"}, {"sub", "#", "--count", "1"}}) {
+    EXPECT_THAT(run(words), Prints(EndsWith('\t' + fields_ + '\n'))) << words.front();
+  }
+}
+
+TEST_F(TypedValues, ALargeOneIsCutShortInAListing) {
+  bus->publisher<Image>("image").publish({});
+  EXPECT_THAT(run({"ls", "image"}),
+              Prints(AllOf(HasSubstr("\t{\"pixels\":[0,0,"), EndsWith("...\n"),
+                           testing::SizeIs(testing::Lt(300)))));
+}
+
+TEST_F(TypedValues, PutWritesOneFromJsonOrFromItsBytes) {
+  const std::string before = bus->get("route")->text();
+  EXPECT_THAT(run({"put", "route", other_}), Prints("2\n"));
+  EXPECT_EQ(bus->get("route")->as<Route>().points[1].y, 6);
+  EXPECT_THAT(run({"put", "copy", "--like", "route", "--file", "-"}, other_ + "\r\n"),
+              Prints("1\n"));
+  EXPECT_EQ(bus->get("copy")->type_tag(), bus->get("route")->type_tag());
+  EXPECT_EQ(bus->get("copy")->hash(), bus->get("route")->hash());
+  EXPECT_THAT(run({"put", "route", "--raw", "--file", "-"}, before), Prints("3\n"));
+  EXPECT_EQ(bus->get("route")->text(), before);
+}
+
+TEST_F(TypedValues, ABadPutNamesTheCauseAndChangesNothing) {
+  EXPECT_THAT(run({"put", "route", "north"}), Exits(2, "Route is written as JSON"));
+  EXPECT_THAT(run({"put", "route", R"({"name":"x"})"}), Exits(2, "\"points\" is missing"));
+  EXPECT_THAT(run({"put", "route", "short", "--raw"}), Exits(2, "Route"));
+  EXPECT_THAT(run({"put", "new", other_, "--like", "absent"}), Exits(1, "'absent' has no value"));
+  EXPECT_EQ(bus->get("route")->seq(), 1U);
+}
+
+class Top : public CommandLine {
+ protected:
+  Top() {
+    bus->put("arm/mode", "auto\x1b[2J");
+    bus->put("log", std::string(2000, 'x'));
+    bus->publisher<Point>("arm/tip").publish({1.5, 2});
+  }
+  ~Top() override { static_cast<void>(tmux({"kill-server"})); }
+
+  [[nodiscard]] Outcome once(Words words) const {
+    words.insert(words.begin(), {"top", "--once", "--interval", "10ms"});
+    return run(words);
+  }
+
+  /// On a server of this test's own.
+  [[nodiscard]] Outcome tmux(Words words) const {
+    words.insert(words.begin(),
+                 {"env", "LC_ALL=C.UTF-8", "tmux", "-f", "/dev/null", "-S", files.path() / "tmux"});
+    return run_other(words);
+  }
+
+  void expect_screen(const Words& action, const testing::Matcher<std::string>& wanted) const {
+    ASSERT_THAT(tmux(action), Prints(""));
+    std::string screen;
+    eventually([&] { return wanted.Matches(screen = tmux({"capture-pane", "-p"}).out); });
+    ASSERT_THAT(screen, wanted);
+  }
+};
+
+TEST_F(Top, OnceShowsKeysSubscribersProcessesAndMemory) {
+  const Subscriber stalled = bus->subscribe("arm/+", {.start = Start::now});
+  for (int count = 0; count < 3; ++count) bus->put("arm/mode", "auto\x1b[2J");
+  const Loan loan = bus->publisher("camera").loan(2 * kMiB);
+  const std::string pid = std::to_string(getpid());
+  EXPECT_THAT(once({}),
+              Prints(AllOf(HasSubstr("bus test: 3 keys, 0 updates/s"), HasSubstr("\nmemory: "),
+                           ContainsRegex(':' + pid + " +every +3 +0 +0 B +arm/\\+\n"),
+                           ContainsRegex(' ' + pid + " +2[.0-9]* MiB +0 B\n"),
+                           ContainsRegex("\narm/tip +0 +16 B +[.0-9]+m?s +cli_test:" + pid +
+                                         " +\\{\"x\":1.5,\"y\":2\\}\n"),
+                           HasSubstr(R"("auto\u001b[2J")"))));
+}
+
+TEST_F(Top, SortsFiltersAndLimits) {
+  const auto lists = [](const std::string& first, const std::string& second) {
+    return Prints(ContainsRegex("VALUE\n" + first + " [^\n]*\n" + second + " [^\n]*\n$"));
+  };
+  EXPECT_THAT(once({"--limit", "2", "--sort", "key"}), lists("arm/mode", "arm/tip"));
+  EXPECT_THAT(once({"--limit", "2", "--sort", "key", "--reverse"}), lists("log", "arm/tip"));
+  EXPECT_THAT(once({"--limit", "2", "--sort", "size"}), lists("log", "arm/tip"));
+  EXPECT_THAT(once({"--limit", "2", "--sort", "age"}), lists("arm/tip", "log"));
+  EXPECT_THAT(once({"arm/#"}), lists("arm/mode", "arm/tip"));
+  EXPECT_THAT(once({"--limit", "0"}), Prints(HasSubstr("3 keys, 0 updates/s; the first 0")));
+}
+
+TEST_F(Top, TheKeyThatIsBeingWrittenHasARateAndComesFirst) {
+  const Child writer([&](const Channel& /*parent*/) {
+    Bus own = bus.open();
+    for (;; usleep(100)) own.put("log", "x");
+  });
+  // On a loaded machine, the writer may miss a whole interval.
+  EXPECT_TRUE(eventually([&] {
+    const tools::Json first = tools::parse_json(once({"--json", "--limit", "1"}).out);
+    return first.find("key")->text == "log" && std::stod(first.find("rate")->text) > 0;
+  }));
+}
+
+TEST_F(Top, OnATerminalItFollowsTheBusTheKeyboardAndAResize) {
+  for (int index = 100; index < 200; ++index) bus->put("many/" + std::to_string(index), "名前");
+  expect_screen(
+      {"new-session", "-d", "-x", "100", "-y", "30", "sh", "-c",
+       "\"$0\" top --interval 50ms --sort key; echo ended with $?; read -r line", LATCHBUS_PROGRAM},
+      AllOf(HasSubstr("103 keys"), HasSubstr("名前"), Not(HasSubstr("many/199"))));
+  expect_screen({"send-keys", "End"}, HasSubstr("many/199"));
+  expect_screen({"send-keys", "s"}, ContainsRegex("VALUE\nlog "));
+  expect_screen({"send-keys", "/", "a#", "Enter"}, Not(ContainsRegex("q quit|nothing for all")));
+  bus->put("arm/late", "here");
+  expect_screen({"send-keys", "BSpace", "rm/", "Enter"},
+                AllOf(HasSubstr("3 keys under arm/#"), HasSubstr("here")));
+  expect_screen({"send-keys", "Tab", "Tab"}, AllOf(HasSubstr("PROCESS"), Not(HasSubstr("VALUE"))));
+  expect_screen({"resize-window", "-x", "20", "-y", "3"}, EndsWith("\nq quit   / filter  ~\n"));
+  expect_screen({"send-keys", "q"}, HasSubstr("ended with 0"));
+}
+
+using Metrics = CommandLine;
+
+TEST_F(Metrics, OddNamesStayDataAndPromtoolAcceptsThem) {
+  const Subscriber first = bus->subscribe("a\"b\\\n\x1b/#");
+  const Subscriber twin = bus->subscribe("a\"b\\\n\x1b/#");
+  bus->put("a\"b\\\n\x1b/c", "1");
+  const Outcome metrics = run({"info", "--prometheus"});
+  EXPECT_THAT(
+      metrics,
+      Prints(AllOf(HasSubstr("# TYPE latchbus_keys gauge\nlatchbus_keys{bus=\"test\"} 1\n"),
+                   HasSubstr("latchbus_processes{bus=\"test\"} 1\n"),
+                   HasSubstr("latchbus_subscriber_lag_updates{bus=\"test\",pid=\"" +
+                             std::to_string(getpid()) + R"(",patterns="a\"b\\\n\\u001b/#"} 2)"))));
+  expect_promtool_to_accept(metrics.out);
+}
+
+}  // namespace
+}  // namespace latchbus::test

@@ -1,0 +1,29 @@
+#include "follow.hpp"
+
+#include <system_error>
+
+#include "common/quantities.hpp"
+#include "stop_signal.hpp"
+
+namespace latchbus::tools::cli {
+
+void follow(const Feed& feed, const Request& request, Output& output) try {
+  const Clock::time_point start = Clock::now();
+  std::uint64_t printed = 0;
+  while (printed != request.count && !stop_was_requested()) {
+    const bool was_ready = feed.print_next();
+    if (was_ready ? ++printed == request.count : feed.descriptor < 0) return;
+    const Duration time_left = request.timeout - (Clock::now() - start);
+    if (time_left <= Duration::zero() && !(was_ready && feed.is_catching_up())) {
+      throw NotThere("timed out after " + seconds_text(request.timeout) + " s");
+    }
+    if (!was_ready) wait_for(feed.descriptor, time_left);
+  }
+} catch (const OutputClosed&) {
+  output.discard();  // This is how `latchbus sub … | head` is meant to end.
+} catch (const std::system_error&) {
+  if (!stop_was_requested()) throw;
+  output.discard();
+}
+
+}  // namespace latchbus::tools::cli

@@ -1,0 +1,146 @@
+#include "import/json_lines.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <latchbus/topic.hpp>
+
+#include "common/json_object.hpp"
+#include "common/schema_json.hpp"
+#include "common/struct_json.hpp"
+#include "common/text.hpp"
+#include "common/unicode.hpp"
+
+namespace latchbus::tools::cli {
+namespace {
+
+/// Those after the first four come from `--json`, and say nothing that can be restored.
+constexpr std::array<std::string_view, 10> kExportedMembers{
+    "key", "value", "schema", "bytes", "seq", "hash", "size", "type", "kind", "missed"};
+
+/// False if the bytes hold more than their fields show, as in padding or an undescribed field.
+bool says_all(const std::string& fields, const Schema& schema, std::string_view bytes) try {
+  return struct_from_json(schema, parse_json(fields)) == bytes;
+} catch (const JsonError&) {
+  return false;
+}
+
+Json object_in(std::string_view line) {
+  const std::string_view text = trimmed(line);
+  if (text.starts_with('[')) {
+    throw JsonError("this is an array, and import takes an object a line. Try: jq -c '.[]'");
+  }
+  if (text == "{") throw JsonError("import takes a whole object a line. Try: jq -c .");
+  Json json = parse_json(line);
+  if (json.type != Json::Type::object) throw JsonError(json.excerpt() + " is not an object");
+  return json;
+}
+
+void read_objects(LineReader& lines, const EntryVisitor& visitor,
+                  const std::function<void(const Json&, Entry&)>& fill) {
+  for (std::string line; lines.next(line);) {
+    if (trimmed(line).empty()) continue;
+    Entry entry;
+    entry.line = lines.number();
+    try {
+      fill(object_in(line), entry);
+    } catch (const std::runtime_error& error) {
+      throw LineError(lines.path(), lines.number(), error.what());
+    }
+    visitor.take(entry);
+  }
+}
+
+void require_exported_shape(const Json& object) {
+  const auto refuse = [](const std::string& fault) {
+    throw JsonError(fault + ", so it is not a line of an export. For other records, name their " +
+                    "keys, as in --key 'ticks/{symbol}'");
+  };
+  for (const std::string_view needed : {"key", "value"}) {
+    if (object.find(needed) == nullptr) refuse("this has no " + quote(needed));
+  }
+  if (object.find("key")->type != Json::Type::string) refuse("its \"key\" is not a string");
+  for (const Json& member : object.children) {
+    if (std::ranges::find(kExportedMembers, member.name) == kExportedMembers.end()) {
+      refuse("this has a member " + quote(member.name));
+    }
+    if (object.find(member.name) != &member) throw JsonError(quote(member.name) + " comes twice");
+  }
+}
+
+std::optional<std::string> untyped_bytes(const Json& object) {
+  if (object.find("type") != nullptr || object.find("bytes") != nullptr) {
+    throw JsonError("a typed value needs its \"schema\", which 'latchbus export' writes");
+  }
+  const Json& value = *object.find("value");
+  if (value.type == Json::Type::null) {
+    const Json* kind = object.find("kind");
+    if (kind != nullptr && kind->text == "erased") return std::nullopt;
+    throw JsonError(R"(the value is null. To erase the key, add "kind":"erased")");
+  }
+  const bool is_binary = value.find("base64") != nullptr && value.children.size() == 1;
+  return value.type == Json::Type::string || is_binary ? bytes_from_json(value) : value.dump();
+}
+
+/// Takes a name as it is spelled, or else in another letter case, or else as a dotted path.
+const Json* find_field(const Json& record, std::string_view name) {
+  if (record.type != Json::Type::object) return nullptr;
+  if (const Json* exact = record.find(name)) return exact;
+  const auto similar = std::ranges::find(record.children, lower_case(name),
+                                         [](const Json& each) { return lower_case(each.name); });
+  if (similar != record.children.end()) return &*similar;
+  const std::size_t dot = name.find('.');
+  const Json* outer =
+      dot == std::string_view::npos ? nullptr : find_field(record, name.substr(0, dot));
+  return outer == nullptr ? nullptr : find_field(*outer, name.substr(dot + 1));
+}
+
+}  // namespace
+
+std::string exported_line(const Value& value, const Schema* schema) {
+  const std::string_view bytes = chars_of(value.bytes());
+  JsonObject object;
+  object.text("key", value.key());
+  if (schema == nullptr) return object.json("value", json_bytes(bytes)).str();
+  const std::string fields = struct_to_json(*schema, bytes);
+  object.json("value", fields).json("schema", schema_to_json(*schema));
+  if (!says_all(fields, *schema, bytes)) object.json("bytes", json_base64(bytes));
+  return object.str();
+}
+
+void read_exported(LineReader& lines, const EntryVisitor& visitor) {
+  Schema schema;
+  read_objects(lines, visitor, [&](const Json& object, Entry& entry) {
+    require_exported_shape(object);
+    entry.key = object.find("key")->text;
+    validate_key(entry.key);
+    const Json* described = object.find("schema");
+    if (described == nullptr) {
+      entry.bytes = untyped_bytes(object);
+      return;
+    }
+    schema = schema_from_json(*described);
+    entry.schema = &schema;
+    const Json& value = *object.find("value");
+    const Json* exact = object.find("bytes");
+    entry.bytes = exact == nullptr ? struct_from_json(schema, value)
+                                   : struct_from_json(schema, value, bytes_from_json(*exact));
+  });
+}
+
+void read_json_records(LineReader& lines, const KeyTemplate& keys, const EntryVisitor& visitor) {
+  const std::vector<std::string> names = keys.fields();
+  read_objects(lines, visitor, [&](const Json& record, Entry& entry) {
+    entry.key = keys.fill([&](std::size_t position) {
+      const Json* field = find_field(record, names[position]);
+      if (field != nullptr && !field->is_structured() && field->type != Json::Type::null) {
+        return field->text;
+      }
+      throw JsonError("the key needs " + quote(names[position]) + ", which is " +
+                      (field == nullptr ? "missing" : field->excerpt()));
+    });
+    entry.bytes = record.dump();
+  });
+}
+
+}  // namespace latchbus::tools::cli

@@ -1,0 +1,90 @@
+#include "option_values.hpp"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <stdexcept>
+
+#include "common/quantities.hpp"
+#include "common/text.hpp"
+#include "input.hpp"
+
+namespace latchbus::tools::cli {
+namespace {
+
+using namespace std::string_view_literals;
+
+[[noreturn]] void refuse(std::string_view text, const std::string& wanted) {
+  throw std::invalid_argument(quote(text) + " is not " + wanted);
+}
+
+std::size_t position_among(std::span<const std::string_view> names, std::string_view text) {
+  const auto found = std::ranges::find(names, text);
+  if (found != names.end()) return static_cast<std::size_t>(found - names.begin());
+  refuse(text, joined({names.begin(), names.end() - 1}, ", ") + " or " + std::string(names.back()));
+}
+
+Kind parse_kind(std::string_view text) {
+  constexpr std::array kKinds{Kind::created, Kind::updated, Kind::erased};
+  return kKinds.at(position_among(std::array{"created"sv, "updated"sv, "erased"sv}, text));
+}
+
+}  // namespace
+
+std::vector<std::string> parse_list(std::string_view text) {
+  std::vector<std::string> words;
+  for (;;) {
+    const std::size_t comma = text.find(',');
+    words.emplace_back(trimmed(text.substr(0, comma)));
+    if (comma == std::string_view::npos) return words;
+    text.remove_prefix(comma + 1);
+  }
+}
+
+Kinds parse_kinds(std::string_view text) {
+  const std::vector<std::string> names = parse_list(text);
+  Kinds kinds = parse_kind(names.front());
+  for (const std::string& name : names) kinds = kinds | parse_kind(name);
+  return kinds;
+}
+
+std::size_t parse_history(std::string_view text) {
+  const std::size_t versions = parse_number(text);
+  if (versions >= 1 && versions <= kMaxHistory) return versions;
+  refuse(text,
+         "in the range from 1, which keeps the latest alone, to " + std::to_string(kMaxHistory));
+}
+
+Duration parse_time_to_live(std::string_view text) {
+  const Duration time = parse_seconds(text);
+  if (time <= std::chrono::days(49)) return time;
+  refuse(text, "in the range from 0, which means never, to 49 days");
+}
+
+ImportFormat parse_import_format(std::string_view text) {
+  return static_cast<ImportFormat>(position_among(std::array{"csv"sv, "jsonl"sv}, text));
+}
+
+char parse_delimiter(std::string_view text) {
+  if (text == "tab" || text == "\\t") return '\t';
+  if (text.size() == 1 && is_text(text) && text != "\"") return text.front();
+  refuse(text, "one ASCII character other than a quote, or the word tab");
+}
+
+char parse_decimal_mark(std::string_view text) {
+  if (text == "." || text == ",") return text.front();
+  return position_among(std::array{"point"sv, "comma"sv}, text) == 0 ? '.' : ',';
+}
+
+KeyOrder parse_key_order(std::string_view text) {
+  return static_cast<KeyOrder>(position_among(kKeyOrderNames, text));
+}
+
+Duration parse_interval(std::string_view text) {
+  const Duration interval = parse_seconds(text);
+  if (interval >= std::chrono::milliseconds(10) && interval <= std::chrono::days(1))
+    return interval;
+  refuse(text, "in the range from 10ms to 1d");
+}
+
+}  // namespace latchbus::tools::cli

@@ -1,0 +1,30 @@
+// Reads the values of options. A bad one is `std::invalid_argument`, before any bus is opened.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <latchbus/options.hpp>
+
+#include "import/options.hpp"
+#include "top/options.hpp"
+
+namespace latchbus::tools::cli {
+
+/// Words with commas between.
+std::vector<std::string> parse_list(std::string_view text);
+Kinds parse_kinds(std::string_view text);
+
+std::size_t parse_history(std::string_view text);
+Duration parse_time_to_live(std::string_view text);
+
+ImportFormat parse_import_format(std::string_view text);
+char parse_delimiter(std::string_view text);
+char parse_decimal_mark(std::string_view text);
+
+KeyOrder parse_key_order(std::string_view text);
+Duration parse_interval(std::string_view text);
+
+}  // namespace latchbus::tools::cli

@@ -1,0 +1,97 @@
+#include "top/overview.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/quantities.hpp"
+#include "common/text.hpp"
+#include "value_format.hpp"
+
+namespace latchbus::tools::cli {
+namespace {
+
+using std::to_string;
+
+Table::Column figure(std::string heading) { return {std::move(heading), Table::Align::right}; }
+
+std::string rate_cell(std::optional<double> rate) { return rate ? rate_text(*rate) : "-"; }
+
+template <class Field>
+std::string process_name(const Stats& stats, Field wanted, Field ProcessStats::* field) {
+  const auto process = std::ranges::find(stats.processes, wanted, field);
+  if (process == stats.processes.end()) return "(gone)";
+  return printable(process->name) + ':' + to_string(process->pid);
+}
+
+Table subscriber_table(const Stats& stats) {
+  Table table{{{"SUBSCRIBER"},
+               {"DELIVERY"},
+               figure("LAG"),
+               figure("MISSED"),
+               figure("QUEUED"),
+               {"PATTERNS"}}};
+  std::vector<SubscriberStats> subscribers = stats.subscribers;
+  std::ranges::stable_sort(subscribers, std::greater(), &SubscriberStats::lag);
+  for (const SubscriberStats& each : subscribers) {
+    table.rows.push_back({process_name(stats, each.pid, &ProcessStats::pid),
+                          each.delivery == Delivery::latest ? "latest" : "every",
+                          to_string(each.lag), to_string(each.missed), size_text(each.queued_bytes),
+                          printable(joined(each.patterns, " "))});
+  }
+  return table;
+}
+
+Table process_table(std::vector<ProcessStats> processes) {
+  Table table{{{"PROCESS"}, figure("PID"), figure("LOANED"), figure("HELD")}};
+  std::ranges::stable_sort(processes, std::greater(), [](const ProcessStats& each) {
+    return each.loaned_bytes + each.held_bytes;
+  });
+  for (const ProcessStats& each : processes) {
+    table.rows.push_back({printable(each.name), to_string(each.pid), size_text(each.loaned_bytes),
+                          size_text(each.held_bytes)});
+  }
+  return table;
+}
+
+}  // namespace
+
+Overview::Overview(Bus bus, SweepResult sweep)
+    : bus_(std::move(bus)), sweep_(std::move(sweep)), stats_(bus_.stats()) {
+  holders_ = {subscriber_table(stats_), process_table(stats_.processes)};
+  std::erase_if(holders_, [](const Table& table) { return table.rows.empty(); });
+}
+
+std::vector<std::string> Overview::summary(const KeyQuery& query) const {
+  std::string keys = counted(sweep_.keys, "key");
+  if (query.pattern != "#") keys += " under " + quote_if_needed(query.pattern);
+  if (sweep_.rate) keys += ", " + rate_text(*sweep_.rate) + " updates/s";
+  keys += key_count() < sweep_.keys ? "; the first " + to_string(key_count()) + " by " : "; by ";
+  keys += kKeyOrderNames.at(static_cast<std::size_t>(query.order));
+  if (query.reversed) keys += ", reversed";
+  return {"bus " + bus_.name() + ": " + keys,
+          "memory: " + size_text(stats_.used_bytes) + " used, " + size_text(stats_.file_bytes) +
+              " allocated, " + size_text(stats_.capacity_bytes) + " at most",
+          "used by: keys " + size_text(stats_.key_bytes) + ", values " +
+              size_text(stats_.value_bytes) + ", loans " + size_text(stats_.loaned_bytes) +
+              ", readers " + size_text(stats_.retained_bytes) + ", queues " +
+              size_text(stats_.subscriber_bytes)};
+}
+
+Table Overview::keys(std::size_t first, std::size_t count) const {
+  Table table{{{"KEY"}, figure("RATE/S"), figure("SIZE"), figure("AGE"), {"WRITER"}, {"VALUE"}}};
+  ValueFormat format(bus_);
+  for (std::size_t index = first; index < key_count() && index - first < count; ++index) {
+    const auto& [key, rate] = sweep_.first[index];
+    const std::optional<Value> value = bus_.get(key);
+    if (!value) {
+      table.rows.push_back({quote_if_needed(key), rate_cell(rate), "-", "-", "-", "(erased)"});
+      continue;
+    }
+    table.rows.push_back(
+        {quote_if_needed(key), rate_cell(rate), size_text(value->size()), age_text(value->age()),
+         process_name(stats_, value->writer(), &ProcessStats::id), format.preview(*value)});
+  }
+  return table;
+}
+
+}  // namespace latchbus::tools::cli
