@@ -7,6 +7,7 @@ latchbus_add_layer(
   collector.cpp
   commit.cpp
   compare.cpp
+  content.cpp
   expiry.cpp
   housekeeping.cpp
   key_template.cpp
@@ -18,15 +19,18 @@ latchbus_add_layer(
   quota.cpp
   reader.cpp
   receiver.cpp
+  screen.cpp
+  seat.cpp
+  selector.cpp
   subscriber.cpp
   subscriber_table.cpp
   subscription.cpp
   value.cpp
   versions.cpp
-  waiting.cpp
   wake.cpp
   watch_set.cpp
   watcher.cpp
   write.cpp
   writers.cpp)
 add_subdirectory(src/filter)
+add_subdirectory(src/stream)

@@ -24,3 +24,4 @@ latchbus_add_layer(
   setup_lock.cpp
   topic.cpp
   type_table.cpp)
+add_subdirectory(src/disk)

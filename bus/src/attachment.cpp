@@ -2,6 +2,8 @@
 
 #include "messages.hpp"
 #include "process_list.hpp"
+#include "stream/adoption.hpp"
+#include "stream/upkeep.hpp"
 
 namespace latchbus::detail {
 
@@ -15,12 +17,16 @@ Attachment::Attachment(std::string_view name, const BusOptions& options)
       quota(store, annex()),
       writers(store.participants, annex()),
       waker(store.segment, annex()),
-      lock_timeout(options.lock_timeout) {
+      lock_timeout(options.lock_timeout),
+      disk(store.segment, self(), lock_timeout) {
   const auto no_forks = ProcessList<Attachment>::lock();
   ProcessList<Attachment>::members().push_back(this);
 }
 
 Attachment::~Attachment() {
+  housekeeper_.reset();
+  store_keeper_.reset();
+  keep_store_finally(*this);
   const auto no_forks = ProcessList<Attachment>::lock();
   std::erase(ProcessList<Attachment>::members(), this);
 }
@@ -30,6 +36,7 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOpt
   const auto close = [](Attachment* bus) {
     if (!bus->forked()) delete bus;
   };
+  validate_store_options(options);
   std::shared_ptr<Attachment> bus;
   try {
     bus.reset(new Attachment(name, options), close);
@@ -41,8 +48,32 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOpt
   if (bus->store.participants.took_over()) clean_up_after_the_gone(*bus);
   if (bus->annex().crowd.load() <= kFewParticipants || take_turn(*bus)) maintain(*bus);
   if (options.preallocate_bytes != 0) bus->preallocate(options.preallocate_bytes);
-  if (options.housekeeping_thread) bus->housekeeper_.emplace(*bus);
+  attach_store(*bus, options);
+  if (options.housekeeping_thread) {
+    bus->has_housekeeper_ = true;
+    bus->start_store_keeper();
+    bus->housekeeper_.emplace("latchbus", [&self = *bus] { return self.patrol(); });
+  }
   return bus;
+}
+
+Duration Attachment::patrol() {
+  if (usability() != Status::done || take_turn(*this)) maintain(*this);
+  start_store_keeper();
+  return kPatrolInterval;
+}
+
+void Attachment::start_store_keeper() {
+  if (store_keeper_ || disk.control() == nullptr) return;
+  store_keeper_.emplace("latchbus-store", [this] { return keep_store(*this); });
+}
+
+void Attachment::withdraw_all_removed() {
+  const auto no_forks = ProcessList<Attachment>::lock();
+  for (Attachment* bus : ProcessList<Attachment>::members()) {
+    bus->store.segment.notice_deletion();
+    if (bus->header().status.load() != BusStatus::open) bus->disk.withdraw();
+  }
 }
 
 void Attachment::require_sound_header() const {
@@ -52,7 +83,8 @@ void Attachment::require_sound_header() const {
                      header().participant_limit <= kMaxAttachments &&
                      header().type_count <= kMaxTypes && annex().writer_limit <= kMaxWriters &&
                      annex().subscriber_limit <= kMaxSubscribers &&
-                     is_in_heap(header().name_index) && is_in_heap(header().setup.rules);
+                     is_in_heap(header().name_index) && is_in_heap(header().setup.rules) &&
+                     is_in_heap(header().setup.routes) && has_sound_store_control(store.segment);
   if (!sound) fail_damaged(store.segment.directory().address(), "its tables are overwritten");
 }
 

@@ -8,11 +8,13 @@
 
 #include <latchbus/options.hpp>
 
+#include "backoff.hpp"
 #include "housekeeping.hpp"
 #include "lane.hpp"
 #include "outcome.hpp"
 #include "quota.hpp"
 #include "store.hpp"
+#include "stream/store_link.hpp"
 #include "subscriber_table.hpp"
 #include "wake.hpp"
 #include "writers.hpp"
@@ -30,7 +32,7 @@ class Attachment : public std::enable_shared_from_this<Attachment> {
   [[nodiscard]] Annex& annex() const noexcept { return subscribers.annex(); }
   [[nodiscard]] ParticipantId self() const noexcept { return store.participants.self(); }
   [[nodiscard]] bool forked() const noexcept { return forked_; }
-  [[nodiscard]] bool has_housekeeper() const noexcept { return housekeeper_.has_value(); }
+  [[nodiscard]] bool has_housekeeper() const noexcept { return has_housekeeper_; }
 
   /// `done`, or why no call can be made.
   [[nodiscard]] Status usability() const noexcept {
@@ -49,12 +51,17 @@ class Attachment : public std::enable_shared_from_this<Attachment> {
   /// A type as any bus of this process knows it, for a value that keeps no bus.
   static std::optional<Schema> find_schema(TypeTag tag);
 
+  /// Has this process's attachments to removed buses let go of their stores.
+  static void withdraw_all_removed();
+
   void disarm_after_fork() noexcept { forked_ = true; }
 
  private:
   Attachment(std::string_view name, const BusOptions& options);
   void require_sound_header() const;
   void preallocate(std::size_t bytes) const;
+  Duration patrol();
+  void start_store_keeper();
 
   bool forked_ = false;
 
@@ -66,9 +73,12 @@ class Attachment : public std::enable_shared_from_this<Attachment> {
   Writers writers;
   Waker waker;
   const Duration lock_timeout;
+  StoreLink disk;
 
  private:
-  std::optional<Housekeeper> housekeeper_;  // Last, so that its thread is the first to go.
+  bool has_housekeeper_ = false;
+  std::optional<Housekeeper> housekeeper_;
+  std::optional<Housekeeper> store_keeper_;  // Started by the housekeeper, if not before it.
 };
 
 /// The usable attachment behind a handle.
@@ -95,5 +105,17 @@ class SetupScope {
   const Store& store_;
   ParticipantId blocker_;
 };
+
+/// For work that others will do if this process does not.
+inline constexpr Duration kBriefPatience = std::chrono::milliseconds(2);
+
+/// Runs `step` under the set-up lock, if that can be had in time.
+template <class Step>
+void try_in_setup(const Store& store, Duration patience, Step&& step) {
+  Backoff backoff(patience);
+  do {
+    if (const SetupScope setup(store); setup) return step();
+  } while (backoff.wait());
+}
 
 }  // namespace latchbus::detail

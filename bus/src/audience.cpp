@@ -1,7 +1,35 @@
-// The paths taken when a subscriber is new, slow or conflating.
+// The paths taken when a subscriber is new, slow, conflating or filtering.
 #include "audience.hpp"
 
+#include "screen.hpp"
+
 namespace latchbus::detail {
+
+Audience::Screening Audience::screen(const Interest& interest, SubscriberSlot& slot,
+                                     const Draft& draft, const Version& previous) const noexcept {
+  const Segment& segment = bus_.store.segment;
+  const bool failed =
+      draft.version.present() &&
+      fails_screen(segment, Interests(segment, slot).body(), draft.version.type, draft.bytes);
+  const bool ends_a_match = (slot.flags.load(kRelaxed) & SubscriberSlot::kReportsUnmatched) != 0 &&
+                            previous.present() && !interest.failed_screen;
+  return {failed, failed && !ends_a_match};
+}
+
+bool Audience::withhold(Interest& interest, SubscriberSlot& slot, Seq seq,
+                        const Draft& draft) const noexcept {
+  const Screening result = screen(interest, slot, draft, key_.cell().versions[(seq - 1) % 2]);
+  if (result.withheld) {
+    interest.queued_seq = static_cast<std::uint32_t>(seq);
+    if (!interest.withheld) {
+      Diversions::update(Interests(bus_.store.segment, slot).progress(interest.index).diversions,
+                         [](Diversions& diversions) { diversions.any_withheld = 1; });
+    }
+  }
+  interest.failed_screen = result.failed;
+  interest.withheld = result.withheld;
+  return result.withheld;
+}
 
 // A key that is already dirty will be delivered anyway, so a stopped subscriber costs its
 // publishers no slow checks.
@@ -46,7 +74,18 @@ void Audience::catch_straggler(Interest& interest, SubscriberSlot& slot, Seq seq
   } else {
     // Kept up to date, or the key's number would one day come round to it.
     interest.queued_seq = static_cast<std::uint32_t>(seq);
-    Interests(bus_.store.segment, slot).mark_dirty(interest.index);  // [dirty] [sleep]
+    const Interests interests(bus_.store.segment, slot);
+    if (is_filtered(slot)) {
+      // This version was not screened, so the subscriber may take it for a match.
+      if (draft == nullptr) interest.failed_screen = false;
+      Diversions::update(interests.progress(interest.index).diversions,
+                         [&](Diversions& diversions) {
+                           if (diversions.latest_seq != static_cast<std::uint32_t>(seq))
+                             ++diversions.count;
+                           diversions.latest_seq = static_cast<std::uint32_t>(seq);
+                         });
+    }
+    interests.mark_dirty(interest.index);  // [dirty] [sleep]
   }
 }
 

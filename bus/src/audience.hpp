@@ -19,6 +19,7 @@ class Audience {
     Outcome outcome = Status::done;
     for_each_listener([&](const Interest& interest, SubscriberSlot& slot) {
       if (!outcome.ok() || !queues(slot)) return;
+      if (is_filtered(slot) && screen(interest, slot, draft, key_.current()).withheld) return;
       const LaneWriter lane = lane_to(interest, slot, draft);
       if (!lane) {
         outcome = Status::no_room;
@@ -31,8 +32,11 @@ class Audience {
 
   /// Straight after the commit: the hand-off, to each queue that can take it.
   void push(Seq seq, const Draft& draft) const noexcept {
-    for_each_listener(
-        [&](Interest& interest, SubscriberSlot& slot) { try_push(interest, slot, seq, draft); });
+    for_each_listener([&](Interest& interest, SubscriberSlot& slot) {
+      if (is_filtered(slot) && withhold(interest, slot, seq, draft)) [[unlikely]]
+        return;
+      try_push(interest, slot, seq, draft);
+    });
   }
 
   /// After a `full_fence`: sees to whoever `push` passed over or has joined since, and notes who
@@ -41,9 +45,11 @@ class Audience {
     for_each_listener([&](Interest& interest, SubscriberSlot& slot) {
       if (draft == nullptr || interest.queued_seq != static_cast<std::uint32_t>(seq)) [[unlikely]] {
         catch_straggler(interest, slot, seq, draft);
+      } else if (interest.withheld) [[unlikely]] {
+        return;
       }
       if (bus_.waker.is_needed(interest.subscriber)) {
-        sleepers_[sleeper_count_++] = static_cast<std::uint16_t>(interest.subscriber);
+        sleepers_[sleeper_count_++] = interest.subscriber;
       }
     });
   }
@@ -57,6 +63,9 @@ class Audience {
  private:
   static bool queues(const SubscriberSlot& slot) noexcept {
     return (slot.flags.load(kRelaxed) & SubscriberSlot::kQueues) != 0;
+  }
+  static bool is_filtered(const SubscriberSlot& slot) noexcept {
+    return (slot.flags.load(kRelaxed) & SubscriberSlot::kFiltered) != 0;
   }
   static bool wants_bytes(const SubscriberSlot& slot) noexcept {
     return (slot.flags.load(kRelaxed) & SubscriberSlot::kKeysOnly) == 0;
@@ -125,6 +134,17 @@ class Audience {
     if (draft.hint != nullptr) *draft.hint = lane.hint();
     return true;
   }
+
+  struct Screening {
+    bool failed;
+    bool withheld;
+  };
+  /// `previous` is the version that the draft replaces.
+  [[nodiscard]] Screening screen(const Interest& interest, SubscriberSlot& slot, const Draft& draft,
+                                 const Version& previous) const noexcept;
+  /// Whether the subscriber's screen keeps the version from it.
+  [[nodiscard]] bool withhold(Interest& interest, SubscriberSlot& slot, Seq seq,
+                              const Draft& draft) const noexcept;
 
   [[nodiscard]] bool is_conflating(const Interest& interest, SubscriberSlot& slot,
                                    const Draft& draft) const noexcept;

@@ -2,8 +2,11 @@
 #include <latchbus/bus.hpp>
 #include <latchbus/topic.hpp>
 
+#include "content.hpp"
 #include "measure.hpp"
 #include "receiver.hpp"
+#include "stream/adoption.hpp"
+#include "stream/upkeep.hpp"
 #include "value_builder.hpp"
 #include "write.hpp"
 
@@ -30,6 +33,38 @@ bool erase_value(Attachment& bus, std::string_view key, std::optional<Seq> expec
   return persevere(bus, {key}, [&] { return try_commit(bus, target, draft); }).ok();
 }
 
+/// Housekeeping comes first, since that is what notices that the bus's files were deleted.
+Attachment& maintained(const std::shared_ptr<Attachment>& bus) {
+  if (!require(bus).forked()) maintain(*bus);
+  return usable(bus);
+}
+
+TypeId type_for(Attachment& bus, std::string_view key, const Schema& schema, std::size_t size) {
+  validate_schema(schema);
+  const TypeId type = register_type(bus, key, TypeInfo(schema));
+  if (size != schema.size * schema.count) throw_outcome(bus, Status::wrong_size, {key, size, type});
+  return type;
+}
+
+/// The directory that `Bus::remove` is to clear. Throws if it is not the bus's own.
+std::filesystem::path store_of(std::string_view name, const BusOptions& options) {
+  std::shared_ptr<Attachment> bus;
+  try {
+    bus = Attachment::open(
+        name, {.housekeeping_thread = false, .create = false, .directory = options.directory});
+  } catch (const Error& error) {
+    if (error.code() != Errc::not_found && options.store_dir.empty()) throw;
+  }
+  StoreControl* const control = bus ? bus->disk.control() : nullptr;
+  if (control == nullptr) return options.store_dir;
+  const std::filesystem::path path =
+      options.store_dir.empty() ? control->path.data() : options.store_dir;
+  std::error_code ignored;
+  if (!options.store_dir.empty() || std::filesystem::exists(path, ignored))
+    bus->disk.open_at(*control, path);
+  return path;
+}
+
 }  // namespace
 
 Bus Bus::open(std::string_view name, const BusOptions& options) {
@@ -37,7 +72,11 @@ Bus Bus::open(std::string_view name, const BusOptions& options) {
 }
 
 bool Bus::remove(std::string_view name, const BusOptions& options) {
-  return BusFiles::remove(BusAddress(name, options.directory), options.lock_timeout);
+  const BusAddress address(name, options.directory);
+  const std::filesystem::path store_dir = options.remove_store ? store_of(name, options) : "";
+  const bool was_there = BusFiles::remove(address, options.lock_timeout);
+  if (!store_dir.empty()) destroy_store(store_dir, options.lock_timeout);
+  return was_there;
 }
 
 std::vector<std::string> Bus::names(const std::filesystem::path& directory) {
@@ -45,6 +84,8 @@ std::vector<std::string> Bus::names(const std::filesystem::path& directory) {
 }
 
 const std::string& Bus::name() const { return require(attachment_).store.segment.name(); }
+
+std::uint64_t Bus::identity() const { return require(attachment_).header().identity.random; }
 
 Seq Bus::put(std::string_view key, std::span<const std::byte> bytes) {
   return put_value(require(attachment_), key, bytes, std::nullopt).seq;
@@ -58,12 +99,15 @@ std::optional<Seq> Bus::put_if(std::string_view key, std::span<const std::byte> 
 
 Seq Bus::put_as(std::string_view key, const Schema& schema, std::span<const std::byte> bytes) {
   Attachment& bus = usable(attachment_);
-  validate_schema(schema);
-  const TypeId type = register_type(bus, key, TypeInfo(schema));
-  if (bytes.size() != schema.size * schema.count) {
-    throw_outcome(bus, Status::wrong_size, {key, bytes.size(), type});
-  }
-  return put_value(bus, key, bytes, std::nullopt, type).seq;
+  return put_value(bus, key, bytes, std::nullopt, type_for(bus, key, schema, bytes.size())).seq;
+}
+
+std::optional<Seq> Bus::put_as_if(std::string_view key, const Schema& schema,
+                                  std::span<const std::byte> bytes, Seq expected) {
+  Attachment& bus = usable(attachment_);
+  const Outcome outcome =
+      put_value(bus, key, bytes, expected, type_for(bus, key, schema, bytes.size()));
+  return outcome.ok() ? std::optional(outcome.seq) : std::nullopt;
 }
 
 Publisher<> Bus::publisher_as(std::string_view key, const Schema& schema,
@@ -95,9 +139,7 @@ bool Bus::alive(WriterId writer) const {
 }
 
 std::optional<Schema> Bus::schema(const Value& value) const {
-  const TypeTable& types = usable(attachment_).store.types;
-  const TypeId id = types.find(value.type_tag());
-  return id != 0 ? std::optional(types.schema(id)) : std::nullopt;
+  return find_schema(usable(attachment_), value.type_tag());
 }
 
 Subscriber Bus::subscribe(std::span<const std::string> patterns,
@@ -106,14 +148,10 @@ Subscriber Bus::subscribe(std::span<const std::string> patterns,
 }
 
 void Bus::maintain() {
-  if (require(attachment_).forked()) attachment_->require_usable();
-  detail::maintain(*attachment_);
-  attachment_->require_usable();
+  Attachment& bus = maintained(attachment_);
+  if (!bus.has_housekeeper()) keep_store(bus);
 }
 
-Stats Bus::stats() const {
-  Bus(*this).maintain();
-  return measure(*attachment_);
-}
+Stats Bus::stats() const { return measure(maintained(attachment_)); }
 
 }  // namespace latchbus

@@ -13,6 +13,8 @@
 #include "measure.hpp"
 #include "messages.hpp"
 #include "pattern_list.hpp"
+#include "screen.hpp"
+#include "stream/inspection.hpp"
 #include "topic_rules.hpp"
 #include "value_builder.hpp"
 #include "write.hpp"
@@ -33,11 +35,15 @@ class Checker {
   void run() {
     check_chunks();
     check_subscribers();
-    const bool index_is_sound = check_link(bus_.header().name_index, "the name index") &&
-                                check_link(bus_.header().setup.rules, "the rules") &&
-                                check_index_size();
-    if (!PatternList(segment_, bus_.header().setup.rules).is_walkable())
-      report("the rules are malformed");
+    const bool index_is_sound =
+        check_link(bus_.header().name_index, "the name index") &&
+        check_link(bus_.header().setup.rules, "the rules") &&
+        check_link(bus_.header().setup.routes, "the routes") &&
+        check_link(bus_.header().store_control, "the store's tables", sizeof(StoreControl)) &&
+        check_index_size();
+    for (std::atomic<Ref>* list : {&bus_.header().setup.rules, &bus_.header().setup.routes}) {
+      if (!PatternList(segment_, *list).is_walkable()) report("the rules are malformed");
+    }
     if (!index_is_sound || !damage.empty()) return;  // What follows relies on these.
     for_each_key_page(segment_, [this](std::uint32_t chunk) {
       for_each_key_in(segment_, chunk, [this](const Key& key) { check_key(key); });
@@ -111,6 +117,8 @@ class Checker {
       if (slot.body.load() == 0 || !check_link(slot.body, what, sizeof(SubscriberBody))) continue;
       const SubscriberBody& body = Interests(segment_, slot).body();
       check_link(body.patterns, what + "'s patterns");
+      check_link(body.filters, what + "'s filters");
+      check_link(body.screens, what + "'s screens", sizeof(Screens));
       for (std::uint32_t page = 0; page < kInterestPages; ++page) {
         check_link(body.pages[page], what + "'s keys", InterestPage::bytes_for(page));
         if (InterestPage::first_index(page) < body.interest_count && body.pages[page] == 0) {
@@ -373,6 +381,7 @@ CheckReport Bus::check() const {
     std::erase_if(report.damage,
                   [&](const std::string& line) { return !again.damage.contains(line); });
   }
+  if (report.ok()) inspect_store(bus, report);
   if (report.ok()) report.stats = measure(bus);
   return report;
 }

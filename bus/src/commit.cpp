@@ -5,6 +5,7 @@
 #include "audience.hpp"
 #include "history.hpp"
 #include "stamps.hpp"
+#include "stream/appending.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -21,13 +22,18 @@ void announce(const Key& key, Audience& audience, const Draft* draft) {
   audience.follow_up(key.seq(), draft);
 }
 
-[[gnu::cold, gnu::noinline]] void repair_key(Attachment& bus, const Writer& writer,
-                                             const Key& key) {
+[[gnu::cold, gnu::noinline]] Outcome repair_key(Attachment& bus, const Writer& writer,
+                                                const Key& key, ParticipantId dead) {
+  if (const Outcome rolled = roll_forward(bus, key, dead); !rolled.ok()) {
+    key.set_lock(dead);
+    return rolled;
+  }
   Audience audience(bus, writer, key);
   announce(key, audience, nullptr);
   HistoryWriter(bus.store.heap, key).repair();
   key.unlock();
   audience.wake();
+  return Status::done;
 }
 
 [[gnu::noinline]] Outcome contend_for(Attachment& bus, const Writer& writer, const Key& key) {
@@ -38,7 +44,9 @@ void announce(const Key& key, Audience& audience, const Draft* draft) {
       if (const SetupScope settling(bus.store); !settling) return settling.refusal();
     } else if (holder != 0) {
       if (!bus.store.participants.is_gone(holder)) return {Status::key_locked, holder};
-      if (key.pass_lock(holder, bus.self())) repair_key(bus, writer, key);
+      if (!key.pass_lock(holder, bus.self())) continue;
+      if (const Outcome repaired = repair_key(bus, writer, key, holder); !repaired.ok())
+        return repaired;
     }
   } while (!key.pass_lock(0, bus.self()));
   return Status::done;
@@ -61,9 +69,13 @@ Outcome check_access(const Attachment& bus, const Key& key, TypeId type, bool ho
 bool holds_same_bytes(const Key& key, const Draft& draft) {
   const Version& current = key.current();
   if (!current.present() || current.size() != draft.bytes.size()) return false;
-  const void* bytes = current.data.data();
-  if (current.block() != 0) bytes = key.segment().at<ValueHeader>(current.block())->bytes();
-  return draft.bytes.empty() || std::memcmp(bytes, draft.bytes.data(), draft.bytes.size()) == 0;
+  return draft.bytes.empty() ||
+         std::memcmp(key.bytes_of(current).data(), draft.bytes.data(), draft.bytes.size()) == 0;
+}
+
+/// A bus with no store never reads the route, which is on a cache line of its own.
+bool goes_to_disk(const Attachment& bus, const Key& key) {
+  return bus.header().store_control.load() != 0 && key.route().bits != 0;
 }
 
 /// Whether `check` would surely let the draft go ahead, and the key has no history to keep.
@@ -120,6 +132,55 @@ void link_block(const Writer& writer, const Key& key, Seq seq, Draft& draft) {
   writer.recycler.remember(block);
 }
 
+/// Stands for a `LoggedChange` where the key goes to no log.
+struct NoLogs {
+  static void append(Seq /*seq*/, const Draft& /*draft*/) noexcept {}
+  static void unlock() noexcept {}
+  static Outcome finish(Seq seq, const Draft& /*draft*/) noexcept { return {Status::done, 0, seq}; }
+};
+
+/// From the point where nothing can fail, to the end.
+template <class Logs>
+Outcome apply(Attachment& bus, Writer& writer, const Key& key, Draft& draft, std::uint64_t now,
+              bool has_history, Logs&& logs) {
+  Audience audience(bus, writer, key);
+  const Seq seq = key.seq() + 1;
+  draft.version.time_ns = next_time(writer, key, now);
+  if (draft.block) link_block(writer, key, seq, draft);
+  if (has_history) HistoryWriter(bus.store.heap, key).record(seq, draft.version);
+  key.stage(seq, draft.version);
+  logs.append(seq, draft);
+  key.commit(seq);
+  logs.unlock();
+  audience.push(seq, draft);
+
+  announce(key, audience, &draft);
+  const Version& dropped = has_history ? HistoryWriter(bus.store.heap, key).evict(seq)
+                                       : key.cell().versions[(seq - 1) % 2];
+  if (dropped.block() != 0) retire_version(bus.store.heap, writer, dropped);
+  key.unlock();
+  audience.wake();
+  if (draft.version.form == Form::held) writer.recycler.prepare(bus.store.segment, bus.store.heap);
+  if (!draft.version.present()) bus.annex().erasures.fetch_add(1, kRelaxed);
+  return logs.finish(seq, draft);
+}
+
+[[gnu::noinline]] Outcome check_and_apply(Attachment& bus, Writer& writer, const Key& key,
+                                          Draft& draft, std::uint64_t now) {
+  LoggedChange logs(bus, key);
+  const bool logged = goes_to_disk(bus, key);
+  Outcome verdict = check(bus, key, Audience(bus, writer, key), draft);
+  if (verdict.ok() && verdict.seq == 0 && logged) verdict = logs.reserve(draft);
+  if (!verdict.ok() || verdict.seq != 0) {
+    key.unlock();
+    return verdict;
+  }
+  if (draft.version.present()) key.cell().type.store(draft.version.type, kRelaxed);
+  const bool has_history = key.cell().history.load(kRelaxed) != 0;
+  return logged ? apply(bus, writer, key, draft, now, has_history, logs)
+                : apply(bus, writer, key, draft, now, has_history, NoLogs{});
+}
+
 }  // namespace
 
 Outcome lock_key(Attachment& bus, Writer& writer, const Key& key) noexcept {
@@ -133,33 +194,42 @@ Outcome lock_key(Attachment& bus, Writer& writer, const Key& key) noexcept {
                                 Draft& draft) noexcept {
   const std::uint64_t now = writer.clock.now();
   if (const Outcome locked = lock_key(bus, writer, key); !locked.ok()) return locked;
-  Audience audience(bus, writer, key);
-  bool has_history = false;
-  if (!is_routine(key.cell(), draft)) [[unlikely]] {
-    const Outcome verdict = check(bus, key, audience, draft);
-    if (!verdict.ok() || verdict.seq != 0) {
-      key.unlock();
-      return verdict;
-    }
-    if (draft.version.present()) key.cell().type.store(draft.version.type, kRelaxed);
-    has_history = key.cell().history.load(kRelaxed) != 0;
-  }
+  if (!is_routine(key.cell(), draft) || goes_to_disk(bus, key)) [[unlikely]]
+    return check_and_apply(bus, writer, key, draft, now);
+  return apply(bus, writer, key, draft, now, false, NoLogs{});
+}
 
-  const Seq seq = key.seq() + 1;
-  draft.version.time_ns = next_time(writer, key, now);
+Outcome commit_restored(Attachment& bus, Writer& writer, const Key& key, Draft& draft, Seq expected,
+                        Seq least) noexcept {
+  if (const Outcome locked = lock_key(bus, writer, key); !locked.ok()) return locked;
+  Outcome verdict = key.seq() == expected ? Status::done : Status::unmet;
+  if (verdict.ok() && draft.version.present())
+    verdict = check_access(bus, key, draft.version.type, true);
+  if (!verdict.ok()) {
+    key.unlock();
+    return verdict;
+  }
+  HistoryWriter(bus.store.heap, key).discard();
+  const Version replaced = key.current();
+  Seq seq = std::max(least, expected + 1);
+  // The number chooses the slot, which must not be the one that readers are using.
+  if (seq % 2 == expected % 2 && replaced.was_written()) {
+    ++seq;
+  } else if (seq % 2 == expected % 2) {
+    key.stage(expected + 1, replaced);
+    key.commit(expected + 1);
+  }
+  if (draft.version.present()) key.cell().type.store(draft.version.type, kRelaxed);
   if (draft.block) link_block(writer, key, seq, draft);
-  if (has_history) HistoryWriter(bus.store.heap, key).record(seq, draft.version);
   key.stage(seq, draft.version);
   key.commit(seq);
-  audience.push(seq, draft);
 
-  announce(key, audience, &draft);
-  const Version& dropped = has_history ? HistoryWriter(bus.store.heap, key).evict(seq)
-                                       : key.cell().versions[(seq - 1) % 2];
-  if (dropped.block() != 0) retire_version(bus.store.heap, writer, dropped);
+  // Queues are in the order of time, so a version with an old one can only be marked dirty.
+  Audience audience(bus, writer, key);
+  announce(key, audience, nullptr);
+  if (replaced.block() != 0) retire_version(bus.store.heap, writer, replaced);
   key.unlock();
   audience.wake();
-  if (draft.version.form == Form::held) writer.recycler.prepare(bus.store.segment, bus.store.heap);
   if (!draft.version.present()) bus.annex().erasures.fetch_add(1, kRelaxed);
   return {Status::done, 0, seq};
 }

@@ -1,7 +1,8 @@
 // One change to one key, under its lock: checked, committed, and told to its subscribers.
 //
 // Everything that can fail comes before the commit. Everything after it can be redone from the key
-// itself, which is what `repair_key` does for a writer that died.
+// itself, which is what `repair_key` does for a writer that died. For a key that goes to disk the
+// commit is an append: see stream/appending.hpp.
 #pragma once
 
 #include <cstdint>
@@ -21,11 +22,17 @@ struct Draft {
   bool holds_claim = false;  ///< It is the exclusive publisher's, or an expiry.
   bool backpressure = false;
   bool skip_unchanged = false;
+  bool awaits_sync = true;   ///< Where a log has `Sync::always`.
   LaneHint* hint = nullptr;  ///< Set to a lane that the commit pushes into.
 };
 
-/// None of these waits. `Draft::block` is cleared if the key now owns it.
+/// None of these waits for a lock. `Draft::block` is cleared if the key now owns it.
 Outcome commit(Attachment& bus, Writer& writer, const Key& key, Draft& draft) noexcept;
+
+/// Gives a key that is still at `expected` a version with the draft's own time, and a number of at
+/// least `least`. It goes to no log and no queue, and the key starts its history anew.
+Outcome commit_restored(Attachment& bus, Writer& writer, const Key& key, Draft& draft, Seq expected,
+                        Seq least) noexcept;
 
 /// Opens a publisher on the key, which fixes the key's type and keeps it from being dropped.
 Outcome claim_key(Attachment& bus, Writer& writer, const Key& key, TypeId type,

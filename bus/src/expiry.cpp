@@ -23,6 +23,7 @@ std::uint64_t expire_key(Attachment& bus, const Key& key, std::uint64_t now) {
   erase.version.writer = bus.self();
   erase.expected = last.seq;
   erase.holds_claim = true;
+  erase.awaits_sync = false;
   Writer* const writer = bus.writers.mine();
   return writer != nullptr && commit(bus, *writer, key, erase).ok() ? now + ttl_ns : now;
 }

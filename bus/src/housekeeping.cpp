@@ -8,12 +8,12 @@
 #include "commit.hpp"
 #include "expiry.hpp"
 #include "messages.hpp"
+#include "stream/appending.hpp"
 
 namespace latchbus::detail {
 namespace {
 
-// A death is noticed within the sum of these two.
-constexpr Duration kTick = std::chrono::milliseconds(40);
+// A death is noticed within the sum of this and `kPatrolInterval`.
 constexpr std::uint64_t kLeastPatrolGapNs = 15'000'000;
 
 constexpr Duration kCollectionSlice = std::chrono::milliseconds(5);
@@ -40,15 +40,25 @@ bool release_orphaned_writers(Attachment& bus) {
     const Key key = Key::at(bus.store.segment, slot.key.load());  // [noted key]
     if (key && key.holder() == owner) {
       Writer* const writer = bus.writers.mine();
-      if (writer == nullptr) {
+      if (writer != nullptr && lock_key(bus, *writer, key).ok()) key.unlock();
+      if (key.holder() == owner) {
         all = false;
         continue;
       }
-      if (lock_key(bus, *writer, key).ok()) key.unlock();
     }
     replace_if(slot.owner, owner, 0);
   }
   return all;
+}
+
+/// False if this process cannot, as when it cannot open the store.
+bool try_release_orphaned_logs(Attachment& bus) {
+  try {
+    release_orphaned_logs(bus);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 bool needs_setup(const Attachment& bus) {
@@ -109,7 +119,11 @@ int start_thread(pthread_t& thread, std::size_t stack_bytes, void* (*body)(void*
 
 bool clean_up_after_the_gone(Attachment& bus) {
   close_orphaned_subscribers(bus);
-  const bool complete = release_orphaned_writers(bus);
+  bool complete = release_orphaned_writers(bus);
+  if (StoreControl* const control = bus.disk.control()) {
+    complete = try_release_orphaned_logs(bus) && complete;
+    control->reaps.fetch_add(1);  // [sleep] Consumers look for the messages that the dead held.
+  }
   bus.waker.wake_all();
   finish_setup(bus);
   bus.store.heap.sweep();
@@ -130,7 +144,11 @@ bool take_turn(const Attachment& bus) {
 
 void maintain(Attachment& bus) {
   bus.store.segment.notice_deletion();
-  if (bus.usability() != Status::done) return bus.waker.wake_all();
+  if (bus.usability() != Status::done) {
+    bus.waker.wake_all();
+    if (bus.header().status.load() != BusStatus::open) bus.disk.withdraw();
+    return;
+  }
   reap(bus);
   finish_setup(bus);
   pay_owed_wakes(bus);
@@ -141,13 +159,12 @@ void maintain(Attachment& bus) {
 
 void make_room(Attachment& bus) {
   maintain(bus);
-  Backoff backoff(std::min<Duration>(bus.lock_timeout, kTick));
-  do {
-    if (const SetupScope setup(bus.store); setup) return Collector(bus).purge();
-  } while (backoff.wait());
+  try_in_setup(bus.store, std::min(bus.lock_timeout, kPatrolInterval),
+               [&] { Collector(bus).purge(); });
 }
 
-Housekeeper::Housekeeper(Attachment& bus) : bus_(bus) {
+Housekeeper::Housekeeper(const char* name, std::function<Duration()> round)
+    : name_(name), round_(std::move(round)) {
   const auto body = [](void* self) -> void* {
     static_cast<Housekeeper*>(self)->run();
     return nullptr;
@@ -176,13 +193,17 @@ Housekeeper::~Housekeeper() {
 }
 
 void Housekeeper::run() noexcept {
-  pthread_setname_np(pthread_self(), "latchbus");
+  pthread_setname_np(pthread_self(), name_);
   std::unique_lock lock(mutex_);
-  while (!stop_requested_.wait_for(lock, kTick, [this] { return stopping_; })) {
+  for (Duration rest = kPatrolInterval;
+       !stop_requested_.wait_for(lock, rest, [this] { return stopping_; });) {
+    lock.unlock();  // Rounds may follow with no rest between.
     try {
-      if (bus_.usability() != Status::done || take_turn(bus_)) maintain(bus_);
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next tick tries again.
+      rest = round_();
+    } catch (const std::exception&) {
+      rest = kPatrolInterval;  // Memory or threads ran out. The next round tries again.
     }
+    lock.lock();
   }
 }
 

@@ -6,11 +6,16 @@
 #include <pthread.h>
 
 #include <condition_variable>
+#include <functional>
 #include <mutex>
+
+#include <latchbus/types.hpp>
 
 namespace latchbus::detail {
 
 class Attachment;
+
+inline constexpr Duration kPatrolInterval = std::chrono::milliseconds(40);
 
 /// Up to this many, a patrol is cheap enough for every opener to make one.
 inline constexpr std::uint32_t kFewParticipants = 128;
@@ -27,10 +32,11 @@ bool clean_up_after_the_gone(Attachment& bus);
 /// For a call that found the bus full: maintains it, and drops erased keys too.
 void make_room(Attachment& bus);
 
-/// A sleeping thread, with signals blocked, that takes turns with other processes' to `maintain`.
+/// A sleeping thread, with signals blocked, that does a round of work now and then.
 class Housekeeper {
  public:
-  explicit Housekeeper(Attachment& bus);
+  /// `round` returns how long to sleep before the next.
+  Housekeeper(const char* name, std::function<Duration()> round);
   Housekeeper(const Housekeeper&) = delete;
   Housekeeper& operator=(const Housekeeper&) = delete;
   ~Housekeeper();
@@ -38,7 +44,8 @@ class Housekeeper {
  private:
   void run() noexcept;
 
-  Attachment& bus_;
+  const char* name_;
+  std::function<Duration()> round_;
   std::mutex mutex_;
   std::condition_variable stop_requested_;
   bool stopping_ = false;

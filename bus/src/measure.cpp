@@ -83,7 +83,9 @@ void add_subscribers(const Attachment& bus, Stats& stats) {
   for (std::uint32_t number = 0; number < bus.subscribers.limit(); ++number) {
     SubscriberSlot& slot = bus.subscribers.slot(number);
     const SubscriberState state = slot.load_state();
-    if (state.phase() == Phase::free || state.phase() == Phase::closing) continue;
+    if (state.phase() == Phase::free || state.phase() == Phase::closing ||
+        slot.flags.load() == SubscriberSlot::kListens)
+      continue;
     SubscriberStats& each = stats.subscribers.emplace_back();
     const QueueUse use = bus.quota.use_of(slot);
     each.pid = bus.store.participants.pid_of(state.owner());
@@ -101,6 +103,7 @@ Stats measure(const Attachment& bus) {
   const Segment& segment = bus.store.segment;
   Stats stats;
   stats.directory = segment.directory().address().path;
+  if (const StoreControl* control = bus.disk.control()) stats.store_dir = control->path.data();
   stats.capacity_bytes = segment.capacity();
   add_processes(bus, stats);
   add_subscribers(bus, stats);

@@ -11,6 +11,8 @@
 namespace latchbus::detail {
 namespace {
 
+thread_local std::exception_ptr store_failure;
+
 std::string greatest_holder(const Stats& stats) {
   const auto bytes_of = [&](const ProcessStats& process) {
     std::size_t bytes = process.held_bytes + process.loaned_bytes;
@@ -62,6 +64,9 @@ std::string explain(const Attachment& bus, const Outcome& outcome, const Attempt
     case Status::key_locked:
       return join("is busy: ", who(), " is in the middle of writing ", subject,
                   ". Resume or end that process");
+    case Status::log_locked:
+      return join("is busy: ", who(), " is in the middle of appending to the log that takes ",
+                  subject, ". Resume or end that process");
     case Status::setup_locked:
       return join("is busy: ", who(), " is in the middle of a set-up call, which ", subject,
                   " needs too. Resume or end that process");
@@ -106,9 +111,23 @@ std::string explain(const Attachment& bus, const Outcome& outcome, const Attempt
 
 }  // namespace
 
-Errc code_of(Status status) noexcept {
-  switch (status) {
+Outcome outcome_of_exception() noexcept {
+  store_failure = std::current_exception();
+  try {
+    throw;
+  } catch (const Error& error) {
+    return {Status::store_failed, static_cast<std::uint32_t>(error.code())};
+  } catch (...) {
+    return {Status::store_failed, static_cast<std::uint32_t>(Errc::limit)};  // Out of memory.
+  }
+}
+
+Errc code_of(const Outcome& outcome) noexcept {
+  switch (outcome.status) {
+    case Status::store_failed:
+      return static_cast<Errc>(outcome.who);
     case Status::key_locked:
+    case Status::log_locked:
     case Status::setup_locked:
       return Errc::busy;
     case Status::exclusive:
@@ -134,7 +153,9 @@ Errc code_of(Status status) noexcept {
 }
 
 void throw_outcome(const Attachment& bus, const Outcome& outcome, const Attempt& attempt) {
-  fail(code_of(outcome.status), "bus ", in_quotes(bus.store.segment.name()), ' ',
+  if (outcome.status == Status::store_failed)
+    std::rethrow_exception(std::exchange(store_failure, nullptr));
+  fail(code_of(outcome), "bus ", in_quotes(bus.store.segment.name()), ' ',
        explain(bus, outcome, attempt));
 }
 

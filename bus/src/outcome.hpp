@@ -19,6 +19,7 @@ enum class Status : std::uint8_t {
   unmet,          ///< A condition did not hold, or there was nothing to erase.
   key_gone,       ///< Look the key up again.
   key_locked,     ///< By `who`.
+  log_locked,     ///< By `who`.
   setup_locked,   ///< By `who`.
   exclusive,      ///< To `who`.
   queue_full,     ///< The subscriber's process is `who`.
@@ -26,6 +27,7 @@ enum class Status : std::uint8_t {
   no_room,
   no_writer,
   no_subscriber,
+  store_failed,  ///< With the code `who`: see `outcome_of_exception`.
   too_large,
   wrong_size,
   bad_key_field,
@@ -43,7 +45,7 @@ struct Outcome {
 
   Status status;
   std::uint32_t who;
-  Seq seq;
+  Seq seq;  // Also set if the change was made, and then its sync failed.
 };
 
 /// What was being attempted, for messages.
@@ -53,7 +55,11 @@ struct Attempt {
   TypeId type = 0;
 };
 
-Errc code_of(Status status) noexcept;
+/// For a `catch` block in a step that must not throw. This thread's `throw_outcome` throws it
+/// again.
+Outcome outcome_of_exception() noexcept;
+
+Errc code_of(const Outcome& outcome) noexcept;
 
 [[noreturn]] void throw_outcome(const Attachment& bus, const Outcome& outcome,
                                 const Attempt& attempt = {});

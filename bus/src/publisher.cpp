@@ -30,8 +30,10 @@ Result<Seq> without_waiting(Step&& step) noexcept {
     const Outcome outcome = step();
     if (outcome.ok()) [[likely]]
       return outcome.seq;
-    if (outcome.status != Status::key_locked || looks == kLooksAtALockedKey) {
-      return code_of(outcome.status);
+    const bool contended =
+        outcome.status == Status::key_locked || outcome.status == Status::log_locked;
+    if (!contended || looks == kLooksAtALockedKey) {
+      return code_of(outcome);
     }
     relax_cpu();
   }
@@ -86,7 +88,7 @@ struct PublisherCore::State {
     if (needs_block) header_of(bytes).hash.store(hash_now ? hash_of(bytes) : 0, kRelaxed);
 
     const Outcome outcome = try_commit(*bus, target, draft);
-    if (!outcome.ok()) return outcome;
+    if (outcome.seq == 0) return outcome;
     if (needs_block && !draft.block) loan.bus_.reset();  // The block is the key's now.
     loan = {};
     return outcome;
@@ -207,7 +209,7 @@ Result<Loan> PublisherCore::try_loan(std::size_t size) noexcept {
   if (!state_) return code_of(Status::moved_from);
   Loan loan;
   const Outcome outcome = state_->try_lend(size, loan);
-  if (!outcome.ok()) return code_of(outcome.status);
+  if (!outcome.ok()) return code_of(outcome);
   return loan;
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
@@ -52,6 +53,9 @@ class SubscriberState {
 struct alignas(64) SubscriberSlot {
   static constexpr std::uint32_t kQueues = 1;  // `Delivery::every`.
   static constexpr std::uint32_t kKeysOnly = 2;
+  static constexpr std::uint32_t kFiltered = 4;
+  static constexpr std::uint32_t kReportsUnmatched = 8;
+  static constexpr std::uint32_t kListens = 16;  // To the log that `depth` names, and to no key.
 
   [[nodiscard]] SubscriberState load_state() const noexcept {
     return SubscriberState(state.load());
@@ -63,7 +67,7 @@ struct alignas(64) SubscriberSlot {
   Word queue_bytes;
   std::atomic<Ref> body;
   HalfWord depth;
-  HalfWord flags;
+  HalfWord flags;  // Or by the subscriber, when it gets its first filter.
 
   HalfWord dirty_pages;  // Set by writers, and cleared by the subscriber.
   HalfWord lanes_added;  // Raised by writers.
@@ -125,6 +129,9 @@ struct SubscriberBody {
   HalfWord interest_count;
   HalfWord first_free;  // No interest before this one is free.
   std::array<std::atomic<Ref>, kInterestPages> pages;
+  std::atomic<Ref> screens;  // See screen.hpp.
+  std::atomic<Ref> filters;  // The texts that the screens are made from.
+  Word filter_generation;    // Raised by the subscriber, with no lock.
 
   alignas(64) Word missed;  // Written by the subscriber alone.
   // Each written by its writer alone.
@@ -137,12 +144,37 @@ LATCHBUS_PIN_LAYOUT(SubscriberBody, 17088);
 struct Interest {
   std::atomic<Ref> next;  // Under the set-up lock.
   std::uint32_t index;    // Among the subscriber's interests.
-  std::uint32_t subscriber;
-  std::uint32_t queued_seq;  // The low half of the last number passed on. Under the key's lock.
+  std::uint16_t subscriber;
+  // Under the key's lock.
+  bool failed_screen;        // The last version did.
+  bool withheld;             // And the subscriber was not told of it.
+  std::uint32_t queued_seq;  // The low half of the last number passed on or withheld.
 };
 LATCHBUS_PIN_LAYOUT(Interest, kRefBytes);
 
-/// The same, as the subscriber sees it. It is kept apart so that the two share no cache line.
+/// Once a screen has withheld a version of a key, a gap in its numbers no longer counts misses. So
+/// writers count the versions that they mark dirty, and the subscriber takes the count.
+struct Diversions {
+  std::uint32_t latest_seq;  // Its low half.
+  std::uint32_t count : 31;
+  std::uint32_t any_withheld : 1;
+
+  static Diversions of(std::uint64_t word) noexcept { return std::bit_cast<Diversions>(word); }
+  [[nodiscard]] std::uint64_t word() const noexcept { return std::bit_cast<std::uint64_t>(*this); }
+
+  /// Applies `change` to a copy of the word and stores that, as often as it takes.
+  template <class Change>
+  static void update(Word& shared, Change&& change) noexcept {
+    for (;;) {
+      const std::uint64_t seen = shared.load();
+      Diversions next = of(seen);
+      change(next);
+      if (next.word() == seen || replace_if(shared, seen, next.word())) return;
+    }
+  }
+};
+
+/// An interest as the subscriber sees it. It is kept apart so that the two share no cache line.
 struct Progress {
   static constexpr std::uint64_t kPresent = bit(63);    // The subscriber takes it to have a value.
   static constexpr std::uint64_t kDelivered = bit(62);  // It has had an update for the key.
@@ -161,8 +193,9 @@ struct Progress {
   Word key;             // A `Key::id`, or 0 if the interest is free. Under the set-up lock.
   Word last_seq;        // An erased key stays until this reaches the erase's number.
   std::uint64_t notes;  // The flags, and below them misses not yet reported.
+  Word diversions;  // A `Diversions`, for a subscriber with filters. Changed by compare-exchange.
 };
-LATCHBUS_PIN_LAYOUT(Progress, 24);
+LATCHBUS_PIN_LAYOUT(Progress, 32);
 
 /// Its first line has the ready mark and an embedded value, so a hand-off moves that line alone.
 struct alignas(64) LaneEntry {

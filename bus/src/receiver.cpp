@@ -1,19 +1,94 @@
 #include "receiver.hpp"
 
+#include <latchbus/topic.hpp>
+
+#include "messages.hpp"
+#include "selector.hpp"
 #include "value_builder.hpp"
 
 namespace latchbus::detail {
+namespace {
+
+/// A publisher can make updates faster than they can be turned down. So one call goes through all
+/// that were there when it began, and only so many that came since.
+class Stamina {
+ public:
+  /// After each update that is turned down.
+  bool is_spent(Clock::time_point time_of_update, std::uint32_t interests) noexcept {
+    if (began_ == Clock::time_point{}) began_ = Clock::now();
+    return time_of_update > began_ && ++late_ > 2 * std::uint64_t{interests} + kSpare;
+  }
+
+ private:
+  static constexpr std::uint64_t kSpare = 1024;
+
+  Clock::time_point began_;
+  std::uint64_t late_ = 0;
+};
+
+/// How many of a gap's versions were lost, and not withheld by a screen. While writers are still
+/// diverting later ones, the count waits.
+std::uint64_t count_lost(Progress& progress, Seq seq) {
+  const Seq last_seq = progress.last_seq.load(kRelaxed);
+  const std::uint64_t gap = seq - last_seq - 1;
+  std::uint64_t lost = gap;
+  Diversions::update(progress.diversions, [&](Diversions& diversions) {
+    const auto ahead =
+        static_cast<std::int32_t>(diversions.latest_seq - static_cast<std::uint32_t>(seq));
+    const bool examined =
+        ahead == 0 || diversions.latest_seq == static_cast<std::uint32_t>(last_seq);
+    const std::uint32_t count = ahead <= 0 ? diversions.count : 0;
+    if (diversions.any_withheld != 0) lost = count - (examined && count != 0 ? 1 : 0);
+    diversions.count -= count;
+  });
+  return lost;
+}
+
+/// Whether a queued version was lost to a later one that came by the dirty set, with no gap in the
+/// numbers to count it.
+bool was_overtaken_uncounted(const Progress& progress, Seq seq) {
+  return seq < progress.last_seq.load(kRelaxed) && (progress.notes & Progress::kDelivered) != 0 &&
+         Diversions::of(progress.diversions.load()).any_withheld != 0;
+}
+
+}  // namespace
+
 Receiver::Receiver(const std::shared_ptr<Attachment>& bus, std::span<const std::string> patterns,
                    const SubscriberOptions& options)
     : subscription_(bus, options),
-      sleeper_(bus->store.segment, subscription_.slot(), subscription_.number()) {
-  subscription_.add(patterns, owed_);
+      selector_(options.where.empty() ? nullptr : std::make_unique<Selector>(subscription_)),
+      takes_bytes_(!options.keys_only || selector_),
+      waiter_(*this, subscription_, options.spin) {
+  add(patterns);
+  if (selector_) selector_->start();
 }
 
-void Receiver::add(std::string_view pattern) {
+Receiver::~Receiver() = default;
+
+void Receiver::add(std::span<const std::string> patterns) {
+  if (!subscription_.patterns().empty()) subscription_.require_open();
+  if (patterns.empty()) fail(Errc::invalid_argument, "a subscriber needs at least one pattern");
+  for (const std::string& pattern : patterns) validate_pattern(pattern);
+  if (selector_) selector_->check_patterns(patterns);
+  subscription_.add(patterns, owed_);
+  waiter_.signal_if_ready();
+}
+
+FilterId Receiver::add_filter(std::string_view text) {
   subscription_.require_open();
-  subscription_.add(std::array{std::string(pattern)}, owed_);
-  signal_if_ready();
+  const Filter filter(text);
+  if (!selector_) selector_ = std::make_unique<Selector>(subscription_);
+  takes_bytes_ = true;
+  return selector_->add(filter);
+}
+
+bool Receiver::remove_filter(FilterId id) {
+  subscription_.require_open();
+  return selector_ && selector_->remove(id);
+}
+
+void Receiver::repeat_report() noexcept {
+  if (selector_) selector_->repeat_report();
 }
 
 void Receiver::restart() {
@@ -22,7 +97,8 @@ void Receiver::restart() {
   recent_ = {};
   pending_.reset();
   subscription_.restart(owed_);
-  signal_if_ready();
+  if (selector_) selector_->start();
+  waiter_.signal_if_ready();
 }
 
 bool Receiver::caught_up() {
@@ -37,36 +113,74 @@ bool Receiver::caught_up() {
   return owed_.empty() && !(pending_ && pending_->owed && is_unheard(pending_->interest));
 }
 
-bool Receiver::wants(const Progress& progress, bool present) const noexcept {
-  return subscription_.options().kinds.contains(progress.kind_of(present));
+bool Receiver::must_read(const Progress& progress, bool present) const noexcept {
+  return selector_ || subscription_.options().kinds.contains(progress.kind_of(present));
 }
 
-void Receiver::record(Progress& progress, Seq seq, bool present, Update* update) noexcept {
+// `known` is whether the subscriber now takes the key to have a value.
+void Receiver::record(Progress& progress, Seq seq, std::uint64_t skipped, bool known, Kind kind,
+                      Update* update) noexcept {
   constexpr std::uint64_t kFlags = Progress::kPresent | Progress::kDelivered;
   std::uint64_t delivered = progress.notes & Progress::kDelivered;
   std::uint64_t missed = progress.notes & ~kFlags;
-  if (delivered != 0) missed += seq - progress.last_seq.load(kRelaxed) - 1;
+  if (delivered != 0) missed += skipped;
   if (update != nullptr) {
-    ValueBuilder::finish(*update, progress.kind_of(present), missed);
+    ValueBuilder::finish(*update, kind, missed);
     if (missed != 0) [[unlikely]] {
       missed_ += std::exchange(missed, 0);
       subscription_.interests().body().missed.store(missed_, kRelaxed);
     }
     delivered = Progress::kDelivered;
   }
-  progress.notes = (present ? Progress::kPresent : 0) | delivered | missed;
+  progress.notes = (known ? Progress::kPresent : 0) | delivered | missed;
   // [seen] Pairs with the acquire in the collector, which may now drop the key and reuse all this.
   progress.last_seq.store(seq, kRelease);
 }
 
-[[gnu::noinline]] void Receiver::take_ready(Update& into) {
-  OwedValues::Ready& ready = owed_.ready[owed_.next_ready++];
-  into = std::move(ready.update);
-  if (ready.interest) {
-    record(subscription_.interests().progress(*ready.interest), into.seq(), true, &into);
-  } else {
-    ValueBuilder::finish(into, Kind::erased, 0);
+bool Receiver::conclude(Progress& progress, Seq seq, bool present, Update* update) {
+  if (selector_) [[unlikely]]
+    return conclude_filtered(progress, seq, present, *update);
+  if (update != nullptr) ValueBuilder::clear_matches(*update);
+  record(progress, seq, seq - progress.last_seq.load(kRelaxed) - 1, present,
+         progress.kind_of(present), update);
+  return update != nullptr;
+}
+
+[[gnu::noinline]] bool Receiver::conclude_filtered(Progress& progress, Seq seq, bool present,
+                                                   Update& update) {
+  const SubscriberOptions& options = subscription_.options();
+  const bool was_known = (progress.notes & Progress::kPresent) != 0;
+  ValueBuilder::clear_matches(update);
+  const bool matches = present && selector_->select(update);  // First, since it may throw.
+
+  Kind kind = progress.kind_of(present);
+  bool delivered = (present ? matches : was_known) && options.kinds.contains(kind);
+  bool known = present && (matches || was_known);
+  if (present && !matches && was_known && options.report_unmatched) {
+    kind = Kind::unmatched;
+    delivered = true;
+    known = false;
   }
+  if (!delivered || options.keys_only) ValueBuilder::drop_bytes(update);
+  record(progress, seq, count_lost(progress, seq), known, kind, delivered ? &update : nullptr);
+  return delivered;
+}
+
+[[gnu::noinline]] bool Receiver::take_ready(Update& into) {
+  while (owed_.next_ready != owed_.ready.size()) {
+    OwedValues::Ready& ready = owed_.ready[owed_.next_ready];
+    bool delivered = true;
+    if (ready.interest) {
+      Progress& progress = subscription_.interests().progress(*ready.interest);
+      delivered = conclude(progress, ready.update.seq(), true, &ready.update);
+    } else {
+      ValueBuilder::finish(ready.update, Kind::erased, 0);
+    }
+    into = std::move(ready.update);
+    ++owed_.next_ready;
+    if (delivered) return true;
+  }
+  return false;
 }
 
 bool Receiver::take_entry(LaneReader& lane, Update& into) {
@@ -85,25 +199,25 @@ bool Receiver::take_entry(LaneReader& lane, Update& into) {
     lane.begin_pop();
   }
   if (entry.seq <= progress.last_seq.load(kRelaxed)) [[unlikely]] {
+    if (was_overtaken_uncounted(progress, entry.seq)) ++progress.notes;
     lane.pop();
     return false;
   }
-  const bool wanted = wants(progress, version.present());
-  if (wanted) [[likely]] {
+  const bool read = must_read(progress, version.present());
+  if (read) [[likely]] {
     // The key and the block stay for as long as we are open and have not passed them. So there is
     // no need to look at the key's lock, whose line the writer is using.
     const auto confirm = [this] { return subscription_.is_open(); };
     const ValueBuilder builder(bus, into);
     builder.start(entry.seq, version);
     const bool whole = key &&
-                       (subscription_.options().keys_only ||
-                        builder.take_bytes(version, &version.data, confirm)) &&
+                       (!takes_bytes_ || builder.take_bytes(version, &version.data, confirm)) &&
                        builder.take_name(key, confirm);
     if (!whole) subscription_.throw_lagged();
   }
-  record(progress, entry.seq, version.present(), wanted ? &into : nullptr);
+  const bool delivered = conclude(progress, entry.seq, version.present(), read ? &into : nullptr);
   lane.pop();
-  return wanted;
+  return delivered;
 }
 
 // No key unless it has a version that the subscriber has not passed.
@@ -139,18 +253,19 @@ Key Receiver::read_key(const Progress& progress, Snapshot& last) const noexcept 
       pending_ = {pending_->interest, last.seq, last.version.time_ns, pending_->owed, true};
       return false;
     }
-    const bool wanted = wants(progress, last.version.present());
-    if (wanted) {
+    const bool read = must_read(progress, last.version.present());
+    if (read) {
       builder.start(last.seq, last.version);
       const bool whole =
-          (subscription_.options().keys_only ||
+          (!takes_bytes_ ||
            builder.take_bytes(last.version, nullptr, [&] { return key.is_current(last.seq); })) &&
           builder.take_name(key, [&] { return key.exists(); });
       if (!whole) continue;
     }
-    record(progress, last.seq, last.version.present(), wanted ? &into : nullptr);
+    const bool delivered =
+        conclude(progress, last.seq, last.version.present(), read ? &into : nullptr);
     pending_.reset();
-    return wanted;
+    return delivered;
   }
   pending_.reset();
   return false;
@@ -163,33 +278,34 @@ Key Receiver::read_key(const Progress& progress, Snapshot& last) const noexcept 
     LaneReader* const lane =
         lanes_.earliest(subscription_.bus().store.segment, subscription_.slot());
     if (lane != nullptr && take_entry(*lane, *update)) return update;
-    if (lane == nullptr && !sleeper_.has_fifo()) {
+    if (lane == nullptr && !waiter_.has_descriptor() && !selector_) {
       update.reset();
       return update;
     }
   }
-  if (!poll(*update)) update.reset();
+  if (!waiter_.poll(*update)) update.reset();
   return update;
 }
 
 [[gnu::flatten]] bool Receiver::take(Update& into) {
   subscription_.require_open();
   if (owed_.next_ready != owed_.ready.size()) [[unlikely]] {
-    take_ready(into);
-    return true;
+    if (take_ready(into)) return true;
   }
   SubscriberSlot& slot = subscription_.slot();
-  for (;;) {
+  for (Stamina stamina;;) {
     if (!owed_.empty() || dirty_.may_have_any(slot)) [[unlikely]]
       choose_pending();
     LaneReader* const lane = lanes_.earliest(subscription_.bus().store.segment, slot);
     if (pending_ && (lane == nullptr || lane->entry().version.time_ns > pending_->time_ns)) {
       if (take_pending(into)) return true;
     } else if (lane == nullptr) {
+      if (selector_) selector_->note_drained();
       return false;
     } else if (take_entry(*lane, into)) {
       return true;
     }
+    if (selector_ && stamina.is_spent(into.time(), subscription_.interests().count())) return false;
   }
 }
 

@@ -6,33 +6,38 @@
 // misses, so the sources may overlap freely.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "subscription.hpp"
+#include "waiter.hpp"
 
 namespace latchbus::detail {
+
+class Selector;
 
 class Receiver {
  public:
   Receiver(const std::shared_ptr<Attachment>& bus, std::span<const std::string> patterns,
            const SubscriberOptions& options);
+  ~Receiver();
 
-  /// False if there is surely nothing to take and nothing to report. Cheap enough to spin on.
+  // For the waiter.
+  bool take(Update& into);
   [[nodiscard]] bool may_have_any() const noexcept {
     return !is_routine() || lanes_.may_have_any(subscription_.slot());
   }
 
-  /// These never wait, and keep `fd` true to what is left.
+  [[nodiscard]] Waiter<Receiver>& waiter() noexcept { return waiter_; }
+  /// The waiter's `try_next`, with a short cut.
   std::optional<Update> poll();
-  bool poll(Update& into);
-  bool wait(Update& into, Duration timeout);
-  void interrupt() noexcept;
+  /// For an error that the caller could not pass on: one that would come only once comes again.
+  void repeat_report() noexcept;
 
-  int descriptor();
-
-  void add(std::string_view pattern);
+  void add(std::span<const std::string> patterns);
+  FilterId add_filter(std::string_view text);
+  bool remove_filter(FilterId id);
   void restart();
   [[nodiscard]] bool caught_up();
   [[nodiscard]] std::uint64_t missed() const noexcept { return missed_; }
@@ -60,20 +65,19 @@ class Receiver {
            subscription_.bus().usability() == Status::done;
   }
 
-  bool take(Update& into);
-  void take_ready(Update& into);
+  bool take_ready(Update& into);
   bool take_entry(LaneReader& lane, Update& into);
   bool take_pending(Update& into);
   void choose_pending() noexcept;
   [[nodiscard]] Key read_key(const Progress& progress, Snapshot& last) const noexcept;
 
-  [[nodiscard]] bool wants(const Progress& progress, bool present) const noexcept;
-  /// Notes that the subscriber has passed a version, and completes the update if there is one.
-  void record(Progress& progress, Seq seq, bool present, Update* update) noexcept;
-
-  bool spin(Update& into, Clock::time_point until);
-  bool sleep(Update& into, Clock::time_point deadline);
-  void signal_if_ready() const noexcept;
+  /// Whether a version must be read before `conclude`.
+  [[nodiscard]] bool must_read(const Progress& progress, bool present) const noexcept;
+  /// Passes a version, which is in `update` if it had to be read. Returns whether it is delivered.
+  bool conclude(Progress& progress, Seq seq, bool present, Update* update);
+  bool conclude_filtered(Progress& progress, Seq seq, bool present, Update& update);
+  void record(Progress& progress, Seq seq, std::uint64_t skipped, bool known, Kind kind,
+              Update* update) noexcept;
 
   Subscription subscription_;
   OwedValues owed_;
@@ -81,9 +85,10 @@ class Receiver {
   Recent recent_;
   DirtyReader dirty_;
   std::optional<Pending> pending_;
-  Sleeper sleeper_;
+  std::unique_ptr<Selector> selector_;  // Null until it has had a filter.
+  bool takes_bytes_;
   std::uint64_t missed_ = 0;
-  std::atomic<bool> interrupted_ = false;
+  Waiter<Receiver> waiter_;
 };
 
 }  // namespace latchbus::detail

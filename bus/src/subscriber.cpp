@@ -12,9 +12,10 @@ using detail::require;
 std::size_t fill_rest(detail::Receiver& receiver, std::span<Update> batch) {
   std::size_t count = 1;
   try {
-    while (count < batch.size() && receiver.poll(batch[count])) ++count;
+    while (count < batch.size() && receiver.waiter().poll(batch[count])) ++count;
   } catch (const Error&) {
     batch[count] = {};
+    receiver.repeat_report();
   }
   return count;
 }
@@ -30,27 +31,32 @@ Subscriber::~Subscriber() = default;
 std::optional<Update> Subscriber::try_next() { return require(receiver_).poll(); }
 
 std::optional<Update> Subscriber::next(Duration timeout) {
-  std::optional<Update> update(std::in_place);
-  if (!require(receiver_).wait(*update, timeout)) update.reset();
-  return update;
+  return require(receiver_).waiter().next<Update>(timeout);
 }
 
 std::size_t Subscriber::try_next(std::span<Update> batch) {
   detail::Receiver& receiver = require(receiver_);
-  return !batch.empty() && receiver.poll(batch[0]) ? fill_rest(receiver, batch) : 0;
+  return !batch.empty() && receiver.waiter().poll(batch[0]) ? fill_rest(receiver, batch) : 0;
 }
 
 std::size_t Subscriber::next(std::span<Update> batch, Duration timeout) {
   detail::Receiver& receiver = require(receiver_);
-  return !batch.empty() && receiver.wait(batch[0], timeout) ? fill_rest(receiver, batch) : 0;
+  return !batch.empty() && receiver.waiter().wait(batch[0], timeout) ? fill_rest(receiver, batch)
+                                                                     : 0;
 }
 
 void Subscriber::interrupt() noexcept {
-  if (receiver_) receiver_->interrupt();
+  if (receiver_) receiver_->waiter().interrupt();
 }
 
-int Subscriber::fd() { return require(receiver_).descriptor(); }
-void Subscriber::add(std::string_view pattern) { require(receiver_).add(pattern); }
+int Subscriber::fd() { return require(receiver_).waiter().descriptor(); }
+void Subscriber::add(std::string_view pattern) {
+  require(receiver_).add(std::array{std::string(pattern)});
+}
+FilterId Subscriber::add_filter(std::string_view filter) {
+  return require(receiver_).add_filter(filter);
+}
+bool Subscriber::remove_filter(FilterId id) { return require(receiver_).remove_filter(id); }
 bool Subscriber::caught_up() const { return require(receiver_).caught_up(); }
 std::uint64_t Subscriber::missed() const { return require(receiver_).missed(); }
 void Subscriber::restart() { require(receiver_).restart(); }

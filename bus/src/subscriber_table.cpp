@@ -68,7 +68,9 @@ void SubscriberTable::link(std::uint32_t number, std::uint32_t index,
                            const Key& key) const noexcept {
   Interest& interest = interests_of(number).interest(index);
   interest.index = index;
-  interest.subscriber = number;
+  interest.subscriber = static_cast<std::uint16_t>(number);
+  interest.failed_screen = false;
+  interest.withheld = false;
   // A number that no publish under way can have.
   interest.queued_seq = static_cast<std::uint32_t>(key.cell().seq.load() - 1);
   interest.next.store(key.cell().interests.load(kRelaxed), kRelaxed);
@@ -90,6 +92,7 @@ std::uint32_t SubscriberTable::follow(std::uint32_t number, const Key& key) cons
   const std::uint32_t index = interests.count();
   Progress& progress = interests.progress(index);
   progress.notes = 0;
+  progress.diversions.store(0, kRelaxed);
   progress.last_seq.store(0, kRelaxed);
   progress.key.store(key.id(), kRelaxed);
   // Counted before it is linked, so that if we die here `strip` finds it.
@@ -124,6 +127,7 @@ bool SubscriberTable::on_make(const Key& key, std::string_view name) const noexc
     // The key counts on from above every dropped one, so an index's stale entries stay stale.
     Progress& progress = interests.progress(index);
     progress.notes = 0;
+    progress.diversions.store(0, kRelaxed);
     progress.last_seq.store(key.seq(), kRelaxed);
     // Linked before it is marked as used, so that if we die here `on_drop` finds it.
     link(number, index, key);
@@ -181,7 +185,9 @@ ParticipantId SubscriberTable::strip(std::uint32_t number) const noexcept {
   for (std::atomic<Ref>& page : body.pages) {
     if (page.load() != 0) store_.setup.replace(page, {});
   }
-  store_.setup.replace(body.patterns, {});
+  for (std::atomic<Ref>* link : {&body.patterns, &body.screens, &body.filters}) {
+    if (link->load() != 0) store_.setup.replace(*link, {});
+  }
   store_.setup.replace(slot(number).body, {});
   return 0;
 }
@@ -195,8 +201,11 @@ bool SubscriberTable::is_walkable(std::uint32_t number) const noexcept {
   if (!is_block(slot(number).body.load(), sizeof(SubscriberBody))) return false;
   const Interests interests = interests_of(number);
   SubscriberBody& body = interests.body();
-  if (body.patterns != 0 && !is_block(body.patterns, 1)) return false;
-  if (!PatternList(segment, body.patterns).is_walkable()) return false;
+  for (std::atomic<Ref>* list : {&body.patterns, &body.filters}) {
+    if (*list != 0 && !(is_block(*list, 1) && PatternList(segment, *list).is_walkable()))
+      return false;
+  }
+  if (body.screens != 0 && !is_block(body.screens, 1)) return false;
   if (interests.count() > InterestPage::first_index(kInterestPages)) return false;
   for (std::uint32_t page = 0; page < kInterestPages; ++page) {
     const bool needed =

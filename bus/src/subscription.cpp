@@ -15,7 +15,6 @@ namespace {
 
 /// Reading ahead stops well short of the limits on holds, which the program's own reads share.
 constexpr std::size_t kMostHeldAhead = 256;
-constexpr Duration kClosingPatience = std::chrono::milliseconds(2);
 
 bool any_matches(std::span<const std::string> patterns, std::string_view key) {
   return std::ranges::any_of(patterns,
@@ -48,51 +47,33 @@ SubscriberShape shape_for(const SubscriberOptions& options, std::size_t capacity
 
 }  // namespace
 
-Subscription::Subscription(std::shared_ptr<Attachment> bus, const SubscriberOptions& options)
-    : bus_(std::move(bus)), options_(options) {
-  const SubscriberShape shape = shape_for(options, usable(bus_).store.segment.capacity());
+Subscription::Subscription(const std::shared_ptr<Attachment>& bus, const SubscriberOptions& options)
+    : Seat(bus, shape_for(options, usable(bus).store.segment.capacity())), options_(options) {
   for (KeyHash& each : std::exchange(options_.known, {})) {
     validate_key(each.key);
     if (each.hash != 0) known_[std::move(each.key)] = each.hash;
   }
-  in_setup(*bus_, {"a new subscriber"}, [&] {
-    bus_->subscribers.finish_closing();
-    const std::optional<std::uint32_t> number = bus_->subscribers.claim(shape);
-    number_ = number.value_or(0);
-    return number ? Status::done : Status::no_subscriber;
-  });
-  slot_ = &bus_->subscribers.slot(number_);
+  if (!options.where.empty()) mark_filtered();
 }
 
-Subscription::~Subscription() {
-  if (bus_->usability() != Status::done) return;
-  // This one step is enough for writers. If the lock is busy, a patrol frees the memory.
-  move_to(Phase::closing);
-  Backoff backoff(kClosingPatience);
-  do {
-    if (const SetupScope setup(bus_->store); setup) {
-      bus_->subscribers.finish_closing();
-      return;
-    }
-  } while (backoff.wait());
-}
-
-void Subscription::move_to(Phase phase) const noexcept {
-  while (!bus_->subscribers.advance(number_, slot_->load_state(), phase)) {
-  }
+void Subscription::mark_filtered() const noexcept {
+  if (is_filtered()) return;
+  slot().flags.store((slot().flags.load() & ~SubscriberSlot::kKeysOnly) |
+                     SubscriberSlot::kFiltered |
+                     (options_.report_unmatched ? SubscriberSlot::kReportsUnmatched : 0));
 }
 
 void Subscription::throw_lagged() const {
   fail(Errc::lagged, "the subscriber to ", in_quotes(patterns_.empty() ? "" : patterns_.front()),
-       " on bus ", in_quotes(bus_->store.segment.name()), " fell so far behind that erases were ",
+       " on bus ", in_quotes(bus().store.segment.name()), " fell so far behind that erases were ",
        "lost. Call restart() to get the current values again");
 }
 
 Outcome Subscription::link(std::span<const std::string> patterns, bool owe,
                            std::vector<std::uint32_t>& owing) {
-  const Store& store = bus_->store;
-  const SubscriberTable& table = bus_->subscribers;
-  if (!table.make_body(number_)) return Status::no_room;
+  const Store& store = bus().store;
+  const SubscriberTable& table = bus().subscribers;
+  if (!table.make_body(number())) return Status::no_room;
 
   std::vector<std::string> all = patterns_;
   std::vector<Key> keys;
@@ -108,7 +89,7 @@ Outcome Subscription::link(std::span<const std::string> patterns, bool owe,
   for (const std::string& pattern : all) list.push_back({pattern});
   owing.reserve(keys.size());
   // After these two nothing can fail.
-  if (!table.reserve_interests(number_, keys.size()) ||
+  if (!table.reserve_interests(number(), keys.size()) ||
       !PatternList(store.segment, interests().body().patterns)
            .store(list, store.heap, store.setup)) {
     return Status::no_room;
@@ -117,23 +98,22 @@ Outcome Subscription::link(std::span<const std::string> patterns, bool owe,
   patterns_ = std::move(all);
 
   for (const Key& key : keys) {
-    const std::uint32_t index = table.follow(number_, key);
+    const std::uint32_t index = table.follow(number(), key);
     Snapshot last{};
     static_cast<void>(key.read(last));  // [audience] Keys cannot go while we have the lock.
     if (owe && last.version.present()) {
       owing.push_back(index);
     } else {
-      interests().progress(index).start_after(last.seq, last.version.present());
+      // With filters, it knows only of the keys that it has been given.
+      interests().progress(index).start_after(last.seq, last.version.present() && !is_filtered());
     }
   }
   return Status::done;
 }
 
 void Subscription::add(std::span<const std::string> patterns, OwedValues& owed) {
-  if (patterns.empty()) fail(Errc::invalid_argument, "a subscriber needs at least one pattern");
-  for (const std::string& pattern : patterns) validate_pattern(pattern);
   std::vector<std::uint32_t> owing;
-  in_setup(*bus_, {patterns.front()},
+  in_setup(bus(), {patterns.front()},
            [&] { return link(patterns, options_.start == Start::current, owing); });
   if (owed.empty()) owed = {};
   if (!known_.empty()) skip_known(patterns, owing, owed);
@@ -141,14 +121,14 @@ void Subscription::add(std::span<const std::string> patterns, OwedValues& owed) 
 }
 
 void Subscription::restart(OwedValues& owed) {
-  bus_->require_usable();
+  bus().require_usable();
   move_to(Phase::suspended);
   owed = {};
   known_.clear();
   const std::vector<std::string> patterns = patterns_;
   std::vector<std::uint32_t> owing;
-  in_setup(*bus_, {patterns.front()}, [&]() -> Outcome {
-    if (const ParticipantId writer = bus_->subscribers.strip(number_)) {
+  in_setup(bus(), {patterns.front()}, [&]() -> Outcome {
+    if (const ParticipantId writer = bus().subscribers.strip(number())) {
       return {Status::key_locked, writer};
     }
     patterns_.clear();
@@ -163,7 +143,7 @@ void Subscription::skip_known(std::span<const std::string> patterns,
                               std::vector<std::uint32_t>& owing, OwedValues& owed) {
   std::erase_if(owing, [&](std::uint32_t index) {
     Progress& progress = interests().progress(index);
-    const Key key = Key::from_id(bus_->store.segment, progress.key.load());
+    const Key key = Key::from_id(bus().store.segment, progress.key.load());
     KeyName name;
     if (!key || !key.copy_name(name)) return false;
     const auto known = known_.extract(std::string(name.view()));
@@ -171,7 +151,7 @@ void Subscription::skip_known(std::span<const std::string> patterns,
     progress.notes = Progress::kPresent;
     Snapshot last{};
     Hash hash = 0;
-    if (!read_hash(*bus_, key, last, hash) || hash != known.mapped()) return false;
+    if (!read_hash(bus(), key, last, hash) || hash != known.mapped()) return false;
     progress.start_after(last.seq, true);
     return true;
   });
@@ -187,21 +167,21 @@ void Subscription::skip_known(std::span<const std::string> patterns,
     // The number is 0, since that of the erase may be long forgotten.
     Version erase{};
     erase.time_ns = now_ns();
-    const ValueBuilder builder(*bus_, owed.ready.emplace_back().update);
+    const ValueBuilder builder(bus(), owed.ready.emplace_back().update);
     builder.start(0, erase);
     builder.copy_name(name);
   }
 }
 
 void Subscription::read_ahead(std::span<const std::uint32_t> owing, OwedValues& owed) const {
-  const Holds& holds = bus_->store.holds;
-  std::size_t room = options_.delivery == Delivery::every ? slot_->depth.load() : 0;
+  const Holds& holds = bus().store.holds;
+  std::size_t room = options_.delivery == Delivery::every ? slot().depth.load() : 0;
   owed.ready.reserve(owed.ready.size() + std::min(room, owing.size()));
   // Whether the key is dealt with.
   const auto read_now = [&](std::uint32_t index) {
     Progress& progress = interests().progress(index);
-    const Key key = Key::from_id(bus_->store.segment, progress.key.load());
-    const bool wanted = options_.kinds.contains(progress.kind_of(true));
+    const Key key = Key::from_id(bus().store.segment, progress.key.load());
+    const bool wanted = is_filtered() || options_.kinds.contains(progress.kind_of(true));
     Snapshot last{};
     if ((wanted && room == 0) || !key || !key.read(last) || !last.version.present()) return false;
     if (!wanted) {
@@ -211,15 +191,17 @@ void Subscription::read_ahead(std::span<const std::uint32_t> owing, OwedValues& 
     const bool takes_hold = last.version.form == Form::held || key.name_place().block != 0;
     if (takes_hold &&
         (holds.count() >= kMostHeldAhead ||
-         holds.bytes() + last.version.footprint() > bus_->store.segment.capacity() / 16)) {
+         holds.bytes() + last.version.footprint() > bus().store.segment.capacity() / 16)) {
       return false;
     }
     OwedValues::Ready ready{index, {}};
-    const ValueBuilder builder(*bus_, ready.update);
+    const ValueBuilder builder(bus(), ready.update);
     const auto confirm = [&] { return key.is_current(last.seq); };
     builder.start(last.seq, last.version);
     if (!builder.take_name(key, confirm)) return false;
-    if (!options_.keys_only && !builder.take_bytes(last.version, nullptr, confirm)) return false;
+    if ((!options_.keys_only || is_filtered()) &&
+        !builder.take_bytes(last.version, nullptr, confirm))
+      return false;
     owed.ready.push_back(std::move(ready));
     --room;
     return true;

@@ -12,8 +12,8 @@
 
 #include <latchbus/value.hpp>
 
-#include "attachment.hpp"
 #include "interests.hpp"
+#include "seat.hpp"
 
 namespace latchbus::detail {
 
@@ -36,32 +36,34 @@ struct OwedValues {
   std::size_t next_unread = 0;
 };
 
-class Subscription {
+class Subscription : public Seat {
  public:
   /// Takes a slot, in which nothing is heard until `add`.
-  Subscription(std::shared_ptr<Attachment> bus, const SubscriberOptions& options);
-  Subscription(const Subscription&) = delete;
-  Subscription& operator=(const Subscription&) = delete;
-  ~Subscription();
+  Subscription(const std::shared_ptr<Attachment>& bus, const SubscriberOptions& options);
 
   void add(std::span<const std::string> patterns, OwedValues& owed);
   /// Stops hearing, frees all that is queued, and then adds the same patterns again.
   void restart(OwedValues& owed);
 
-  [[nodiscard]] Attachment& bus() const noexcept { return *bus_; }
+  /// From now on writers send it the bytes that its filters need, and heed its screens.
+  void mark_filtered() const noexcept;
+  [[nodiscard]] bool is_filtered() const noexcept {
+    return (slot().flags.load() & SubscriberSlot::kFiltered) != 0;
+  }
+
+  [[nodiscard]] const std::vector<std::string>& patterns() const noexcept { return patterns_; }
   [[nodiscard]] const SubscriberOptions& options() const noexcept { return options_; }
-  [[nodiscard]] std::uint32_t number() const noexcept { return number_; }
-  [[nodiscard]] SubscriberSlot& slot() const noexcept { return *slot_; }
-  [[nodiscard]] Interests interests() const noexcept { return {bus_->store.segment, *slot_}; }
+
+  [[nodiscard]] Interests interests() const noexcept { return {bus().store.segment, slot()}; }
 
   /// Confirms that what was read so far was read while the bus still kept it for this subscriber.
   [[nodiscard]] bool is_open() const noexcept {
     // [suspended] Pairs with the compare-exchange that suspends it, which comes before any reuse.
     std::atomic_thread_fence(kAcquire);
-    return slot_->is_open();
+    return slot().is_open();
   }
   void require_open() const {
-    bus_->require_usable();
+    bus().require_usable();
     if (!is_open()) [[unlikely]]
       throw_lagged();
   }
@@ -75,14 +77,10 @@ class Subscription {
   void skip_known(std::span<const std::string> patterns, std::vector<std::uint32_t>& owing,
                   OwedValues& owed);
   void read_ahead(std::span<const std::uint32_t> owing, OwedValues& owed) const;
-  void move_to(Phase phase) const noexcept;
 
-  std::shared_ptr<Attachment> bus_;
   SubscriberOptions options_;
   KnownHashes known_;
   std::vector<std::string> patterns_;
-  std::uint32_t number_ = 0;
-  SubscriberSlot* slot_ = nullptr;
 };
 
 }  // namespace latchbus::detail

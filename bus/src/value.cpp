@@ -44,10 +44,26 @@ Hold ValueBuilder::hold(Ref block, std::size_t size) const {
 }
 
 void ValueBuilder::copy_name(std::string_view name) const {
-  const auto copy = std::make_shared<std::string>(name);
   value_.key_size_ = static_cast<std::uint16_t>(name.size());
+  if (name.size() <= Value::kShortKeyBytes) {
+    name.copy(value_.short_key_.data(), name.size());
+    return;
+  }
+  const auto copy = std::make_shared<std::string>(name);
   value_.long_key_ = copy->data();
   value_.key_hold_ = {std::shared_ptr<Attachment>(copy, &bus_), kNoSlot};
+}
+
+void ValueBuilder::share_bytes(std::span<const std::byte> bytes,
+                               const std::shared_ptr<const Mapping>& owner) const noexcept {
+  value_.size_ = static_cast<std::uint32_t>(bytes.size());
+  value_.has_bytes_ = true;
+  if (bytes.size() <= kMaxCopiedBytes) {
+    std::ranges::copy(bytes, value_.copied_bytes_.begin());
+  } else {
+    value_.held_bytes_ = bytes.data();
+    value_.bytes_hold_ = {std::shared_ptr<Attachment>(owner, &bus_), kNoSlot};
+  }
 }
 
 [[gnu::flatten]] bool read_hash(Attachment& bus, const Key& key, Snapshot& last, Hash& hash) {
@@ -70,7 +86,8 @@ void ValueBuilder::copy_name(std::string_view name) const {
 
 Hash Value::hash() const noexcept {
   if (!has_bytes_) return 0;
-  // In a forked child the block is not held, and may be another value's by now.
+  // In a forked child the block is not held, and may be another value's by now. A stream's message
+  // has no block.
   if (held_bytes_ == nullptr || !bytes_hold_.is_in_force()) return hash_of(bytes());
   auto* const header = reinterpret_cast<detail::ValueHeader*>(const_cast<std::byte*>(held_bytes_));
   return detail::hash_in_place(*(header - 1), size_);

@@ -19,12 +19,15 @@ class ValueBuilder {
 
   /// Sets all but the name and the bytes, and lets go of whatever the value held.
   void start(Seq seq, const Version& version) const noexcept {
+    start(seq, version.time_ns, bus_.store.types.tag(version.type), version.writer);
+  }
+  void start(Seq seq, std::uint64_t time_ns, TypeTag type, ParticipantId writer) const noexcept {
     if (value_.bytes_hold_) value_.bytes_hold_ = {};
     if (value_.key_hold_) value_.key_hold_ = {};
     value_.seq_ = seq;
-    value_.time_ = Clock::time_point(Duration(version.time_ns));
-    value_.type_ = bus_.store.types.tag(version.type);
-    value_.writer_ = static_cast<WriterId>(version.writer);
+    value_.time_ = to_time_point(time_ns);
+    value_.type_ = type;
+    value_.writer_ = static_cast<WriterId>(writer);
     value_.size_ = 0;
     value_.has_bytes_ = false;
     value_.held_bytes_ = nullptr;
@@ -72,6 +75,27 @@ class ValueBuilder {
 
   /// For a name that is not in the bus.
   void copy_name(std::string_view name) const;
+  /// For bytes that are not in the bus. If they are too many to copy, the value keeps `owner`.
+  void share_bytes(std::span<const std::byte> bytes,
+                   const std::shared_ptr<const Mapping>& owner) const noexcept;
+
+  static void drop_bytes(Value& value) noexcept {
+    value.bytes_hold_ = {};
+    value.size_ = 0;
+    value.has_bytes_ = false;
+    value.held_bytes_ = nullptr;
+  }
+
+  static constexpr std::size_t kFewMatches = Update::kFewMatches;
+  /// `many` points to a copy of the ids if there are more than a few.
+  static void set_matches(Update& update, std::span<const FilterId> ids,
+                          std::shared_ptr<const FilterId> many) noexcept {
+    update.match_count_ = static_cast<std::uint32_t>(ids.size());
+    if (!many) std::ranges::copy(ids, update.few_matches_.begin());
+    update.many_matches_ = std::move(many);
+  }
+  /// For an update that may have been filled before, by another subscriber.
+  static void clear_matches(Update& update) noexcept { update.match_count_ = 0; }
 
   static void finish(Update& update, Kind kind, std::uint64_t missed) noexcept {
     update.kind_ = kind;

@@ -4,6 +4,7 @@
 
 #include "history.hpp"
 #include "messages.hpp"
+#include "stream/administration.hpp"
 #include "value_builder.hpp"
 #include "write.hpp"
 
@@ -24,9 +25,8 @@ Policy policy_for(const KeyOptions& options) {
   }
   if (options.ttl) {
     if (*options.ttl < Duration::zero() || *options.ttl > std::chrono::days(49)) {
-      fail(Errc::invalid_argument, "a time to live of ",
-           std::chrono::duration<double>(*options.ttl).count(),
-           " s is outside the range from 0, which means never, to 49 days");
+      fail(Errc::invalid_argument, "a time to live of ", in_seconds(*options.ttl),
+           " is outside the range from 0, which means never, to 49 days");
     }
     policy.ttl_ms =
         static_cast<std::uint32_t>(std::chrono::ceil<milliseconds>(*options.ttl).count());
@@ -80,6 +80,7 @@ void Bus::configure(std::string_view pattern, const KeyOptions& options) {
   }
   in_setup(bus, {pattern},
            [&] { return bus.store.rules.set(pattern, policy) ? Status::done : Status::no_room; });
+  save_rules(bus);
 }
 
 std::vector<Rule> Bus::rules() const {

@@ -1,14 +1,13 @@
 #include "wake.hpp"
 
 #include <fcntl.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <charconv>
 #include <cstdio>
 
+#include "futex.hpp"
 #include "messages.hpp"
 
 namespace latchbus::detail {
@@ -39,7 +38,7 @@ bool write_token(const File& fifo) {
 
 void wake_futex(SubscriberSlot& slot) {
   slot.wakeups.fetch_add(1);
-  syscall(SYS_futex, &slot.wakeups, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+  futex_wake(slot.wakeups, 1);
 }
 
 }  // namespace
@@ -91,10 +90,7 @@ void Sleeper::arm() noexcept {
 }
 
 void Sleeper::wait(Clock::time_point deadline) const noexcept {
-  const std::int64_t time_ns = deadline.time_since_epoch().count();
-  const timespec until{time_ns / 1'000'000'000, time_ns % 1'000'000'000};
-  syscall(SYS_futex, &slot_.wakeups, FUTEX_WAIT_BITSET, wakeups_,
-          deadline == Clock::time_point::max() ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
+  futex_wait(slot_.wakeups, wakeups_, deadline);
 }
 
 void Sleeper::rouse() const noexcept {

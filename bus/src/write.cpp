@@ -1,6 +1,8 @@
 #include "write.hpp"
 
 #include "collector.hpp"
+#include "screen.hpp"
+#include "stream/appending.hpp"
 
 namespace latchbus::detail {
 
@@ -47,6 +49,9 @@ bool Patience::allows_retry(const Outcome& outcome) {
     case Status::key_locked:
     case Status::setup_locked:
       return (locks_.sleeping() && has_died()) || locks_.wait();
+    case Status::log_locked:
+      if (locks_.sleeping() && has_died()) release_orphaned_logs(bus_);
+      return locks_.wait();
     case Status::exclusive:
       return has_died();
     case Status::queue_full:
@@ -80,7 +85,11 @@ TypeId register_type(Attachment& bus, std::string_view key, const TypeInfo& type
   TypeId id = bus.store.types.find(type.tag);
   if (id != 0) return id;
   in_setup(bus, {key}, [&] {
-    id = bus.store.types.add(type);
+    id = bus.store.types.find(type.tag);
+    if (id == 0) {
+      id = bus.store.types.add(type);
+      if (id != 0) screen_new_type(bus, id);
+    }
     return id != 0 ? Status::done : Status::no_room;
   });
   return id;

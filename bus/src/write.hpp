@@ -81,14 +81,17 @@ class CopiedDraft : public Draft {
   }
 
   /// Copies on the first try that finds room, and not again.
-  Outcome try_commit_to(Target& target) noexcept {
+  Outcome copy() noexcept {
     if (source_.size() <= Version::kEmbeddedBytes) {
       describe_bytes(bus_, *this, type_, source_, {});
     } else if (!block) {
-      if (const Outcome copied = copy_into_draft(bus_, *this, type_, source_); !copied.ok()) {
-        return copied;
-      }
+      return copy_into_draft(bus_, *this, type_, source_);
     }
+    return Status::done;
+  }
+
+  Outcome try_commit_to(Target& target) noexcept {
+    if (const Outcome copied = copy(); !copied.ok()) return copied;
     return try_commit(bus_, target, *this);
   }
 

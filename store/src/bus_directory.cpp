@@ -55,8 +55,12 @@ void require_trusted(const BusAddress& address, const struct stat& found) {
 BusAddress::BusAddress(std::string_view bus_name, const fs::path& parent)
     : name(bus_name),
       path(fs::absolute(parent_or_default(parent)) / (std::string(kPrefix) + name)) {
+  validate_name("bus", name);
+}
+
+void validate_name(std::string_view what, std::string_view name) {
   if (is_valid_name(name)) return;
-  fail(Errc::invalid_argument, "bus name ", in_quotes(name), " is not 1 to ", kMaxBusNameBytes,
+  fail(Errc::invalid_argument, what, " name ", in_quotes(name), " is not 1 to ", kMaxBusNameBytes,
        " letters, digits, '_', '-' and '.', with no '.' first");
 }
 
@@ -173,7 +177,7 @@ std::unique_ptr<LockFile> BusDirectory::enter(Duration timeout) const {
   Backoff backoff(timeout);
   while (const std::optional<int> holder = locks->try_lock_gate()) {
     if (backoff.wait()) continue;
-    fail(Errc::busy, "bus ", in_quotes(address_.name), " is being created or removed by pid ",
+    fail(Errc::busy, "bus ", in_quotes(address_.name), " is being set up or removed by pid ",
          *holder, ", which has not finished. Resume or end that process");
   }
   return locks->file().was_deleted() ? nullptr : std::move(locks);
@@ -185,7 +189,10 @@ void BusDirectory::erase() const {
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(address_.path, ignored)) {
     const fs::path name = entry.path().filename();
-    if (name != kLocksFile) unlinkat(here, name.c_str(), 0);
+    // A program may keep a directory of its own here, to last as long as the bus.
+    if (name != kLocksFile && unlinkat(here, name.c_str(), 0) != 0 && errno == EISDIR) {
+      fs::remove_all(entry.path(), ignored);
+    }
   }
   // Once this goes the gate is open, and a new bus may move in. Then rmdir fails, as it should.
   unlinkat(here, kLocksFile, 0);

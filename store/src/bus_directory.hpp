@@ -30,6 +30,9 @@ struct BusAddress {
   std::filesystem::path path;
 };
 
+/// For the name of a bus, or of anything else that becomes a file's. Throws if it cannot be one.
+void validate_name(std::string_view what, std::string_view name);
+
 [[noreturn]] void fail_damaged(const BusAddress& address, const std::string& fault);
 
 std::vector<std::string> bus_names(const std::filesystem::path& parent);
@@ -58,8 +61,8 @@ class BusDirectory {
   /// Gives the directory to a group or, with none, to its owner alone.
   void share_with(std::optional<gid_t> group) const;
 
-  /// Takes the gate, which serialises creation and removal. Null if the directory was deleted
-  /// meanwhile. Dropping the result releases the gate.
+  /// Takes the gate, which serialises creation, removal and changes to the store. Null if the
+  /// directory was deleted meanwhile. Dropping the result releases the gate.
   [[nodiscard]] std::unique_ptr<LockFile> enter(Duration timeout) const;
 
   /// Under the gate: deletes the bus's files, the segment first, and then the directory.

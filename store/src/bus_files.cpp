@@ -4,7 +4,6 @@
 // builds everything else first and renames the segment into place, so a creator that dies leaves
 // only files that the next one replaces. Joining a whole bus takes no lock.
 #include <fcntl.h>
-#include <sys/random.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
@@ -159,17 +158,10 @@ void build_bus(const BusDirectory& directory, const File& locks, std::size_t cap
   // A bus that its creator cannot map would stay, and refuse the lower capacity that is the cure.
   const Mapping trial(segment, capacity + kMaxAttachments * sizeof(HoldTable));
 
-  Identity identity{kMagic,
-                    kLayoutVersion,
-                    sizeof(Header),
-                    capacity,
-                    0,
-                    {locks.inode(), chunks.inode(), holds.inode()},
+  Identity identity{kMagic,   kLayoutVersion,    sizeof(Header),
+                    capacity, random_identity(), {locks.inode(), chunks.inode(), holds.inode()},
                     0};
-  if (getrandom(&identity.random, sizeof identity.random, GRND_NONBLOCK) < 0) {
-    // Early in boot. The number need only differ from other buses'.
-    identity.random = scramble(std::chrono::system_clock::now().time_since_epoch().count());
-  }
+
   identity.checksum = checksum_of(identity);
   const Preamble preamble{identity, BusStatus::open, kFirstChunk};
   const int here = directory.file().descriptor();
@@ -249,6 +241,13 @@ BusFiles BusFiles::open(const BusAddress& address, const SegmentOptions& options
          in_quotes(options.group), " (gid ", *group, "). Destroy it and create it again");
   }
   return *std::move(files);
+}
+
+bool BusFiles::exists(const std::filesystem::path& directory, std::uint64_t identity) {
+  const File segment(
+      ::open((directory / kSegmentFile).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  const std::optional<Preamble> found = segment ? read_preamble(segment) : std::nullopt;
+  return found && found->identity.random == identity && found->status == BusStatus::open;
 }
 
 bool BusFiles::remove(const BusAddress& address, Duration lock_timeout) {

@@ -7,8 +7,15 @@
 
 namespace latchbus::detail {
 
+/// A bus's times start this long before the machine did, since a stored value may be older.
+inline constexpr std::uint64_t kNsBeforeBoot = std::uint64_t{1} << 62;
+
 inline std::uint64_t now_ns() noexcept {
-  return static_cast<std::uint64_t>(Clock::now().time_since_epoch().count());
+  return static_cast<std::uint64_t>(Clock::now().time_since_epoch().count()) + kNsBeforeBoot;
+}
+
+constexpr Clock::time_point to_time_point(std::uint64_t time_ns) noexcept {
+  return Clock::time_point(Duration(static_cast<std::int64_t>(time_ns - kNsBeforeBoot)));
 }
 
 /// Whether the kernel keeps time by the cycle counter, which shows that all cores agree on it.

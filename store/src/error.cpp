@@ -7,7 +7,7 @@
 namespace latchbus {
 
 std::string_view to_string(Errc code) noexcept {
-  constexpr std::array<std::string_view, 16> kNames = {"invalid_argument",
+  constexpr std::array<std::string_view, 17> kNames = {"invalid_argument",
                                                        "too_large",
                                                        "type_mismatch",
                                                        "exclusive",
@@ -22,7 +22,8 @@ std::string_view to_string(Errc code) noexcept {
                                                        "incompatible",
                                                        "damaged",
                                                        "conflict",
-                                                       "system"};
+                                                       "system",
+                                                       "io"};
   const std::size_t index = static_cast<std::size_t>(code) - 1;
   return index < kNames.size() ? kNames[index] : "unknown";
 }
@@ -68,6 +69,10 @@ std::string in_quotes(std::string_view text) {
     }
   }
   return shown + (text.size() > kShownBytes ? "...'" : "'");
+}
+
+std::string in_seconds(Duration time) {
+  return join(std::chrono::duration<double>(time).count(), " s");
 }
 
 std::string in_units(std::uint64_t bytes) {

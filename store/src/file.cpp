@@ -1,11 +1,13 @@
 #include "file.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include <boost/interprocess/mapped_region.hpp>
@@ -107,6 +109,19 @@ int File::grow(std::uint64_t from, std::uint64_t size) const noexcept {
   return 0;
 }
 
+int File::list(std::vector<std::string>& names) const {
+  alignas(dirent64) std::array<char, 8192> buffer;
+  for (;;) {
+    const ssize_t filled = getdents64(descriptor_, buffer.data(), buffer.size());
+    if (filled <= 0) return filled < 0 ? errno : 0;
+    for (const char* next = buffer.data(); next < buffer.data() + filled;) {
+      const std::string_view name = next + offsetof(dirent64, d_name);
+      if (name != "." && name != "..") names.emplace_back(name);
+      next += reinterpret_cast<const dirent64*>(next)->d_reclen;
+    }
+  }
+}
+
 void File::close() noexcept {
   if (is_ours()) ::close(descriptor_);
   descriptor_ = -1;
@@ -137,6 +152,13 @@ void Mapping::prefer_huge_pages(std::size_t from, std::size_t to) const noexcept
   from = round_up(from, kHugePageBytes);
   to -= to % kHugePageBytes;
   if (from < to) madvise(base_ + from, to - from, kCollapse);
+}
+
+bool Mapping::prepare_for_writing(std::size_t from, std::size_t to) const noexcept {
+  from -= from % interprocess::mapped_region::get_page_size();
+  // Other errors, as from a kernel before 5.14, only leave the pages to be faulted in one by one.
+  return from >= to || madvise(base_ + from, to - from, MADV_POPULATE_WRITE) == 0 ||
+         errno != EFAULT;
 }
 
 void Mapping::populate(std::size_t size) const noexcept {

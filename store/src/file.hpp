@@ -8,6 +8,7 @@
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 namespace boost::interprocess {
 class mapped_region;
@@ -43,6 +44,9 @@ class File {
   /// any number of processes at once.
   [[nodiscard]] int grow(std::uint64_t from, std::uint64_t size) const noexcept;
 
+  /// For a directory that has not been read from: adds its entries. Returns 0 or an `errno`.
+  [[nodiscard]] int list(std::vector<std::string>& names) const;
+
   void close() noexcept;
 
  private:
@@ -68,6 +72,8 @@ class Mapping {
 
   /// Maps the first `size` bytes now, so that touching them takes no page fault.
   void populate(std::size_t size) const noexcept;
+  /// The same for a stretch of a file on disk. False if writing there would raise a signal.
+  [[nodiscard]] bool prepare_for_writing(std::size_t from, std::size_t to) const noexcept;
   /// Asks for the whole huge pages between two offsets to be made so. The kernel may decline.
   void prefer_huge_pages(std::size_t from, std::size_t to) const noexcept;
 

@@ -15,6 +15,12 @@ constexpr std::uint64_t scramble(std::uint64_t number) noexcept {
   return number * 0xD6E8FEB86659FD93;
 }
 
+/// `XXH3_64bits_withSeed`.
+std::uint64_t checksum_of(std::span<const std::byte> bytes, std::uint64_t seed) noexcept;
+
+/// A number that in practice differs from any other that is drawn, anywhere.
+std::uint64_t random_identity() noexcept;
+
 inline Hash hash_of_text(std::string_view text) noexcept {
   return hash_of(std::as_bytes(std::span(text)));
 }

@@ -97,6 +97,12 @@ class Key {
     return page().fingerprints[place_of(number_)];
   }
   [[nodiscard]] Word& stamp() const noexcept { return page().stamps[place_of(number_)]; }
+  /// [route] A writer locks the key and then reads this. Whoever sets it and must have every
+  /// version then looks at the lock.
+  [[nodiscard]] Route route() const noexcept { return {page().routes[place_of(number_)].load()}; }
+  void set_route(Route route) const noexcept {
+    if (route.bits != this->route().bits) page().routes[place_of(number_)].store(route.bits);
+  }
   /// The state of the blocks that it owns.
   [[nodiscard]] BlockState as_parent() const noexcept { return {Role::of_key, number_}; }
 
@@ -175,6 +181,12 @@ class Key {
   [[nodiscard]] Seq seq() const noexcept { return cell_->seq.load(kRelaxed); }
   [[nodiscard]] const Version& current() const noexcept { return cell_->versions[seq() % 2]; }
 
+  /// The view may be into `version` itself.
+  [[nodiscard]] std::span<const std::byte> bytes_of(const Version& version) const noexcept {
+    if (version.block() == 0) return std::as_bytes(std::span(version.data)).first(version.size());
+    return {segment_->at<ValueHeader>(version.block())->bytes(), version.size()};
+  }
+
   /// Fills the slot that readers are not using.
   void stage(Seq seq, const Version& version) const noexcept {
     // [overwrite] Pairs with the fences in `exists` and `is_current`: a reader that sees any of
@@ -218,6 +230,16 @@ void for_each_key_in(const Segment& segment, std::uint32_t chunk, Visit&& visit)
   for (std::uint32_t place = 0; place < kKeysPerPage; ++place) {
     if (const Key key = Key::at(segment, key_number(chunk, place))) visit(key);
   }
+}
+
+/// Calls `visit(key)` on each key that is kept on disk.
+template <class Visit>
+void for_each_stored_key(const Segment& segment, Visit&& visit) {
+  for_each_key_page(segment, [&](std::uint32_t chunk) {
+    for_each_key_in(segment, chunk, [&](const Key& key) {
+      if (key.route().is_stored()) visit(key);
+    });
+  });
 }
 
 /// The hash of a small value, or the one cached for a held value, which may be 0. Confirm the

@@ -1,6 +1,6 @@
 // Keys as they lie in the segment. A page of them is one chunk:
 //
-//   | 312 cells | 312 fingerprints | 312 stamps | 8 stamps of its parts |
+//   | 312 cells | 312 fingerprints | 312 stamps | 8 stamps of its parts | 312 routes |
 //
 // A key's number is its chunk and its place there, so finding its cell takes no table.
 #pragma once
@@ -45,6 +45,8 @@ struct Version {
   std::array<std::uint64_t, kEmbeddedBytes / 8> data;  // Or see `place_in`.
 
   [[nodiscard]] bool present() const noexcept { return form != Form::absent; }
+  /// False for what a key has before its first version, which is no erase.
+  [[nodiscard]] bool was_written() const noexcept { return time_ns != 0; }
   [[nodiscard]] Ref block() const noexcept {
     return form >= Form::copied ? static_cast<Ref>(data[0]) : 0;
   }
@@ -113,13 +115,39 @@ struct KeyExtension {
 };
 LATCHBUS_PIN_LAYOUT(KeyExtension, 48);
 
+/// Which logs on disk take a key: | stored | with `Sync::always` | its stream's number: 6 bits |
+struct Route {
+  /// More than one, or one with a higher number. The writer asks each stream.
+  static constexpr std::uint32_t kSeveralStreams = 63;
+
+  static constexpr Route stored(bool always) noexcept {
+    return {always ? std::uint8_t{0xC0} : std::uint8_t{0x80}};
+  }
+  static constexpr Route to_stream(std::uint32_t number) noexcept {
+    return {static_cast<std::uint8_t>(number < kSeveralStreams ? number : kSeveralStreams)};
+  }
+
+  [[nodiscard]] constexpr bool is_stored() const noexcept { return (bits & 0x80) != 0; }
+  [[nodiscard]] constexpr bool syncs_always() const noexcept { return (bits & 0x40) != 0; }
+  /// 0 for none.
+  [[nodiscard]] constexpr std::uint32_t stream() const noexcept { return bits & kSeveralStreams; }
+
+  constexpr void add(Route other) noexcept {
+    if (stream() != 0 && other.stream() != 0) bits |= kSeveralStreams;
+    bits |= other.bits;
+  }
+
+  std::uint8_t bits = 0;
+};
+
 struct KeyPage {
   std::array<KeyCell, kKeysPerPage> cells;
   std::array<Word, kKeysPerPage> fingerprints;  // For scans; 0 for a key with no value.
   std::array<Word, kKeysPerPage> stamps;        // See stamps.hpp.
   std::array<Word, round_up(kKeysPerPage, kKeysPerPart) / kKeysPerPart> part_stamps;
+  std::array<std::atomic<std::uint8_t>, kKeysPerPage> routes;  // Under the set-up lock.
 };
-LATCHBUS_PIN_LAYOUT(KeyPage, 64960);
+LATCHBUS_PIN_LAYOUT(KeyPage, 65280);
 static_assert(sizeof(KeyPage) <= kChunkBytes && kKeysPerPage <= 1U << kPlaceBits);
 
 }  // namespace latchbus::detail

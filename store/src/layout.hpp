@@ -70,7 +70,8 @@ struct alignas(64) SetupState {
   Word index_filled;       // Entries of the name index that are not empty; never an undercount.
   Word key_count;          // For sizing only: a kill may leave it off by one.
   std::atomic<Ref> rules;
-  std::byte reserved[12];
+  std::atomic<Ref> routes;
+  std::byte reserved[8];
 };
 LATCHBUS_PIN_LAYOUT(SetupState, 64);
 
@@ -92,10 +93,11 @@ struct Header {
   HalfWord chunk_count;  // Chunks that have memory behind them, the header's included.
   std::atomic<Ref> name_index;
   HalfWord type_count;
-  Word structure_version;      // Rises before a structure that readers may be in is freed.
-  HalfWord participant_limit;  // No slot from here on was ever used.
-  HalfWord growth_error;       // The `errno` of the last failure to grow, for messages.
-  std::byte reserved[32];
+  Word structure_version;          // Rises before a structure that readers may be in is freed.
+  HalfWord participant_limit;      // No slot from here on was ever used.
+  HalfWord growth_error;           // The `errno` of the last failure to grow, for messages.
+  std::atomic<Ref> store_control;  // See disk/store_control.hpp. It is never freed.
+  std::byte reserved[28];
 
   alignas(128) Word epoch;    // Advanced by scans; see stamps.hpp.
   alignas(128) Word horizon;  // The latest stamp of any erased key that was dropped.

@@ -24,8 +24,8 @@ struct flock range(short type, off_t start, off_t length) {
   return lock;
 }
 
-bool try_lock_range(const File& file, off_t start, off_t length) {
-  const struct flock lock = range(F_WRLCK, start, length);
+bool try_lock_range(const File& file, off_t start, off_t length, short type = F_WRLCK) {
+  const struct flock lock = range(type, start, length);
   if (fcntl(file.descriptor(), F_OFD_SETLK, &lock) == 0) return true;
   if (errno != EAGAIN && errno != EACCES) fail_system(errno, "lock the bus's lock file");
   return false;
@@ -52,6 +52,10 @@ LockFile::~LockFile() {
 }
 
 bool LockFile::try_lock(std::uint32_t byte) const { return try_lock_range(file_, byte, 1); }
+
+bool LockFile::try_share(std::uint32_t byte) const {
+  return try_lock_range(file_, byte, 1, F_RDLCK);
+}
 
 void LockFile::unlock(std::uint32_t byte) const noexcept { unlock_range(file_, byte, 1); }
 

@@ -24,11 +24,13 @@ class LockFile {
 
   // One byte for each participant.
   [[nodiscard]] bool try_lock(std::uint32_t byte) const;
+  /// Like `try_lock`, but any number may share the byte.
+  [[nodiscard]] bool try_share(std::uint32_t byte) const;
   void unlock(std::uint32_t byte) const noexcept;
   /// True only on the kernel's word. This description's own locks count as free.
   [[nodiscard]] bool is_free(std::uint32_t byte) const noexcept;
 
-  /// The gate is held to create or remove the bus. Returns the holder's pid if it is taken.
+  /// The gate is held to set up or remove the bus. Returns the holder's pid if it is taken.
   [[nodiscard]] std::optional<int> try_lock_gate() const;
   void unlock_gate() const noexcept;
 

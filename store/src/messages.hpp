@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include <latchbus/error.hpp>
+#include <latchbus/types.hpp>
 
 namespace latchbus::detail {
 
@@ -31,5 +32,8 @@ std::string in_quotes(std::string_view text);
 
 /// Such as "96 bytes" or "1.2 MiB".
 std::string in_units(std::uint64_t bytes);
+
+/// Such as "0.25 s".
+std::string in_seconds(Duration time);
 
 }  // namespace latchbus::detail

@@ -14,6 +14,8 @@ namespace latchbus::detail {
 struct TaggedPattern {
   std::string pattern;
   std::uint64_t tag = 0;
+
+  friend bool operator==(const TaggedPattern&, const TaggedPattern&) = default;
 };
 
 class PatternList {

@@ -37,22 +37,47 @@ struct Choice {
   std::string_view source;
 };
 
+/// The tag of the pattern's rule, which is added if need be.
+std::uint64_t& rule_for(std::vector<TaggedPattern>& rules, std::string_view pattern) {
+  const auto rule = std::ranges::find(rules, pattern, &TaggedPattern::pattern);
+  return rule != rules.end() ? rule->tag : rules.emplace_back(std::string(pattern), 0).tag;
+}
+
+std::uint64_t overlay(const Policy& over, const Policy& under) {
+  return pack(
+      {over.history ? over.history : under.history, over.ttl_ms ? over.ttl_ms : under.ttl_ms});
+}
+
 }  // namespace
+
+bool Rules::replace(const PatternList& list, const std::vector<TaggedPattern>& patterns,
+                    std::string_view changed) const noexcept {
+  HalfWord& reconfiguring = segment_.header().setup.reconfiguring;
+  reconfiguring.store(1);
+  const bool stored = list.store(patterns, heap_, setup_);
+  if (stored) apply_under(changed);
+  reconfiguring.store(0);
+  return stored;
+}
 
 bool Rules::set(std::string_view pattern, const Policy& policy) const {
   std::vector<TaggedPattern> rules = list().load();
-  auto rule = std::ranges::find(rules, pattern, &TaggedPattern::pattern);
-  if (rule == rules.end()) rule = rules.insert(rule, {std::string(pattern), 0});
-  const Policy before = unpack(rule->tag);
-  rule->tag = pack({policy.history ? policy.history : before.history,
-                    policy.ttl_ms ? policy.ttl_ms : before.ttl_ms});
+  std::uint64_t& rule = rule_for(rules, pattern);
+  rule = overlay(policy, unpack(rule));
+  return replace(list(), rules, pattern);
+}
 
-  HalfWord& reconfiguring = segment_.header().setup.reconfiguring;
-  reconfiguring.store(1);
-  const bool stored = list().store(rules, heap_, setup_);
-  if (stored) apply_under(pattern);
-  reconfiguring.store(0);
-  return stored;
+bool Rules::merge(const std::vector<TaggedPattern>& stored) const {
+  std::vector<TaggedPattern> rules = stored;
+  list().for_each([&](std::string_view pattern, std::uint64_t tag) {
+    std::uint64_t& rule = rule_for(rules, pattern);
+    rule = overlay(unpack(tag), unpack(rule));
+  });
+  return replace(list(), rules, "#");
+}
+
+bool Rules::set_routes(const std::vector<TaggedPattern>& routes, std::string_view changed) const {
+  return routes == route_list().load() || replace(route_list(), routes, changed);
 }
 
 std::vector<std::pair<std::string, Policy>> Rules::all() const {
@@ -64,6 +89,12 @@ std::vector<std::pair<std::string, Policy>> Rules::all() const {
 }
 
 void Rules::apply_to(const Key& key, std::string_view name) const noexcept {
+  Route route;
+  route_list().for_each([&](std::string_view pattern, std::uint64_t tag) {
+    if (matches(pattern, name)) route.add({static_cast<std::uint8_t>(tag)});
+  });
+  key.set_route(route);
+
   Choice<std::uint16_t> history;
   Choice<std::uint32_t> ttl_ms;
   list().for_each([&](std::string_view pattern, std::uint64_t tag) {

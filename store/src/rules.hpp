@@ -1,5 +1,5 @@
-// History depth and time to live, by pattern. Each key carries its own copy of what the rules say,
-// so that a publish looks at no pattern. All under the set-up lock.
+// History depth, time to live and routes to disk, by pattern. Each key carries its own copy of what
+// the rules say, so that a publish looks at no pattern. All under the set-up lock.
 #pragma once
 
 #include <cstdint>
@@ -28,6 +28,15 @@ class Rules {
   [[nodiscard]] bool set(std::string_view pattern, const Policy& policy) const;
   [[nodiscard]] std::vector<std::pair<std::string, Policy>> all() const;
 
+  /// As a store keeps them.
+  [[nodiscard]] std::vector<TaggedPattern> packed() const { return list().load(); }
+  /// Adds stored rules, in the fields that the bus's own leave unset.
+  [[nodiscard]] bool merge(const std::vector<TaggedPattern>& stored) const;
+
+  /// Replaces the routes, each tagged with a `Route`, and updates the keys under `changed`.
+  [[nodiscard]] bool set_routes(const std::vector<TaggedPattern>& routes,
+                                std::string_view changed) const;
+
   void apply_to(const Key& key, std::string_view name) const noexcept;
   /// Finishes a `set` whose caller died.
   void settle() const noexcept;
@@ -36,6 +45,11 @@ class Rules {
   [[nodiscard]] PatternList list() const noexcept {
     return {segment_, segment_.header().setup.rules};
   }
+  [[nodiscard]] PatternList route_list() const noexcept {
+    return {segment_, segment_.header().setup.routes};
+  }
+  [[nodiscard]] bool replace(const PatternList& list, const std::vector<TaggedPattern>& patterns,
+                             std::string_view changed) const noexcept;
   void apply_under(std::string_view pattern) const noexcept;
 
   const Segment& segment_;

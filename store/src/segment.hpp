@@ -25,6 +25,8 @@ struct SegmentOptions {
 /// The open files of one whole bus; see bus_files.cpp.
 struct BusFiles {
   static BusFiles open(const BusAddress& address, const SegmentOptions& options);
+  /// Whether the bus with that random identity is still in that directory, as far as we can see.
+  static bool exists(const std::filesystem::path& directory, std::uint64_t identity);
   /// Returns whether there was a bus.
   static bool remove(const BusAddress& address, Duration lock_timeout);
 

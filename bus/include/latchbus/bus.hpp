@@ -27,6 +27,7 @@
 #include <latchbus/publisher.hpp>
 #include <latchbus/reader.hpp>
 #include <latchbus/stats.hpp>
+#include <latchbus/stream.hpp>
 #include <latchbus/subscriber.hpp>
 #include <latchbus/types.hpp>
 #include <latchbus/value.hpp>
@@ -48,13 +49,16 @@ class LATCHBUS_API Bus {
   static Bus open(std::string_view name, const BusOptions& options = {});
 
   /// Deletes the bus, and returns whether it was there. Those still attached get `Errc::removed`.
-  /// Of the options, `directory` and `lock_timeout` apply.
+  /// Of the options, `directory` and `lock_timeout` apply. Stored data stays, unless
+  /// `remove_store`.
   static bool remove(std::string_view name, const BusOptions& options = {});
 
   /// The names of the buses in `directory`, sorted. See `BusOptions::directory` for the default.
   static std::vector<std::string> names(const std::filesystem::path& directory = {});
 
   [[nodiscard]] const std::string& name() const;
+  /// A random number that tells this bus from any other, and from an earlier one of its name.
+  [[nodiscard]] std::uint64_t identity() const;
 
   // The bus as a map ----------------------------------------------------------------------------
 
@@ -100,6 +104,8 @@ class LATCHBUS_API Bus {
   Publisher<> publisher_as(std::string_view key, const Schema& schema,
                            const PublisherOptions& options = {});
   Seq put_as(std::string_view key, const Schema& schema, std::span<const std::byte> bytes);
+  std::optional<Seq> put_as_if(std::string_view key, const Schema& schema,
+                               std::span<const std::byte> bytes, Seq expected);
 
   // Push ----------------------------------------------------------------------------------------
 
@@ -142,6 +148,28 @@ class LATCHBUS_API Bus {
   /// Empty unless both versions are kept.
   [[nodiscard]] std::optional<Diff> diff(std::string_view key, Seq from, Seq to) const;
 
+  // The store, on a bus that has a `store_dir` ---------------------------------------------------
+
+  /// Keeps the keys under `pattern` on disk, from their present values on. After a reboot they are
+  /// back, with their types and numbers, as soon as the bus is opened with the directory.
+  void persist(std::string_view pattern, Sync sync = Sync::interval);
+  /// Returns whether that very pattern was stored. Its keys stay in the bus.
+  bool unpersist(std::string_view pattern);
+  [[nodiscard]] std::vector<std::string> persisted() const;
+
+  /// Opens a stream, creating it if need be. Names follow the rule for buses.
+  Stream stream(std::string_view name, const StreamOptions& options = {});
+  /// Deletes it with its durables, and returns whether it was there.
+  bool remove_stream(std::string_view name);
+  /// Sorted by name. Like `persisted`, it is empty on a bus with no store.
+  [[nodiscard]] std::vector<StreamInfo> streams() const;
+
+  /// Returns once all that is stored or acknowledged so far would survive a power cut.
+  void sync();
+
+  /// The cure for a store that is `Errc::damaged`: keeps all that can be read. No bus may have it.
+  static SalvageReport salvage(const std::filesystem::path& store_dir);
+
   // Upkeep --------------------------------------------------------------------------------------
 
   /// Does the housekeeping first, so that what is dead or released is not counted.
@@ -149,9 +177,11 @@ class LATCHBUS_API Bus {
 
   /// Frees what dead processes held, reclaims replaced values and expires old ones. It never waits
   /// for a lock. Call it every 40 ms or so if no process on the bus has a housekeeping thread.
+  /// In a process with none it also syncs and compacts the store, and for that it does wait.
   void maintain();
 
-  /// Verifies the bus's invariants and accounts for every byte. Safe beside running processes.
+  /// Verifies the bus's invariants, accounts for every byte, and reads all that its store has. Safe
+  /// beside running processes.
   [[nodiscard]] CheckReport check() const;
 
  private:

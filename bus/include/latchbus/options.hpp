@@ -21,6 +21,9 @@ struct BusOptions {
   std::size_t capacity_bytes = 0;
   /// Grows the bus to this size now and maps its pages, so that hot calls need not.
   std::size_t preallocate_bytes = 0;
+  /// Where streams and stored keys are kept. It is made if need be. One process gives it, and the
+  /// bus's others then find it. A directory serves one bus at a time.
+  std::filesystem::path store_dir{};
   /// How long a call waits for another process's lock before it fails with `Errc::busy`.
   Duration lock_timeout = std::chrono::seconds(5);
   /// A group, by name or number, whose members may use the bus. By default only its creator can.
@@ -31,6 +34,10 @@ struct BusOptions {
   bool create = true;
   /// Where buses live. By default `$LATCHBUS_DIR`, or else /dev/shm.
   std::filesystem::path directory{};
+  /// How often the bus's store is synced, from 1 ms to 1 hour. A new bus starts with 100 ms.
+  std::optional<Duration> sync_interval{};
+  /// For `Bus::remove`: deletes what the bus's store has too, or else what `store_dir` has.
+  bool remove_store = false;
 };
 
 struct PublisherOptions {
@@ -58,7 +65,12 @@ enum class Start : std::uint8_t {
 };
 
 /// What an update does to the subscriber's picture of its key. Kinds combine with `|`.
-enum class Kind : std::uint8_t { created = 1, updated = 2, erased = 4 };
+enum class Kind : std::uint8_t {
+  created = 1,
+  updated = 2,
+  erased = 4,
+  unmatched = 8,  ///< The value no longer matches any filter: see `report_unmatched`.
+};
 
 class Kinds {
  public:
@@ -93,6 +105,12 @@ struct SubscriberOptions {
   /// What the client already holds. With `Start::current` it is sent only the difference, which
   /// includes an erase for each of these keys that is gone.
   std::vector<KeyHash> known{};
+  /// Takes only the values that satisfy this filter, which gets id 0, and the erases of keys that
+  /// it has been given. See docs/filters.md.
+  std::string where{};
+  /// When a key that it has been given stops matching, delivers that value as `Kind::unmatched`,
+  /// whatever `kinds` says. The key is then as good as erased, and its next match is `created`.
+  bool report_unmatched = false;
 };
 
 enum class Compare : std::uint8_t {

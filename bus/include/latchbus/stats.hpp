@@ -48,6 +48,7 @@ struct Stats {
   std::vector<ProcessStats> processes;
   std::vector<SubscriberStats> subscribers;
   std::filesystem::path directory;
+  std::filesystem::path store_dir;  ///< Empty if the bus has no store.
 };
 
 /// What `Bus::check` found.

@@ -52,6 +52,14 @@ class LATCHBUS_API Subscriber {
   /// Adds a pattern. A key that several patterns take is still delivered once.
   void add(std::string_view pattern);
 
+  /// Adds a filter, for what is published from now on. An update that matches any is delivered,
+  /// so a subscriber that had none now gets less. Throws `Errc::invalid_argument` for bad syntax,
+  /// or for a field that the type of one of its keys lacks. A type that comes later is reported
+  /// once in the same way, by `next`, which loses nothing by it.
+  FilterId add_filter(std::string_view filter);
+  /// False if no filter has that id. With its last one removed, a subscriber matches nothing.
+  bool remove_filter(FilterId id);
+
   /// Whether the values that were current on subscribing have all been delivered.
   [[nodiscard]] bool caught_up() const;
 

@@ -142,14 +142,24 @@ class Update : public Value {
   Update() noexcept {}  // NOLINT(modernize-use-equals-default): as for `Value`.
 
   [[nodiscard]] Kind kind() const noexcept { return kind_; }
-  /// Versions skipped since this key's previous delivery; 0 on its first.
+  /// Versions skipped since this key's previous delivery; 0 on its first. Those that were tested
+  /// and failed its filters do not count.
   [[nodiscard]] std::uint64_t missed() const noexcept { return missed_; }
+  /// The subscriber's filters that the value satisfies, in rising order. A view, as `bytes()` is.
+  [[nodiscard]] std::span<const FilterId> matches() const noexcept {
+    return {match_count_ <= kFewMatches ? few_matches_.data() : many_matches_.get(), match_count_};
+  }
 
  private:
   friend class detail::ValueBuilder;
 
+  static constexpr std::size_t kFewMatches = 4;
+
   std::uint64_t missed_ = 0;
   Kind kind_ = Kind::created;
+  std::uint32_t match_count_ = 0;
+  std::array<FilterId, kFewMatches> few_matches_;
+  std::shared_ptr<const FilterId> many_matches_;
 };
 
 }  // namespace latchbus

@@ -19,17 +19,18 @@ enum class Errc : std::uint8_t {
   type_mismatch = 3,     ///< The key holds another type.
   exclusive = 4,         ///< A living publisher has the key to itself.
   busy = 5,              ///< Another process holds a lock that the call needs.
-  full = 6,              ///< The bus has no room, or under back-pressure a subscriber has none.
-  limit = 7,             ///< Too many attachments, writers, subscribers, types or held values.
-  forked = 8,            ///< The handle was inherited through `fork`.
-  removed = 9,           ///< The bus was removed, or its files were deleted.
-  lagged = 10,           ///< The subscriber fell too far behind on erases: see `restart`.
-  not_found = 11,        ///< The bus does not exist, and the caller asked not to create it.
-  permission = 12,       ///< The bus belongs to someone else.
-  incompatible = 13,     ///< The bus has another layout version.
-  damaged = 14,          ///< The bus's files are not whole.
-  conflict = 15,         ///< An option differs from the running bus's, or a diff from its base.
-  system = 16,           ///< The operating system refused a call.
+  full = 6,    ///< No room in the bus, on the disk, in a stream, or in a queue under back-pressure.
+  limit = 7,   ///< Too many attachments, writers, subscribers, types or held values.
+  forked = 8,  ///< The handle was inherited through `fork`.
+  removed = 9,        ///< The bus, stream or durable was removed, or its files were deleted.
+  lagged = 10,        ///< The subscriber fell too far behind on erases: see `restart`.
+  not_found = 11,     ///< It does not exist, and the caller asked not to create it.
+  permission = 12,    ///< The bus belongs to someone else.
+  incompatible = 13,  ///< The bus has another layout version, or the store another format.
+  damaged = 14,       ///< The files of the bus or its store are not whole.
+  conflict = 15,      ///< An option differs from the one in force, or a diff from its base.
+  system = 16,        ///< The operating system refused a call.
+  io = 17,            ///< The disk refused a write or a sync.
 };
 
 /// The enumerator's name, such as "busy".

@@ -1,0 +1,151 @@
+#include "stream/adoption.hpp"
+
+#include "disk/ack_table.hpp"
+#include "disk/stored_types.hpp"
+#include "expiry.hpp"
+#include "messages.hpp"
+#include "stream/administration.hpp"
+#include "stream/appending.hpp"
+#include "stream/compaction.hpp"
+#include "stream/restoring.hpp"
+#include "write.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr Duration kUsualSyncInterval = std::chrono::milliseconds(100);
+
+/// Zeroed. If an earlier try was cut short, its block serves again.
+StoreControl& make_control(Attachment& bus) {
+  std::atomic<Ref>& link = bus.header().store_control;
+  in_setup(bus, {"the store's tables", sizeof(StoreControl)}, [&] {
+    if (link.load() != 0) return Status::done;
+    const Block block = bus.store.heap.allocate(sizeof(StoreControl));
+    if (!block) return Status::no_room;
+    auto& fresh = *bus.store.segment.at<StoreControl>(block.ref());
+    zero_words(&fresh, sizeof fresh);
+    fresh.magic.store(StoreControl::kMagic);
+    bus.store.setup.replace(link, block);
+    return Status::done;
+  });
+  auto& control = *bus.store.segment.at<StoreControl>(link.load());
+  zero_words(&control.attached, sizeof control - sizeof control.magic);
+  return control;
+}
+
+/// Returns the time of the newest record.
+Moment recover_logs(StoreControl& control, const Disk& disk, const Catalog& catalog) {
+  Moment newest;
+  LogNumber next_stream = 1;
+  for (const StoredLog& log : catalog.logs) {
+    const LogEnd end =
+        open_log(control, log.holds_keys() ? kKeysLog : next_stream++, disk, catalog, log);
+    if (end.newest.time_ns > newest.time_ns) newest = end.newest;
+    for (const StoredDurable& durable : log.durables) {
+      const std::string name = log.file_of(durable);
+      AckTable(disk, name, *durable.options.max_pending).recover(end.place.offset - 1);
+      disk.sync(disk.open(name), name);
+    }
+  }
+  return newest;
+}
+
+/// The store's clock goes on from its newest record by what the wall clock says has passed since,
+/// and never back. From here on it follows the monotonic clock.
+std::uint64_t clock_shift_after(const Moment& newest) {
+  const std::int64_t passed = std::max<std::int64_t>(wall_now_ns() - newest.wall_ns, 0);
+  return newest.time_ns + static_cast<std::uint64_t>(passed) - now_ns();
+}
+
+void restore_rules(Attachment& bus, const Catalog& catalog) {
+  if (catalog.rules.empty()) return;
+  in_setup(bus, {"the stored rules"},
+           [&] { return bus.store.rules.merge(catalog.rules) ? Status::done : Status::no_room; });
+}
+
+/// Under the gate. Until `attached` is set nothing uses the logs, so a death means starting again.
+void adopt(Attachment& bus, const fs::path& path) {
+  const Segment& segment = bus.store.segment;
+  Disk::make(path, segment.directory().group());
+  const Disk disk(path, segment.directory().group());
+  Attachment::withdraw_all_removed();
+  const StoreLock lock = StoreLock::take(disk, &segment, bus.lock_timeout);
+  const std::optional<Catalog> found = Catalog::read(disk);
+  const Catalog catalog = found ? *found : Catalog::create(disk);
+  // A bus that died may have replaced the catalog and not synced its name.
+  if (found) disk.sync_directory("");
+  catalog.purge(disk);
+  purge_type_drafts(disk);
+
+  StoreControl& control = make_control(bus);
+  const struct stat directory = disk.root().status();
+  control.device.store(directory.st_dev);
+  control.inode.store(directory.st_ino);
+  path.native().copy(control.path.data(), control.path.size() - 1);
+  control.sync_interval_ns.store(kUsualSyncInterval.count());
+  control.clock_shift_ns.store(clock_shift_after(recover_logs(control, disk, catalog)));
+
+  lock.release();  // The file names this bus now, which keeps others out.
+  Archive& archive = bus.disk.open_at(control, path);
+  bool in_step = restore_keys(bus, archive, catalog);
+  // After the keys, so that those which have outlived their time are due at once.
+  restore_rules(bus, catalog);
+
+  control.unsettled.store(1);
+  control.attached.store(1);
+  route_keys(bus, control, catalog, "#");
+  in_step = in_step && !has_unrestored_stored_keys(bus);
+  if (!in_step) control.compaction_wanted.store(1);
+  control.unsettled.store(0);
+}
+
+}  // namespace
+
+void validate_store_options(const BusOptions& options) {
+  using namespace std::chrono_literals;
+  const std::optional<Duration>& interval = options.sync_interval;
+  if (interval && (*interval < 1ms || *interval > 1h)) {
+    fail(Errc::invalid_argument, "a sync interval of ", in_seconds(*interval),
+         " is outside the range from 1 ms to 1 hour");
+  }
+}
+
+void attach_store(Attachment& bus, const BusOptions& options) {
+  if (!options.store_dir.empty()) {
+    const fs::path path = fs::absolute(options.store_dir);
+    bool adopted = false;
+    if (bus.disk.control() == nullptr) {
+      const std::unique_ptr<LockFile> gate = enter_gate(bus, bus.lock_timeout);
+      adopted = bus.disk.control() == nullptr;
+      if (adopted) adopt(bus, path);
+    }
+    StoreControl& control = bus.disk.open_at(*bus.disk.control(), path).control();
+    // Or this process's first publishes might miss their logs.
+    if (control.unsettled.load() != 0) const Administration settling(bus);
+    if (adopted) {
+      save_rules(bus);
+      if (control.compaction_wanted.load() != 0) compact(bus);
+      expire_values(bus);
+    }
+  }
+  if (options.sync_interval) {
+    bus.disk.archive().control().sync_interval_ns.store(options.sync_interval->count());
+  }
+}
+
+void destroy_store(const fs::path& store_dir, Duration timeout) {
+  std::error_code ignored;
+  if (!fs::exists(store_dir, ignored)) return;
+  const Disk disk = Disk::as_found(fs::absolute(store_dir));
+  bool whole = true;
+  if (!Catalog::read_either_copy(disk, whole)) return;
+  Attachment::withdraw_all_removed();
+  const StoreLock lock = StoreLock::take(disk, nullptr, timeout);
+  if (std::optional<Catalog> catalog = Catalog::read_either_copy(disk, whole))
+    catalog->destroy(disk);
+  lock.delete_file(disk);
+}
+
+}  // namespace latchbus::detail

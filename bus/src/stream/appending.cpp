@@ -1,0 +1,301 @@
+#include "stream/appending.hpp"
+
+#include <latchbus/topic.hpp>
+
+#include "disk/archive.hpp"
+#include "disk/stored_types.hpp"
+#include "stream/listener.hpp"
+#include "write.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+Outcome lock_log(const Attachment& bus, LogSlot& slot) {
+  // [log lock] Pairs with the release in `unlock_log`.
+  if (ParticipantId holder = 0; !slot.holder.compare_exchange_strong(holder, bus.self())) {
+    return {Status::log_locked, holder};
+  }
+  if (bus.header().status.load() == BusStatus::open) [[likely]]  // [withdraw]
+    return Status::done;
+  slot.holder.store(0);
+  return Status::detached;
+}
+
+void unlock_log(LogSlot& slot) {
+  // [noted] Pairs with the load in `roll_forward`. The key has the version before the note goes.
+  slot.noted_key.store(0, kRelease);
+  slot.holder.store(0, kRelease);  // [log lock] The next holder sees all that we wrote.
+}
+
+/// The slot may be changing hands, which the caller finds out from the routing version.
+bool takes(const LogSlot& slot, std::string_view key) {
+  if (slot.id.load() == 0) return false;
+  KeyName pattern;
+  pattern.size = std::min<std::size_t>(slot.pattern_bytes.load(kRelaxed), kMaxKeyBytes);
+  load_words(pattern.bytes.data(), slot.pattern.data(), pattern.size);
+  return pattern.size != 0 && matches(pattern.view(), key);
+}
+
+RecordKind kind_of_change(const Version& before, const Version& after) {
+  if (!after.present()) return RecordKind::erased;
+  return before.present() ? RecordKind::updated : RecordKind::created;
+}
+
+void count_stored_bytes(StoreControl& control, const Version& before, const Record& record) {
+  const std::uint64_t added = stored_bytes(record.key.size(), record.bytes.size());
+  const std::uint64_t replaced =
+      before.present() ? stored_bytes(record.key.size(), before.size()) : 0;
+  const std::uint64_t live =
+      control.live_key_bytes.load(kRelaxed) + (record.kind != RecordKind::erased ? added : 0);
+  control.live_key_bytes.store(live - std::min(live, replaced), kRelaxed);
+  control.kept_key_bytes.store(control.kept_key_bytes.load(kRelaxed) + added, kRelaxed);
+}
+
+void finish_noted(Attachment& bus, const Key& key, std::span<const LogNumber> numbers) {
+  Archive& archive = bus.disk.archive();
+  const auto& slots = archive.control().logs;
+  const Seq seq = slots[numbers.front()].noted_seq.load();
+  bool committed = false;
+  std::vector<LogWriter*> lacking;
+  for (const LogNumber number : numbers) {
+    LogWriter* const writer = archive.writer_for(number);
+    if (writer != nullptr) writer->find_end();
+    const bool has_it = slots[number].last.load() >= slots[number].noted_offset.load();
+    committed = committed || has_it;
+    if (!has_it && writer != nullptr) lacking.push_back(writer);
+  }
+  if (!committed || key.seq() == seq) return;
+
+  KeyName name;
+  static_cast<void>(key.copy_name(name));
+  const RecordKind kind = kind_of_change(key.current(), key.cell().versions[seq % 2]);
+  const Record record = record_of(bus, key, name.view(), seq, kind);
+  for (LogWriter* const writer : lacking) {
+    writer->open_reserved(record.key.size(), record.bytes.size());
+    writer->append(record);
+  }
+  key.commit(seq);
+}
+
+void take_over_log(Attachment& bus, LogNumber number, ParticipantId dead) {
+  Archive& archive = bus.disk.archive();
+  LogSlot& slot = archive.control().logs[number];
+  if (!replace_if(slot.holder, dead, bus.self())) return;
+  try {
+    bus.require_usable();  // [withdraw]
+    if (LogWriter* const writer = archive.writer_for(number)) writer->find_end();
+  } catch (...) {
+    slot.holder.store(dead);
+    throw;
+  }
+  unlock_log(slot);
+  full_fence();  // [sleep]
+  wake_listeners(bus, slot, number);
+}
+
+}  // namespace
+
+Outcome LoggedChange::lock(LogNumber number, bool syncs_always) noexcept {
+  LogSlot& slot = control_->logs[number];
+  const Outcome locked = lock_log(bus_, slot);
+  if (locked.ok()) {
+    entries_[count_++] = {number, syncs_always || slot.syncs_always.load(kRelaxed) != 0, 0, 0, {}};
+  }
+  return locked;
+}
+
+Outcome LoggedChange::lock_all(Route route) noexcept {
+  Outcome outcome = route.is_stored() ? lock(kKeysLog, route.syncs_always()) : Status::done;
+  if (route.stream() != Route::kSeveralStreams) {
+    return outcome.ok() && route.stream() != 0 ? lock(route.stream(), false) : outcome;
+  }
+  for (LogNumber number = 1; outcome.ok() && number < control_->log_limit.load(); ++number) {
+    if (takes(control_->logs[number], name_.view())) outcome = lock(number, false);
+  }
+  return outcome;
+}
+
+void LoggedChange::reserve_all(const Draft& draft) {
+  Archive& archive = bus_.disk.archive();
+  require_saved_type(bus_, draft.version.type);
+  for (Entry& entry : std::span(entries_).first(count_)) {
+    try {
+      entry.writer = archive.writer_for(entry.number);
+      if (entry.writer == nullptr) continue;
+      entry.id = entry.writer->log().id();
+      entry.writer->reserve(name_.size, draft.bytes.size());
+    } catch (const Error&) {
+      // A stream that is being removed takes nothing, and must not fail the publish.
+      if (archive.writer_for(entry.number) != nullptr) throw;
+      entry.writer = nullptr;
+    }
+  }
+}
+
+Outcome LoggedChange::reserve(const Draft& draft) noexcept {
+  control_ = bus_.disk.control();
+  static_cast<void>(key_.copy_name(name_));
+  const std::uint64_t routing_version = control_->routing_version.load();
+  Outcome outcome = lock_all(key_.route());
+  // A slot that the route named may have been given to another stream since.
+  if (outcome.ok() && control_->routing_version.load() != routing_version)
+    outcome = Status::key_gone;
+  try {
+    if (outcome.ok()) reserve_all(draft);
+  } catch (...) {
+    outcome = outcome_of_exception();
+  }
+  if (!outcome.ok()) unlock();
+  return outcome;
+}
+
+void LoggedChange::append(Seq seq, const Draft& draft) noexcept {
+  const Version& version = draft.version;
+  const Record record{kind_of_change(key_.current(), version),
+                      name_.view(),
+                      draft.bytes,
+                      seq,
+                      control_->store_time(version.time_ns),
+                      wall_now_ns(),
+                      bus_.store.types.tag(version.type),
+                      version.writer};
+  for (const Entry& entry : entries()) {
+    LogSlot& slot = control_->logs[entry.number];
+    slot.noted_seq.store(seq, kRelaxed);
+    slot.noted_offset.store(slot.last.load(kRelaxed) + 1, kRelaxed);
+    slot.noted_key.store(key_.id(), kRelease);  // [noted] Whoever sees it sees the staged version.
+  }
+  for (Entry& entry : std::span(entries_).first(count_)) {
+    if (entry.writer == nullptr) continue;
+    entry.offset = entry.writer->append(record);
+    if (entry.number != kKeysLog) continue;
+    count_stored_bytes(*control_, key_.current(), record);
+    if (!bus_.disk.stores_keys.load(kRelaxed)) bus_.disk.stores_keys.store(true, kRelaxed);
+  }
+}
+
+void LoggedChange::unlock() const noexcept {
+  for (const Entry& entry : entries()) unlock_log(control_->logs[entry.number]);
+}
+
+Outcome LoggedChange::finish(Seq seq, const Draft& draft) const noexcept {
+  for (const Entry& entry : entries()) {
+    wake_listeners(bus_, control_->logs[entry.number], entry.number);
+  }
+  for (const Entry& entry : entries()) {
+    if (!entry.syncs_always || entry.offset == 0 || !draft.awaits_sync) continue;
+    try {
+      const std::shared_ptr<const Log> log = bus_.disk.archive().log_in(entry.number);
+      if (log && log->id() == entry.id) log->await_flush(entry.offset);
+    } catch (...) {
+      const Outcome failed = outcome_of_exception();
+      if (code_of(failed) != Errc::removed) return {failed.status, failed.who, seq};
+    }
+  }
+  return {Status::done, 0, seq};
+}
+
+Outcome roll_forward(Attachment& bus, const Key& key, ParticipantId dead) noexcept {
+  StoreControl* const control = bus.disk.control();
+  if (control == nullptr) return Status::done;
+  std::array<LogNumber, kMaxStreams + 1> found;
+  std::size_t count = 0;
+  for (LogNumber number = 0; number < control->log_limit.load(); ++number) {
+    if (control->logs[number].noted_key.load() != key.id()) continue;  // [noted]
+    control->logs[number].holder.store(bus.self());
+    found[count++] = number;
+  }
+  if (count == 0) return Status::done;
+  const std::span<const LogNumber> numbers(found.data(), count);
+  try {
+    bus.require_usable();  // [withdraw]
+    finish_noted(bus, key, numbers);
+  } catch (...) {
+    for (const LogNumber number : numbers) control->logs[number].holder.store(dead);
+    return outcome_of_exception();
+  }
+  for (const LogNumber number : numbers) unlock_log(control->logs[number]);
+  full_fence();  // [sleep]
+  for (const LogNumber number : numbers) wake_listeners(bus, control->logs[number], number);
+  return Status::done;
+}
+
+void release_orphaned_logs(Attachment& bus) {
+  StoreControl* const control = bus.disk.control();
+  for (LogNumber number = 0; control != nullptr && number < control->log_limit.load(); ++number) {
+    const LogSlot& slot = control->logs[number];
+    const ParticipantId holder = slot.holder.load();
+    if (holder == 0 || !bus.store.participants.is_gone(holder)) continue;
+    const Key key = Key::from_id(bus.store.segment, slot.noted_key.load());
+    if (!key) {
+      take_over_log(bus, number, holder);
+      continue;
+    }
+    Writer* const writer = bus.writers.mine();
+    const Outcome locked = writer != nullptr ? lock_key(bus, *writer, key) : Status::no_writer;
+    if (locked.ok()) key.unlock();
+    if (locked.status == Status::store_failed) throw_outcome(bus, locked);
+  }
+}
+
+Outcome with_log(Attachment& bus, const Log& log,
+                 const std::function<void(LogWriter&)>& step) noexcept {
+  if (const Status status = bus.usability(); status != Status::done) return status;
+  Outcome outcome = lock_log(bus, log.slot());
+  if (!outcome.ok()) return outcome;
+  try {
+    LogWriter* const writer =
+        log.is_removed() ? nullptr : bus.disk.archive().writer_for(log.number());
+    if (writer == nullptr) log.throw_removed();
+    step(*writer);
+  } catch (...) {
+    outcome = outcome_of_exception();
+  }
+  unlock_log(log.slot());
+  return outcome;
+}
+
+Offset append_alone(Attachment& bus, const Log& log, Record record) {
+  bus.require_usable();
+  // One pointer's worth of captures, so that the `std::function` allocates nothing.
+  struct {
+    const StoreControl& control;
+    Record& record;
+    Offset offset;
+  } job{bus.disk.archive().control(), record, 0};
+  const std::function<void(LogWriter&)> append = [&job](LogWriter& writer) {
+    writer.reserve(job.record.key.size(), job.record.bytes.size());
+    job.record.time_ns = job.control.store_now();
+    job.record.wall_ns = wall_now_ns();
+    job.offset = writer.append(job.record);
+  };
+  persevere(bus, {log.name()}, [&] { return with_log(bus, log, append); });
+  full_fence();  // [sleep]
+  wake_listeners(bus, log.slot(), log.number());
+  return job.offset;
+}
+
+Record record_of(const Attachment& bus, const Key& key, std::string_view name, Seq seq,
+                 RecordKind kind) {
+  const Version& version = key.cell().versions[seq % 2];
+  const auto age_ns = static_cast<std::int64_t>(now_ns() - version.time_ns);
+  return {kind,
+          name,
+          key.bytes_of(version),
+          seq,
+          bus.disk.control()->store_time(version.time_ns),
+          wall_now_ns() - age_ns,
+          bus.store.types.tag(version.type),
+          version.writer};
+}
+
+void require_saved_type(Attachment& bus, TypeId type) {
+  if (type == 0) return;
+  Archive& archive = bus.disk.archive();
+  Word& saved = archive.control().saved_types[type / 64];
+  if ((saved.load() & bit(type)) != 0) return;
+  save_type(archive.disk(), bus.store.types.schema(type));
+  saved.fetch_or(bit(type));
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,18 @@
+// Keeping the log of stored keys in proportion to what is live.
+//
+// A compaction starts a segment, appends every stored key's value, syncs, and gives up all that
+// came before. Publishers carry on meanwhile. One that is cut short has only added repeats, and any
+// number may run at once.
+#pragma once
+
+#include "attachment.hpp"
+
+namespace latchbus::detail {
+
+/// Throws, and gives up nothing, if it cannot finish.
+void compact(Attachment& bus);
+
+/// If most of the log is dead weight, and no other process is at it.
+void compact_if_due(Attachment& bus);
+
+}  // namespace latchbus::detail

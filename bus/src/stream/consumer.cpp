@@ -1,0 +1,245 @@
+#include "stream/consumer.hpp"
+
+#include <latchbus/durable.hpp>
+#include <latchbus/topic.hpp>
+
+#include "messages.hpp"
+#include "stream/appending.hpp"
+#include "stream/definitions.hpp"
+#include "stream/message_builder.hpp"
+
+namespace latchbus {
+namespace detail {
+
+Consumer::Consumer(const std::shared_ptr<Attachment>& bus, std::shared_ptr<const Log> log,
+                   StoredDurable durable)
+    : listener_(bus, *log),
+      bus_(*bus),
+      control_(bus->disk.archive().control()),
+      log_(std::move(log)),
+      cursor_(log_->files()),
+      durable_(std::move(durable)),
+      content_(bus_, [this](const Schema& schema) { filter_->check(schema); }),
+      waiter_(*this, listener_.seat(), kUsualSpin) {
+  if (!durable_.options.where->empty()) filter_.emplace(*durable_.options.where);
+  refresh();
+}
+
+void Consumer::refresh() {
+  bus_.require_usable();
+  const std::uint64_t version = control_.catalog_version.load();
+  if (ledger_ && version == catalog_version_) [[likely]]
+    return;
+  const std::shared_ptr<const Catalog> catalog = bus_.disk.archive().catalog();
+  const StoredLog& stream = stored_form_of(*log_, *catalog);
+  const StoredDurable* const durable =
+      find_by(stream.durables, &StoredDurable::first_id, durable_.first_id);
+  if (durable == nullptr) {
+    fail(Errc::removed, "durable ", in_quotes(durable_.name), " of ", log_->describe(),
+         " was removed");
+  }
+  if (!ledger_ || ledger_->id() != durable->id) {
+    try {
+      ledger_ = std::make_shared<Ledger>(bus_.shared_from_this(), log_, stream, *durable);
+    } catch (const Error&) {
+      // Its file goes as soon as it is rewound or removed again.
+      if (control_.catalog_version.load() == version) throw;
+      return refresh();
+    }
+    backlog_ = {};
+    position_ = ledger_->acks().floor() + 1;
+    due_ms_ = kNever;
+    missed_ = 0;
+  }
+  durable_.options = durable->options;
+  catalog_version_ = version;
+}
+
+DurableInfo Consumer::info() {
+  refresh();
+  return describe_durable(*log_, durable_, ledger_->acks());
+}
+
+int Consumer::descriptor() {
+  const int fifo = waiter_.descriptor();
+  if (!alarm_) alarm_.emplace(fifo).set(due());
+  return alarm_->descriptor();
+}
+
+std::uint64_t Consumer::changes() const noexcept {
+  return ledger_->acks().header().changes.load() + control_.reaps.load();
+}
+
+Clock::time_point Consumer::due() const noexcept {
+  return due_ms_ == kNever ? Clock::time_point::max()
+                           : to_time_point(control_.bus_time(due_ms_ * 1'000'000));
+}
+
+bool Consumer::needs_review() const noexcept {
+  return (!backlog_.is_empty() && changes() != seen_changes_) ||
+         (due_ms_ != kNever && ledger_->now_ms() >= due_ms_);
+}
+
+bool Consumer::may_have_any() const noexcept {
+  if (position_ <= log_->slot().last.load()) {
+    // A consumer that the window holds back must get as far as saying so.
+    const AckTable& acks = ledger_->acks();
+    if (position_ <= acks.window_end() || acks.header().stalled_at.load() <= acks.floor())
+      return true;
+  }
+  return backlog_.is_under_review() || needs_review() ||
+         control_.catalog_version.load() != catalog_version_ || bus_.usability() != Status::done;
+}
+
+bool Consumer::take(Message& into) {
+  refresh();
+  missed_ += ledger_->write_off_dropped();
+  // Read before any message is looked at, so that no change after a look goes unseen.
+  if (const std::uint64_t count = changes(); backlog_.is_empty()) seen_changes_ = count;
+  return take_passed(into) || take_new(into) || take_passed(into);
+}
+
+bool Consumer::take_passed(Message& into) {
+  if (needs_review() || backlog_.is_untidy()) {
+    seen_changes_ = changes();
+    due_ms_ = kNever;
+    ledger_->acks().raise_floor();  // Whoever settled last may have died before doing so.
+    backlog_.start_review(ledger_->acks());
+  }
+  while (backlog_.is_under_review()) {
+    const bool taken = try_take(backlog_.candidate(), into);
+    backlog_.pass_candidate();
+    if (taken) return true;
+  }
+  return false;
+}
+
+bool Consumer::take_new(Message& into) {
+  const AckTable& acks = ledger_->acks();
+  for (const Offset last = log_->last();; ++position_) {
+    position_ = std::max(position_, acks.floor() + 1);
+    if (position_ > last) return false;
+    if (position_ > acks.window_end()) {
+      raise_to(acks.header().stalled_at, acks.floor() + 1);  // [stalled]
+      acks.raise_floor();
+      if (position_ > acks.window_end()) return false;
+    }
+    const Standing standing = acks.standing_of(position_);
+    if (standing.phase() == Standing::kSettled) continue;
+    const std::optional<Hash> key = examine(position_, standing);
+    if (!key) {
+      static_cast<void>(ledger_->settle(position_, standing));  // Or another consumer has.
+      continue;
+    }
+    const bool taken = !backlog_.is_blocked(*key) && try_take(position_, into);
+    backlog_.add(position_, *key);
+    if (taken) {
+      ++position_;
+      return true;
+    }
+  }
+}
+
+std::optional<Hash> Consumer::examine(Offset offset, Standing standing) {
+  const bool selects =
+      standing.phase() == Standing::kFresh && (filter_ || !durable_.options.pattern->empty());
+  const bool ordered = *durable_.options.ordered_by_key;
+  const Record* const record = selects || ordered ? log_->read(cursor_, offset) : nullptr;
+  // What is lost is counted by whoever takes it.
+  if (record == nullptr || record->kind == RecordKind::gap) return 0;
+  if (selects && !wants(*record)) return std::nullopt;
+  return ordered && !record->key.empty() ? hash_of_text(record->key) : 0;
+}
+
+bool Consumer::wants(const Record& record) {
+  const std::string& pattern = *durable_.options.pattern;
+  if (!pattern.empty() && (record.key.empty() || !matches(pattern, record.key))) return false;
+  return !filter_ || record.kind == RecordKind::erased ||
+         filter_->matches(content_.read(record.type, record.key, record.bytes));
+}
+
+bool Consumer::is_free(Offset offset, Standing standing) noexcept {
+  if (standing.phase() != Standing::kHeld) return standing.phase() != Standing::kSettled;
+  if (standing.holder() != 0 && bus_.store.participants.is_gone(standing.holder())) return true;
+  const std::uint64_t deadline_ms = ledger_->acks().deadline_of(
+      offset, standing, ledger_->deadline_after(*durable_.options.ack_wait));
+  if (deadline_ms <= ledger_->now_ms()) return true;
+  due_ms_ = std::min(due_ms_, deadline_ms);
+  return false;
+}
+
+bool Consumer::try_take(Offset offset, Message& into) {
+  const AckTable& acks = ledger_->acks();
+  for (;;) {
+    const Standing before = acks.standing_of(offset);
+    if (!is_free(offset, before)) return false;
+    const Standing held = before.then(Standing::kHeld, bus_.self(), before.deliveries() + 1);
+    if (!acks.change(offset, before, held)) continue;
+    const std::uint64_t deadline_ms = ledger_->deadline_after(*durable_.options.ack_wait);
+    acks.set_deadline(offset, held, deadline_ms);
+    due_ms_ = std::min(due_ms_, deadline_ms);
+    try {
+      return deliver(offset, before, held, into);
+    } catch (...) {
+      // Nobody has had it, so this was no delivery.
+      static_cast<void>(acks.change(offset, held, before.then(Standing::kReturned)));
+      throw;
+    }
+  }
+}
+
+bool Consumer::deliver(Offset offset, Standing before, Standing held, Message& into) {
+  AckHeader& counts = ledger_->acks().header();
+  const Record* const record = log_->read(cursor_, offset);
+  if (record == nullptr) {
+    missed_ += ledger_->write_off_dropped();
+    return false;
+  }
+  const std::uint32_t max_deliveries = *durable_.options.max_deliveries;
+  if (record->kind == RecordKind::gap) {
+    counts.lost.fetch_add(1);
+    ++missed_;
+  } else if (max_deliveries != 0 && before.deliveries() >= max_deliveries) {
+    send_to_dead_letters(*record);
+    counts.dead_letters.fetch_add(1);
+  } else {
+    MessageBuilder::build(bus_, cursor_, *record, offset, missed_, into);
+    MessageBuilder::lease(
+        into, std::make_shared<Lease>(ledger_, offset, held, *durable_.options.ack_wait),
+        held.deliveries());
+    missed_ = 0;
+    if (before.deliveries() != 0) counts.redelivered.fetch_add(1);
+    return true;
+  }
+  static_cast<void>(ledger_->settle(offset, held));
+  return false;
+}
+
+void Consumer::send_to_dead_letters(const Record& record) {
+  const std::shared_ptr<const Log> dead = open_stream(bus_, *durable_.options.dead_letter, {});
+  append_alone(bus_, *dead, record);
+  dead->flush();  // Or a power cut could keep the acknowledgement and lose the letter.
+}
+
+}  // namespace detail
+
+using detail::require;
+
+Durable::Durable(std::unique_ptr<detail::Consumer> consumer) noexcept
+    : consumer_(std::move(consumer)) {}
+Durable::Durable(Durable&&) noexcept = default;
+Durable& Durable::operator=(Durable&&) noexcept = default;
+Durable::~Durable() = default;
+
+const std::string& Durable::name() const { return require(consumer_).name(); }
+std::optional<Message> Durable::try_next() { return require(consumer_).try_next(); }
+std::optional<Message> Durable::next(Duration timeout) { return require(consumer_).next(timeout); }
+
+void Durable::interrupt() noexcept {
+  if (consumer_) consumer_->interrupt();
+}
+
+int Durable::fd() { return require(consumer_).descriptor(); }
+DurableInfo Durable::info() const { return require(consumer_).info(); }
+
+}  // namespace latchbus

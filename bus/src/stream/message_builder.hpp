@@ -1,0 +1,40 @@
+// Turns a log's record into a `Message`.
+#pragma once
+
+#include <latchbus/message.hpp>
+
+#include "disk/archive.hpp"
+#include "disk/log_cursor.hpp"
+#include "value_builder.hpp"
+
+namespace latchbus::detail {
+
+class MessageBuilder {
+ public:
+  /// `record` is the cursor's latest.
+  static void build(Attachment& bus, const LogCursor& cursor, const Record& record, Offset offset,
+                    std::uint64_t missed, Message& into) {
+    const ValueBuilder builder(bus, into);
+    builder.start(record.seq, bus.disk.archive().control().bus_time(record.time_ns), record.type,
+                  record.writer);
+    builder.copy_name(record.key);
+    if (record.kind != RecordKind::erased) builder.share_bytes(record.bytes, cursor.mapping());
+    ValueBuilder::finish(into, kind_of(record.kind), missed);
+    into.offset_ = offset;
+    into.wall_time_ = WallClock::time_point(Duration(record.wall_ns));
+  }
+
+  static void lease(Message& message, std::shared_ptr<Lease> lease,
+                    std::uint32_t deliveries) noexcept {
+    message.lease_ = std::move(lease);
+    message.deliveries_ = deliveries;
+  }
+
+ private:
+  static Kind kind_of(RecordKind kind) noexcept {
+    if (kind == RecordKind::erased) return Kind::erased;
+    return kind == RecordKind::updated ? Kind::updated : Kind::created;
+  }
+};
+
+}  // namespace latchbus::detail

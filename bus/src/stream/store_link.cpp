@@ -1,0 +1,53 @@
+#include "stream/store_link.hpp"
+
+#include "disk/archive.hpp"
+#include "messages.hpp"
+
+namespace latchbus::detail {
+
+StoreLink::StoreLink(const Segment& segment, ParticipantId self, Duration lock_timeout) noexcept
+    : segment_(segment), self_(self), lock_timeout_(lock_timeout) {}
+
+StoreLink::~StoreLink() = default;
+
+Archive& StoreLink::open_usual() {
+  StoreControl* const found = control();
+  if (found == nullptr) {
+    fail(Errc::invalid_argument, "bus ", in_quotes(segment_.name()), " has no store directory. ",
+         "Open it with .store_dir, or run `latchbus --bus ", segment_.name(),
+         " init --store-dir DIR`");
+  }
+  return open_at(*found, found->path.data());
+}
+
+Archive& StoreLink::open_at(StoreControl& control, const std::filesystem::path& path) {
+  const std::lock_guard lock(mutex_);
+  if (!archive_) {
+    archive_ = std::make_unique<Archive>(segment_, control, path, lock_timeout_);
+    opened_.store(archive_.get(), kRelease);  // [archive] Pairs with the acquire in `archive`.
+  }
+  return *archive_;
+}
+
+void StoreLink::withdraw() noexcept {
+  const std::lock_guard lock(mutex_);
+  if (!archive_ || withdrawn_) return;
+  const StoreControl& control = archive_->control();
+  // [withdraw] An appender locks its log and then reads the bus's status; we have read the status.
+  for (LogNumber number = 0; number < control.log_limit.load(); ++number) {
+    if (control.logs[number].holder.load() == self_) return;
+  }
+  for (LogNumber number = 0; number < control.log_limit.load(); ++number) {
+    try {
+      if (const std::shared_ptr<const Log> log = archive_->log_in(number)) {
+        log->flush();
+        log->flush_acks(stored_form_of(*log, *archive_->catalog()));
+      }
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next bus syncs it.
+    }
+  }
+  archive_->lock().release();
+  withdrawn_ = true;
+}
+
+}  // namespace latchbus::detail

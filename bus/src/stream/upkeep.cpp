@@ -1,0 +1,108 @@
+#include "stream/upkeep.hpp"
+
+#include <algorithm>
+
+#include "disk/retention.hpp"
+#include "stream/administration.hpp"
+#include "stream/compaction.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+constexpr Duration kLongestRest = std::chrono::milliseconds(100);
+
+template <class Step>
+std::exception_ptr failure_of(Step&& step) noexcept {
+  try {
+    step();
+    return nullptr;
+  } catch (const Error& error) {
+    return error.code() != Errc::removed ? std::current_exception() : nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+/// Lets a process that only reads the bus go without mapping every log.
+bool may_have_work(const LogSlot& slot) {
+  return slot.id.load() != 0 &&
+         (slot.saved_synced.load() != slot.last.load() || slot.acks_unsynced.load() != 0 ||
+          slot.has_retention.load() != 0 || slot.failed.load() != 0);
+}
+
+/// Returns the first failure.
+template <class Visit>
+std::exception_ptr for_each_busy_log(Archive& archive, Visit&& visit) {
+  std::exception_ptr first;
+  for (LogNumber number = 0; number < archive.control().log_limit.load(); ++number) {
+    if (!may_have_work(archive.control().logs[number])) continue;
+    const std::exception_ptr failure = failure_of([&] {
+      if (const std::shared_ptr<const Log> log = archive.log_in(number)) visit(*log);
+    });
+    if (!first) first = failure;
+  }
+  return first;
+}
+
+std::exception_ptr sync_all(Archive& archive) {
+  // The records first, since the interval is a promise about them.
+  const std::exception_ptr failure =
+      for_each_busy_log(archive, [](const Log& log) { log.flush(); });
+  const std::exception_ptr later = for_each_busy_log(archive, [&](const Log& log) {
+    log.flush_acks(stored_form_of(log, *archive.catalog()));
+    log.flush_state();
+  });
+  return failure ? failure : later;
+}
+
+void sync_and_trim(Archive& archive) {
+  sync_all(archive);
+  for_each_busy_log(archive, [&](const Log& log) { keep_within_limits(archive, log); });
+}
+
+Duration time_until_sync(const StoreControl& control) {
+  return Duration(static_cast<std::int64_t>(control.synced_at_ns.load() +
+                                            control.sync_interval_ns.load() - now_ns()));
+}
+
+}  // namespace
+
+void sync_if_due(Attachment& bus) {
+  Archive& archive = bus.disk.archive();
+  Word& synced_at_ns = archive.control().synced_at_ns;
+  const std::uint64_t last = synced_at_ns.load();
+  if (time_until_sync(archive.control()) <= Duration::zero() &&
+      replace_if(synced_at_ns, last, now_ns())) {
+    sync_and_trim(archive);
+  }
+}
+
+void sync_store(Attachment& bus) {
+  Archive& archive = bus.disk.archive();
+  // Another process may have cleared a log's flag, and not yet synced its durables.
+  for (LogNumber number = 0; number < archive.control().log_limit.load(); ++number) {
+    archive.control().logs[number].acks_unsynced.store(1);
+  }
+  if (const std::exception_ptr failure = sync_all(archive)) std::rethrow_exception(failure);
+}
+
+Duration keep_store(Attachment& bus) noexcept {
+  const StoreControl* const control = bus.disk.control();
+  if (control == nullptr || bus.usability() != Status::done) return kLongestRest;
+  if (failure_of([&] { sync_if_due(bus); })) return kLongestRest;  // It cannot open the store.
+  if (control->unsettled.load() != 0) {
+    failure_of([&] { const Administration settling(bus, Duration::zero()); });
+  }
+  failure_of([&] { compact_if_due(bus); });
+  return std::clamp(time_until_sync(*control), Duration::zero(), kLongestRest);
+}
+
+void keep_store_finally(Attachment& bus) noexcept {
+  if (!bus.disk.is_open()) return;
+  if (bus.usability() != Status::done) return bus.disk.withdraw();
+  if (bus.disk.control() == nullptr) return;  // Attaching it failed.
+  failure_of([&] { sync_and_trim(bus.disk.archive()); });
+  failure_of([&] { compact_if_due(bus); });
+}
+
+}  // namespace latchbus::detail

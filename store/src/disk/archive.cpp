@@ -1,0 +1,92 @@
+#include "disk/archive.hpp"
+
+#include "messages.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+Disk open_own_store(const Segment& segment, const StoreControl& control,
+                    const std::filesystem::path& path) {
+  struct stat found{};
+  const bool seen = stat(path.c_str(), &found) == 0;
+  if (seen && found.st_dev == control.device.load() && found.st_ino == control.inode.load()) {
+    return {path, segment.directory().group()};
+  }
+  const std::filesystem::path own = control.path.data();
+  if (path != own) {
+    fail(Errc::conflict, "bus ", in_quotes(segment.name()), " has its store in ", own, ", not in ",
+         path, ". Leave the option out, or destroy the bus");
+  }
+  fail(Errc::conflict, "bus ", in_quotes(segment.name()), " has its store in ", own,
+       ", but for this process that is ", seen ? "another directory" : "not there",
+       ". If it is mounted elsewhere, give that as store_dir; if it was deleted, destroy the bus");
+}
+
+}  // namespace
+
+Archive::Archive(const Segment& segment, StoreControl& control, const std::filesystem::path& path,
+                 Duration lock_timeout)
+    : control_(control),
+      disk_(open_own_store(segment, control, path)),
+      lock_(StoreLock::share(disk_, segment, lock_timeout)) {}
+
+std::shared_ptr<const Catalog> Archive::catalog() {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t version = control_.catalog_version.load();
+  if (!catalog_ || version != catalog_version_) {
+    std::optional<Catalog> found = Catalog::read(disk_);
+    if (!found) fail(Errc::damaged, "the store ", disk_.path(), " was deleted while in use");
+    catalog_ = std::make_shared<const Catalog>(*std::move(found));
+    catalog_version_ = version;
+  }
+  return catalog_;
+}
+
+bool Archive::is_current(const Catalog& catalog) {
+  return control_.unsettled.load() == 0 && this->catalog().get() == &catalog;
+}
+
+std::shared_ptr<const Log> Archive::log_in(LogNumber number) {
+  LogSlot& slot = control_.logs[number];
+  const StoreId id = slot.id.load();
+  {
+    const std::lock_guard lock(mutex_);
+    if (logs_[number] && logs_[number]->id() != id) logs_[number].reset();
+    if (logs_[number] || id == 0) return logs_[number];
+  }
+  const std::shared_ptr<const Catalog> current = catalog();
+  const StoredLog* const stored = find_by(current->logs, &StoredLog::id, id);
+  if (stored == nullptr) return nullptr;  // It is being removed.
+  try {
+    auto log =
+        std::make_shared<const Log>(slot, number, *stored, LogFiles(disk_, *current, *stored));
+    const std::lock_guard lock(mutex_);
+    return logs_[number] = std::move(log);
+  } catch (const Error&) {
+    if (slot.id.load() == id) throw;
+    return nullptr;
+  }
+}
+
+std::shared_ptr<const Log> Archive::find_log(StoreId id) {
+  for (LogNumber number = 0; number < control_.log_limit.load(); ++number) {
+    if (control_.logs[number].id.load() != id) continue;
+    std::shared_ptr<const Log> log = log_in(number);
+    return log && log->id() == id ? log : nullptr;
+  }
+  return nullptr;
+}
+
+LogWriter* Archive::renew_writer(LogNumber number) {
+  std::shared_ptr<const Log> log = log_in(number);
+  writers_[number] = log ? std::make_unique<LogWriter>(*this, std::move(log)) : nullptr;
+  return writers_[number].get();
+}
+
+const StoredLog& stored_form_of(const Log& log, const Catalog& catalog) {
+  const StoredLog* const stored = find_by(catalog.logs, &StoredLog::id, log.id());
+  if (stored == nullptr) log.throw_removed();
+  return *stored;
+}
+
+}  // namespace latchbus::detail
