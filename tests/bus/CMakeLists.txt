@@ -1,4 +1,5 @@
 latchbus_add_test(bus
+  filtering_test.cpp
   map_test.cpp
   model_test.cpp
   publisher_test.cpp

@@ -1,20 +1,15 @@
 // The ways in which a subscriber waits.
-#include <poll.h>
 
 #include <thread>
 
 #include "support/child.hpp"
+#include "support/readable.hpp"
 #include "support/scratch_bus.hpp"
 
 namespace latchbus::test {
 namespace {
 
 using namespace std::chrono_literals;
-
-bool is_readable(int descriptor, Duration timeout = 0s) {
-  pollfd waiting{descriptor, POLLIN, 0};
-  return poll(&waiting, 1, static_cast<int>(timeout / 1ms)) == 1;
-}
 
 /// Each side sends only after it has heard, so one lost wake-up stops the game.
 void play_ping_pong(const SubscriberOptions& options,

@@ -1,0 +1,4 @@
+latchbus_add_test(stream
+  durable_test.cpp
+  stored_keys_test.cpp
+  stream_test.cpp)

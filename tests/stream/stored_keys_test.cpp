@@ -1,0 +1,264 @@
+// Keys that are back after a reboot, and who may use a store directory.
+#include <fstream>
+#include <map>
+#include <random>
+
+#include "support/child.hpp"
+#include "support/stored_bus.hpp"
+
+namespace latchbus::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+namespace fs = std::filesystem;
+
+struct Gain {
+  double proportional, integral;
+};
+LATCHBUS_DESCRIBE(Gain, proportional, integral);
+
+std::size_t log_bytes(const StoredBus& bus) {
+  std::size_t bytes = 0;
+  std::error_code gone;
+  for (const fs::path& file : bus.files(".log")) {
+    const std::uintmax_t size = fs::file_size(file, gone);
+    if (!gone) bytes += size;
+  }
+  return bytes;
+}
+
+TEST(StoredKeys, AreBackWithTheirTypesNumbersErasesAndRules) {
+  StoredBus bus;
+  bus->put("config/early", "before persist");
+  bus->persist("config/#");
+  bus->configure("config/#", {.history = 4});
+  for (int count = 0; count < 4; ++count) bus->publisher<Gain>("config/gain").publish({1.5, 0.25});
+  bus->put("config/large", patterned(kMiB, 1));
+  bus->put("config/empty", "");
+  bus->put("config/gone", "x");
+  bus->erase("config/gone");
+  bus->put("state/passing", "not stored");
+  bus.reboot();
+
+  EXPECT_EQ(text_of(bus->get("config/early")), "before persist");
+  EXPECT_EQ(bus->get("config/gain")->seq(), 4);
+  EXPECT_EQ(bus->schema(*bus->get("config/gain")), schema_of<Gain>());
+  EXPECT_THAT([&] { bus->put("config/gain", "bytes"); }, Fails(Errc::type_mismatch));
+  EXPECT_EQ(text_of(bus->get("config/large")), patterned(kMiB, 1));
+  EXPECT_EQ(text_of(bus->get("config/empty")), "");
+  EXPECT_FALSE(bus->alive(bus->get("config/empty")->writer()));
+  EXPECT_FALSE(bus->get("state/passing"));
+  EXPECT_FALSE(bus->get("config/gone"));
+  EXPECT_EQ(bus->put("config/gone", "again"), 3);
+  EXPECT_EQ(bus->put("config/early", "second"), 2);
+  EXPECT_THAT(bus->history("config/early"), ElementsAre(1, 2));
+  EXPECT_THAT(bus->persisted(), ElementsAre("config/#"));
+
+  bus.reboot();
+  EXPECT_EQ(text_of(bus->get("config/early")), "second");
+  EXPECT_EQ(bus->rules().at(0).options.history, 4);
+}
+
+TEST(StoredKeys, RestoringRepeatsNothingInAStream) {
+  StoredBus bus;
+  bus->persist("#", Sync::always);
+  bus->stream("all", {.pattern = "#"});
+  bus->put("a", "once");
+  bus.reboot();
+  bus->persist("a");
+  EXPECT_THAT(texts(bus->stream("all").read()), ElementsAre("once"));
+}
+
+TEST(StoredKeys, GoOnAgeingWhileTheMachineIsDown) {
+  StoredBus bus({.housekeeping_thread = false});
+  bus->persist("#");
+  bus->configure("lease", {.ttl = 30ms});
+  bus->put("kept", "x");
+  bus->put("lease", "x");
+  const Value lease = bus->get("lease").value();
+  bus.shut_down();
+  ASSERT_TRUE(eventually([&] { return lease.age() > 40ms; }));
+  bus.boot();
+  EXPECT_FALSE(bus->get("lease"));
+  EXPECT_GT(bus->get("kept")->age(), 35ms);
+}
+
+TEST(StoredKeys, ThatAreNoLongerPersistedDoNotComeBack) {
+  StoredBus bus({.housekeeping_thread = false});
+  bus->persist("a/#");
+  bus->persist("b/#");
+  for (const char* key : {"a/1", "a/2", "b/1"}) bus->put(key, "stored");
+  EXPECT_TRUE(bus->unpersist("a/#"));
+  EXPECT_FALSE(bus->unpersist("a/#"));
+  EXPECT_TRUE(bus->unpersist("b/#"));
+  bus->erase("a/1");
+  bus->persist("a/#");
+  bus.reboot();
+  EXPECT_FALSE(bus->get("a/1"));
+  EXPECT_TRUE(bus->get("a/2"));
+  EXPECT_FALSE(bus->get("b/1"));
+}
+
+TEST(StoredKeys, TakeDiskInProportionToWhatIsLive) {
+  StoredBus bus;
+  bus->persist("#");
+  std::mt19937_64 random(test_seed());
+  std::map<std::string, std::pair<Seq, std::string>> model;
+  for (int count = 0; count < 20000; ++count) {
+    const std::string key = std::to_string(random() % 100);
+    auto& [seq, text] = model[key];
+    if (random() % 8 == 0) {
+      seq += bus->erase(key) ? 1 : 0;
+      text = "(none)";
+    } else {
+      text = patterned(random() % 4000, count);
+      seq = bus->put(key, text);
+    }
+  }
+  EXPECT_TRUE(eventually([&] { return log_bytes(bus) < 4 * kMiB; })) << log_bytes(bus);
+  bus.reboot();
+  for (const auto& [key, version] : model) {
+    ASSERT_EQ(text_of(bus->get(key)), version.second);
+    ASSERT_GT(bus->put(key, "next"), version.first);
+  }
+
+  bus->put("large", patterned(16 * kMiB, 1));
+  bus->erase("large");
+  EXPECT_TRUE(eventually([&] { return log_bytes(bus) < kMiB; })) << log_bytes(bus);
+}
+
+TEST(StoredKeys, PersistingBesideAWriterMissesNothing) {
+  StoredBus bus;
+  constexpr int kKeys = 200;
+  Child writer([&](const Channel& parent) {
+    Bus own = bus.open();
+    for (int count = 0; !own.get("stop"); ++count) {
+      own.put("k/" + std::to_string(count % kKeys), std::to_string(count));
+      if (count == kKeys) parent.send();
+    }
+  });
+  writer.receive();
+  bus->persist("k/#");
+  bus->put("stop", "");
+  ASSERT_EQ(writer.wait(), 0);
+  const auto contents = [&] {
+    std::map<std::string, std::pair<Seq, std::string>> all;
+    for (const Value& value : bus->list("k/#")) {
+      all[std::string(value.key())] = {value.seq(), value.text()};
+    }
+    return all;
+  };
+  const auto before = contents();
+  bus.reboot();
+  EXPECT_EQ(before.size(), kKeys);
+  EXPECT_EQ(contents(), before);
+}
+
+TEST(StoreDirectory, ALaterOpenerBringsItToARunningBus) {
+  StoredBus earlier;
+  earlier->persist("#");
+  earlier->configure("#", {.history = 2, .ttl = 1h});
+  for (int count = 0; count < 6; ++count) {
+    for (const char* key : {"restored", "overwritten", "erased"}) earlier->put(key, "stored");
+    earlier->publisher<Gain>("claimed").publish({2, 3});
+  }
+  earlier.shut_down();
+  {
+    ScratchBus running;
+    running->configure("#", {.history = 3});
+    running->put("overwritten", patterned(500, 1));
+    running->put("erased", "live");
+    running->erase("erased");
+    running->put("new", "live");
+    const Publisher<Gain> claim = running->publisher<Gain>("claimed");
+    Subscriber subscriber = running->subscribe("restored");
+
+    BusOptions options = running.options();
+    options.store_dir = earlier.store();
+    const Bus bringer = Bus::open(ScratchBus::kName, options);
+    EXPECT_EQ(running->stats().store_dir, earlier.store());
+    EXPECT_EQ(subscriber.try_next()->seq(), 6);
+    EXPECT_EQ(running->get("claimed")->seq(), 6);
+    EXPECT_GT(running->get("overwritten")->seq(), 6);
+    running->put("afterwards", "by the first opener");
+  }
+  earlier.boot();
+  EXPECT_EQ(text_of(earlier->get("overwritten")), patterned(500, 1));
+  EXPECT_FALSE(earlier->get("erased"));
+  EXPECT_GT(earlier->put("erased", "again"), 7);
+  EXPECT_TRUE(earlier->get("new") && earlier->get("afterwards") && earlier->get("restored"));
+  const KeyOptions merged = earlier->rules().at(0).options;
+  EXPECT_EQ(std::tuple(merged.history, merged.ttl), std::tuple(3, 1h));
+}
+
+TEST(StoreDirectory, ServesOneBusAndABusHasOne) {
+  StoredBus bus;
+  const ScratchDirectory elsewhere;
+  EXPECT_THAT(
+      [&] { Bus::open("other", {.store_dir = bus.store(), .directory = elsewhere.path()}); },
+      Fails(Errc::conflict, {bus.store(), "latchbus.test"}));
+  EXPECT_THAT([&] { Bus::salvage(bus.store()); }, Fails(Errc::conflict));
+
+  BusOptions options = bus.scratch().options();
+  options.store_dir = elsewhere.path() / "second";
+  EXPECT_THAT([&] { Bus::open(ScratchBus::kName, options); },
+              Fails(Errc::conflict, {bus.store(), options.store_dir}));
+  EXPECT_FALSE(fs::exists(options.store_dir));
+
+  fs::create_directory_symlink(bus.store(), options.store_dir);
+  Bus::open(ScratchBus::kName, options).stream("s").append("by another path");
+  EXPECT_EQ(bus->stream("s").info().last, 1);
+}
+
+TEST(StoreDirectory, OutlastsItsBusUnlessToldOtherwise) {
+  const ScratchDirectory directory;
+  BusOptions options{.store_dir = directory.path() / "deep/store", .directory = directory.path()};
+  Bus old = Bus::open("b", options);
+  old.persist("#");
+  old.put("k", "kept");
+  // A process that is still attached to the removed bus must let go of the directory.
+  Child bystander([&](const Channel& parent) {
+    Bus own = Bus::open("b", {.store_dir = options.store_dir,
+                              .housekeeping_thread = false,
+                              .directory = options.directory});
+    parent.send();
+    parent.receive();
+    EXPECT_THAT([&] { own.maintain(); }, Fails(Errc::removed));
+    report_and_hang(parent);
+  });
+  bystander.receive();
+  EXPECT_TRUE(Bus::remove("b", options));
+  options.lock_timeout = 1ms;
+  EXPECT_THAT([&] { Bus::open("b", options); }, Fails(Errc::conflict, {"in use"}));
+  bystander.send();
+  bystander.receive();
+  EXPECT_EQ(text_of(Bus::open("b", options).get("k")), "kept");
+  EXPECT_THAT([&] { old.put("k", "stale"); }, Fails(Errc::removed));
+
+  std::ofstream(options.store_dir / "notes.txt") << "not the store's";
+  EXPECT_TRUE(Bus::remove("b", {.directory = directory.path(), .remove_store = true}));
+  EXPECT_THAT(std::vector<fs::path>(fs::directory_iterator(options.store_dir), {}),
+              ElementsAre(options.store_dir / "notes.txt"));
+  EXPECT_THAT(Bus::open("b", options).persisted(), IsEmpty());
+}
+
+TEST(StoreDirectory, IsRefusedIfItIsNotOne) {
+  const ScratchDirectory directory;
+  const auto open = [&](const fs::path& store) {
+    return [&, store] { Bus::open("b", {.store_dir = store, .directory = directory.path()}); };
+  };
+  std::ofstream(directory.path() / "file") << "text";
+  EXPECT_THAT(open(directory.path() / "file"), Fails(Errc::invalid_argument, {"not a directory"}));
+
+  fs::create_directories(directory.path() / "videos/streams/1.holiday");
+  EXPECT_THAT(open(directory.path() / "videos"), Fails(Errc::damaged, {"no 'catalog'"}));
+  EXPECT_TRUE(fs::exists(directory.path() / "videos/streams/1.holiday"));
+
+  EXPECT_THAT([&] { Bus::open("b", {.directory = directory.path(), .sync_interval = 1s}); },
+              Fails(Errc::invalid_argument, {"no store directory"}));
+}
+
+}  // namespace
+}  // namespace latchbus::test
