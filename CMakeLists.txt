@@ -23,6 +23,8 @@ cmake_dependent_option(LATCHBUS_BUILD_TESTS "Build the tests" ON
   "PROJECT_IS_TOP_LEVEL;BUILD_TESTING" OFF)
 cmake_dependent_option(LATCHBUS_BUILD_BENCHMARKS "Build the benchmarks" ON
   "PROJECT_IS_TOP_LEVEL;BUILD_TESTING" OFF)
+set(LATCHBUS_BUILD_PYTHON ${PROJECT_IS_TOP_LEVEL} CACHE STRING
+  "Build the Python module: ON if Python's headers and pybind11 are found, REQUIRED, or OFF")
 option(LATCHBUS_JSON "Let filters read JSON values, with simdjson" ON)
 option(LATCHBUS_WERROR "Treat warnings as errors" OFF)
 
@@ -57,7 +59,11 @@ set_target_properties(latchbus PROPERTIES
 target_compile_options(latchbus PRIVATE -fno-semantic-interposition)
 add_subdirectory(store)
 add_subdirectory(bus)
+add_subdirectory(bindings/c)
 
+if(LATCHBUS_BUILD_PYTHON)
+  add_subdirectory(bindings/python)
+endif()
 if(LATCHBUS_BUILD_TOOLS)
   add_subdirectory(tools)
 endif()

@@ -12,6 +12,7 @@ add_executable(latchbus_benchmarks
   keys/memory.cpp
   keys/population.cpp
   keys/watch_set.cpp
+  python/rows.cpp
   round_trip/iceoryx_rows.cpp
   round_trip/latchbus_rows.cpp
   round_trip/measure.cpp
@@ -55,6 +56,14 @@ if(LMDB_INCLUDE_DIR AND LMDB_LIBRARY)
 else()
   message(STATUS "Benchmarks leave out LMDB: liblmdb-dev was not found")
 endif()
+
+if(TARGET latchbus_python)
+  add_dependencies(latchbus_benchmarks latchbus_python)
+  get_target_property(python latchbus_python LATCHBUS_INTERPRETER)
+  get_target_property(python_path latchbus_python LATCHBUS_PYTHONPATH)
+endif()
+set_source_files_properties(python/rows.cpp PROPERTIES COMPILE_DEFINITIONS
+  "BENCH_PYTHON=\"${python}\";BENCH_PYTHONPATH=\"${python_path}\";BENCH_PYTHON_SCRIPT=\"${CMAKE_CURRENT_SOURCE_DIR}/python/round_trip.py\"")
 
 target_compile_definitions(latchbus_benchmarks PRIVATE
   BENCH_HAS_ICEORYX=$<BOOL:${iceoryx_posh_FOUND}>

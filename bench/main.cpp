@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "keys/rows.hpp"
+#include "python/rows.hpp"
 #include "round_trip/rows.hpp"
 #include "support/rows.hpp"
 #include "support/scratch.hpp"
@@ -37,6 +38,7 @@ int run(std::span<char*> arguments) {
   add_latchbus_round_trips(rows);
   add_iceoryx_round_trips(rows);
   add_socket_round_trips(rows);
+  add_python_rows(rows);
   add_watch_set_row(rows);
   add_changed_row(rows);
   add_get_row(rows);

@@ -35,6 +35,8 @@ constexpr auto kTargets = std::to_array<Target>({
      "4MiB_x_floor_near"},
     {"Round trip, loaned 4 MiB, % away from 4 KiB", Side::at_most, 15, "round_trip/latchbus/loans",
      "percent_apart"},
+    {"Python round trip, times faster than pyzmq", Side::at_least, 5, "python/32B", "x_faster"},
+    {"Python, loaned 4 MiB, % away from 4 KiB", Side::at_most, 15, "python/loans", "percent_apart"},
     {"WatchSet, 1,000 changed, times memcmp", Side::at_most, 1.5, "keys/watch_set",
      "changed_x_memcmp"},
     {"WatchSet, none changed, % of memcmp", Side::at_most, 1, "keys/watch_set",

@@ -7,4 +7,8 @@ foreach(name IN LISTS examples)
 endforeach()
 set(LATCHBUS_EXAMPLES ${examples} PARENT_SCOPE)  # Each gets a test.
 
+add_executable(example_camera camera/camera.cpp)  # Tested with its viewer, in tests/python.
+latchbus_configure_target(example_camera)
+target_link_libraries(example_camera PRIVATE latchbus::latchbus)
+
 add_subdirectory(demo)

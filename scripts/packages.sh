@@ -5,6 +5,19 @@
 has_command() { command -v "$1" >/dev/null; }
 has_header() { compgen -G "/usr/include/$1" >/dev/null || compgen -G "/usr/local/include/$1" >/dev/null; }
 
+# The interpreter for the Python module. On Debian its packages serve /usr/bin/python3 alone,
+# whichever python3 comes first in $PATH.
+chosen_python() {
+  if [[ -n ${LATCHBUS_PYTHON-} ]]; then
+    echo "$LATCHBUS_PYTHON"
+  elif is_debian_family; then
+    echo /usr/bin/python3
+  else
+    command -v python3
+  fi
+}
+python_runs() { "$(chosen_python)" -c "$1" &>/dev/null; }
+
 is_present() {
   case $1 in
     g++-aarch64-linux-gnu) has_command aarch64-linux-gnu-g++ ;;
@@ -24,6 +37,9 @@ is_present() {
     libxxhash-dev) has_header xxhash.h ;;
     ninja-build) has_command ninja ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
+    pybind11-dev) has_header pybind11/pybind11.h || python_runs 'import pybind11' ;;
+    python3-dev) python_runs 'import sysconfig; open(sysconfig.get_path("include") + "/Python.h")' ;;
+    python3-*) python_runs "import importlib.util as u; assert u.find_spec('${1#python3-}')" ;;
     qemu-user) has_command qemu-aarch64 ;;
     util-linux) has_command unshare && has_command setarch ;;
     xxhash) has_command xxhsum ;;

@@ -43,6 +43,21 @@ read -ra flags <<<"${CXXFLAGS-} $(pkg-config --cflags --libs latchbus)"
 "$CXX" -std=c++20 "$consumer/main.cpp" "${flags[@]}" -o "$scratch/by_pkg_config"
 [[ $(LD_LIBRARY_PATH=$(pkg-config --variable=libdir latchbus) "$scratch/by_pkg_config") == "$expected" ]]
 
+# The same from C, with no C++ compiler to bring its run-time along.
+c_consumer=$(dirname "$0")/c_consumer
+"$CMAKE" -S "$c_consumer" -B "$scratch/c_consumer" -DCMAKE_PREFIX_PATH="$prefix"
+"$CMAKE" --build "$scratch/c_consumer"
+[[ $("$scratch/c_consumer/consumer") == "$expected" ]]
+read -ra flags <<<"${CFLAGS-} $(pkg-config --cflags --libs latchbus)"
+"$CC" -std=c11 "$c_consumer/main.c" "${flags[@]}" -o "$scratch/c_by_pkg_config"
+[[ $(LD_LIBRARY_PATH=$(pkg-config --variable=libdir latchbus) "$scratch/c_by_pkg_config") == "$expected" ]]
+
+# Whenever the Python module was built, it is installed and finds its library unaided.
+if compgen -G "$build/python/latchbus/_native*.so"; then
+  libraries=$(ldd "$(find "$prefix" -name '_native*.so')")
+  [[ $libraries != *"not found"* && $libraries != *"$build"* ]]
+fi
+
 # Whenever the command line was built, it is installed and finds its library unaided.
 if [[ -e $build/bin/latchbus ]]; then
   "$prefix/bin/latchbus" put greeting hello

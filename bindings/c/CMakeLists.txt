@@ -1,0 +1,28 @@
+latchbus_add_layer(
+  bus.cpp
+  call.cpp
+  filters.cpp
+  following.cpp
+  options.cpp
+  publisher.cpp
+  report.cpp
+  streams.cpp
+  types.cpp
+  upkeep.cpp
+  value.cpp
+  versions.cpp)
+set_property(SOURCE src/call.cpp TARGET_DIRECTORY latchbus
+  APPEND PROPERTY COMPILE_DEFINITIONS LATCHBUS_VERSION="${PROJECT_VERSION}")
+
+# A C compiler that links the static library must be told of the C++ run-time.
+get_target_property(linkage latchbus TYPE)
+if(linkage STREQUAL "STATIC_LIBRARY")
+  set(runtime ${CMAKE_CXX_IMPLICIT_LINK_LIBRARIES})
+  list(FILTER runtime INCLUDE REGEX "^(stdc\\+\\+|c\\+\\+|c\\+\\+abi|m)$")
+  list(REMOVE_DUPLICATES runtime)
+  foreach(library IN LISTS runtime)
+    target_link_libraries(latchbus INTERFACE $<$<LINK_LANGUAGE:C>:${library}>)
+    string(APPEND flags " -l${library}")
+  endforeach()
+  set(LATCHBUS_RUNTIME_FLAGS ${flags} PARENT_SCOPE)  # For the pkg-config file.
+endif()

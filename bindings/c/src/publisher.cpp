@@ -1,0 +1,128 @@
+// Publishers and their loans.
+#include <new>
+
+#include "handles.hpp"
+#include "options.hpp"
+#include "types.hpp"
+
+using namespace latchbus;
+using namespace latchbus::c;
+
+struct latchbus_publisher {
+  explicit latchbus_publisher(Publisher<> opened)
+      : publisher(std::move(opened)), key(publisher.key()) {}
+
+  Publisher<> publisher;
+  std::string key;
+};
+
+struct latchbus_loan {
+  Loan loan;
+};
+
+namespace {
+
+Publisher<>& publisher_of(latchbus_publisher* handle) {
+  return given(handle, "publisher").publisher;
+}
+
+Loan& loan_of(latchbus_loan* handle) { return given(handle, "loan").loan; }
+
+Loan& emptied(latchbus_loan* handle) { return loan_of(handle) = Loan(); }
+
+template <class T>
+latchbus_status deliver(Result<T> result, T* out) noexcept {
+  if (!result) return note_error(result.error(), to_string(result.error()));
+  if (out != nullptr) *out = *std::move(result);
+  return LATCHBUS_OK;
+}
+
+PublisherOptions options_from(const latchbus_publisher_options& chosen) {
+  const Flags flags(chosen.flags, LATCHBUS_PUBLISHER_SKIP_UNCHANGED);
+  PublisherOptions options;
+  options.exclusive = flags.has(LATCHBUS_PUBLISHER_EXCLUSIVE);
+  options.backpressure = flags.has(LATCHBUS_PUBLISHER_BACKPRESSURE);
+  options.backpressure_timeout =
+      duration_option(chosen.backpressure_timeout_ns, "backpressure_timeout_ns")
+          .value_or(options.backpressure_timeout);
+  options.eager_hash = flags.has(LATCHBUS_PUBLISHER_EAGER_HASH);
+  options.skip_unchanged = flags.has(LATCHBUS_PUBLISHER_SKIP_UNCHANGED);
+  return options;
+}
+
+}  // namespace
+
+latchbus_status latchbus_publisher_open(latchbus_bus* bus, const char* key,
+                                        const latchbus_publisher_options* options,
+                                        latchbus_publisher** publisher) {
+  return create(publisher, [&] {
+    const latchbus_publisher_options chosen = read_options(options);
+    const std::string_view name = text_of(key, "key");
+    return new latchbus_publisher(
+        chosen.schema != nullptr
+            ? bus_of(bus).publisher_as(name, schema_from(chosen.schema), options_from(chosen))
+            : bus_of(bus).publisher(name, options_from(chosen)));
+  });
+}
+
+void latchbus_publisher_close(latchbus_publisher* publisher) { delete publisher; }
+
+const char* latchbus_publisher_key(const latchbus_publisher* publisher) {
+  return publisher != nullptr ? publisher->key.c_str() : "";
+}
+
+latchbus_status latchbus_publish(latchbus_publisher* publisher, const void* data, size_t size,
+                                 uint64_t* seq) {
+  return call([&] { give(seq, publisher_of(publisher).publish(bytes_of(data, size))); });
+}
+
+latchbus_status latchbus_try_publish(latchbus_publisher* publisher, const void* data, size_t size,
+                                     uint64_t* seq) {
+  return call(
+      [&] { return deliver(publisher_of(publisher).try_publish(bytes_of(data, size)), seq); });
+}
+
+latchbus_loan* latchbus_loan_new() { return new (std::nothrow) latchbus_loan; }
+void latchbus_loan_free(latchbus_loan* loan) { delete loan; }
+
+void latchbus_loan_clear(latchbus_loan* loan) {
+  if (loan != nullptr) loan->loan = Loan();
+}
+
+void* latchbus_loan_data(const latchbus_loan* loan) {
+  return loan != nullptr ? loan->loan.bytes().data() : nullptr;
+}
+
+size_t latchbus_loan_size(const latchbus_loan* loan) {
+  return loan != nullptr ? loan->loan.size() : 0;
+}
+
+latchbus_status latchbus_loan_shrink(latchbus_loan* loan, size_t size) {
+  return call([&] { loan_of(loan).shrink(size); });
+}
+
+latchbus_status latchbus_borrow(latchbus_publisher* publisher, size_t size, latchbus_loan* into) {
+  return call([&] {
+    Loan& loan = emptied(into);
+    loan = publisher_of(publisher).loan(size);
+  });
+}
+
+latchbus_status latchbus_try_borrow(latchbus_publisher* publisher, size_t size,
+                                    latchbus_loan* into) {
+  return call([&] {
+    Loan& loan = emptied(into);
+    return deliver(publisher_of(publisher).try_loan(size), &loan);
+  });
+}
+
+latchbus_status latchbus_publish_loan(latchbus_publisher* publisher, latchbus_loan* loan,
+                                      uint64_t* seq) {
+  return call([&] { give(seq, publisher_of(publisher).publish(std::move(loan_of(loan)))); });
+}
+
+latchbus_status latchbus_try_publish_loan(latchbus_publisher* publisher, latchbus_loan* loan,
+                                          uint64_t* seq) {
+  return call(
+      [&] { return deliver(publisher_of(publisher).try_publish(std::move(loan_of(loan))), seq); });
+}

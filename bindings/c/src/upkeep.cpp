@@ -1,0 +1,64 @@
+// Statistics, housekeeping and checks.
+#include "handles.hpp"
+#include "report.hpp"
+
+using namespace latchbus;
+using namespace latchbus::c;
+
+namespace {
+
+latchbus_process_stats process_for(Report& report, const ProcessStats& process) {
+  return {.id = static_cast<std::uint32_t>(process.id),
+          .pid = process.pid,
+          .name = report.text(process.name),
+          .loaned_bytes = process.loaned_bytes,
+          .held_bytes = process.held_bytes};
+}
+
+latchbus_subscriber_stats subscriber_for(Report& report, const SubscriberStats& subscriber) {
+  return {.pid = subscriber.pid,
+          .latest = subscriber.delivery == Delivery::latest,
+          .patterns = report.strings(subscriber.patterns),
+          .lag = subscriber.lag,
+          .queued_bytes = subscriber.queued_bytes,
+          .missed = subscriber.missed};
+}
+
+latchbus_stats stats_for(Report& report, const Stats& stats) {
+  return {.capacity_bytes = stats.capacity_bytes,
+          .file_bytes = stats.file_bytes,
+          .used_bytes = stats.used_bytes,
+          .key_bytes = stats.key_bytes,
+          .value_bytes = stats.value_bytes,
+          .loaned_bytes = stats.loaned_bytes,
+          .retained_bytes = stats.retained_bytes,
+          .subscriber_bytes = stats.subscriber_bytes,
+          .overhead_bytes = stats.overhead_bytes,
+          .free_bytes = stats.free_bytes,
+          .keys = stats.keys,
+          .processes = report.pointers(stats.processes, process_for),
+          .process_count = stats.processes.size(),
+          .subscribers = report.pointers(stats.subscribers, subscriber_for),
+          .subscriber_count = stats.subscribers.size(),
+          .directory = report.text(stats.directory.native()),
+          .store_dir = report.text(stats.store_dir.native())};
+}
+
+latchbus_check_report check_for(Report& report, const CheckReport& check) {
+  return {report.strings(check.damage), report.strings(check.unchecked),
+          report.copy(stats_for(report, check.stats))};
+}
+
+}  // namespace
+
+latchbus_status latchbus_get_stats(const latchbus_bus* bus, const latchbus_stats** stats) {
+  return create(stats, [&] { return report_of(bus_of(bus).stats(), stats_for); });
+}
+
+latchbus_status latchbus_maintain(latchbus_bus* bus) {
+  return call([&] { bus_of(bus).maintain(); });
+}
+
+latchbus_status latchbus_check(const latchbus_bus* bus, const latchbus_check_report** report) {
+  return create(report, [&] { return report_of(bus_of(bus).check(), check_for); });
+}

@@ -1,0 +1,118 @@
+"""A brokerless shared-memory bus for processes on one Linux machine. Start at `Bus.open`.
+
+Names are those of the C++ library. Times are in seconds, and "nothing there" is `None`.
+"""
+
+from . import _buffers, _native
+from ._bus import Bus
+from ._enums import Compare, Delivery, Errc, FieldKind, Kind, Start, Sync, VersionState
+from ._errors import (
+    BusyError,
+    ConflictError,
+    CopyWarning,
+    Error,
+    ExclusiveError,
+    ForkedError,
+    FullError,
+    InvalidArgumentError,
+    LaggedError,
+    LimitError,
+    NotFoundError,
+    RemovedError,
+    TypeMismatchError,
+)
+from ._filters import Filter, FilterIndex
+from ._native import (
+    Loan,
+    Message,
+    Update,
+    Value,
+    hash_of,
+    matches,
+    scan_instructions,
+    validate_key,
+    validate_pattern,
+)
+from ._publishing import Publisher, Reader, Sample
+from ._reports import (
+    CheckReport,
+    DurableInfo,
+    FilterIndexStats,
+    ProcessStats,
+    Rule,
+    SalvageReport,
+    Stats,
+    StreamInfo,
+    SubscriberStats,
+)
+from ._scans import Changes, Cursor, KeyHash, WatchSet
+from ._schema import Field, Schema, describe
+from ._sources import Durable, StreamReader, Subscriber
+from ._streams import From, Stream
+from ._versions import Diff, Edit
+
+__version__: str = _native.VERSION
+
+__all__ = [
+    "Bus",
+    "BusyError",
+    "Changes",
+    "CheckReport",
+    "Compare",
+    "ConflictError",
+    "CopyWarning",
+    "Cursor",
+    "Delivery",
+    "Diff",
+    "Durable",
+    "DurableInfo",
+    "Edit",
+    "Errc",
+    "Error",
+    "ExclusiveError",
+    "Field",
+    "FieldKind",
+    "Filter",
+    "FilterIndex",
+    "FilterIndexStats",
+    "ForkedError",
+    "From",
+    "FullError",
+    "InvalidArgumentError",
+    "KeyHash",
+    "Kind",
+    "LaggedError",
+    "LimitError",
+    "Loan",
+    "Message",
+    "NotFoundError",
+    "ProcessStats",
+    "Publisher",
+    "Reader",
+    "RemovedError",
+    "Rule",
+    "SalvageReport",
+    "Sample",
+    "Schema",
+    "Start",
+    "Stats",
+    "Stream",
+    "StreamInfo",
+    "StreamReader",
+    "Subscriber",
+    "SubscriberStats",
+    "Sync",
+    "TypeMismatchError",
+    "Update",
+    "Value",
+    "VersionState",
+    "WatchSet",
+    "describe",
+    "hash_of",
+    "matches",
+    "scan_instructions",
+    "validate_key",
+    "validate_pattern",
+]
+
+_buffers.complete_native_classes()

@@ -1,0 +1,116 @@
+"""The methods of `Value`, `Message` and `Loan` that need no native code.
+
+The classes are native, since before Python 3.12 only those can be buffers. `_native.pyi` has them
+whole.
+"""
+
+from __future__ import annotations
+
+import time
+from typing import Any, NoReturn
+
+from . import _native
+from ._errors import TypeMismatchError
+from ._handle import refuse_to_pickle
+from ._native import Loan, Message, Value
+from ._schema import Schema, as_schema, require_type
+
+
+def view(self: Any) -> memoryview:
+    """A view of the bytes, with no copy. `bytes(self)` copies."""
+    return memoryview(self)
+
+
+def array(self: Any, dtype: Any = None, shape: int | tuple[int, ...] | None = None) -> Any:
+    """A NumPy array of the bytes, with no copy. By default it has their type, or else `uint8`."""
+    import numpy
+
+    schema = self.schema if dtype is None else dtype
+    if isinstance(schema, Schema):
+        if isinstance(self, Value):
+            require_type(self, schema)
+        dtype = schema.dtype
+        shape = dtype.shape if shape is None else shape
+    element = numpy.dtype(numpy.uint8 if dtype is None else dtype)
+    flat = numpy.frombuffer(self, element.base)
+    return flat.reshape((-1, *element.shape) if shape is None else shape)
+
+
+def text(self: Value) -> str:
+    """The bytes, decoded as UTF-8."""
+    return str(view(self), "utf-8")
+
+
+def copy_as(self: Value, schema: Any = None) -> Any:
+    """A copy, as a NumPy record, scalar or array, of that type or else of its own."""
+    wanted = self.schema if schema is None else as_schema(schema)
+    if wanted is None:
+        raise TypeMismatchError(f"{self.key!r} holds untyped bytes, so give as_() a schema")
+    return array(self, wanted).copy()[()]
+
+
+def age(self: Value) -> float:
+    return max(0.0, time.monotonic() - self.time)
+
+
+def size(self: Value | Loan) -> int:
+    return self.size
+
+
+def always_true(self: object) -> bool:
+    """Even with no bytes, so that `while update := sub.next()` does not stop at an erase."""
+    return True
+
+
+def itself(self: object) -> object:
+    return self
+
+
+def settle(self: Message, exception: type[BaseException] | None, *rest: object) -> None:
+    if exception is None:
+        self.ack()
+    else:
+        self.nack()
+
+
+def give_back(self: Loan, *exception: object) -> None:
+    self.close()
+
+
+def refuse(self: object) -> NoReturn:
+    refuse_to_pickle(self, "send bytes(it) instead")
+
+
+def value_text(self: Value) -> str:
+    content = self.schema.name if self.schema else f"{self.size} bytes"
+    kind = f" {self.kind.name}" if isinstance(self, _native.Update) else ""
+    number = f"offset {self.offset}" if isinstance(self, Message) else f"seq {self.seq}"
+    return f"<latchbus.{type(self).__name__} {self.key!r}{kind}, {number}, {content}>"
+
+
+def loan_text(self: Loan) -> str:
+    return f"<latchbus.Loan, {'closed' if self.closed else f'{self.size} bytes'}>"
+
+
+def complete_native_classes() -> None:
+    common = {
+        "bytes": view,
+        "array": array,
+        "__len__": size,
+        "__bool__": always_true,
+        "__reduce__": refuse,
+    }
+    methods: dict[type, dict[str, object]] = {
+        Value: {
+            **common,
+            "text": text,
+            "as_": copy_as,
+            "age": property(age),
+            "__repr__": value_text,
+        },
+        Message: {"__enter__": itself, "__exit__": settle},
+        Loan: {**common, "__enter__": itself, "__exit__": give_back, "__repr__": loan_text},
+    }
+    for native, added in methods.items():
+        for name, method in added.items():
+            setattr(native, name, method)

@@ -1,0 +1,334 @@
+"""A bus: a table of keys in shared memory, each latching its last value."""
+
+from __future__ import annotations
+
+import builtins
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, overload
+
+from . import _native
+from ._enums import Compare, Delivery, Kind, Start, Sync, VersionState
+from ._errors import choice
+from ._filters import Filter, filter_text
+from ._handle import SLICE, Data, Handle, PathLike
+from ._native import Value
+from ._packing import pack
+from ._publishing import Publisher, Reader, Sample
+from ._reports import CheckReport, Rule, SalvageReport, Stats, StreamInfo
+from ._scans import Changes, Cursor, Hashes, KeyHash, WatchSet, pairs_of
+from ._schema import as_schema
+from ._sources import Subscriber
+from ._streams import Stream
+from ._versions import Diff
+
+
+def _one_or_many(given: str | Iterable[str]) -> Iterable[str]:
+    return [given] if isinstance(given, (str, bytes)) else given
+
+
+def _absolute(path: PathLike | None) -> str | None:
+    """So that `reopen` finds the same place after a change of directory."""
+    return os.path.join(os.getcwd(), os.fsdecode(path)) if path else None
+
+
+class Bus(Handle[_native.Bus]):
+    """Get one from `Bus.open`. Pickled, as by `multiprocessing`, it opens again where it lands."""
+
+    def __init__(self, name: str, options: dict[str, Any]) -> None:
+        super().__init__(_native.open_bus(name, options))
+        self.name = name
+        self._options = options
+
+    @staticmethod
+    def open(
+        name: str,
+        *,
+        capacity_bytes: int = 0,
+        preallocate_bytes: int = 0,
+        store_dir: PathLike | None = None,
+        sync_interval: float | None = None,
+        lock_timeout: float = 5.0,
+        group: str | None = None,
+        housekeeping_thread: bool = True,
+        create: bool = True,
+        directory: PathLike | None = None,
+    ) -> Bus:
+        """Joins the bus, creating it if need be."""
+        options = dict(
+            capacity_bytes=capacity_bytes,
+            preallocate_bytes=preallocate_bytes,
+            store_dir=_absolute(store_dir),
+            sync_interval=sync_interval,
+            lock_timeout=lock_timeout,
+            group=group,
+            housekeeping_thread=housekeeping_thread,
+            create=create,
+            directory=_absolute(directory),
+        )
+        return Bus(name, options)
+
+    def reopen(self) -> Bus:
+        """Another handle, with the same name and options. A forked child needs its own."""
+        return Bus(self.name, self._options)
+
+    @property
+    def identity(self) -> int:
+        """A random number that tells this bus from any other, and from one that had its name."""
+        return self._inner.identity()
+
+    def __reduce__(self) -> tuple[type[Bus], tuple[str, dict[str, Any]]]:
+        return Bus, (self.name, self._options)
+
+    def __repr__(self) -> str:
+        return f"<latchbus.Bus {self.name!r}{', closed' if self.closed else ''}>"
+
+    @staticmethod
+    def remove(
+        name: str,
+        *,
+        directory: PathLike | None = None,
+        lock_timeout: float = 5.0,
+        store_dir: PathLike | None = None,
+        remove_store: bool = False,
+    ) -> bool:
+        """Deletes the bus, and returns whether it was there."""
+        options = dict(
+            directory=directory,
+            lock_timeout=lock_timeout,
+            store_dir=store_dir,
+            remove_store=remove_store,
+        )
+        return _native.remove_bus(name, options)
+
+    @staticmethod
+    def names(directory: PathLike | None = None) -> builtins.list[str]:
+        return _native.bus_names(dict(directory=directory))
+
+    # The bus as a map
+
+    def put(self, key: str, value: Data) -> int:
+        """Writes bytes, and returns the version's number."""
+        return self._inner.put(key, value, None)
+
+    def put_as(self, key: str, schema: Any, value: Any) -> int:
+        """Writes a value of a type that `describe` gave, or a number of a NumPy type."""
+        schema = as_schema(schema)
+        return self._inner.put(key, pack(schema, value), schema)
+
+    def put_if(self, key: str, value: Data, expected: int) -> int | None:
+        """Writes only if the key's value has the number `expected`; 0 means "only if absent"."""
+        return self._inner.put_if(key, value, None, expected)
+
+    def put_as_if(self, key: str, schema: Any, value: Any, expected: int) -> int | None:
+        schema = as_schema(schema)
+        return self._inner.put_if(key, pack(schema, value), schema, expected)
+
+    def erase(self, key: str) -> bool:
+        return self._inner.erase(key)
+
+    def erase_if(self, key: str, expected: int) -> bool:
+        return self._inner.erase_if(key, expected)
+
+    def get(self, key: str, seq: int | None = None) -> Value | None:
+        """The last value, or else that exact version."""
+        return self._inner.get(key, seq)
+
+    def list(self, pattern: str = "#") -> Iterator[Value]:
+        """The values under a pattern, in the order of their keys, read one at a time."""
+        return iter(self._inner.list(pattern).next, None)
+
+    def __getitem__(self, key: str) -> Value:
+        value = self.get(key)
+        if value is None:
+            raise KeyError(key)
+        return value
+
+    def __setitem__(self, key: str, value: Data) -> None:
+        self.put(key, value)
+
+    def __delitem__(self, key: str) -> None:
+        if not self.erase(key):
+            raise KeyError(key)
+
+    def __contains__(self, key: str) -> bool:
+        return self.get(key) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return (value.key for value in self.list())
+
+    # One key
+
+    def publisher(
+        self,
+        key: str,
+        schema: Any = None,
+        *,
+        exclusive: bool = False,
+        backpressure: bool = False,
+        backpressure_timeout: float | None = None,
+        eager_hash: bool = False,
+        skip_unchanged: bool = False,
+    ) -> Publisher:
+        """Of bytes, or of a type as for `put_as`. A struct's key may be like "ticks/{symbol}"."""
+        schema = None if schema is None else as_schema(schema)
+        options = dict(
+            exclusive=exclusive,
+            backpressure=backpressure,
+            backpressure_timeout=(
+                SLICE if backpressure_timeout is None else min(backpressure_timeout, SLICE)
+            ),
+            eager_hash=eager_hash,
+            skip_unchanged=skip_unchanged,
+        )
+        patience = backpressure_timeout if backpressure else 0
+        return Publisher(self._inner.publisher(key, schema, options), schema, patience)
+
+    @overload
+    def reader(self, key: str) -> Reader[Value]:
+        ...
+
+    @overload
+    def reader(self, key: str, schema: object) -> Reader[Sample]:
+        ...
+
+    def reader(self, key: str, schema: object = None) -> Any:
+        """The key need not exist yet."""
+        return Reader(self._inner.reader(key), key, None if schema is None else as_schema(schema))
+
+    def alive(self, writer: int) -> bool:
+        """Whether a value's writer is still attached."""
+        return self._inner.alive(writer)
+
+    # Push and scans
+
+    def subscribe(
+        self,
+        patterns: str | Iterable[str],
+        *,
+        delivery: Delivery | str = Delivery.every,
+        start: Start | str = Start.current,
+        queue_depth: int = 4096,
+        queue_bytes: int = 0,
+        spin: float = 20e-6,
+        kinds: Kind | str | None = None,
+        keys_only: bool = False,
+        known: Hashes = (),
+        where: str | Filter | None = None,
+        report_unmatched: bool = False,
+    ) -> Subscriber:
+        """Current values come first, unless `start` is "now"."""
+        options = dict(
+            delivery=choice(Delivery, delivery, "delivery"),
+            start=choice(Start, start, "start"),
+            queue_depth=queue_depth,
+            queue_bytes=queue_bytes,
+            spin=spin,
+            kinds=None if kinds is None else choice(Kind, kinds, "kinds"),
+            keys_only=keys_only,
+            known=pairs_of(known),
+            where=filter_text(where),
+            report_unmatched=report_unmatched,
+        )
+        return Subscriber(self._inner.subscribe(_one_or_many(patterns), options))
+
+    def changed(self, seen: Hashes) -> builtins.list[KeyHash]:
+        """Those of `seen` whose hash is now another, with the present hash."""
+        return self._inner.changed(pairs_of(seen))
+
+    def watch(self, keys: Iterable[str], *, compare: Compare | str = Compare.hashes) -> WatchSet:
+        options = dict(compare=choice(Compare, compare, "compare"))
+        return WatchSet(self._inner.watch(_one_or_many(keys), options))
+
+    def changes_since(self, cursor: Cursor | str | None = None, pattern: str = "#") -> Changes:
+        """With no cursor, or one that is too old or another bus's, it gives every key."""
+        cursor = cursor if isinstance(cursor, Cursor) else Cursor(cursor)
+        return self._inner.changes_since(cursor.text(), pattern)
+
+    # Versions
+
+    def configure(
+        self, pattern: str, *, history: int | None = None, ttl: float | None = None
+    ) -> None:
+        """Sets how the keys under `pattern` are kept, now and in future, for every process."""
+        self._inner.configure(pattern, dict(history=history, ttl=ttl))
+
+    def rules(self) -> builtins.list[Rule]:
+        return self._inner.rules()
+
+    def version_state(self, key: str, seq: int) -> VersionState:
+        """Why `get` does or does not give that version."""
+        return self._inner.version_state(key, seq)
+
+    def history(self, key: str) -> builtins.list[int]:
+        """The numbers of the versions that are kept, erases included, oldest first."""
+        return self._inner.history(key)
+
+    def diff(self, key: str, from_seq: int, to_seq: int) -> Diff | None:
+        """`None` unless both versions are kept."""
+        encoded = self._inner.diff(key, from_seq, to_seq)
+        return None if encoded is None else Diff(encoded)
+
+    # The store, on a bus that has a `store_dir`
+
+    def persist(self, pattern: str, sync: Sync | str = Sync.interval) -> None:
+        """The keys under `pattern` are back after a reboot."""
+        self._inner.persist(pattern, choice(Sync, sync, "sync"))
+
+    def unpersist(self, pattern: str) -> bool:
+        return self._inner.unpersist(pattern)
+
+    def persisted(self) -> builtins.list[str]:
+        return self._inner.persisted()
+
+    def sync(self) -> None:
+        """Flushes every stream and stored key."""
+        self._inner.sync()
+
+    def stream(
+        self,
+        name: str,
+        *,
+        pattern: str | None = None,
+        sync: Sync | str | None = None,
+        max_bytes: int | None = None,
+        max_age: float | None = None,
+        until_acknowledged: bool | None = None,
+        segment_bytes: int | None = None,
+        create: bool = True,
+    ) -> Stream:
+        """Opens a stream, creating it if need be. An option that is `None` keeps what it has."""
+        options = dict(
+            pattern=pattern,
+            sync=None if sync is None else choice(Sync, sync, "sync"),
+            max_bytes=max_bytes,
+            max_age=max_age,
+            until_acknowledged=until_acknowledged,
+            segment_bytes=segment_bytes,
+            create=create,
+        )
+        return Stream(self._inner.stream(name, options), name)
+
+    def remove_stream(self, name: str) -> bool:
+        return self._inner.remove_stream(name)
+
+    def streams(self) -> builtins.list[StreamInfo]:
+        return self._inner.streams()
+
+    @staticmethod
+    def salvage(store_dir: PathLike) -> SalvageReport:
+        """Repairs a damaged store that no bus is using."""
+        return _native.salvage(store_dir)
+
+    # Upkeep
+
+    def stats(self) -> Stats:
+        return self._inner.stats()
+
+    def maintain(self) -> None:
+        """Call it every 40 ms or so if no process on the bus has a housekeeping thread."""
+        self._inner.maintain()
+
+    def check(self) -> CheckReport:
+        """Verifies the bus's invariants. It is safe beside running processes."""
+        return self._inner.check()

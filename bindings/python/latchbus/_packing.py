@@ -1,0 +1,132 @@
+"""Python objects as the bytes of a struct.
+
+Assigning to a NumPy record would be shorter, but it wraps integers and cuts strings in silence.
+"""
+
+from __future__ import annotations
+
+import operator
+import struct
+import sys
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ._enums import FieldKind
+from ._errors import Error, InvalidArgumentError
+from ._native import Loan, Value
+from ._schema import Field, Schema, require_type
+
+_FLOAT_FORMATS = {2: "=e", 4: "=f", 8: "=d"}
+
+
+def pack(schema: Schema, value: Any) -> Any:
+    """A buffer of that type, with its padding zeroed. One that is raw bytes is taken as it is."""
+    if isinstance(value, Value):
+        require_type(value, schema)
+        return value
+    if isinstance(value, (bytes, bytearray, memoryview, Loan)):
+        return value
+    packed = bytearray(schema.nbytes)
+    _write(schema, value, packed, 0, schema.name)
+    return packed
+
+
+def _write(field: Field, value: Any, packed: bytearray, start: int, path: str) -> None:
+    try:
+        if _is_laid_out_as(field, value):
+            data = value.tobytes()
+        elif field.kind == FieldKind.character:
+            data = _string(value, field.count)
+        elif field.fields:
+            for index, element in enumerate(_elements(field, value)):
+                where = path if field.count == 1 else f"{path}[{index}]"
+                base = start + index * field.size
+                for member, part in zip(field.fields, _members(field, element)):
+                    _write(member, part, packed, base + member.offset, f"{where}.{member.name}")
+            return
+        else:
+            data = b"".join([_scalar(field, element) for element in _elements(field, value)])
+    except Error:
+        raise
+    except (TypeError, ValueError, AttributeError, OverflowError, struct.error) as error:
+        raise InvalidArgumentError(f"{path} cannot take this value: {error}") from None
+    packed[start:start + len(data)] = data
+
+
+def _is_laid_out_as(field: Field, value: Any) -> bool:
+    return (
+        hasattr(value, "dtype")
+        and not field.has_padding
+        and value.dtype == field.dtype.base
+        and value.nbytes == field.nbytes
+    )
+
+
+def _is_array(value: Any) -> bool:
+    return hasattr(value, "ndim") and value.ndim > 0
+
+
+def _elements(field: Field, value: Any) -> list[Any]:
+    if field.count == 1 and not _is_array(value):
+        return [value]
+    if hasattr(value, "flat"):
+        elements = list(value.flat)
+    else:
+        elements = list(value if field.fields else _flattened(value))
+    if len(elements) != field.count:
+        raise ValueError(f"it has {len(elements)} elements, not {field.count}")
+    return elements
+
+
+def _flattened(items: Any) -> Iterator[Any]:
+    for item in items:
+        if isinstance(item, (list, tuple)) or _is_array(item):
+            yield from _flattened(item)
+        else:
+            yield item
+
+
+def _members(field: Field, value: Any) -> list[Any]:
+    """From a sequence by position, and from anything else by name."""
+    names = [member.name for member in field.fields]
+    if isinstance(value, (tuple, list)):
+        if len(value) != len(names):
+            raise ValueError(f"it has {len(value)} items, for the fields {names}")
+        return list(value)
+    if isinstance(value, Mapping):
+        given = list(value)
+    elif hasattr(value, "dtype"):
+        given = list(value.dtype.names or ())
+    else:
+        return [getattr(value, name) for name in names]
+    if set(given) != set(names):
+        raise ValueError(f"it has the fields {given}, not {names}")
+    return [value[name] for name in names]
+
+
+def _string(value: Any, room: int) -> bytes:
+    data = value.encode() if isinstance(value, str) else memoryview(value).tobytes()
+    if len(data.rstrip(b"\0")) > room:
+        raise ValueError(f"it is {len(data)} bytes long, and there is room for {room}")
+    return data[:room]
+
+
+def _scalar(field: Field, value: Any) -> bytes:
+    if field.kind == FieldKind.floating:
+        if field.size in _FLOAT_FORMATS:
+            return struct.pack(_FLOAT_FORMATS[field.size], value)
+        import ctypes  # Some builds of Python lack it.
+
+        data = bytes(ctypes.c_longdouble(value))
+    elif field.kind == FieldKind.boolean:
+        if value not in (False, True):
+            raise ValueError(f"{value!r} is neither true nor false")
+        return bytes([bool(value)])
+    elif field.kind in (FieldKind.signed_integer, FieldKind.unsigned_integer):
+        signed = field.kind == FieldKind.signed_integer
+        return operator.index(value).to_bytes(field.size, sys.byteorder, signed=signed)
+    else:
+        data = memoryview(value).tobytes()
+    if len(data) != field.size:
+        raise ValueError(f"it is {len(data)} bytes long, not {field.size}")
+    return data

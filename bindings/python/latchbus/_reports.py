@@ -1,0 +1,116 @@
+"""What a bus says of itself. The fields are those of the C++ structs, with options spread out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ._enums import Delivery, Sync
+
+
+@dataclass(frozen=True)
+class ProcessStats:
+    id: int
+    pid: int
+    name: str
+    loaned_bytes: int
+    held_bytes: int
+
+
+@dataclass(frozen=True)
+class SubscriberStats:
+    pid: int
+    patterns: list[str]
+    delivery: Delivery
+    lag: int
+    queued_bytes: int
+    missed: int
+
+
+@dataclass(frozen=True)
+class Stats:
+    capacity_bytes: int
+    file_bytes: int
+    used_bytes: int
+    key_bytes: int
+    value_bytes: int
+    loaned_bytes: int
+    retained_bytes: int
+    subscriber_bytes: int
+    overhead_bytes: int
+    free_bytes: int
+    keys: int
+    processes: list[ProcessStats]
+    subscribers: list[SubscriberStats]
+    directory: Path
+    store_dir: Path | None
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    damage: list[str]
+    unchecked: list[str]
+    stats: Stats
+
+    @property
+    def ok(self) -> bool:
+        return not self.damage
+
+
+@dataclass(frozen=True)
+class Rule:
+    pattern: str
+    history: int | None
+    ttl: float | None
+
+
+@dataclass(frozen=True)
+class FilterIndexStats:
+    filters: int
+    bytes: int
+    trees: int
+    rebuilds: int
+    rebuilding: bool
+    simd: str
+
+
+@dataclass(frozen=True)
+class DurableInfo:
+    name: str
+    pattern: str | None
+    where: str | None
+    ack_wait: float
+    max_deliveries: int
+    dead_letter: str
+    ordered_by_key: bool
+    max_pending: int
+    acknowledged: int
+    lag: int
+    pending: int
+    redelivered: int
+    dead_letters: int
+    lost: int
+
+
+@dataclass(frozen=True)
+class StreamInfo:
+    name: str
+    pattern: str | None
+    sync: Sync
+    max_bytes: int
+    max_age: float
+    until_acknowledged: bool
+    segment_bytes: int
+    first: int
+    last: int
+    synced: int
+    disk_bytes: int
+    durables: list[DurableInfo]
+    failure: str  #: Empty unless a sync has failed, after which it takes no more.
+
+
+@dataclass(frozen=True)
+class SalvageReport:
+    repairs: list[str]
+    kept: int
+    lost: int

@@ -1,0 +1,16 @@
+#include "cpp_peer.h"
+
+#include <latchbus/latchbus.hpp>
+
+LATCHBUS_DESCRIBE(Point, x, y);
+LATCHBUS_DESCRIBE(Tick, symbol, open, price, grid, path);
+
+void cpp_publish_tick(const char* key, double price) {
+  Tick tick{};
+  tick.price = price;
+  latchbus::Bus::open("test").publisher<Tick>(key).publish(tick);
+}
+
+double cpp_read_price(const char* key) {
+  return latchbus::Bus::open("test").reader<Tick>(key).read().value().value.price;
+}
