@@ -1,4 +1,4 @@
-set(examples hello typed_values epoll changed watch_set changes_since latest versions maps)
+set(examples hello typed_values epoll changed watch_set changes_since latest versions maps job_queue)
 
 foreach(name IN LISTS examples)
   add_executable(example_${name} ${name}.cpp)

@@ -7,6 +7,7 @@ latchbus_add_test(cli
   map_test.cpp
   program.cpp
   scan_test.cpp
+  stream_test.cpp
   sub_test.cpp
   version_test.cpp)
 target_compile_definitions(cli_test PRIVATE

@@ -180,6 +180,8 @@ TEST_F(Import, AColumnDecidesWhatItsCellsAre) {
   EXPECT_THAT(column({"1.250"}, ","), ElementsAre("1.250"));
   EXPECT_THAT(column({"1.250"}, ";", {"--decimal", "comma"}), ElementsAre("1250"));
   EXPECT_THAT(column({"1.10"}, ",", {"--text", "V"}), ElementsAre("\"1.10\""));
+  EXPECT_THAT(import("symbol\nINTC\n7203\n"), Prints("2\n"));
+  EXPECT_EQ(take_all()["t/7203"], R"({"symbol":"7203"})");
   EXPECT_THAT(column({"NA"}), ElementsAre("\"NA\""));
   EXPECT_THAT(column({"Emma", "1984", "Ulysses"}), testing::Contains("\"1984\""));
   for (const std::string identifier :

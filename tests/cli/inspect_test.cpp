@@ -66,7 +66,9 @@ TEST_F(TypedValues, PutWritesOneFromJsonOrFromItsBytes) {
   EXPECT_EQ(bus->get("copy")->type_tag(), bus->get("route")->type_tag());
   EXPECT_EQ(bus->get("copy")->hash(), bus->get("route")->hash());
   EXPECT_THAT(run({"put", "route", "--raw", "--file", "-"}, before), Prints("3\n"));
+  EXPECT_THAT(run({"put", "route", other_, "--if-seq", "2"}), Exits(1, "is at version 3"));
   EXPECT_EQ(bus->get("route")->text(), before);
+  EXPECT_THAT(run({"put", "route", other_, "--if-seq", "3"}), Prints("4\n"));
 }
 
 TEST_F(TypedValues, ABadPutNamesTheCauseAndChangesNothing) {

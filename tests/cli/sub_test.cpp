@@ -136,5 +136,15 @@ TEST_F(Sub, SaysSoAndStartsAgainWhenItLags) {
   EXPECT_THAT(sub.finish(), FieldsAre(0, testing::_, HasSubstr("starting again")));
 }
 
+TEST_F(CommandLine, SubFiltersByContentAndCanTellWhenAKeyStopsMatching) {
+  bus->put("AMD", R"({"price":10})");
+  bus->put("INTC", R"({"price":60})");
+  Program sub = start({"sub", "#", "--where", "price > 50", "--unmatched", "--count", "2"});
+  EXPECT_EQ(sub.read_line(), "INTC\t1\tcreated\t{\"price\":60}");
+  bus->put("AMD", R"({"price":11})");
+  bus->put("INTC", R"({"price":40})");
+  EXPECT_THAT(sub.finish(), Prints(testing::StartsWith("INTC\t2\tunmatched")));
+}
+
 }  // namespace
 }  // namespace latchbus::test

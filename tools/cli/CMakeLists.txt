@@ -6,6 +6,7 @@ find_package(Curses REQUIRED)
 add_executable(latchbus_cli
   arguments.cpp
   bus_commands.cpp
+  durable_commands.cpp
   follow.cpp
   hash_list.cpp
   import/cell.cpp
@@ -23,8 +24,12 @@ add_executable(latchbus_cli
   metrics.cpp
   option_values.cpp
   output.cpp
+  replay_command.cpp
   scan_commands.cpp
   stop_signal.cpp
+  store_commands.cpp
+  stream_commands.cpp
+  stream_format.cpp
   struct_changes.cpp
   sub_command.cpp
   top/key_sweep.cpp
@@ -35,7 +40,8 @@ add_executable(latchbus_cli
   top_command.cpp
   transfer_commands.cpp
   value_format.cpp
-  version_commands.cpp)
+  version_commands.cpp
+  wall_time.cpp)
 latchbus_configure_target(latchbus_cli)
 target_compile_definitions(latchbus_cli PRIVATE LATCHBUS_CLI_VERSION="${PROJECT_VERSION}")
 target_link_libraries(latchbus_cli PRIVATE latchbus_tools_common CLI11::CLI11 ${CURSES_LIBRARIES})

@@ -26,8 +26,10 @@ std::vector<std::string> shielded(const std::vector<std::string>& words) {
       options_ended = true;
       continue;
     }
-    // `-h` is the only short option, so after `put KEY` any other such word is the value.
-    const bool is_dashed_value = result.size() >= 2 && result[result.size() - 2] == "put" &&
+    // `-h` is the only short option, so after `put KEY` or `append STREAM` any other such word is
+    // the value.
+    const std::string command = result.size() >= 2 ? result[result.size() - 2] : "";
+    const bool is_dashed_value = (command == "put" || command == "append") &&
                                  word.starts_with('-') && !word.starts_with("--") && word != "-h";
     const bool is_special = word.empty() || word == "++" || word == "{}" || word == "%%" ||
                             word.starts_with('[') || word.starts_with(kShield);
@@ -80,6 +82,9 @@ class Grammar {
     add_version_commands();
     add_transfer_commands();
     add_top_command();
+    add_stream_commands();
+    add_durable_commands();
+    add_store_commands();
     add_bus_commands();
     app_.footer(
         "Buses live under $LATCHBUS_DIR, by default /dev/shm.\n"
@@ -102,10 +107,12 @@ class Grammar {
     } catch (const CLI::ParseError& error) {
       std::string message = error.what();
       std::erase(message, kShield);
-      const std::vector<CLI::App*> chosen = app_.get_subcommands();
-      throw std::invalid_argument(message + ". See 'latchbus " +
-                                  (chosen.empty() ? "" : chosen.front()->get_name() + ' ') +
-                                  "--help'");
+      std::string path;
+      for (const CLI::App* app = &app_; !app->get_subcommands().empty();) {
+        app = app->get_subcommands().front();
+        path += app->get_name() + ' ';
+      }
+      throw std::invalid_argument(message + ". See 'latchbus " + path + "--help'");
     }
   }
 
@@ -116,11 +123,46 @@ class Grammar {
     add_flag(app, "--json", "Print one JSON object a line", request_.json, true);
   }
 
-  CLI::App& add_command(const std::string& name, const std::string& help, Command command) {
-    CLI::App& app = *app_.add_subcommand(name, help)->group("Commands");
-    app.callback([this, command] { invocation_.command = command; });
+  /// With no `command`, it is a group of others, such as `stream`.
+  CLI::App& add_command(CLI::App& parent, const std::string& name, const std::string& help,
+                        Command command) {
+    CLI::App& app = *parent.add_subcommand(name, help)->group("Commands");
+    if (command != nullptr) app.callback([this, command] { invocation_.command = command; });
     add_common_options(app);
     return app;
+  }
+
+  CLI::App& add_command(const std::string& name, const std::string& help, Command command) {
+    return add_command(app_, name, help, command);
+  }
+
+  CLI::App& add_command_on_stream(CLI::App& parent, const std::string& name,
+                                  const std::string& help, Command command) {
+    CLI::App& app = add_command(parent, name, help, command);
+    add(app, "STREAM", "", "The stream's name", request_.stream)->required();
+    return app;
+  }
+
+  void add_value(CLI::App& app) {
+    add(app, "VALUE", "", "The value. If it starts with --, write -- before it", request_.value);
+    add(app, "--file", "FILE", "Take the value from a file, or with - from standard input",
+        request_.file);
+  }
+
+  void add_ending(CLI::App& app) {
+    add(app, "--count", "N", "End after this many lines", request_.count, parse_number);
+    add(app, "--timeout", "SECONDS", "End with status 1 after this long in all", request_.timeout,
+        parse_seconds);
+  }
+
+  void add_start(CLI::App& app, const std::string& lead) {
+    add(app, "--from", "PLACE", lead + ": oldest, end, an offset, a time, or an age such as 10m",
+        request_.start, parse_place);
+  }
+
+  CLI::Option* add_sync(CLI::App& app) {
+    return add(app, "--sync", "interval|always", "With always, each write waits for the disk",
+               request_.stream_options.sync, parse_sync);
   }
 
   CLI::App& add_key_command(const std::string& name, const std::string& help, Command command) {
@@ -131,9 +173,7 @@ class Grammar {
 
   void add_map_commands() {
     CLI::App& put = add_key_command("put", "Write a value and print its sequence number", run_put);
-    add(put, "VALUE", "", "The value. If it starts with --, write -- before it", request_.value);
-    add(put, "--file", "FILE", "Take the value from a file, or with - from standard input",
-        request_.file);
+    add_value(put);
     add(put, "--like", "KEY", "Give the value the type that this key has", request_.like);
     add_flag(put, "--raw", "For a typed key: the value is its bytes, not JSON", request_.raw, true);
     add(put, "--if-seq", "N", "Write only if the key is at this number; 0 means if it is absent",
@@ -169,9 +209,13 @@ class Grammar {
         ->excludes(now);
     add(sub, "--kinds", "LIST", "Only these of created,updated,erased", options.kinds, parse_kinds);
     add_flag(sub, "--keys-only", "Leave out the values", options.keys_only, true);
-    add(sub, "--count", "N", "End after this many updates", request_.count, parse_number);
-    add(sub, "--timeout", "SECONDS", "End with status 1 after this long in all", request_.timeout,
-        parse_seconds);
+    CLI::Option* where =
+        add(sub, "--where", "EXPR", "Only values that satisfy a filter: 'price > 50'",
+            options.where, parse_filter);
+    add_flag(sub, "--unmatched", "Tell when a key stops satisfying the filter",
+             options.report_unmatched, true)
+        ->needs(where);
+    add_ending(sub);
   }
 
   void add_scan_commands() {
@@ -247,9 +291,103 @@ class Grammar {
         parse_interval);
   }
 
+  void add_stream_commands() {
+    CLI::App& group =
+        add_command("stream", "Logs on disk: create, ls, rm, append, read, replay", nullptr);
+    CLI::App& create = add_command_on_stream(
+        group, "create", "Create a stream, or change its options", run_stream_create);
+    StreamOptions& options = request_.stream_options;
+    add(create, "PATTERN", "", "The keys whose updates it takes; by default none", options.pattern);
+    add_sync(create);
+    add(create, "--max-bytes", "SIZE", "Drop the oldest messages past this size; 0 means never",
+        options.max_bytes, parse_size);
+    add(create, "--max-age", "SECONDS", "Drop messages once they are this old; 0 means never",
+        options.max_age, parse_seconds);
+    add_flag(create, "--until-acknowledged", "Keep messages just until every durable has them",
+             options.until_acknowledged, {true});
+    add(create, "--segment-bytes", "SIZE", "The size of each of its files", options.segment_bytes,
+        parse_size);
+
+    add_command(group, "ls", "List the streams", run_stream_ls);
+    add_command_on_stream(group, "rm", "Delete a stream, with its messages and durables",
+                          run_stream_rm);
+
+    CLI::App& append = add_command_on_stream(group, "append", "Add a message, and print its offset",
+                                             run_stream_append);
+    add_value(append);
+    add(append, "--key", "KEY", "Label it with a key, which is not itself written", request_.key);
+
+    CLI::App& read =
+        add_command_on_stream(group, "read", "Print messages, acknowledging none", run_stream_read);
+    add_start(read, "Where to start");
+    add_flag(read, "--follow", "Wait for more, as --timeout also does", request_.follow, true);
+    add_ending(read);
+
+    CLI::App& replay = add_command_on_stream(
+        group, "replay", "Publish the messages again, at their recorded pace", run_stream_replay);
+    add_start(replay, "Where to start");
+    add(replay, "--count", "N", "End after this many messages", request_.count, parse_number);
+    CLI::Option* speed =
+        add(replay, "--speed", "FACTOR", "Go this many times as fast", request_.speed, parse_speed);
+    add_flag(replay, "--flat-out", "Leave no gaps", request_.flat_out, true)->excludes(speed);
+    add(replay, "--to-bus", "BUS", "Publish on this bus instead", request_.target_bus);
+    add(replay, "--prefix", "TEXT", "Put this before each key, such as replay/", request_.prefix);
+  }
+
+  void add_durable_commands() {
+    CLI::App& consume = add_command_on_stream(
+        app_, "consume", "Print a durable's messages, and acknowledge each", run_consume);
+    DurableOptions& options = request_.durable_options;
+    add(consume, "--durable", "DURABLE", "Its name. It is created if need be", request_.durable)
+        ->required();
+    add_ending(consume);
+    add_start(consume, "Where a new durable starts");
+    add(consume, "--pattern", "PATTERN", "Take only these keys", options.pattern);
+    add(consume, "--where", "EXPR", "Take only values that satisfy a filter", options.where,
+        parse_filter);
+    add(consume, "--ack-wait", "SECONDS", "Give a message to another consumer after this long",
+        options.ack_wait, parse_seconds);
+    add(consume, "--max-deliveries", "N", "Give up on a message after this many; 0 means never",
+        options.max_deliveries, parse_deliveries);
+    add(consume, "--dead-letter", "STREAM", "Where such messages go", options.dead_letter);
+    add_flag(consume, "--ordered-by-key", "Keep each key's order across consumers",
+             options.ordered_by_key, {true});
+    add(consume, "--max-pending", "N", "How far delivery may run past an unsettled message",
+        options.max_pending, parse_number);
+
+    CLI::App& group =
+        add_command("durable", "Consumers' places in streams: ls, rewind, rm", nullptr);
+    CLI::App& ls = add_command(group, "ls", "List durables with their lag", run_durable_ls);
+    add(ls, "STREAM", "", "Whose; by default every stream's", request_.stream);
+    CLI::App& rewind = add_command_on_stream(
+        group, "rewind", "Make a durable deliver from another place", run_durable_rewind);
+    add_start(rewind, "The place");
+    CLI::App& rm = add_command_on_stream(group, "rm", "Delete a durable", run_durable_rm);
+    for (CLI::App* app : {&rewind, &rm})
+      add(*app, "DURABLE", "", "The durable's name", request_.durable)->required();
+  }
+
+  void add_store_commands() {
+    CLI::App& persist =
+        add_command("persist", "Keep keys across a reboot, or list the patterns kept", run_persist);
+    add(persist, "PATTERN", "", "Which keys. Leave it out to list the patterns", request_.pattern);
+    CLI::Option* sync = add_sync(persist);
+    add_flag(persist, "--undo", "Stop keeping this pattern", request_.undo, true)->excludes(sync);
+
+    CLI::App& salvage =
+        add_command("salvage", "Cut the damage out of a store, keeping the rest", run_salvage);
+    add(salvage, "DIR", "", "A store directory that no bus is using",
+        request_.bus_options.store_dir)
+        ->required();
+  }
+
   void add_bus_commands() {
     CLI::App& init = add_command("init", "Create the bus, or apply options to it", run_init);
     BusOptions& options = request_.bus_options;
+    add(init, "--store-dir", "DIR", "Keep streams and persisted keys here, and load what it holds",
+        options.store_dir);
+    add(init, "--sync-interval", "SECONDS", "The most that a power cut may lose; at first 0.1",
+        options.sync_interval, parse_seconds);
     add(init, "--capacity", "SIZE", "The most that the bus may grow to, such as 512M",
         options.capacity_bytes, parse_size);
     add(init, "--preallocate", "SIZE", "Grow the bus to this size now", options.preallocate_bytes,
@@ -262,7 +400,14 @@ class Grammar {
     add_command("check", "Verify the bus and account for its memory; status 2 if damaged",
                 run_check);
     add_command("buses", "List the buses", run_buses);
-    add_command("destroy", "Delete the bus and all that it holds", run_destroy);
+    CLI::App& destroy =
+        add_command("destroy", "Delete the bus, but not its stored data", run_destroy);
+    CLI::Option* remove_store =
+        add_flag(destroy, "--remove-store", "Delete its streams and persisted keys too",
+                 options.remove_store, true);
+    add(destroy, "--store-dir", "DIR", "The store to delete, if the bus is already gone",
+        options.store_dir)
+        ->needs(remove_store);
   }
 
   Invocation& invocation_;

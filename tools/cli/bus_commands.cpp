@@ -7,6 +7,7 @@
 #include "common/quantities.hpp"
 #include "common/text.hpp"
 #include "metrics.hpp"
+#include "stream_format.hpp"
 
 namespace latchbus::tools::cli {
 namespace {
@@ -59,6 +60,7 @@ JsonObject stats_json(const std::string& name, const Stats& stats) {
   JsonObject object;
   object.text("bus", name).text("directory", stats.directory.native()).number("keys", stats.keys);
   for (const Figure& figure : kFigures) object.number(figure.json_name, stats.*figure.bytes);
+  object.json("store_dir", stats.store_dir.empty() ? "null" : quote(stats.store_dir.native()));
   object.json("processes", json_array(processes)).json("subscribers", json_array(subscribers));
   return object;
 }
@@ -72,6 +74,7 @@ void print_row(Output& output, std::string label, const std::string& text) {
 void print_stats(Output& output, const std::string& name, const Stats& stats) {
   print_row(output, "bus", name);
   print_row(output, "directory", stats.directory);
+  if (!stats.store_dir.empty()) print_row(output, "store", stats.store_dir);
   print_row(output, "keys", std::to_string(stats.keys));
   for (const Figure& figure : kFigures) {
     print_row(output, figure.label, size_text(stats.*figure.bytes));
@@ -91,6 +94,20 @@ void print_stats(Output& output, const std::string& name, const Stats& stats) {
   }
 }
 
+void print_streams(Output& output, const std::vector<StreamInfo>& streams) {
+  const auto print = [&](const char* label, std::string columns) {
+    for (std::size_t tab = 0; (tab = columns.find('\t')) != std::string::npos;) {
+      columns.replace(tab, 1, ", ");
+    }
+    print_row(output, label, columns);
+  };
+  for (const StreamInfo& stream : streams) {
+    print("stream", stream_line(stream));
+    for (const DurableInfo& each : stream.durables)
+      print("durable", durable_line(stream.name, each));
+  }
+}
+
 }  // namespace
 
 Status run_init(const Request& request, Output& output) {
@@ -100,16 +117,21 @@ Status run_init(const Request& request, Output& output) {
 }
 
 Status run_info(const Request& request, Output& output) {
-  if (request.prometheus) {
-    if (request.json) throw std::invalid_argument("--prometheus and --json exclude each other");
-    output.write(prometheus_metrics(request.open_bus()));
-    return Status::success;
+  if (request.prometheus && request.json) {
+    throw std::invalid_argument("--prometheus and --json exclude each other");
   }
-  const Stats stats = request.open_bus().stats();
-  if (request.json) {
-    output.line(stats_json(request.bus_name, stats).str());
+  const Bus bus = request.open_bus();
+  const Stats stats = bus.stats();
+  const std::vector<StreamInfo> streams = bus.streams();
+  if (request.prometheus) {
+    output.write(prometheus_metrics(bus.name(), stats, streams));
+  } else if (request.json) {
+    std::vector<std::string> objects(streams.size());
+    std::ranges::transform(streams, objects.begin(), stream_json);
+    output.line(stats_json(bus.name(), stats).json("streams", json_array(objects)).str());
   } else {
-    print_stats(output, request.bus_name, stats);
+    print_stats(output, bus.name(), stats);
+    print_streams(output, streams);
   }
   return Status::success;
 }
@@ -145,7 +167,10 @@ Status run_buses(const Request& request, Output& output) {
 }
 
 Status run_destroy(const Request& request, Output& /*output*/) {
-  if (!Bus::remove(request.bus_name)) throw NotThere("there is no bus '" + request.bus_name + "'");
+  const BusOptions& options = request.bus_options;
+  const bool has_store_to_remove = std::filesystem::exists(options.store_dir);
+  if (!Bus::remove(request.bus_name, options) && !has_store_to_remove)
+    throw NotThere("there is no bus '" + request.bus_name + "'");
   return Status::success;
 }
 

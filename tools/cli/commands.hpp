@@ -52,6 +52,18 @@ struct Request {
   std::optional<std::uint64_t> count;
   Duration timeout = kForever;
 
+  std::string stream;
+  std::string durable;
+  StreamOptions stream_options;
+  DurableOptions durable_options;
+  From start;
+  bool follow = false;
+  bool undo = false;
+  std::optional<std::string> target_bus;
+  std::string prefix;
+  double speed = 1;
+  bool flat_out = false;
+
   [[nodiscard]] Bus open_or_create_bus() const { return Bus::open(bus_name, bus_options); }
   [[nodiscard]] Bus open_bus() const { return Bus::open(bus_name, {.create = false}); }
   [[nodiscard]] std::optional<Bus> find_bus() const try {
@@ -60,6 +72,8 @@ struct Request {
     if (error.code() != Errc::not_found) throw;
     return std::nullopt;
   }
+  /// Only `stream create` makes a stream, so that a mistyped name never does.
+  [[nodiscard]] Stream stream_in(Bus bus) const { return bus.stream(stream, {.create = false}); }
 };
 
 using Command = Status (*)(const Request& request, Output& output);
@@ -92,6 +106,28 @@ Status run_history(const Request& request, Output& output);
 Status run_diff(const Request& request, Output& output);
 /// Throws `NotThere`, saying whether the version is gone, is an erase or never was.
 Value require_version(const Bus& bus, const std::string& key, Seq seq);
+
+// stream_commands.cpp
+Status run_stream_create(const Request& request, Output& output);
+Status run_stream_ls(const Request& request, Output& output);
+Status run_stream_rm(const Request& request, Output& output);
+Status run_stream_append(const Request& request, Output& output);
+Status run_stream_read(const Request& request, Output& output);
+
+// replay_command.cpp
+Status run_stream_replay(const Request& request, Output& output);
+
+// durable_commands.cpp
+Status run_consume(const Request& request, Output& output);
+Status run_durable_ls(const Request& request, Output& output);
+Status run_durable_rewind(const Request& request, Output& output);
+Status run_durable_rm(const Request& request, Output& output);
+
+// store_commands.cpp
+Status run_persist(const Request& request, Output& output);
+Status run_salvage(const Request& request, Output& output);
+/// Throws, saying how to set a store up, unless the bus is there and has one.
+Bus open_bus_with_store(const Request& request);
 
 // bus_commands.cpp
 Status run_init(const Request& request, Output& output);

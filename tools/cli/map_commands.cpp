@@ -36,7 +36,8 @@ std::optional<Seq> write(Bus& bus, const Request& request, const std::optional<S
   if (!request.if_seq) {
     return schema ? bus.put_as(request.key, *schema, bytes_of(bytes)) : bus.put(request.key, bytes);
   }
-  return bus.put_if(request.key, bytes, *request.if_seq);
+  return schema ? bus.put_as_if(request.key, *schema, bytes_of(bytes), *request.if_seq)
+                : bus.put_if(request.key, bytes, *request.if_seq);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/text.hpp"
+#include "stream_format.hpp"
 
 namespace latchbus::tools::cli {
 namespace {
@@ -98,14 +99,36 @@ void add_subscribers(Exposition& metrics, const std::vector<SubscriberStats>& su
   }
 }
 
+void add_durable(Exposition& metrics, const std::string& labels, const DurableInfo& durable) {
+  metrics.add("durable_lag_messages", "Messages not yet settled.", labels, durable.lag);
+  metrics.add("durable_pending_messages", "Handed out, and not settled.", labels, durable.pending);
+  metrics.add("durable_redeliveries_total", "Deliveries after the first.", labels,
+              durable.redelivered);
+  metrics.add("durable_dead_letters_total", "Messages given up on.", labels, durable.dead_letters);
+  metrics.add("durable_lost_messages_total", "Dropped while unsettled.", labels, durable.lost);
+}
+
+void add_stream(Exposition& metrics, const StreamInfo& stream) {
+  const std::string labels = label("stream", stream.name);
+  metrics.add("stream_kept_messages", "Messages that are kept.", labels, message_count(stream));
+  metrics.add("stream_appended_messages_total", "The newest offset.", labels, stream.last);
+  metrics.add("stream_synced_messages_total", "The newest offset synced.", labels, stream.synced);
+  metrics.add("stream_disk_bytes", "The size of its files.", labels, stream.disk_bytes);
+  metrics.add("stream_failed", "1 once a sync has failed.", labels, stream.failure.empty() ? 0 : 1);
+  for (const DurableInfo& durable : stream.durables) {
+    add_durable(metrics, labels + label("durable", durable.name), durable);
+  }
+}
+
 }  // namespace
 
-std::string prometheus_metrics(const Bus& bus) {
-  const Stats stats = bus.stats();
-  Exposition metrics(bus.name());
+std::string prometheus_metrics(const std::string& bus, const Stats& stats,
+                               const std::vector<StreamInfo>& streams) {
+  Exposition metrics(bus);
   add_memory(metrics, stats);
   add_processes(metrics, stats.processes);
   add_subscribers(metrics, stats.subscribers);
+  for (const StreamInfo& stream : streams) add_stream(metrics, stream);
   return metrics.str();
 }
 

@@ -2,12 +2,18 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
+#include <cmath>
+#include <limits>
 #include <span>
 #include <stdexcept>
+
+#include <latchbus/filter.hpp>
 
 #include "common/quantities.hpp"
 #include "common/text.hpp"
 #include "input.hpp"
+#include "wall_time.hpp"
 
 namespace latchbus::tools::cli {
 namespace {
@@ -59,6 +65,41 @@ Duration parse_time_to_live(std::string_view text) {
   const Duration time = parse_seconds(text);
   if (time <= std::chrono::days(49)) return time;
   refuse(text, "in the range from 0, which means never, to 49 days");
+}
+
+std::string parse_filter(std::string_view text) try {
+  return std::string(Filter(text).text());
+} catch (const Error& error) {
+  throw std::invalid_argument(error.what());
+}
+
+Sync parse_sync(std::string_view text) {
+  return static_cast<Sync>(position_among(std::array{"interval"sv, "always"sv}, text));
+}
+
+From parse_place(std::string_view text) try {
+  if (text == "oldest") return From::oldest();
+  if (text == "end") return From::end();
+  if (const auto time = parse_wall_time(text)) return From::at(*time);
+  if (text.find_first_of("smhd") == std::string_view::npos) return From::at(parse_number(text));
+  const WallClock::time_point now = WallClock::now();
+  return From::at(now - std::min<Duration>(parse_seconds(text), now.time_since_epoch()));
+} catch (const std::invalid_argument&) {
+  refuse(text,
+         "oldest, end, an offset, a time such as 2026-03-01T09:30, or a time ago such as 10m");
+}
+
+std::uint32_t parse_deliveries(std::string_view text) {
+  const std::uint64_t deliveries = parse_number(text);
+  if (deliveries > std::numeric_limits<std::uint32_t>::max()) refuse(text, "below 2^32");
+  return static_cast<std::uint32_t>(deliveries);
+}
+
+double parse_speed(std::string_view text) {
+  double speed = 0;
+  const char* const end = std::from_chars(text.begin(), text.end(), speed).ptr;
+  if (end != text.end() || !std::isfinite(speed) || speed <= 0) refuse(text, "a number above 0");
+  return speed;
 }
 
 ImportFormat parse_import_format(std::string_view text) {

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <latchbus/options.hpp>
+#include <latchbus/stream_options.hpp>
 
 #include "import/options.hpp"
 #include "top/options.hpp"
@@ -19,6 +21,15 @@ Kinds parse_kinds(std::string_view text);
 
 std::size_t parse_history(std::string_view text);
 Duration parse_time_to_live(std::string_view text);
+
+/// Gives the text back, if it is a filter.
+std::string parse_filter(std::string_view text);
+
+Sync parse_sync(std::string_view text);
+/// `oldest`, `end`, an offset, a date and time, or a time ago such as `10m`.
+From parse_place(std::string_view text);
+std::uint32_t parse_deliveries(std::string_view text);
+double parse_speed(std::string_view text);
 
 ImportFormat parse_import_format(std::string_view text);
 char parse_delimiter(std::string_view text);

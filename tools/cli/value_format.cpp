@@ -33,6 +33,7 @@ std::string one_line(std::string_view bytes) {
 
 std::string kind_name(Kind kind) {
   if (kind == Kind::created) return "created";
+  if (kind == Kind::unmatched) return "unmatched";
   return kind == Kind::updated ? "updated" : "erased";
 }
 

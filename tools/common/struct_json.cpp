@@ -223,7 +223,7 @@ std::string leaf_to_json(FieldKind kind, std::string_view bytes) {
   if (kind == FieldKind::character) return json_bytes(bytes.substr(0, bytes.find('\0')));
   std::string text;
   const auto read_number = [&](auto number) {
-    std::memcpy(&number, bytes.data(), sizeof number);
+    bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
     text = number_to_json(number);
   };
   return visit_number(kind, bytes.size(), read_number) ? text : json_base64(bytes);

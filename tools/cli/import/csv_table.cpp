@@ -128,6 +128,10 @@ void CsvTable::survey(const std::function<void()>& on_row) {
     // A pipe's good rows are imported first, and then this line is met again.
     if (lines_.is_file()) throw;
   }
+  // Keys are names, so among INTC and AMD, 7203 is a name too.
+  for (const std::size_t index : key_columns_) {
+    if (columns_[index].texts > 0) columns_[index].must_be_text = true;
+  }
   for (const Column& column : columns_) {
     if (column.is_text() || !column.evidence) continue;
     if (!decimal_ || column.evidence->line < decimal_->line) decimal_ = column.evidence;

@@ -15,8 +15,9 @@ namespace latchbus::tools::cli {
 namespace {
 
 /// Those after the first four come from `--json`, and say nothing that can be restored.
-constexpr std::array<std::string_view, 10> kExportedMembers{
-    "key", "value", "schema", "bytes", "seq", "hash", "size", "type", "kind", "missed"};
+constexpr std::array<std::string_view, 13> kExportedMembers{
+    "key",  "value", "schema", "bytes",  "seq",  "hash",      "size",
+    "type", "kind",  "missed", "offset", "time", "deliveries"};
 
 /// False if the bytes hold more than their fields show, as in padding or an undescribed field.
 bool says_all(const std::string& fields, const Schema& schema, std::string_view bytes) try {

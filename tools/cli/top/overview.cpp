@@ -1,10 +1,12 @@
 #include "top/overview.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "common/quantities.hpp"
 #include "common/text.hpp"
+#include "stream_format.hpp"
 #include "value_format.hpp"
 
 namespace latchbus::tools::cli {
@@ -53,11 +55,45 @@ Table process_table(std::vector<ProcessStats> processes) {
   return table;
 }
 
+Table stream_table(const std::vector<StreamInfo>& streams) {
+  Table table{{{"STREAM"}, figure("MESSAGES"), figure("LAST"), figure("DISK"), {"PATTERN"}}};
+  for (const StreamInfo& each : streams) {
+    table.rows.push_back(
+        {printable(each.name), to_string(message_count(each)), to_string(each.last),
+         size_text(each.disk_bytes),
+         printable(each.options.pattern.value_or("")) + (each.failure.empty() ? "" : " (failed)")});
+  }
+  return table;
+}
+
+Table durable_table(const std::vector<StreamInfo>& streams) {
+  std::multimap<std::uint64_t, std::vector<std::string>, std::greater<>> by_lag;
+  for (const StreamInfo& stream : streams) {
+    for (const DurableInfo& each : stream.durables) {
+      by_lag.insert({each.lag,
+                     {printable(each.name), printable(stream.name), to_string(each.lag),
+                      to_string(each.pending), to_string(each.redelivered),
+                      to_string(each.dead_letters), to_string(each.lost)}});
+    }
+  }
+  Table table{{{"DURABLE"},
+               {"STREAM"},
+               figure("BACKLOG"),
+               figure("PENDING"),
+               figure("REDELIVERED"),
+               figure("DEAD"),
+               figure("LOST")}};
+  for (auto& [lag, row] : by_lag) table.rows.push_back(std::move(row));
+  return table;
+}
+
 }  // namespace
 
 Overview::Overview(Bus bus, SweepResult sweep)
     : bus_(std::move(bus)), sweep_(std::move(sweep)), stats_(bus_.stats()) {
-  holders_ = {subscriber_table(stats_), process_table(stats_.processes)};
+  const std::vector<StreamInfo> streams = bus_.streams();
+  holders_ = {subscriber_table(stats_), durable_table(streams), stream_table(streams),
+              process_table(stats_.processes)};
   std::erase_if(holders_, [](const Table& table) { return table.rows.empty(); });
 }
 

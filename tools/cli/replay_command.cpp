@@ -1,0 +1,126 @@
+// stream replay: publishes a stream's messages again. It stops at what was the stream's end when it
+// began, so it ends even if what it publishes goes back into that stream.
+#include <algorithm>
+
+#include "commands.hpp"
+#include "common/json_object.hpp"
+#include "common/schema_cache.hpp"
+#include "common/text.hpp"
+#include "stop_signal.hpp"
+
+namespace latchbus::tools::cli {
+namespace {
+
+/// Keeps the gaps between messages. Times are counted from the start, so that errors do not add up.
+class Pacer {
+ public:
+  explicit Pacer(double speed) : speed_(speed) {}
+
+  /// Returns early if the program is told to stop.
+  void wait_until_due(WallClock::time_point recorded) {
+    if (!previous_) start_ = Clock::now();
+    // A wall clock that was set back makes no gap.
+    elapsed_ += std::max<Duration>(recorded - previous_.value_or(recorded), Duration::zero());
+    previous_ = recorded;
+    while (!stop_was_requested()) {
+      const Seconds left = Seconds(elapsed_) / speed_ - (Clock::now() - start_);
+      if (left <= Seconds::zero()) return;
+      wait_for(-1, std::chrono::ceil<Duration>(std::min<Seconds>(left, std::chrono::hours(1))));
+    }
+  }
+
+ private:
+  using Seconds = std::chrono::duration<double>;
+
+  double speed_;
+  Clock::time_point start_;
+  std::optional<WallClock::time_point> previous_;
+  Duration elapsed_{};
+};
+
+class Replay {
+ public:
+  explicit Replay(const Request& request)
+      : request_(request),
+        source_(request.open_bus()),
+        stream_(request.stream_in(source_)),
+        target_(request.target_bus ? Bus::open(*request.target_bus) : source_),
+        schemas_(source_),
+        pacer_(request.speed) {}
+
+  /// Returns the number of messages published.
+  std::uint64_t run() {
+    StreamReader reader = stream_.read(request_.start);
+    const StreamInfo info = stream_.info();
+    if (target_.name() == source_.name()) own_pattern_ = info.options.pattern.value_or("");
+    while (published_ != request_.count && reached_ < info.last && !stop_was_requested()) {
+      const std::optional<Message> message = reader.try_next();
+      if (!message) break;
+      if (reached_ != 0 && message->missed() > 0) {
+        fail(reached_ + 1, "the stream's retention dropped it before its turn");
+      }
+      reached_ = message->offset();
+      if (reached_ <= info.last) publish_when_due(*message);
+    }
+    if (keyless_ > 0) report("left out " + counted(keyless_, "message") + " with no key");
+    return published_;
+  }
+
+ private:
+  void publish_when_due(const Message& message) {
+    if (message.key().empty()) {
+      ++keyless_;
+      return;
+    }
+    if (!request_.flat_out) pacer_.wait_until_due(message.wall_time());
+    if (stop_was_requested()) return;
+    const std::string key = request_.prefix + std::string(message.key());
+    try {
+      if (message.kind() == Kind::erased) {
+        target_.erase(key);
+      } else if (const Schema* schema = schemas_.find(message)) {
+        target_.put_as(key, *schema, message.bytes());
+      } else {
+        target_.put(key, message.bytes());
+      }
+    } catch (const Error& error) {
+      fail(message.offset(), error.what());
+    }
+    ++published_;
+    if (!own_pattern_.empty() && matches(own_pattern_, key)) {
+      report(
+          "the replay feeds its own stream, whose durables will get these messages again. To "
+          "avoid that, use --prefix or --to-bus");
+      own_pattern_.clear();
+    }
+  }
+
+  [[noreturn]] void fail(Offset offset, const std::string& fault) const {
+    throw std::runtime_error("cannot replay message " + std::to_string(offset) + ": " + fault +
+                             ". Replayed " + counted(published_, "message") + " before that");
+  }
+
+  const Request& request_;
+  Bus source_;
+  Stream stream_;
+  Bus target_;
+  SchemaCache schemas_;
+  Pacer pacer_;
+  std::string own_pattern_;  ///< The keys that would go back into the stream, until that is said.
+  Offset reached_ = 0;
+  std::uint64_t published_ = 0;
+  std::uint64_t keyless_ = 0;
+};
+
+}  // namespace
+
+Status run_stream_replay(const Request& request, Output& output) {
+  validate_key(request.prefix + "key");
+  catch_stop_signals(OutputOnStop::kept);
+  const std::uint64_t published = Replay(request).run();
+  output.line(request.json ? JsonObject().number("messages", published).str()
+                           : std::to_string(published));
+  return Status::success;
+}
+
+}  // namespace latchbus::tools::cli
