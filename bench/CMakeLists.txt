@@ -65,6 +65,18 @@ endif()
 set_source_files_properties(python/rows.cpp PROPERTIES COMPILE_DEFINITIONS
   "BENCH_PYTHON=\"${python}\";BENCH_PYTHONPATH=\"${python_path}\";BENCH_PYTHON_SCRIPT=\"${CMAKE_CURRENT_SOURCE_DIR}/python/round_trip.py\"")
 
+find_program(MOSQUITTO_BROKER mosquitto PATHS /usr/sbin /usr/local/sbin)
+if(TARGET latchbus_mqtt AND MOSQUITTO_BROKER)
+  target_sources(latchbus_benchmarks PRIVATE mqtt/parts.cpp mqtt/rows.cpp)
+  target_link_libraries(latchbus_benchmarks PRIVATE latchbus_mosquitto)
+  set_property(SOURCE mqtt/parts.cpp PROPERTY COMPILE_DEFINITIONS
+    MOSQUITTO_BROKER="${MOSQUITTO_BROKER}" LATCHBUS_MQTT="$<TARGET_FILE:latchbus_mqtt>")
+  add_dependencies(latchbus_benchmarks latchbus_mqtt)
+else()
+  target_sources(latchbus_benchmarks PRIVATE mqtt/absent.cpp)
+  message(STATUS "Benchmarks leave out MQTT: latchbus-mqtt is not built, or mosquitto was not found")
+endif()
+
 target_compile_definitions(latchbus_benchmarks PRIVATE
   BENCH_HAS_ICEORYX=$<BOOL:${iceoryx_posh_FOUND}>
   BENCH_HAS_REDIS=$<BOOL:${hiredis_found}>

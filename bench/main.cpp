@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "keys/rows.hpp"
+#include "mqtt/rows.hpp"
 #include "python/rows.hpp"
 #include "round_trip/rows.hpp"
 #include "support/rows.hpp"
@@ -44,6 +45,7 @@ int run(std::span<char*> arguments) {
   add_get_row(rows);
   add_memory_rows(rows);
   add_ways_rows(rows);
+  add_mqtt_rows(rows);
 
   if (benchmark::RunSpecifiedBenchmarks() == 0) return 2;
   benchmark::Shutdown();

@@ -33,8 +33,12 @@ is_present() {
     libiceoryx-posh-dev) has_header 'iceoryx/*/iceoryx_posh' ;;
     liblmdb-dev) has_header lmdb.h ;;
     libsimdjson-dev) has_header simdjson.h ;;
+    libmosquitto-dev) has_header mosquitto.h ;;
     libncurses-dev) has_header curses.h ;;
+    libssl-dev) has_header openssl/ssl.h ;;
     libxxhash-dev) has_header xxhash.h ;;
+    mosquitto) PATH=$PATH:/usr/sbin:/usr/local/sbin has_command mosquitto ;;
+    mosquitto-clients) has_command mosquitto_sub ;;
     ninja-build) has_command ninja ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
     pybind11-dev) has_header pybind11/pybind11.h || python_runs 'import pybind11' ;;

@@ -33,7 +33,13 @@ if(TARGET latchbus_python)
 endif()
 if(LATCHBUS_BUILD_TOOLS)
   add_subdirectory(cli)
+  add_subdirectory(bridge)
 endif()
+foreach(bridge mqtt iceoryx)
+  if(TARGET latchbus_${bridge})
+    add_subdirectory(${bridge})
+  endif()
+endforeach()
 
 # These run programs from shell scripts, which know nothing of an emulator.
 if(NOT CMAKE_CROSSCOMPILING)

@@ -1,2 +1,5 @@
 add_subdirectory(common)
 add_subdirectory(cli)
+add_subdirectory(bridge)
+add_subdirectory(mqtt)
+add_subdirectory(iceoryx)

@@ -1,0 +1,13 @@
+find_program(MOSQUITTO_BROKER mosquitto PATHS /usr/sbin /usr/local/sbin)
+if(NOT MOSQUITTO_BROKER)
+  message(STATUS "Leaving out the tests of latchbus-mqtt: mosquitto was not found")
+  return()
+endif()
+
+latchbus_add_test(mqtt
+  broker.cpp broker_test.cpp link.cpp outage_test.cpp site.cpp stream_test.cpp values_test.cpp)
+target_link_libraries(mqtt_test PRIVATE latchbus_bridge_test_support latchbus_mosquitto)
+target_compile_definitions(mqtt_test PRIVATE
+  MOSQUITTO_BROKER="${MOSQUITTO_BROKER}"
+  LATCHBUS_MQTT="$<TARGET_FILE:latchbus_mqtt>")
+add_dependencies(mqtt_test latchbus_mqtt)

@@ -1,0 +1,124 @@
+#include "envelope.hpp"
+
+#include <stdexcept>
+
+#include "common/schema_json.hpp"
+#include "common/struct_json.hpp"
+#include "common/text.hpp"
+
+namespace latchbus::mqtt {
+namespace {
+
+constexpr std::size_t kMaxCorrelationBytes = UINT16_MAX;
+
+/// A stock client writes a typed key as JSON, or else as the type's exact bytes.
+std::string bytes_as(const Schema& schema, const std::string& payload) {
+  const std::size_t size = schema.size * schema.count;
+  std::string fault;
+  try {
+    if (!schema.fields.empty()) return tools::struct_from_json(schema, tools::parse_json(payload));
+  } catch (const tools::JsonError& error) {
+    fault = std::string(", and as JSON: ") + error.what();
+  }
+  // Mistyped JSON of just that length must not pass for a struct.
+  const bool meant_as_json = !fault.empty() && payload.starts_with('{') && tools::is_text(payload);
+  if (payload.size() == size && !meant_as_json) return payload;
+  throw std::runtime_error("the key holds " + schema.name + " (" + std::to_string(size) +
+                           " bytes); the payload has " + std::to_string(payload.size()) + " bytes" +
+                           fault);
+}
+
+}  // namespace
+
+Packet Envelopes::wrap(std::string_view key, const Value* value, bool retain) {
+  Packet packet{.topic = options_.topic_of(key), .retain = retain};
+  packet.properties.reserve(4);
+  packet.properties.emplace_back(kOriginProperty, options_.id);
+  if (value == nullptr) {
+    packet.properties.emplace_back(kKindProperty, "erase");
+    return packet;
+  }
+
+  packet.payload = value->text();
+  if (packet.payload.empty() && retain) {
+    packet.payload.assign(1, '\0');  // With no payload, the broker would clear the topic.
+    packet.properties.emplace_back(kKindProperty, "empty");
+  }
+  const Schema* schema = schemas_.find(*value);
+  if (schema == nullptr) return packet;
+
+  std::string& type = texts_by_tag_[value->type_tag()];
+  if (type.empty()) type = tools::schema_to_json(*schema);
+  packet.properties.emplace_back(kTypeProperty, type);
+  if (options_.json && !schema->fields.empty() && value->size() <= kMaxCorrelationBytes) {
+    // JSON leaves out undescribed fields and more, so the exact bytes go along for other bridges.
+    packet.correlation_data = std::move(packet.payload);
+    packet.payload = tools::struct_to_json(*schema, packet.correlation_data);
+    packet.content_type = "application/json";
+    packet.properties.emplace_back(kKindProperty, "json");
+  }
+  return packet;
+}
+
+Content Envelopes::unwrap(const Packet& packet, const std::optional<Value>& current) {
+  Content content;
+  const std::string* kind = packet.property(kKindProperty);
+  if (kind == nullptr) {
+    content.erase = packet.retain && packet.payload.empty();
+    content.bytes = packet.payload;
+  } else if (*kind == "erase") {
+    content.erase = true;
+  } else if (*kind == "json") {
+    content.bytes = packet.correlation_data;
+  } else if (*kind != "empty") {
+    throw std::runtime_error("its latchbus-kind is unknown: " + tools::quote(*kind));
+  }
+  if (content.erase) return content;
+
+  if (const std::string* type = packet.property(kTypeProperty)) {
+    content.schema = parse_type(*type);
+    if (content.bytes.size() != content.schema->size * content.schema->count) {
+      throw std::runtime_error("it does not have the size that its latchbus-type gives");
+    }
+  } else if (current && packet.property(kOriginProperty) == nullptr) {
+    if (const Schema* schema = schemas_.find(*current)) {
+      content.bytes = bytes_as(*schema, content.bytes);
+      content.schema = std::make_shared<Schema>(*schema);
+    }
+  }
+  return content;
+}
+
+bool Envelopes::is_same(const Content& content, const std::optional<Value>& current) {
+  if (!current || content.erase) return !current && content.erase;
+  if (tools::chars_of(current->bytes()) != content.bytes) return false;
+  const Schema* schema = schemas_.find(*current);
+  if (schema == nullptr || !content.schema) return schema == nullptr && !content.schema;
+  return *schema == *content.schema;
+}
+
+Content Envelopes::content_of(const Value& value) {
+  const Schema* schema = schemas_.find(value);
+  return {value.text(), schema != nullptr ? std::make_shared<Schema>(*schema) : nullptr};
+}
+
+std::shared_ptr<const Schema> Envelopes::parse_type(const std::string& text) try {
+  if (const auto known = schemas_by_text_.find(text); known != schemas_by_text_.end()) {
+    return known->second;
+  }
+  auto schema = std::make_shared<const Schema>(tools::schema_from_json(tools::parse_json(text)));
+  if (schemas_by_text_.size() >= kMaxTypes) schemas_by_text_.clear();
+  return schemas_by_text_[text] = std::move(schema);
+} catch (const tools::JsonError& error) {
+  throw std::runtime_error(std::string("its latchbus-type is malformed: ") + error.what());
+}
+
+std::optional<Stamp> stamp_of(const Packet& packet) {
+  const std::string* text = packet.property(kStampProperty);
+  if (text == nullptr) return std::nullopt;
+  const std::optional<Stamp> stamp = Stamp::parse(*text);
+  if (!stamp) throw std::runtime_error("its latchbus-stamp is malformed: " + tools::quote(*text));
+  return stamp;
+}
+
+}  // namespace latchbus::mqtt

@@ -1,0 +1,64 @@
+// Values as MQTT messages, and back. docs/bridges.md gives the encoding, which is a promise.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include <latchbus/bus.hpp>
+
+#include "common/schema_cache.hpp"
+#include "options.hpp"
+#include "packet.hpp"
+#include "stamp.hpp"
+
+namespace latchbus::mqtt {
+
+inline constexpr const char* kOriginProperty = "latchbus-origin";
+inline constexpr const char* kStampProperty = "latchbus-stamp";
+inline constexpr const char* kResentProperty = "latchbus-resent";
+inline constexpr const char* kKindProperty = "latchbus-kind";
+inline constexpr const char* kTypeProperty = "latchbus-type";
+inline constexpr const char* kStreamProperty = "latchbus-stream";
+inline constexpr const char* kOffsetProperty = "latchbus-offset";
+
+/// What a key is to hold.
+struct Content {
+  std::string bytes;
+  std::shared_ptr<const Schema> schema;  ///< Null for bytes.
+  bool erase = false;
+
+  [[nodiscard]] Hash hash() const { return erase ? 0 : hash_of(tools::bytes_of(bytes)); }
+};
+
+class Envelopes {
+ public:
+  Envelopes(const Bus& bus, const Options& options) : options_(options), schemas_(bus) {}
+
+  /// A null `value` is an erase.
+  Packet wrap(std::string_view key, const Value* value, bool retain);
+
+  /// A message that no bridge sent takes the type of `current`, if that has one. Throws
+  /// `std::runtime_error` if it does not fit that type, or if its properties are malformed.
+  Content unwrap(const Packet& packet, const std::optional<Value>& current);
+
+  /// Whether writing `content` would change neither bytes nor type.
+  bool is_same(const Content& content, const std::optional<Value>& current);
+
+  Content content_of(const Value& value);
+
+ private:
+  std::shared_ptr<const Schema> parse_type(const std::string& text);
+
+  const Options& options_;
+  tools::SchemaCache schemas_;
+  std::unordered_map<std::uint64_t, std::string> texts_by_tag_;
+  std::unordered_map<std::string, std::shared_ptr<const Schema>> schemas_by_text_;
+};
+
+/// Empty if the packet has none. Throws `std::runtime_error` if it is malformed.
+std::optional<Stamp> stamp_of(const Packet& packet);
+
+}  // namespace latchbus::mqtt

@@ -1,0 +1,20 @@
+// latchbus-mqtt: joins a bus to an MQTT 5 broker. docs/bridges.md is the manual.
+#include <cstdio>
+#include <cstdlib>
+
+#include "bridge.hpp"
+#include "bridge/program.hpp"
+#include "options.hpp"
+
+int main(int count, char** words) {
+  using namespace latchbus;
+  const int status = bridge::run_program([&] {
+    const auto options = mqtt::parse_options({words, static_cast<std::size_t>(count)});
+    if (!options) return;
+    bridge::StopSignal stop;
+    mqtt::Bridge(*options).run(stop);
+  });
+  // A thread may still be dialling, and OpenSSL's exit handlers would pull its state from under it.
+  std::fflush(nullptr);
+  std::_Exit(status);
+}

@@ -1,0 +1,185 @@
+// The mirror's way in: from packets and indexes to writes on the bus.
+#include <latchbus/topic.hpp>
+
+#include "common/text.hpp"
+#include "mirror.hpp"
+
+namespace latchbus::mqtt {
+
+bool Mirror::receive(const std::string& key, const Packet& packet, bool replayed) {
+  try {
+    validate_key(key);
+    const std::optional<Stamp> stamp = stamp_of(packet);
+    Written written = Written::overtaken;
+    while (written == Written::overtaken) {
+      written = stamp ? receive_stamped(key, packet, *stamp, replayed)
+                      : receive_unstamped(key, packet, replayed);
+    }
+    return written != Written::failed;
+  } catch (const Error& error) {
+    if (error.code() != Errc::invalid_argument) throw;
+    health_.problem("cannot take " + tools::quote(packet.topic) + ": " + error.what());
+  } catch (const std::runtime_error& error) {
+    health_.problem("cannot take " + tools::quote(packet.topic) + ": " + error.what());
+  }
+  return true;
+}
+
+Mirror::Written Mirror::receive_stamped(const std::string& key, const Packet& packet,
+                                        const Stamp& stamp, bool replayed) {
+  const Reading before = look(key);
+  const Record& held = before.record;
+  const std::string* origin = packet.property(kOriginProperty);
+  const bool ours = origin != nullptr && *origin == options_.id;
+  // The stamp that we gave a stock client's message means nothing to others: this one came later.
+  const bool follows_client =
+      held.source == Source::client || (held.source == Source::passing && !replayed);
+
+  if (stamp < held.stamp && !follows_client) {
+    if (held.source != Source::passing) doubt(key);
+    return Written::done;
+  }
+  if (stamp == held.stamp && (before.is_recorded() || !replayed)) {
+    confirm(key, stamp, ours);
+    return Written::done;
+  }
+
+  const Content content = envelopes_.unwrap(packet, before.value);
+  if (content.hash() != stamp.hash) throw std::runtime_error("its bytes do not match its stamp");
+  const Written written =
+      apply(key, before, content,
+            {.stamp = stamp, .incoming = {}, .source = ours ? Source::local : Source::bridge},
+            replayed || packet.property(kResentProperty) != nullptr);
+  if (written == Written::done && ours) confirm(key, stamp, ours);
+  return written;
+}
+
+Mirror::Written Mirror::receive_unstamped(const std::string& key, const Packet& packet,
+                                          bool replayed) {
+  const Reading before = look(key);
+  if (is_pending(key)) return Written::done;  // Ours will reach the broker after it.
+  const Hash payload = hash_of(tools::bytes_of(packet.payload));
+  if (replayed && payload == before.record.client_payload && before.is_recorded()) {
+    return Written::done;
+  }
+
+  const Content content = envelopes_.unwrap(packet, before.value);
+  const Record record{.stamp = stamp_after(before.record.stamp, Clock::now(), content.hash()),
+                      .incoming = {},
+                      .client_payload = packet.retain ? payload : before.record.client_payload,
+                      .source = packet.retain ? Source::client : Source::passing};
+  const Written written = apply(key, before, content, record, replayed);
+  // A stock client leaves no tombstone, so we leave one for the bridges that are away.
+  if (written == Written::done && content.erase && before.value) confirm(key, record.stamp, true);
+  return written;
+}
+
+bool Mirror::compare(const std::string& key, const Stamp& listed) {
+  if (!takes(key)) return false;
+  const Reading held = look(key);
+  if (listed < held.record.stamp) return false;
+  if (listed == held.record.stamp) {
+    const auto entry = entries_.find(key);
+    if (entry != entries_.end() && entry->second.state != State::stale) confirm(key, listed, false);
+    return !held.is_recorded();
+  }
+  return !listed.is_erase() || held.value || !bury(key, listed);
+}
+
+bool Mirror::recall(const std::string& key, PageNumber page, const Listed& listed) {
+  if (!sends(key)) return false;
+  const Reading held = look(key);
+  if (listed.stamp >= held.record.stamp || is_pending(key)) index_.load(page, listed);
+  if (listed.stamp == held.record.stamp) {
+    confirm(key, listed.stamp, /*ours=*/true);
+  } else if (listed.stamp.is_erase() && held.record.stamp == Stamp{}) {
+    // From before a reboot. It takes its turn to be forgotten, like any other.
+    tombstones_.push(key);
+  }
+  return listed.stamp > held.record.stamp && compare(key, listed.stamp);
+}
+
+bool Mirror::bury(const std::string& key, const Stamp& stamp) {
+  Written written = Written::overtaken;
+  while (written == Written::overtaken) {
+    const Reading before = look(key);
+    if (stamp < before.record.stamp) return true;
+    written = apply(key, before, {.bytes = {}, .schema = {}, .erase = true},
+                    {.stamp = stamp, .incoming = {}, .source = Source::bridge}, true);
+  }
+  return written != Written::failed;
+}
+
+/// Makes the bus, the ledger and the entry agree with what came from the broker.
+Mirror::Written Mirror::apply(const std::string& key, const Reading& before, const Content& content,
+                              Record record, bool only_if_different) {
+  record.seq = before.value ? before.value->seq() : 0;
+  if (!((only_if_different || content.erase) && envelopes_.is_same(content, before.value))) {
+    ledger_.announce(key, record.stamp);
+    std::optional<Seq> seq;
+    Written outcome = Written::overtaken;
+    try {
+      seq = write(key, content, before.value);
+    } catch (const Error& error) {
+      if (error.code() == Errc::removed) throw;
+      health_.problem("cannot take " + tools::quote(key) + ": " + error.what());
+      outcome = error.code() == Errc::type_mismatch ? Written::impossible : Written::failed;
+    }
+    if (!seq) {
+      ledger_.announce(key, {});
+      if (before.record.stamp == Stamp{}) ledger_.forget(key);
+      return outcome;
+    }
+    record.seq = *seq;
+    ++received_;
+  }
+
+  ledger_.settle(key, record);
+  tombstones_.remove(key);
+  if (content.erase) tombstones_.push(key);
+  if (sends(key)) {
+    Entry& entry = entries_[key];
+    entry.stamp = record.stamp;
+    entry.local = record.source == Source::local;
+    entry.shared = true;
+    set_state(key, entry, State::held);
+    const std::string topic = options_.topic_of(key);
+    if (record.source != Source::passing && index_.find(topic) != record.stamp) {
+      index_.drop(topic, content.erase);
+    }
+  }
+  return Written::done;
+}
+
+/// Returns the new number, which is 0 for an erase. Empty if a local write got there first.
+std::optional<Seq> Mirror::write(const std::string& key, const Content& content,
+                                 const std::optional<Value>& current) {
+  const auto put = [&](const Content& what, Seq expected) -> std::optional<Seq> {
+    if (what.schema)
+      return bus_.put_as_if(key, *what.schema, tools::bytes_of(what.bytes), expected);
+    return bus_.put_if(key, what.bytes, expected);
+  };
+  const Seq expected = current ? current->seq() : 0;
+  if (content.erase) return bus_.erase_if(key, expected) ? std::optional<Seq>(0) : std::nullopt;
+  try {
+    return put(content, expected);
+  } catch (const Error& error) {
+    if (error.code() != Errc::type_mismatch || !current) throw;
+  }
+
+  // The key was made anew with another type, and only an erase makes this bus forget the old one.
+  if (!bus_.erase_if(key, expected)) return std::nullopt;
+  try {
+    return put(content, 0);
+  } catch (const Error&) {
+    // A publisher here holds the key to its type. Its value goes back, with the stamp that it had.
+    Record record = ledger_.peek(key).record;
+    if (const std::optional<Seq> seq = put(envelopes_.content_of(*current), 0)) {
+      record.seq = *seq;
+      ledger_.settle(key, record);
+    }
+    throw;
+  }
+}
+
+}  // namespace latchbus::mqtt

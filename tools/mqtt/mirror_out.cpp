@@ -1,0 +1,253 @@
+// The mirror's way out: from local writes to acknowledged packets.
+#include "mirror.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "common/text.hpp"
+
+namespace latchbus::mqtt {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// Without this pause every bridge would answer each stale message, and under a steady stream of
+/// writes their answers would be stale in turn.
+constexpr Duration kDoubtTime = 500ms;
+constexpr Duration kRetryTime = 30s;
+constexpr int kUpdatesALook = 4096;
+
+}  // namespace
+
+Mirror::Mirror(const Bus& bus, const Options& options, std::vector<std::string> streamed,
+               Envelopes& envelopes, Index& index, bridge::Health& health)
+    : bus_(bus),
+      options_(options),
+      streamed_(std::move(streamed)),
+      envelopes_(envelopes),
+      index_(index),
+      health_(health),
+      ledger_(bus, options.id) {
+  std::vector<std::string> patterns = options.out;
+  patterns.insert(patterns.end(), options.in.begin(), options.in.end());
+  if (!patterns.empty()) {
+    subscriber_ = bus.subscribe(patterns, {.delivery = Delivery::latest, .keys_only = true});
+  }
+  scan();
+  while (!watch_bus() && !subscriber_->caught_up()) {
+  }
+}
+
+bool Mirror::sends(const std::string& key) const {
+  return options_.sends(key) && !bridge::any_matches(streamed_, key) &&
+         !options_.topic_of(key).starts_with(options_.index_topic);
+}
+
+bool Mirror::takes(const std::string& key) const {
+  return options_.takes(key) && !bridge::any_matches(streamed_, key);
+}
+
+/// Finds what happened while nobody was watching, which for an erase only the ledger can show.
+void Mirror::scan() {
+  std::vector<std::pair<Stamp, std::string>> erased;
+  const auto visit = [&](const std::string& key) {
+    if (!sends(key) && !takes(key)) return;
+    if (sends(key)) entries_[key].shared = true;
+    const Reading reading = sends(key) ? observe(key, std::nullopt) : ledger_.peek(key);
+    if (!reading.value && !is_pending(key)) {
+      erased.emplace_back(reading.record.stamp, key);
+    }
+  };
+  for (const std::string& pattern : options_.out) ledger_.for_each_key(pattern, visit);
+  for (const std::string& pattern : options_.in) {
+    if (std::ranges::count(options_.out, pattern) == 0) ledger_.for_each_key(pattern, visit);
+  }
+  std::ranges::sort(erased);
+  for (const auto& [stamp, key] : erased) tombstones_.push(key);
+}
+
+bool Mirror::watch_bus() {
+  forget_old_erases();
+  if (!subscriber_) return true;
+  const Clock::time_point start = Clock::now();
+  std::string hot_key;
+  try {
+    for (int count = 0; count < kUpdatesALook; ++count) {
+      const std::optional<Update> update = subscriber_->try_next();
+      if (!update) return true;
+      notice(*update);
+      // A fast publisher would keep us here. Once its key comes again, all the others have come.
+      if (update->key() == hot_key) return true;
+      if (hot_key.empty() && update->time() > start) hot_key = update->key();
+    }
+  } catch (const Error& error) {
+    if (error.code() != Errc::lagged) throw;
+    subscriber_->restart();
+    scan();
+  }
+  return false;
+}
+
+void Mirror::notice(const Update& update) {
+  const std::string key(update.key());
+  const bool erased = update.kind() == Kind::erased;
+  if (sends(key)) {
+    observe(key, erased ? update.time() : Clock::now());
+  } else if (erased && takes(key) && ledger_.peek(key).record.stamp != Stamp{}) {
+    tombstones_.push(key);  // Or keys that are consumed here would fill the ledger.
+  }
+}
+
+/// Brings the entry of a key that it sends up to date with the bus.
+Reading Mirror::observe(const std::string& key, EraseTime erased_at) {
+  Reading reading = ledger_.read(key, erased_at);
+  const Record& record = reading.record;
+  if (record.stamp == Stamp{}) return reading;
+  Entry& entry = entries_[key];
+  if (entry.stamp == record.stamp) return reading;
+
+  entry.stamp = record.stamp;
+  entry.local = record.source == Source::local;
+  entry.resent = false;
+  tombstones_.remove(key);
+  if (!reading.settled) {
+    set_state(key, entry, State::owed);
+    // An erase that the broker needs is kept until it is sent. Any other may be forgotten.
+    if (record.stamp.is_erase() && !entry.shared) tombstones_.push(key);
+  } else {
+    const bool stamped = entry.local || record.source == Source::bridge;
+    set_state(key, entry, stamped ? State::unknown : State::held);
+  }
+  return reading;
+}
+
+/// A local write to a key that it only takes is not stamped, and so never beats the broker's.
+Reading Mirror::look(const std::string& key) {
+  return sends(key) ? observe(key, Clock::now()) : ledger_.peek(key);
+}
+
+void Mirror::set_state(const std::string& key, Entry& entry, State state) {
+  const auto is_unsent = [](State each) { return each != State::held && each != State::refused; };
+  if (is_unsent(entry.state)) --unsent_;
+  if (is_unsent(state)) ++unsent_;
+  entry.state = state;
+  doubted_.remove(key);
+  refused_.remove(key);
+  if (state == State::refused) refused_.push(key);
+  if (state == State::owed) {
+    outbox_.push(key);
+  } else {
+    outbox_.remove(key);
+  }
+}
+
+bool Mirror::is_pending(const std::string& key) const {
+  const auto entry = entries_.find(key);
+  return entry != entries_.end() &&
+         (entry->second.state == State::owed || entry->second.state == State::sent);
+}
+
+/// Arranges to send again a version that the broker once had.
+void Mirror::restore(const std::string& key, Entry& entry, State state) {
+  set_state(key, entry, state);
+  entry.resent = true;
+  (entry.local ? outbox_ : doubted_).push(key);
+}
+
+void Mirror::doubt(const std::string& key) {
+  const auto entry = entries_.find(key);
+  if (entry == entries_.end()) return;
+  if (entry->second.state == State::held || entry->second.state == State::unknown) {
+    restore(key, entry->second, State::stale);
+  }
+}
+
+/// The broker has this version. If it is `ours`, this bridge sent it and must list it.
+void Mirror::confirm(const std::string& key, const Stamp& stamp, bool ours) {
+  const auto entry = entries_.find(key);
+  if (entry == entries_.end()) return;
+  if (ours) index_.note(options_.topic_of(key), stamp);
+  if (entry->second.stamp != stamp) return;
+  entry->second.shared = true;
+  if (is_pending(key)) ledger_.settle_if_current(key, stamp);
+  set_state(key, entry->second, State::held);
+  if (stamp.is_erase()) tombstones_.push(key);
+}
+
+void Mirror::reconnect(bool broker_remembers) {
+  for (auto& [key, entry] : entries_) {
+    if (entry.state == State::sent || entry.state == State::refused) {
+      set_state(key, entry, State::owed);
+    } else if (entry.state == State::held &&
+               (!broker_remembers || index_.waiting().contains(options_.topic_of(key)))) {
+      // What a stock client wrote is its own to restore.
+      const Source source = ledger_.peek(key).record.source;
+      if (source == Source::local || source == Source::bridge)
+        set_state(key, entry, State::unknown);
+    }
+  }
+}
+
+void Mirror::catch_up() {
+  for (auto& [key, entry] : entries_) {
+    entry.resent = true;
+    if (entry.state == State::unknown) restore(key, entry, State::unknown);
+  }
+}
+
+void Mirror::send(Connection& connection) {
+  while (const auto key = doubted_.pop(kDoubtTime)) outbox_.push(*key);
+  while (const auto key = refused_.pop(kRetryTime)) set_state(*key, entries_.at(*key), State::owed);
+  while (connection.has_room() && !outbox_.empty()) send_one(connection, *outbox_.pop());
+}
+
+void Mirror::send_one(Connection& connection, const std::string& key) {
+  Reading reading = observe(key, Clock::now());
+  // A key that it only sends has no rival but its own past, from before a clock was set back.
+  if (const Stamp listed = index_.find(options_.topic_of(key));
+      listed > reading.record.stamp && !takes(key)) {
+    ledger_.raise(key, listed);
+    reading = observe(key, Clock::now());
+  }
+  Entry& entry = entries_.at(key);
+  Packet packet = envelopes_.wrap(key, reading.value ? &*reading.value : nullptr, /*retain=*/true);
+  packet.properties.emplace_back(kStampProperty, entry.stamp.text());
+  if (entry.resent) packet.properties.emplace_back(kResentProperty, "1");
+  entry.shared = true;
+  tombstones_.remove(key);
+  set_state(key, entry, State::sent);
+  connection.publish(packet, [this, key, stamp = entry.stamp](const std::string& refusal) {
+    acknowledged(key, stamp, refusal);
+  });
+}
+
+void Mirror::acknowledged(const std::string& key, const Stamp& stamp, const std::string& refusal) {
+  const auto entry = entries_.find(key);
+  if (entry == entries_.end()) return;
+  if (!refusal.empty()) {
+    health_.problem("cannot send " + tools::quote(key) + ": " + refusal);
+    if (entry->second.stamp != stamp) return;
+    set_state(key, entry->second, State::refused);
+    if (stamp.is_erase()) tombstones_.push(key);
+    return;
+  }
+  ++sent_;
+  // If a newer version came from the broker meanwhile, ours has just replaced it there.
+  if (stamp < entry->second.stamp && !entry->second.local) {
+    doubt(key);
+  } else {
+    confirm(key, stamp, /*ours=*/true);
+  }
+}
+
+void Mirror::forget_old_erases() {
+  while (tombstones_.size() > options_.tombstones) {
+    const std::string key = *tombstones_.pop();
+    ledger_.forget(key);
+    index_.drop(options_.topic_of(key), /*erased=*/false);
+    if (auto entry = entries_.extract(key)) set_state(key, entry.mapped(), State::held);
+  }
+}
+
+}  // namespace latchbus::mqtt
