@@ -1,1 +1,4 @@
-latchbus_add_test(filter language_test.cpp)
+latchbus_add_test(filter event_test.cpp fuzz_test.cpp index_test.cpp language_test.cpp oracle.cpp)
+
+# The publishers' program has no public face, so its tests reach into the library's sources.
+target_include_directories(filter_test PRIVATE ${PROJECT_SOURCE_DIR}/bus/src)

@@ -66,6 +66,7 @@ class LATCHBUS_API FilterIndex {
   void check(const Schema& schema) const;
 
   /// Reshapes the index now, on this thread, for its filters and the events that it has sampled.
+  /// An index that has always been too small for trees stays as it is.
   void rebuild();
 
   [[nodiscard]] std::size_t size() const noexcept;

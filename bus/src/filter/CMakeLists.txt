@@ -1,16 +1,31 @@
 target_sources(latchbus PRIVATE
   attribute_names.cpp
+  block.cpp
+  block_store.cpp
+  drift.cpp
   event.cpp
   expansion.cpp
   field_access.cpp
   filter.cpp
   filter_index.cpp
+  forest.cpp
+  forest_match.cpp
+  index_state.cpp
+  index_upkeep.cpp
   lexer.cpp
+  model.cpp
   parser.cpp
+  planner.cpp
   point.cpp
   program.cpp
   record.cpp
-  value_set.cpp)
+  record_table.cpp
+  sampler.cpp
+  scale.cpp
+  scan.cpp
+  splitter.cpp
+  value_set.cpp
+  worker.cpp)
 
 if(LATCHBUS_JSON)
   target_sources(latchbus PRIVATE json.cpp)

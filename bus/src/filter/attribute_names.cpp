@@ -1,5 +1,6 @@
 #include "filter/attribute_names.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <utility>
 
@@ -25,6 +26,11 @@ AttributeNames::AttributeNames() : serial_(next_serial()) {}
 
 std::size_t AttributeNames::bytes() const noexcept {
   return entries_.size() * (sizeof(Entry) + sizeof(NameMap::value_type) + (4 * sizeof(void*)));
+}
+
+bool AttributeNames::knows_all_of(const ParsedFilter& filter) const {
+  return std::ranges::all_of(filter.names,
+                             [&](const std::string& name) { return numbers_.contains(name); });
 }
 
 std::vector<AttributeNumber> AttributeNames::numbers_for(const ParsedFilter& filter) {

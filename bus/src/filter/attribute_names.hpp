@@ -25,6 +25,8 @@ class AttributeNames {
   [[nodiscard]] std::size_t size() const noexcept { return entries_.size(); }
   [[nodiscard]] std::size_t bytes() const noexcept;
 
+  /// If so, `numbers_for` changes nothing that `read` uses.
+  [[nodiscard]] bool knows_all_of(const ParsedFilter& filter) const;
   /// A number for each of the filter's names that its clauses use. They are safe from reuse only
   /// until the next call, unless `retain` comes first.
   std::vector<AttributeNumber> numbers_for(const ParsedFilter& filter);

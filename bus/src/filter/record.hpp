@@ -125,6 +125,15 @@ class Record {
     return is_always_true();
   }
 
+  /// For a record that `is_one_box`. It is quicker where most of the terms hold.
+  [[nodiscard]] bool box_holds(const PointView* values) const noexcept {
+    std::size_t failures = 0;
+    for_each_term([&](const RecordTerm& term) {
+      failures += static_cast<std::size_t>(!term.contains(values[term.attribute()]));
+    });
+    return failures == 0;
+  }
+
  private:
   Record() = default;
 

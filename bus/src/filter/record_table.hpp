@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "filter/record.hpp"
+#include "filter/workspace.hpp"
 
 namespace latchbus::detail {
 
@@ -33,6 +34,11 @@ class RecordTable {
     const Record* const record = slots_[slot_of(id)];
     return record != nullptr && record->id() == id ? record : nullptr;
   }
+
+  /// Appends to the event's `matches` by testing every record.
+  void test_all(Workspace& event) const;
+  /// Appends those of the event's `doubtful` that match, each once.
+  void test_doubtful(Workspace& event) const;
 
   /// Growing is in two steps, so that matches need not wait for the slow one.
   [[nodiscard]] bool is_crowded() const noexcept { return size_ >= slots_.size() / 4 * 3; }

@@ -7,7 +7,10 @@
 
 #include <latchbus/types.hpp>
 
+#include "filter/block.hpp"
+#include "filter/id_list.hpp"
 #include "filter/point.hpp"
+#include "filter/scale.hpp"
 
 namespace latchbus::detail {
 
@@ -21,11 +24,29 @@ struct Binding {
   std::vector<std::uint32_t> number_by_slot;
 };
 
+/// The rows of one block that an event may satisfy, a bit for each.
+struct BlockHits {
+  std::uint64_t certain;
+  std::uint32_t ids;  ///< Their offset in the `BlockStore`.
+  std::uint64_t doubtful;
+};
+
 struct Workspace {
   Binding binding;
   std::vector<PointView> values;       ///< By attribute number.
   std::vector<std::uint16_t> present;  ///< The numbers whose values are not absent.
-  std::vector<FilterId> matches;
+  IdList matches;
+  IdList doubtful;                ///< Those that a forest could neither accept nor rule out.
+  std::vector<FilterId> tangled;  ///< Those of them that may be there more than once.
+
+  std::vector<Code> codes;  ///< By attribute number, and stale for those that are absent.
+  std::vector<const Link*> squares;
+  std::vector<Link> walkers;
+  std::vector<Link> leaves;
+  std::vector<BlockHits> hits;
+
+  std::uint64_t events_until_sample = 0;
+  std::uint64_t samples = 0;
 
   std::vector<std::uint32_t> lone_filter_slots;  ///< For `Filter::matches`.
 };

@@ -1,0 +1,74 @@
+#include "filter/block_store.hpp"
+
+#include <sys/mman.h>
+
+#include <cstring>
+#include <new>
+
+#include "messages.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+constexpr std::size_t kPageBytes = 4096;
+constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
+
+std::size_t lines_for(std::size_t bytes) { return (bytes + kLineBytes - 1) / kLineBytes; }
+
+}  // namespace
+
+BlockStore::~BlockStore() {
+  if (start_ != nullptr) munmap(start_, mapped_bytes_);
+}
+
+void BlockStore::reserve(std::size_t bytes) {
+  bytes += kLineBytes;
+  if (bytes <= mapped_bytes_) return;
+  constexpr std::size_t kMostBytes = Link::kMaxLines * kLineBytes;
+  if (bytes > kMostBytes) {
+    fail(Errc::limit, "a filter index's trees cannot pass ", in_units(kMostBytes),
+         ". Remove some filters, or use a second index");
+  }
+  const std::size_t unit = bytes < kHugePageBytes ? kPageBytes : kHugePageBytes;
+  bytes = std::min((bytes + (bytes / 2) + unit - 1) / unit * unit, kMostBytes);
+  void* const start = start_ == nullptr ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
+                                        : mremap(start_, mapped_bytes_, bytes, MREMAP_MAYMOVE);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+  if (unit == kHugePageBytes) madvise(start, bytes, MADV_HUGEPAGE);
+  start_ = static_cast<std::byte*>(start);
+  mapped_bytes_ = bytes;
+}
+
+Link BlockStore::add(const BlockDraft& draft) {
+  const std::size_t lines = lines_for(draft.header.size());
+  if (const Link reused = free_by_lines_[lines]; reused.is_block()) {
+    free_by_lines_[lines] = (*this)[reused].next;
+    return write(reused.line(), lines, draft);
+  }
+  reserve((used_lines_ + lines) * kLineBytes);
+  used_lines_ += lines;
+  return write(used_lines_ - lines, lines, draft);
+}
+
+Link BlockStore::replace(Link old, const BlockDraft& draft) {
+  const std::size_t capacity_lines = (*this)[old].capacity_lines;
+  if (lines_for(draft.header.size()) <= capacity_lines) {
+    return write(old.line(), capacity_lines, draft);
+  }
+  const Link moved = add(draft);
+  new (start_ + (old.line() * kLineBytes)) Block{.next = free_by_lines_[capacity_lines]};
+  free_by_lines_[capacity_lines] = old;
+  return moved;
+}
+
+Link BlockStore::write(std::size_t line, std::size_t capacity_lines,
+                       const BlockDraft& draft) noexcept {
+  std::byte* const place = start_ + (line * kLineBytes);
+  auto* const block = new (place) Block(draft.header);
+  block->capacity_lines = static_cast<std::uint8_t>(capacity_lines);
+  std::memcpy(place + sizeof(Block), draft.body.data(), block->size() - sizeof(Block));
+  return Link::to_block(line, lines_for(sizeof(Block) + block->strips_size()));
+}
+
+}  // namespace latchbus::detail
