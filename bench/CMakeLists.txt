@@ -7,6 +7,14 @@ endif()
 add_executable(latchbus_benchmarks
   main.cpp
   targets.cpp
+  filters/change_rows.cpp
+  filters/clusters.cpp
+  filters/drift_chart.cpp
+  filters/indexed.cpp
+  filters/plain_loop.cpp
+  filters/rtree.cpp
+  filters/workload.cpp
+  filters/workload_rows.cpp
   keys/changed.cpp
   keys/get.cpp
   keys/memory.cpp
@@ -24,6 +32,7 @@ add_executable(latchbus_benchmarks
   ways/ways.cpp)
 latchbus_configure_target(latchbus_benchmarks)
 target_include_directories(latchbus_benchmarks PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(latchbus_benchmarks SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
 target_link_libraries(latchbus_benchmarks PRIVATE latchbus::latchbus benchmark::benchmark)
 
 # Each peer is optional. Without it, its rows are still listed, and say why they are skipped.

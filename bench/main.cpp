@@ -9,6 +9,7 @@
 #include <span>
 #include <string_view>
 
+#include "filters/rows.hpp"
 #include "keys/rows.hpp"
 #include "mqtt/rows.hpp"
 #include "python/rows.hpp"
@@ -23,15 +24,21 @@ namespace bench {
 namespace {
 
 constexpr std::string_view kChartOption = "--chart=";
+constexpr std::string_view kDriftChartOption = "--drift-chart=";
 
 int run(std::span<char*> arguments) {
   std::filesystem::path chart;
+  std::filesystem::path drift_chart;
   for (const std::string_view argument : arguments) {
-    if (!argument.starts_with(kChartOption)) {
-      std::cerr << "unknown option '" << argument << "': try --chart=FILE, or see --help\n";
+    if (argument.starts_with(kChartOption)) {
+      chart = argument.substr(kChartOption.size());
+    } else if (argument.starts_with(kDriftChartOption)) {
+      drift_chart = argument.substr(kDriftChartOption.size());
+    } else {
+      std::cerr << "unknown option '" << argument
+                << "': try --chart=FILE or --drift-chart=FILE, or see --help\n";
       return 2;
     }
-    chart = argument.substr(kChartOption.size());
   }
 
   const Janitor janitor;
@@ -46,6 +53,8 @@ int run(std::span<char*> arguments) {
   add_memory_rows(rows);
   add_ways_rows(rows);
   add_mqtt_rows(rows);
+  add_filter_workload_rows(rows);
+  add_filter_change_rows(rows, drift_chart);
 
   if (benchmark::RunSpecifiedBenchmarks() == 0) return 2;
   benchmark::Shutdown();

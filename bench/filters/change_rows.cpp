@@ -1,0 +1,163 @@
+// How an index keeps up when its events drift, and when its filters come and go.
+#include <deque>
+#include <string>
+
+#include "filters/drift_chart.hpp"
+#include "filters/indexed.hpp"
+#include "filters/rows.hpp"
+
+namespace bench {
+namespace {
+
+using namespace filters;
+using namespace std::chrono_literals;
+
+constexpr std::size_t kEventsToCheck = 50;
+constexpr double kChangesASecond = 10'000;
+
+double seconds_since(Clock::time_point start) { return nanoseconds(Clock::now() - start) / 1e9; }
+
+Figures measure_drift(const std::filesystem::path& chart) {
+  constexpr double kSecondsBefore = 2;
+  constexpr double kSecondsAfter = 6;
+  constexpr double kSecondsToAdapt = 3;
+  Generator first(kSparse);
+  Generator second(kSparse, Phase::second);
+  std::vector<Ranges> all = first.filters(kFilters / 2);
+  std::ranges::move(second.filters(kFilters / 2), std::back_inserter(all));
+  const std::vector<Values> before = first.events(kEvents);
+  const std::vector<Values> after = second.events(kEvents);
+
+  Indexed adaptive;
+  Indexed frozen({.adaptive = false});
+  for (Indexed* const indexed : {&frozen, &adaptive}) {
+    indexed->load(all);
+    indexed->train(before);
+  }
+
+  std::vector<DriftPoint> points;
+  Tally adaptive_whole;
+  Tally frozen_whole;
+  Samples adapted_rates;
+  Samples frozen_rates;
+  const Clock::time_point start = Clock::now();
+  for (const auto& [events, end] : {std::pair(&before, 0.0), std::pair(&after, kSecondsAfter)}) {
+    Feed adaptive_feed(adaptive, *events);
+    Feed frozen_feed(frozen, *events);
+    while (seconds_since(start) - kSecondsBefore < end) {
+      const double seconds = seconds_since(start) - kSecondsBefore;
+      const Tally adaptive_tally = adaptive_feed.run_for(100ms);
+      const Tally frozen_tally = frozen_feed.run_for(100ms);
+      points.push_back({seconds, adaptive_tally.rate(), frozen_tally.rate()});
+      adaptive_whole += adaptive_tally;
+      frozen_whole += frozen_tally;
+      if (seconds < kSecondsToAdapt) continue;
+      adapted_rates.push_back(adaptive_tally.rate());
+      frozen_rates.push_back(frozen_tally.rate());
+    }
+  }
+  const std::unique_ptr<Matcher> plain = make_plain_loop(all);
+  require_same_matches(adaptive, *plain, std::span(after).first(kEventsToCheck));
+  require_same_matches(frozen, *plain, std::span(after).first(kEventsToCheck));
+  if (!chart.empty()) write_drift_chart(points, chart);
+  return {.time_ns = 1e9 / median(adapted_rates),
+          .named = {{"adapted_a_second", median(adapted_rates)},
+                    {"frozen_a_second", median(frozen_rates)},
+                    {"x_frozen", median_ratio(adapted_rates, frozen_rates)},
+                    {"longest_match_us", adaptive_whole.longest_ns / 1e3},
+                    {"longest_frozen_match_us", frozen_whole.longest_ns / 1e3}}};
+}
+
+/// Replaces an index's oldest filters with new ones, which it parses as it goes.
+class Replacer {
+ public:
+  Replacer(latchbus::FilterIndex& index, std::span<const Ranges> replacements) : index_(index) {
+    for (latchbus::FilterId id = 0; id < index.size(); ++id) ids_.push_back(id);
+    std::ranges::transform(replacements, std::back_inserter(texts_), text_of);
+  }
+
+  [[nodiscard]] bool is_done() const { return replaced_ == texts_.size(); }
+
+  /// That is two changes.
+  void replace_one() {
+    require(index_.remove(ids_.front()), "a filter went missing");
+    ids_.pop_front();
+    ids_.push_back(index_.add(texts_.at(replaced_++)));
+  }
+
+ private:
+  latchbus::FilterIndex& index_;
+  std::deque<latchbus::FilterId> ids_;
+  std::vector<std::string> texts_;
+  std::size_t replaced_ = 0;
+};
+
+Figures measure_replacement() {
+  constexpr std::size_t kReplacedAtOnce = 500;
+  Generator first(kSparse);
+  Generator second(kSparse, Phase::second);
+  Indexed aged;
+  aged.load(first.filters(kFilters));
+  aged.train(first.events(kEvents));
+
+  const std::vector<Ranges> all = second.filters(kFilters);
+  const std::vector<Values> events = second.events(kEvents);
+  Feed feed(aged, events);
+  for (Replacer replacer(aged.index(), all); !replacer.is_done(); feed.run_for(2ms)) {
+    for (std::size_t each = 0; each < kReplacedAtOnce; ++each) replacer.replace_one();
+  }
+  aged.train(events);
+  Indexed fresh;
+  fresh.load(all);
+  fresh.train(events);
+
+  for (const Values& event : std::span(events).first(kEventsToCheck)) {
+    require(aged.match(event).size() == fresh.match(event).size(), "the two indexes disagree");
+  }
+  const auto [aged_rates, fresh_rates] = rates_in_turn(aged, fresh, events);
+  return {.time_ns = 1e9 / median(aged_rates),
+          .named = {{"percent_of_fresh", 100 * median_ratio(aged_rates, fresh_rates)}}};
+}
+
+// The matching thread makes the changes too, so their whole cost is counted. The row lasts from one
+// rebuild to the end of the next, and takes its quiet turns only while none is running.
+Figures measure_churn(const Workload& workload) {
+  Generator generator(workload);
+  Indexed indexed;
+  indexed.load(generator.filters(kFilters));
+  const std::vector<Values> events = generator.events(kEvents);
+  indexed.train(events);
+  latchbus::FilterIndex& index = indexed.index();
+  Replacer replacer(index, generator.filters(kFilters / 2));
+  index.rebuild();
+
+  Feed feed(indexed, events);
+  Tally quiet;
+  Tally churning;
+  double changes = 0;
+  for (const std::uint64_t rebuilds = index.stats().rebuilds; index.stats().rebuilds == rebuilds;) {
+    if (!index.stats().rebuilding) quiet += feed.run_for(50ms);
+    for (const double end = churning.seconds + 0.1; churning.seconds < end;) {
+      churning += feed.run_for(200us);
+      const Clock::time_point start = Clock::now();
+      for (; changes < kChangesASecond * churning.seconds; changes += 2) replacer.replace_one();
+      churning.seconds += seconds_since(start);
+    }
+  }
+  return {.time_ns = 1e9 / churning.rate(),
+          .named = {{"changes_a_second", changes / churning.seconds},
+                    {"percent_kept", 100 * churning.rate() / quiet.rate()},
+                    {"longest_match_us", churning.longest_ns / 1e3},
+                    {"longest_quiet_match_us", quiet.longest_ns / 1e3}}};
+}
+
+}  // namespace
+
+void add_filter_change_rows(Rows& rows, const std::filesystem::path& chart) {
+  rows.add("filters/drift", [chart] { return measure_drift(chart); });
+  rows.add("filters/replaced", measure_replacement);
+  rows.add("filters/churn", [] { return measure_churn(kUniform); });
+  rows.add("filters/churn_sparse", [] { return measure_churn(kSparse); });
+}
+
+}  // namespace bench

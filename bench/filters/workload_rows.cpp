@@ -1,0 +1,113 @@
+// Matching on each workload, beside the baselines; and what ten times the filters cost.
+#include <malloc.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "filters/indexed.hpp"
+#include "filters/rows.hpp"
+
+namespace bench {
+namespace {
+
+using namespace filters;
+using namespace std::chrono_literals;
+
+constexpr std::size_t kRounds = 7;
+constexpr std::size_t kEventsToCheck = 10;
+constexpr std::size_t kEventsToLearnFrom = 8192;
+
+double resident_bytes() {
+  malloc_trim(0);
+  double pages = 0;
+  std::ifstream("/proc/self/statm") >> pages >> pages;
+  return pages * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+/// Loads and trains the index, and notes what that cost.
+void prepare(Indexed& indexed, std::span<const Ranges> all, std::span<const Values> events,
+             Figures& figures) {
+  const double bytes_before = resident_bytes();
+  figures.named["load_s"] = indexed.load(all);
+  indexed.train(events);
+  figures.named["bytes_a_filter"] =
+      (resident_bytes() - bytes_before) / static_cast<double>(all.size());
+}
+
+Figures measure(const Workload& workload) {
+  Generator generator(workload);
+  const std::vector<Ranges> all = generator.filters(kFilters);
+  const std::vector<Values> events = generator.events(kEvents);
+  Figures figures;
+
+  Indexed indexed;
+  prepare(indexed, all, events, figures);
+  std::map<std::string, std::unique_ptr<Matcher>> others;
+  for (const char* const simd : {"avx2", "portable"}) {
+    auto narrower =
+        std::make_unique<Indexed>(latchbus::FilterIndexOptions{.adaptive = false}, simd);
+    if (narrower->index().stats().simd != simd) continue;
+    narrower->load(all);
+    narrower->train(events);
+    others[simd] = std::move(narrower);
+  }
+  others["plain"] = make_plain_loop(all);
+  others["clusters"] = make_clusters(all, std::span(events).first(kEventsToLearnFrom));
+  others["rtree"] = make_rtree(all);
+
+  std::map<std::string, Feed> feeds = {{"index", Feed(indexed, events)}};
+  for (const auto& [name, other] : others) {
+    require_same_matches(indexed, *other, std::span(events).last(kEventsToCheck));
+    feeds.emplace(name, Feed(*other, events));
+  }
+  std::map<std::string, Samples> rates;
+  Tally whole;
+  for (std::size_t round = 0; round < kRounds; ++round) {
+    for (auto& [name, feed] : feeds) {
+      const Tally tally = feed.run_for(100ms);
+      rates[name].push_back(tally.rate());
+      if (name == "index") whole += tally;
+    }
+  }
+
+  for (const auto& [name, samples] : rates) figures.named[name + "_a_second"] = median(samples);
+  for (const std::string baseline : {"plain", "clusters", "rtree"}) {
+    figures.named[std::string("x_") += baseline] = median_ratio(rates["index"], rates[baseline]);
+  }
+  figures.named["matches"] = whole.matches / whole.events;
+  figures.time_ns = 1e9 / median(rates["index"]);
+  return figures;
+}
+
+Figures measure_scale() {
+  Generator generator(kUniform);
+  const std::vector<Ranges> all = generator.filters(10 * kFilters);
+  const std::vector<Values> events = generator.events(kEvents);
+  Figures figures;
+  Indexed large;
+  prepare(large, all, events, figures);
+  require_same_matches(large, *make_plain_loop(all), std::span(events).last(kEventsToCheck));
+  Indexed small;
+  small.load(std::span(all).first(kFilters));
+  small.train(events);
+
+  const auto [large_rates, small_rates] = rates_in_turn(large, small, events);
+  figures.named["index_a_second"] = median(large_rates);
+  figures.named["x_time"] = median_ratio(small_rates, large_rates);
+  figures.time_ns = 1e9 / median(large_rates);
+  return figures;
+}
+
+}  // namespace
+
+void add_filter_workload_rows(Rows& rows) {
+  for (const Workload& workload : kWorkloads) {
+    rows.add(std::string("filters/") + workload.name, [&] { return measure(workload); });
+  }
+  rows.add("filters/five_million", measure_scale);
+}
+
+}  // namespace bench
