@@ -8,7 +8,7 @@ namespace latchbus::detail {
 namespace {
 
 /// The leaves and nodes may take so many times what one row for each box would.
-constexpr std::size_t kBudgetInCopies = 6;
+constexpr std::size_t kBudgetInCopies = 5;
 constexpr std::size_t kRowsNotWorthCutting = 24;
 /// A header, half a line of padding, and the node above.
 constexpr std::size_t kLeafOverheadBytes = sizeof(Block) + (kLineBytes / 2) + sizeof(Node);
