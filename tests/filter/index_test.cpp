@@ -21,6 +21,13 @@ using Ids = std::vector<FilterId>;
 
 constexpr FilterIndexOptions kByHand = {.adaptive = false};
 
+/// A sanitizer's allocator stays locked in a child that was forked while another thread was in it.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr bool kAllocatorSurvivesFork = false;
+#else
+constexpr bool kAllocatorSurvivesFork = true;
+#endif
+
 Ids sorted(std::span<const FilterId> ids) {
   Ids copy(ids.begin(), ids.end());
   std::ranges::sort(copy);
@@ -331,6 +338,9 @@ TEST(FilterIndex, AForkedChildMayUseAndDestroyItEvenInMidRebuild) {
   std::optional<FilterIndex> index(std::in_place);
   for (int round = 0; round < 6; ++round) {
     add_ladder(*index, 1000);
+    if (!kAllocatorSurvivesFork) {
+      ASSERT_TRUE(eventually([&] { return is_settled(*index); }));
+    }
     Child child([&](const Channel& /*parent*/) {
       if (kThreadsAfterFork && round % 2 == 0) {
         add_ladder(*index, 1000);

@@ -46,7 +46,7 @@ std::vector<AttributeNumber> AttributeNames::numbers_for(const ParsedFilter& fil
       if (!wanted[name]) continue;
       const auto known = numbers_.find(filter.names[name]);
       if (known == numbers_.end() && !make_new) continue;
-      numbers[name] = make_new ? number_for_new(filter.names[name])
+      numbers[name] = make_new ? number_for_new(filter.names[name], numbers.size())
                                : static_cast<AttributeNumber>(known->second);
       entries_[numbers[name]].wanted_in_call = calls_;
       wanted[name] = false;
@@ -55,9 +55,11 @@ std::vector<AttributeNumber> AttributeNames::numbers_for(const ParsedFilter& fil
   return numbers;
 }
 
-AttributeNumber AttributeNames::number_for_new(const std::string& name) {
+AttributeNumber AttributeNames::number_for_new(const std::string& name,
+                                               std::size_t names_in_filter) {
   std::size_t number = entries_.size();
-  if (entries_.size() > (2 * in_use_) + kIdleNames || entries_.size() == kMaxIndexAttributes) {
+  if (entries_.size() > (2 * (in_use_ + names_in_filter)) + kIdleNames ||
+      entries_.size() == kMaxIndexAttributes) {
     for (std::size_t tried = 0; tried < entries_.size() && number == entries_.size(); ++tried) {
       reuse_cursor_ = (reuse_cursor_ + 1) % entries_.size();
       const Entry& entry = entries_[reuse_cursor_];

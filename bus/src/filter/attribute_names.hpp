@@ -47,7 +47,7 @@ class AttributeNames {
     std::array<std::size_t, 3> terms_by_kind{};  ///< By the bit of `Kinds`.
   };
 
-  AttributeNumber number_for_new(const std::string& name);
+  AttributeNumber number_for_new(const std::string& name, std::size_t names_in_filter);
   void count(const Record& record, std::size_t change) noexcept;
   void bind(EventState& event) const;
 

@@ -128,9 +128,8 @@ void Lexer::read_number() {
 
 PointView Lexer::integer_from(std::string_view digits, int base, bool negative) const {
   std::uint64_t magnitude = 0;
-  const char* const end = digits.data() + digits.size();
-  const auto [stop, error] = std::from_chars(digits.data(), end, magnitude, base);
-  if (stop != end || digits.empty()) fail_at(token_.position, "this is not a number");
+  const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), magnitude, base);
+  if (stop != digits.end() || digits.empty()) fail_at(token_.position, "this is not a number");
   if (error != std::errc() || (negative && magnitude > std::uint64_t{1} << 63)) {
     fail_at(token_.position, "this integer does not fit in 64 bits. Add '.0' to make it a double");
   }
@@ -141,9 +140,8 @@ PointView Lexer::integer_from(std::string_view digits, int base, bool negative) 
 PointView Lexer::double_from(std::string_view digits, bool negative) const {
   double magnitude = std::numeric_limits<double>::infinity();
   if (!equal_in_any_case(digits, "inf")) {
-    const char* const end = digits.data() + digits.size();
-    const auto [stop, error] = std::from_chars(digits.data(), end, magnitude);
-    if (stop != end || starts_a_name(digits.front())) {
+    const auto [stop, error] = std::from_chars(digits.begin(), digits.end(), magnitude);
+    if (stop != digits.end() || starts_a_name(digits.front())) {
       fail_at(token_.position, "this is not a number");
     }
     if (error != std::errc()) fail_at(token_.position, "this number is beyond a double's range");

@@ -16,7 +16,7 @@ void RecordTable::test_doubtful(Workspace& event) const {
   const std::span<const FilterId> ids = event.doubtful.ids();
   event.tangled.clear();
   FilterId* end = event.matches.room_for(ids.size());
-  for (const FilterId id : ids) __builtin_prefetch(&slots_[slot_of(id)]);
+  for (const FilterId id : ids) __builtin_prefetch(static_cast<const void*>(&slots_[slot_of(id)]));
   for (std::size_t at = 0; at < ids.size() + kLead; ++at) {
     if (at < ids.size()) {
       const auto* const bytes = reinterpret_cast<const std::byte*>(slots_[slot_of(ids[at])]);
