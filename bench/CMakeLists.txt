@@ -25,6 +25,7 @@ add_executable(latchbus_benchmarks
   round_trip/latchbus_rows.cpp
   round_trip/measure.cpp
   round_trip/socket_rows.cpp
+  streams/rows.cpp
   support/process.cpp
   support/rows.cpp
   support/scratch.cpp
@@ -48,7 +49,7 @@ find_path(HIREDIS_INCLUDE_DIR hiredis/hiredis.h)
 find_library(HIREDIS_LIBRARY hiredis)
 if(HIREDIS_INCLUDE_DIR AND HIREDIS_LIBRARY)
   set(hiredis_found TRUE)
-  target_sources(latchbus_benchmarks PRIVATE keys/redis.cpp)
+  target_sources(latchbus_benchmarks PRIVATE keys/redis.cpp streams/redis_queue.cpp)
   target_include_directories(latchbus_benchmarks SYSTEM PRIVATE ${HIREDIS_INCLUDE_DIR})
   target_link_libraries(latchbus_benchmarks PRIVATE ${HIREDIS_LIBRARY})
 else()
@@ -59,7 +60,7 @@ find_path(LMDB_INCLUDE_DIR lmdb.h)
 find_library(LMDB_LIBRARY lmdb)
 if(LMDB_INCLUDE_DIR AND LMDB_LIBRARY)
   set(lmdb_found TRUE)
-  target_sources(latchbus_benchmarks PRIVATE keys/lmdb.cpp)
+  target_sources(latchbus_benchmarks PRIVATE keys/lmdb.cpp streams/lmdb_log.cpp)
   target_include_directories(latchbus_benchmarks SYSTEM PRIVATE ${LMDB_INCLUDE_DIR})
   target_link_libraries(latchbus_benchmarks PRIVATE ${LMDB_LIBRARY})
 else()

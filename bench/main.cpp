@@ -14,6 +14,7 @@
 #include "mqtt/rows.hpp"
 #include "python/rows.hpp"
 #include "round_trip/rows.hpp"
+#include "streams/rows.hpp"
 #include "support/rows.hpp"
 #include "support/scratch.hpp"
 #include "targets.hpp"
@@ -55,6 +56,7 @@ int run(std::span<char*> arguments) {
   add_mqtt_rows(rows);
   add_filter_workload_rows(rows);
   add_filter_change_rows(rows, drift_chart);
+  add_stream_rows(rows);
 
   if (benchmark::RunSpecifiedBenchmarks() == 0) return 2;
   benchmark::Shutdown();

@@ -82,6 +82,12 @@ constexpr auto kTargets = std::to_array<Target>({
     {"Filters, 10,000 changes a second, % kept", Side::at_least, 90, "filters/churn",
      "percent_kept"},
     {"  the same, with sparse events", Side::at_least, 90, "filters/churn_sparse", "percent_kept"},
+    {"Publishing into a stream, times LMDB's rate", Side::at_least, 5, "streams/publish", "x_lmdb"},
+    {"Sync::always, times a bare fdatasync", Side::at_most, 1.2, "streams/sync_always", "x_bare"},
+    {"  eight publishers, times one's rate", Side::at_least, 4, "streams/sync_always",
+     "eight_x_one"},
+    {"Two workers, times Redis's rate", Side::at_least, 20, "streams/workers", "x_redis"},
+    {"Reopening 10 GiB, times 100 MiB", Side::at_most, 2, "streams/reopen", "x_100MiB"},
 });
 
 std::string text_of(double number) {

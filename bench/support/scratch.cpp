@@ -47,9 +47,9 @@ pid_t start_janitor() {
   return pid;
 }
 
-std::filesystem::path make_directory() {
-  const char* chosen = ::secure_getenv("LATCHBUS_DIR");
-  const std::filesystem::path parent = chosen != nullptr && *chosen != '\0' ? chosen : "/dev/shm";
+std::filesystem::path make_directory(const char* variable, const char* otherwise) {
+  const char* chosen = ::secure_getenv(variable);
+  const std::filesystem::path parent = chosen != nullptr && *chosen != '\0' ? chosen : otherwise;
   std::string path = std::filesystem::absolute(parent / "latchbus-bench-XXXXXX");
   if (::mkdtemp(path.data()) == nullptr) {
     throw std::system_error(errno, std::generic_category(), "cannot create " + path);
@@ -70,7 +70,14 @@ void Janitor::remove_at_end(const std::filesystem::path& path) {
   checked(::write(pipe_to_janitor().number(), path.c_str(), path.native().size() + 1), "write");
 }
 
-Scratch::Scratch() : path_(make_directory()) { Janitor::remove_at_end(path_); }
+Scratch::Scratch(const char* variable, const char* otherwise)
+    : path_(make_directory(variable, otherwise)) {
+  Janitor::remove_at_end(path_);
+}
+
+Scratch::Scratch() : Scratch("LATCHBUS_DIR", "/dev/shm") {}
+
+Scratch Scratch::on_disk() { return {"LATCHBUS_BENCH_DISK", "/var/tmp"}; }
 
 Scratch::~Scratch() {
   std::error_code ignored;

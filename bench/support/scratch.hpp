@@ -29,6 +29,8 @@ class Janitor {
 class Scratch {
  public:
   Scratch();
+  /// Or on a disk: under `$LATCHBUS_BENCH_DISK`, or else /var/tmp.
+  static Scratch on_disk();
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch();
@@ -41,6 +43,8 @@ class Scratch {
   }
 
  private:
+  Scratch(const char* variable, const char* otherwise);
+
   std::filesystem::path path_;
 };
 
