@@ -26,6 +26,8 @@ Attachment::Attachment(std::string_view name, const BusOptions& options)
 Attachment::~Attachment() {
   housekeeper_.reset();
   store_keeper_.reset();
+  disk.pages.set_server({});
+  page_keeper_.reset();
   keep_store_finally(*this);
   const auto no_forks = ProcessList<Attachment>::lock();
   std::erase(ProcessList<Attachment>::members(), this);
@@ -51,7 +53,7 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOpt
   attach_store(*bus, options);
   if (options.housekeeping_thread) {
     bus->has_housekeeper_ = true;
-    bus->start_store_keeper();
+    bus->start_store_threads();
     bus->housekeeper_.emplace("latchbus", [&self = *bus] { return self.patrol(); });
   }
   return bus;
@@ -59,13 +61,18 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOpt
 
 Duration Attachment::patrol() {
   if (usability() != Status::done || take_turn(*this)) maintain(*this);
-  start_store_keeper();
+  start_store_threads();
   return kPatrolInterval;
 }
 
-void Attachment::start_store_keeper() {
-  if (store_keeper_ || disk.control() == nullptr) return;
-  store_keeper_.emplace("latchbus-store", [this] { return keep_store(*this); });
+void Attachment::start_store_threads() {
+  if (page_keeper_ || disk.control() == nullptr) return;
+  if (!store_keeper_) store_keeper_.emplace("latchbus-store", [this] { return keep_store(*this); });
+  page_keeper_.emplace("latchbus-pages", [this] {
+    disk.pages.serve();
+    return std::chrono::hours(24);
+  });
+  disk.pages.set_server([this] { page_keeper_->nudge(); });
 }
 
 void Attachment::withdraw_all_removed() {

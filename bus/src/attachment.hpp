@@ -61,7 +61,7 @@ class Attachment : public std::enable_shared_from_this<Attachment> {
   void require_sound_header() const;
   void preallocate(std::size_t bytes) const;
   Duration patrol();
-  void start_store_keeper();
+  void start_store_threads();
 
   bool forked_ = false;
 
@@ -78,7 +78,9 @@ class Attachment : public std::enable_shared_from_this<Attachment> {
  private:
   bool has_housekeeper_ = false;
   std::optional<Housekeeper> housekeeper_;
-  std::optional<Housekeeper> store_keeper_;  // Started by the housekeeper, if not before it.
+  // For a bus with a store. The housekeeper starts these, if the store comes later.
+  std::optional<Housekeeper> store_keeper_;
+  std::optional<Housekeeper> page_keeper_;
 };
 
 /// The usable attachment behind a handle.

@@ -188,15 +188,25 @@ Housekeeper::~Housekeeper() {
     const std::lock_guard lock(mutex_);
     stopping_ = true;
   }
-  stop_requested_.notify_one();
+  roused_.notify_one();
   pthread_join(thread_, nullptr);
+}
+
+void Housekeeper::nudge() {
+  {
+    const std::lock_guard lock(mutex_);
+    nudged_ = true;
+  }
+  roused_.notify_one();
 }
 
 void Housekeeper::run() noexcept {
   pthread_setname_np(pthread_self(), name_);
   std::unique_lock lock(mutex_);
-  for (Duration rest = kPatrolInterval;
-       !stop_requested_.wait_for(lock, rest, [this] { return stopping_; });) {
+  for (Duration rest = kPatrolInterval;;) {
+    roused_.wait_for(lock, rest, [this] { return stopping_ || nudged_; });
+    if (stopping_) return;
+    nudged_ = false;
     lock.unlock();  // Rounds may follow with no rest between.
     try {
       rest = round_();

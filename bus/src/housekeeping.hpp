@@ -41,13 +41,17 @@ class Housekeeper {
   Housekeeper& operator=(const Housekeeper&) = delete;
   ~Housekeeper();
 
+  /// Ends its sleep, or else its next one.
+  void nudge();
+
  private:
   void run() noexcept;
 
   const char* name_;
   std::function<Duration()> round_;
   std::mutex mutex_;
-  std::condition_variable stop_requested_;
+  std::condition_variable roused_;
+  bool nudged_ = false;
   bool stopping_ = false;
   pthread_t thread_{};
 };

@@ -161,6 +161,10 @@ bool Mapping::prepare_for_writing(std::size_t from, std::size_t to) const noexce
          errno != EFAULT;
 }
 
+void Mapping::prefer_single_pages() const noexcept {
+  madvise(base_, region_->get_size(), MADV_RANDOM);
+}
+
 void Mapping::populate(std::size_t size) const noexcept {
   if (madvise(base_, size, MADV_POPULATE_WRITE) == 0) return;
   // Before Linux 5.14. On tmpfs a read maps the page for writing too.

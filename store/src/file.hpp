@@ -74,6 +74,8 @@ class Mapping {
   void populate(std::size_t size) const noexcept;
   /// The same for a stretch of a file on disk. False if writing there would raise a signal.
   [[nodiscard]] bool prepare_for_writing(std::size_t from, std::size_t to) const noexcept;
+  /// Has the kernel cache what is faulted in from now on a page at a time, with no reading ahead.
+  void prefer_single_pages() const noexcept;
   /// Asks for the whole huge pages between two offsets to be made so. The kernel may decline.
   void prefer_huge_pages(std::size_t from, std::size_t to) const noexcept;
 

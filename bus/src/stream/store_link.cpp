@@ -23,7 +23,7 @@ Archive& StoreLink::open_usual() {
 Archive& StoreLink::open_at(StoreControl& control, const std::filesystem::path& path) {
   const std::lock_guard lock(mutex_);
   if (!archive_) {
-    archive_ = std::make_unique<Archive>(segment_, control, path, lock_timeout_);
+    archive_ = std::make_unique<Archive>(segment_, control, path, lock_timeout_, pages);
     opened_.store(archive_.get(), kRelease);  // [archive] Pairs with the acquire in `archive`.
   }
   return *archive_;

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "disk/page_queue.hpp"
 #include "disk/store_control.hpp"
 
 namespace latchbus::detail {
@@ -36,6 +37,7 @@ class StoreLink {
 
   /// Whether this attachment has appended to the log of stored keys.
   std::atomic<bool> stores_keys = false;
+  PageQueue pages;
 
  private:
   Archive& open_usual();

@@ -25,10 +25,11 @@ Disk open_own_store(const Segment& segment, const StoreControl& control,
 }  // namespace
 
 Archive::Archive(const Segment& segment, StoreControl& control, const std::filesystem::path& path,
-                 Duration lock_timeout)
+                 Duration lock_timeout, PageQueue& pages)
     : control_(control),
       disk_(open_own_store(segment, control, path)),
-      lock_(StoreLock::share(disk_, segment, lock_timeout)) {}
+      lock_(StoreLock::share(disk_, segment, lock_timeout)),
+      pages_(pages) {}
 
 std::shared_ptr<const Catalog> Archive::catalog() {
   const std::lock_guard lock(mutex_);

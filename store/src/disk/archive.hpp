@@ -8,6 +8,7 @@
 #include <latchbus/describe.hpp>
 
 #include "disk/log_writer.hpp"
+#include "disk/page_queue.hpp"
 #include "disk/store_lock.hpp"
 
 namespace latchbus::detail {
@@ -16,11 +17,12 @@ class Archive {
  public:
   /// `path` is where this process finds the directory. Throws if it is not the bus's own.
   Archive(const Segment& segment, StoreControl& control, const std::filesystem::path& path,
-          Duration lock_timeout);
+          Duration lock_timeout, PageQueue& pages);
 
   [[nodiscard]] StoreControl& control() const noexcept { return control_; }
   [[nodiscard]] const Disk& disk() const noexcept { return disk_; }
   [[nodiscard]] const StoreLock& lock() const noexcept { return lock_; }
+  [[nodiscard]] PageQueue& pages() const noexcept { return pages_; }
 
   /// As of some moment during the call.
   [[nodiscard]] std::shared_ptr<const Catalog> catalog();
@@ -44,6 +46,7 @@ class Archive {
   StoreControl& control_;
   Disk disk_;
   StoreLock lock_;
+  PageQueue& pages_;
 
   std::mutex mutex_;  // For the next three.
   std::uint64_t catalog_version_ = 0;

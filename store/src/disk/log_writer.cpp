@@ -14,6 +14,9 @@ constexpr std::size_t kLeastGrowthBytes = std::size_t{60} << 10;
 constexpr std::size_t kMostGrowthBytes = std::size_t{4} << 20;
 /// Mapping pages in runs costs far less than a fault for each.
 constexpr std::size_t kReadyAheadBytes = std::size_t{256} << 10;
+/// A writer that uses up such a run this soon has more got ready for it, this far ahead.
+constexpr std::uint64_t kBusyGapNs = 10'000'000;
+constexpr std::size_t kHeadStartBytes = std::size_t{4} << 20;
 
 }  // namespace
 
@@ -27,7 +30,7 @@ void LogWriter::open_active(std::size_t least_mapped_bytes) {
   if (!opened) files.disk().fail_damaged(files.segment_name(active), "it was deleted while in use");
   if (!opened->has_sound_header()) opened->fail_damaged({active});
   segment_ = std::move(opened);
-  ready_ = 0;
+  ready_ = requested_ = 0;
 }
 
 void LogWriter::switch_to(LogSegment segment) noexcept {
@@ -35,7 +38,7 @@ void LogWriter::switch_to(LogSegment segment) noexcept {
   slot_.allocated.store(sizeof(SegmentHeader), kRelaxed);
   slot_.segment.store(segment.first());
   segment_ = std::move(segment);
-  ready_ = 0;
+  ready_ = requested_ = 0;
 }
 
 void LogWriter::start_segment() {
@@ -59,19 +62,17 @@ std::size_t LogWriter::allowance(std::size_t needed, std::size_t wanted) {
   return 0;
 }
 
-void LogWriter::grow_to(std::size_t end) {
+void LogWriter::grow(std::size_t needed, std::size_t wanted) {
   const std::size_t from = slot_.allocated.load(kRelaxed);
-  const std::size_t ahead = from + std::clamp(from, kLeastGrowthBytes, kMostGrowthBytes);
-  const std::size_t wanted =
-      std::max(end, std::min(round_up(ahead, kPageBytes), segment_->capacity()));
-  std::size_t to = from + allowance(end - from, wanted - from);
-  if (to < end) {
+  needed = std::max(needed, from);
+  std::size_t to = from + allowance(needed - from, std::max(needed, wanted) - from);
+  if (to < needed) {
     fail(Errc::full, log_->describe(), " is full: it has ", in_units(slot_.max_bytes.load()),
          " of messages that are not all acknowledged. Let its durables catch up, delete those ",
          "that are not wanted, or raise max_bytes");
   }
   int error = segment_->file().grow(from, to);
-  if (error != 0 && to != end) error = segment_->file().grow(from, to = end);
+  if (error != 0 && to != needed) error = segment_->file().grow(from, to = needed);
   if (error != 0) log_->files().disk().fail_on(error, "extend", segment_->name());
   slot_.allocated.store(to, kRelaxed);
 }
@@ -87,16 +88,35 @@ void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes) {
   }
   open_active(0);
   // A segment that was begun under a higher setting ends by the present one.
-  const std::size_t capacity = std::min(segment_->capacity(), slot_.segment_bytes.load());
-  if (end_from(slot_.position.load(kRelaxed)) > capacity) start_segment();
+  const auto present_capacity = [&] {
+    return std::min(segment_->capacity(), slot_.segment_bytes.load());
+  };
+  if (end_from(slot_.position.load(kRelaxed)) > present_capacity()) start_segment();
 
   const std::size_t position = slot_.position.load(kRelaxed);
   const std::size_t end = end_from(position);
   open_active(end);
-  if (end > slot_.allocated.load(kRelaxed)) grow_to(end);
-  const std::size_t ahead = std::min({position + kReadyAheadBytes, segment_->capacity(),
-                                      slot_.segment_bytes.load(), slot_.allocated.load(kRelaxed)});
-  const std::size_t ready = std::max(end, ahead);
+  const std::size_t capacity = std::max(end, present_capacity());
+  const std::uint64_t now = now_ns();
+  // A sync writes a run of pages whole if the kernel has cached it as one. So a log that is synced
+  // at each record maps all that it has allocated, page by page, before a reader can.
+  const bool syncs_each = slot_.syncs_always.load(kRelaxed) != 0 || slot_.crowd.load(kRelaxed) != 0;
+  const bool is_busy = !syncs_each && now - std::exchange(made_room_ns_, now) < kBusyGapNs &&
+                       ready_ >= kReadyAheadBytes;
+  if (syncs_each) segment_->mapping()->prefer_single_pages();
+
+  const std::size_t wanted = std::min(end + (is_busy ? kHeadStartBytes : 0), capacity);
+  if (const std::size_t size = slot_.allocated.load(kRelaxed); wanted > size) {
+    const std::size_t step =
+        std::clamp(size, kLeastGrowthBytes, syncs_each ? kReadyAheadBytes : kMostGrowthBytes);
+    grow(end, std::min(round_up(std::max(wanted, size + step), kPageBytes), capacity));
+  }
+  const std::size_t usable = std::min(capacity, slot_.allocated.load(kRelaxed));
+  const std::size_t ready = std::min(std::max(end, position + kReadyAheadBytes), usable);
+  if (is_busy && usable > std::max(ready, requested_)) {
+    archive_.pages().request(segment_->mapping(), std::max(ready, requested_), usable);
+    requested_ = usable;
+  }
   if (!segment_->mapping()->prepare_for_writing(std::max(position, ready_), ready)) {
     log_->files().disk().fail_on(EIO, "get a page of", segment_->name());
   }
@@ -105,7 +125,7 @@ void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes) {
 
 void LogWriter::find_end() {
   segment_.reset();  // Its one record may be larger than what we have mapped.
-  ready_ = 0;
+  ready_ = requested_ = 0;
   open_active(0);
   const Offset known = slot_.last.load(kRelaxed);
   Place end = segment_->mark_before(known + 1);

@@ -53,7 +53,8 @@ class LogWriter {
   void make_room(std::size_t key_bytes, std::size_t value_bytes);
   void open_active(std::size_t least_mapped_bytes);
   void switch_to(LogSegment segment) noexcept;
-  void grow_to(std::size_t end);
+  /// Makes the file at least `needed` bytes long, and as near to `wanted` as there is room for.
+  void grow(std::size_t needed, std::size_t wanted);
   /// How many bytes the files may grow by, if that is at least `needed`. It drops what it must.
   std::size_t allowance(std::size_t needed, std::size_t wanted);
 
@@ -61,7 +62,9 @@ class LogWriter {
   std::shared_ptr<const Log> log_;
   LogSlot& slot_;
   std::optional<LogSegment> segment_;
-  std::size_t ready_ = 0;  // Up to here `segment_` is allocated, and its pages are mapped.
+  std::size_t ready_ = 0;      // Up to here `segment_` is allocated, and its pages are mapped.
+  std::size_t requested_ = 0;  // Up to here another thread has been asked to map them.
+  std::uint64_t made_room_ns_ = 0;
 };
 
 }  // namespace latchbus::detail

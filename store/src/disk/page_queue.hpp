@@ -1,0 +1,56 @@
+// Stretches of logs that a fast publisher is about to write, for another thread to get ready. The
+// kernel must find and zero each new page of a file, which costs more than the rest of a publish.
+// It is only ever a head start: a publisher readies whatever it finds unready.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "file.hpp"
+
+namespace latchbus::detail {
+
+class PageQueue {
+ public:
+  /// `notify` should lead to a call of `serve`. With none, nothing is queued.
+  void set_server(std::function<void()> notify) {
+    const std::lock_guard lock(mutex_);
+    notify_ = std::move(notify);
+  }
+
+  /// The file must be that long.
+  void request(const std::shared_ptr<const Mapping>& mapping, std::size_t from, std::size_t to) {
+    const std::lock_guard lock(mutex_);
+    if (!notify_ || requests_.size() >= kMostRequests) return;
+    requests_.push_back({mapping, from, to});
+    notify_();
+  }
+
+  void serve() {
+    std::unique_lock lock(mutex_);
+    const std::vector<Request> taken = std::exchange(requests_, {});
+    lock.unlock();
+    for (const Request& each : taken) {
+      if (const std::shared_ptr<const Mapping> mapping = each.mapping.lock()) {
+        static_cast<void>(mapping->prepare_for_writing(each.from, each.to));
+      }
+    }
+  }
+
+ private:
+  static constexpr std::size_t kMostRequests = 64;
+
+  struct Request {
+    std::weak_ptr<const Mapping> mapping;
+    std::size_t from;
+    std::size_t to;
+  };
+
+  std::mutex mutex_;
+  std::function<void()> notify_;
+  std::vector<Request> requests_;
+};
+
+}  // namespace latchbus::detail
