@@ -9,11 +9,13 @@ namespace latchbus::detail {
 namespace {
 
 constexpr std::size_t kMostLists = 1024;
+constexpr std::size_t kLeastIndexed = 128;
 
 }  // namespace
 
 Selector::Selector(const Subscription& subscription)
     : subscription_(subscription),
+      index_({.adaptive = subscription.bus().has_housekeeper()}),
       content_(subscription.bus(), [this](const Schema& schema) { index_.check(schema); }) {
   if (const std::string& where = subscription.options().where; where.empty()) {
     filtered_since_ = Clock::time_point::max();
@@ -52,6 +54,12 @@ FilterId Selector::add(const Filter& filter) {
   const Clock::time_point now = Clock::now();
   const FilterId id = index_.add(filter);
   additions_.push_back({now, id});
+  // A program that wants no threads gets its index built here, each time that it has doubled.
+  if (!subscription_.bus().has_housekeeper() &&
+      ++added_since_build_ >= std::max(kLeastIndexed, index_.size() / 2)) {
+    index_.rebuild();
+    added_since_build_ = 0;
+  }
   filtered_since_ = std::min(filtered_since_, now);
   if (few_ids_.size() < Screens::kMostFilters) {
     few_ids_.push_back(id);

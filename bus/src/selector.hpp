@@ -44,6 +44,7 @@ class Selector {
 
   const Subscription& subscription_;
   FilterIndex index_;
+  std::size_t added_since_build_ = 0;
   ContentReader content_;
   std::uint32_t known_type_count_ = 0;  // The bus's, when the keys were last looked at.
 

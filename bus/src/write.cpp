@@ -50,8 +50,10 @@ bool Patience::allows_retry(const Outcome& outcome) {
     case Status::setup_locked:
       return (locks_.sleeping() && has_died()) || locks_.wait();
     case Status::log_locked:
-      if (locks_.sleeping() && has_died()) release_orphaned_logs(bus_);
-      return locks_.wait();
+      if (!locks_.sleeping() || !has_died()) return locks_.wait();
+      release_orphaned_logs(bus_);
+      // The log should now be free, which is worth a try even if the time is up.
+      return !std::exchange(cleaned_, true) || locks_.wait();
     case Status::exclusive:
       return has_died();
     case Status::queue_full:

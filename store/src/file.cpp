@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -77,7 +78,22 @@ File& File::operator=(File&& other) noexcept {
 
 struct stat File::status() const noexcept {
   struct stat found{};
-  fstat(descriptor_, &found);
+  // Once a file's times have been asked for, the kernel stamps its next write finely, and the sync
+  // after that must write the inode too. So they are left out, where the kernel allows.
+  constexpr unsigned kWanted = STATX_BASIC_STATS & ~(STATX_ATIME | STATX_MTIME | STATX_CTIME);
+  struct statx fields{};
+  if (descriptor_ < 0 || statx(descriptor_, "", AT_EMPTY_PATH, kWanted, &fields) != 0) {
+    fstat(descriptor_, &found);
+    return found;
+  }
+  found.st_dev = makedev(fields.stx_dev_major, fields.stx_dev_minor);
+  found.st_ino = fields.stx_ino;
+  found.st_mode = fields.stx_mode;
+  found.st_nlink = fields.stx_nlink;
+  found.st_uid = fields.stx_uid;
+  found.st_gid = fields.stx_gid;
+  found.st_size = static_cast<off_t>(fields.stx_size);
+  found.st_blocks = static_cast<blkcnt_t>(fields.stx_blocks);
   return found;
 }
 

@@ -247,6 +247,20 @@ TEST(FilterFields, ThatALaterTypeLacksAreReportedOnceAndLoseNothing) {
   EXPECT_EQ(batched.try_next(batch), 0);
 }
 
+TEST(FilteredWaits, ABusWithNoHousekeepingThreadStartsNoneForItsFilters) {
+  const auto threads = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
+  ScratchBus bus({.housekeeping_thread = false});
+  const auto before = threads();
+  Subscriber subscriber = bus->subscribe("#", {.where = "false"});
+  for (int price = 1; price <= 1000; ++price)
+    subscriber.add_filter("price == " + std::to_string(price));
+  bus->publisher<Tick>("k").publish(intel_at(700));
+  EXPECT_THAT(ids_of(subscriber.try_next().value()), ElementsAre(700));
+  EXPECT_LE(threads(), before);
+}
+
 TEST(FilteredWaits, AFloodThatMatchesNothingDoesNotKeepNextFromReturning) {
   ScratchBus bus;
   Subscriber subscriber = bus->subscribe("#", {.where = "price < 0"});
