@@ -97,14 +97,14 @@ Administration::Administration(Attachment& bus, Duration timeout)
   if (control_.unsettled.load() != 0) {
     // The dead may have routed keys to the log before their values were in it.
     control_.compaction_wanted.fetch_add(1);
-    settle("#");
+    settle_unfinished();
   }
   catalog_ = *archive_.catalog();
 }
 
 Administration::~Administration() {
   try {
-    if (control_.unsettled.load() != 0) settle("#");
+    if (control_.unsettled.load() != 0) settle_unfinished();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next one tries again.
   }
 }
@@ -139,6 +139,13 @@ StoredLog& Administration::add_log(std::string_view name, const StreamOptions& o
   StoredLog& log = catalog.logs.emplace_back(catalog.next_id++, std::string(name), options);
   create_log(archive_.disk(), catalog, log);
   return log;
+}
+
+void Administration::settle_unfinished() {
+  // The catalog may have been replaced and its name not synced. Were we to delete files or promise
+  // anything by it now, a power cut could bring back the last one.
+  archive_.disk().sync_directory("");
+  settle("#");
 }
 
 // It follows one change at a time, so no slot is reused while a key's route still names it.

@@ -36,6 +36,8 @@ class Administration {
 
  private:
   void settle(std::string_view pattern);
+  /// After a change that failed, or that a death cut short.
+  void settle_unfinished();
   [[nodiscard]] LogNumber free_slot() const;
 
   Attachment& bus_;

@@ -1,6 +1,7 @@
 #include "stream/adoption.hpp"
 
 #include "disk/ack_table.hpp"
+#include "disk/store_clock.hpp"
 #include "disk/stored_types.hpp"
 #include "expiry.hpp"
 #include "messages.hpp"
@@ -52,13 +53,6 @@ Moment recover_logs(StoreControl& control, const Disk& disk, const Catalog& cata
   return newest;
 }
 
-/// The store's clock goes on from its newest record by what the wall clock says has passed since,
-/// and never back. From here on it follows the monotonic clock.
-std::uint64_t clock_shift_after(const Moment& newest) {
-  const std::int64_t passed = std::max<std::int64_t>(wall_now_ns() - newest.wall_ns, 0);
-  return newest.time_ns + static_cast<std::uint64_t>(passed) - now_ns();
-}
-
 void restore_rules(Attachment& bus, const Catalog& catalog) {
   if (catalog.rules.empty()) return;
   in_setup(bus, {"the stored rules"},
@@ -70,6 +64,9 @@ void adopt(Attachment& bus, const fs::path& path) {
   const Segment& segment = bus.store.segment;
   Disk::make(path, segment.directory().group());
   const Disk disk(path, segment.directory().group());
+  // This throws at a store that we could never use, before we make it ours.
+  bool whole = true;
+  Catalog::read_either_copy(disk, whole);
   Attachment::withdraw_all_removed();
   const StoreLock lock = StoreLock::take(disk, &segment, bus.lock_timeout);
   const std::optional<Catalog> found = Catalog::read(disk);
@@ -85,7 +82,9 @@ void adopt(Attachment& bus, const fs::path& path) {
   control.inode.store(directory.st_ino);
   path.native().copy(control.path.data(), control.path.size() - 1);
   control.sync_interval_ns.store(kUsualSyncInterval.count());
-  control.clock_shift_ns.store(clock_shift_after(recover_logs(control, disk, catalog)));
+  const Moment newest = recover_logs(control, disk, catalog);
+  const std::uint64_t bus_time_ns = now_ns();
+  control.clock_shift_ns.store(resume_clock(disk, newest, wall_now_ns()) - bus_time_ns);
 
   lock.release();  // The file names this bus now, which keeps others out.
   Archive& archive = bus.disk.open_at(control, path);

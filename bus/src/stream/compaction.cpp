@@ -113,6 +113,8 @@ void compact_if_due(Attachment& bus) {
   const bool bloated = bus.disk.stores_keys.load(kRelaxed) &&
                        control.kept_key_bytes.load(kRelaxed) > 2 * live + kSlackBytes;
   if (!bloated && control.compaction_wanted.load() == 0) return;
+  // Stored keys may not all be routed yet, and those that are not would be left out.
+  if (control.unsettled.load() != 0) return;
   const ParticipantId other = control.compactor.load();
   if ((other != 0 && !bus.store.participants.is_gone(other)) ||
       !has_room_for(archive.disk(), live) || !replace_if(control.compactor, other, bus.self())) {

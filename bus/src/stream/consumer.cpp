@@ -200,7 +200,17 @@ bool Consumer::deliver(Offset offset, Standing before, Standing held, Message& i
     counts.lost.fetch_add(1);
     ++missed_;
   } else if (max_deliveries != 0 && before.deliveries() >= max_deliveries) {
-    send_to_dead_letters(*record);
+    try {
+      send_to_dead_letters(*record);
+    } catch (const Error&) {
+      // It waits out its deadline, or every call would fail at it and reach no other message.
+      const Standing waiting = before.then(Standing::kHeld);
+      if (ledger_->acks().change(offset, held, waiting)) {
+        ledger_->acks().set_deadline(offset, waiting,
+                                     ledger_->deadline_after(*durable_.options.ack_wait));
+      }
+      throw;
+    }
     counts.dead_letters.fetch_add(1);
   } else {
     MessageBuilder::build(bus_, cursor_, *record, offset, missed_, into);

@@ -1,8 +1,11 @@
 #include "stream/inspection.hpp"
 
+#include <unordered_set>
+
 #include "disk/ack_table.hpp"
 #include "disk/archive.hpp"
 #include "disk/log_cursor.hpp"
+#include "disk/stored_types.hpp"
 #include "messages.hpp"
 
 namespace latchbus::detail {
@@ -11,9 +14,13 @@ namespace {
 void inspect_log(Archive& archive, const Log& log) {
   log.require_healthy();
   LogCursor cursor(log.files());
+  std::unordered_set<TypeTag> types;
   const Offset last = log.last();
   for (Offset offset = log.first(); offset <= last; offset = std::max(offset + 1, log.first())) {
-    log.read(cursor, offset);
+    const Record* const record = log.read(cursor, offset);
+    if (record != nullptr && record->type != 0 && types.insert(record->type).second) {
+      load_named_type(archive.disk(), record->type);
+    }
   }
   const std::shared_ptr<const Catalog> catalog = archive.catalog();
   const StoredLog& stored = stored_form_of(log, *catalog);
@@ -24,25 +31,36 @@ void inspect_log(Archive& archive, const Log& log) {
   }
 }
 
+/// Runs one inspection, and reports what it throws.
+template <class Inspect>
+void report_on(const char* subject, Attachment& bus, CheckReport& report, Inspect&& inspect) {
+  const Word& catalog_version = bus.disk.control()->catalog_version;
+  const std::uint64_t version = catalog_version.load();
+  try {
+    inspect(bus.disk.archive());
+  } catch (const Error& error) {
+    const bool is_damage = (error.code() == Errc::damaged || error.code() == Errc::io) &&
+                           catalog_version.load() == version;
+    if (is_damage) {
+      report.damage.emplace_back(error.what());
+    } else {
+      report.unchecked.push_back(join(subject, ", since ", error.what()));
+    }
+  }
+}
+
 }  // namespace
 
 void inspect_store(Attachment& bus, CheckReport& report) {
   const StoreControl* const control = bus.disk.control();
-  for (LogNumber number = 0; control != nullptr && number < control->log_limit.load(); ++number) {
-    const std::uint64_t version = control->catalog_version.load();
-    try {
-      Archive& archive = bus.disk.archive();
+  if (control == nullptr) return;
+  // From the file, since the archive has only the copy that it read at the last change.
+  report_on("the store", bus, report,
+            [](const Archive& archive) { Catalog::read(archive.disk()); });
+  for (LogNumber number = 0; bus.disk.is_open() && number < control->log_limit.load(); ++number) {
+    report_on("a log", bus, report, [&](Archive& archive) {
       if (const std::shared_ptr<const Log> log = archive.log_in(number)) inspect_log(archive, *log);
-    } catch (const Error& error) {
-      const bool is_damage = (error.code() == Errc::damaged || error.code() == Errc::io) &&
-                             control->catalog_version.load() == version;
-      if (is_damage) {
-        report.damage.emplace_back(error.what());
-      } else {
-        report.unchecked.push_back(join("a log, since ", error.what()));
-      }
-      if (!bus.disk.is_open()) return;
-    }
+    });
   }
 }
 

@@ -69,7 +69,7 @@ class Restorer {
     if (record.type == 0) return 0;
     const auto [known, is_new] = types_.try_emplace(record.type, 0);
     if (const std::optional<Schema> schema =
-            is_new ? load_type(archive_.disk(), record.type) : std::nullopt) {
+            is_new ? load_named_type(archive_.disk(), record.type) : std::nullopt) {
       known->second = register_type(bus_, record.key, TypeInfo(*schema));
     }
     return known->second;

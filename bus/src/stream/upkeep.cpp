@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "disk/retention.hpp"
+#include "disk/store_clock.hpp"
 #include "stream/administration.hpp"
+#include "stream/appending.hpp"
 #include "stream/compaction.hpp"
 
 namespace latchbus::detail {
@@ -30,12 +32,15 @@ bool may_have_work(const LogSlot& slot) {
           slot.has_retention.load() != 0 || slot.failed.load() != 0);
 }
 
+/// Another process may have taken on a log's work and not done it, so a promise needs `all`.
+enum class Logs { busy, all };
+
 /// Returns the first failure.
 template <class Visit>
-std::exception_ptr for_each_busy_log(Archive& archive, Visit&& visit) {
+std::exception_ptr for_each_log(Archive& archive, Logs which, Visit&& visit) {
   std::exception_ptr first;
   for (LogNumber number = 0; number < archive.control().log_limit.load(); ++number) {
-    if (!may_have_work(archive.control().logs[number])) continue;
+    if (which == Logs::busy && !may_have_work(archive.control().logs[number])) continue;
     const std::exception_ptr failure = failure_of([&] {
       if (const std::shared_ptr<const Log> log = archive.log_in(number)) visit(*log);
     });
@@ -44,20 +49,24 @@ std::exception_ptr for_each_busy_log(Archive& archive, Visit&& visit) {
   return first;
 }
 
-std::exception_ptr sync_all(Archive& archive) {
+std::exception_ptr sync_logs(Archive& archive, Logs which) {
   // The records first, since the interval is a promise about them.
   const std::exception_ptr failure =
-      for_each_busy_log(archive, [](const Log& log) { log.flush(); });
-  const std::exception_ptr later = for_each_busy_log(archive, [&](const Log& log) {
-    log.flush_acks(stored_form_of(log, *archive.catalog()));
+      for_each_log(archive, which, [](const Log& log) { log.flush(); });
+  const std::exception_ptr later = for_each_log(archive, which, [&](const Log& log) {
+    if (which == Logs::all || log.slot().acks_unsynced.load() != 0) {
+      log.flush_acks(stored_form_of(log, *archive.catalog()));
+    }
     log.flush_state();
   });
   return failure ? failure : later;
 }
 
 void sync_and_trim(Archive& archive) {
-  sync_all(archive);
-  for_each_busy_log(archive, [&](const Log& log) { keep_within_limits(archive, log); });
+  sync_logs(archive, Logs::busy);
+  for_each_log(archive, Logs::busy, [&](const Log& log) { keep_within_limits(archive, log); });
+  failure_of(
+      [&] { follow_wall_clock(archive.disk(), {archive.control().store_now(), wall_now_ns()}); });
 }
 
 Duration time_until_sync(const StoreControl& control) {
@@ -78,12 +87,8 @@ void sync_if_due(Attachment& bus) {
 }
 
 void sync_store(Attachment& bus) {
-  Archive& archive = bus.disk.archive();
-  // Another process may have cleared a log's flag, and not yet synced its durables.
-  for (LogNumber number = 0; number < archive.control().log_limit.load(); ++number) {
-    archive.control().logs[number].acks_unsynced.store(1);
-  }
-  if (const std::exception_ptr failure = sync_all(archive)) std::rethrow_exception(failure);
+  const std::exception_ptr failure = sync_logs(bus.disk.archive(), Logs::all);
+  if (failure) std::rethrow_exception(failure);
 }
 
 Duration keep_store(Attachment& bus) noexcept {

@@ -11,5 +11,6 @@ target_sources(latchbus PRIVATE
   log_writer.cpp
   retention.cpp
   salvage.cpp
+  store_clock.cpp
   store_lock.cpp
   stored_types.cpp)

@@ -1,9 +1,12 @@
 #include "disk/catalog.hpp"
 
+#include <unistd.h>
+
 #include <charconv>
 #include <cstring>
 
 #include "disk/disk_format.hpp"
+#include "disk/store_clock.hpp"
 #include "messages.hpp"
 
 namespace latchbus::detail {
@@ -11,6 +14,8 @@ namespace {
 
 constexpr const char* kCatalogFile = "catalog";
 constexpr const char* kDraftFile = "catalog.new";
+/// Room that is kept for the next catalog, so that a stream can be removed from a full disk.
+constexpr const char* kSpareFile = "catalog.spare";
 constexpr std::string_view kAcksSuffix = ".acks";
 
 /// What each copy starts with. The first two fields never move.
@@ -131,6 +136,27 @@ std::optional<Catalog> decode(const Disk& disk, std::string_view copy) {
   return input.good && input.rest.empty() ? std::optional(std::move(catalog)) : std::nullopt;
 }
 
+/// Like `Disk::replace`, but takes no new room. False if the spare is missing or too small.
+bool replace_from_spare(const Disk& disk, std::string_view bytes) {
+  const File spare = disk.open(kSpareFile);
+  if (!spare || spare.size() < bytes.size()) return false;
+  if (pwrite(spare.descriptor(), bytes.data(), bytes.size(), 0) != std::ssize(bytes) ||
+      ftruncate(spare.descriptor(), std::ssize(bytes)) != 0) {
+    return false;
+  }
+  disk.sync(spare, kSpareFile);
+  disk.rename(kSpareFile, kCatalogFile);
+  disk.sync_directory("");
+  return true;
+}
+
+void keep_spare(const Disk& disk, std::size_t size) {
+  try {
+    if (disk.size_of(kSpareFile) < size) disk.create(kSpareFile, {}, size);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next change tries again.
+  }
+}
+
 /// The number that a file's name starts with, or 0.
 StoreId id_in(const std::string& name) {
   StoreId id = 0;
@@ -168,8 +194,11 @@ std::optional<Catalog> Catalog::read_either_copy(const Disk& disk, bool& whole) 
 std::optional<Catalog> Catalog::read(const Disk& disk) {
   bool whole = true;
   std::optional<Catalog> catalog = read_either_copy(disk, whole);
-  if (!whole) disk.fail_damaged(kCatalogFile, "one of its two copies is overwritten");
-  return catalog;
+  if (whole) return catalog;
+  const std::string bytes = disk.read(kCatalogFile).value_or("");
+  disk.fail_damaged(kCatalogFile,
+                    join("one of its two copies, at offset ",
+                         decode(disk, bytes) ? bytes.size() / 2 : 0, ", is overwritten"));
 }
 
 Catalog Catalog::create(const Disk& disk) {
@@ -190,7 +219,8 @@ void Catalog::destroy(const Disk& disk) {
   write(disk);
   purge(disk);
   disk.sync_directory(kStreamsDirectory);
-  for (const char* name : {kCatalogFile, kDraftFile, kStreamsDirectory, kTypesDirectory}) {
+  for (const char* name :
+       {kCatalogFile, kDraftFile, kSpareFile, kClockFile, kStreamsDirectory, kTypesDirectory}) {
     disk.remove(name);
     disk.sync_directory("");
   }
@@ -205,7 +235,13 @@ void Catalog::write(const Disk& disk) const {
   std::string copy(reinterpret_cast<const char*>(&header), sizeof header);
   copy += output.bytes;
   copy.resize(round_up(copy.size(), kPageBytes));  // So that no bad sector takes both copies.
-  disk.replace(kCatalogFile, kDraftFile, copy + copy);
+  const std::string bytes = copy + copy;
+  try {
+    disk.replace(kCatalogFile, kDraftFile, bytes);
+  } catch (const Error& error) {
+    if (error.code() != Errc::full || !replace_from_spare(disk, bytes)) throw;
+  }
+  keep_spare(disk, bytes.size());
 }
 
 void Catalog::purge(const Disk& disk) const {

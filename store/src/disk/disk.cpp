@@ -64,17 +64,27 @@ void sync_directory_at(int parent, const char* name, const fs::path& path) {
   if (despite_signals([&] { return fsync(directory.descriptor()); }) != 0) fail_sync(errno, path);
 }
 
-/// Returns whether it made the last one.
-bool make_directories(const fs::path& path, mode_t mode) {
-  std::error_code ignored;
-  if (fs::exists(path, ignored)) return false;
-  make_directories(path.parent_path(), 0777);
+/// False if it was there already.
+bool make_one_directory(const fs::path& path, mode_t mode) {
   if (mkdir(path.c_str(), mode) != 0) {
     if (errno != EEXIST) fail_at(errno, "create the store directory", path);
     return false;
   }
   sync_directory_at(AT_FDCWD, path.parent_path().c_str(), path.parent_path());
   return true;
+}
+
+/// Whatever the umask, the group can pass through those that it makes.
+void make_parents(const fs::path& path, std::optional<gid_t> group) {
+  const fs::path parent = path.parent_path();
+  std::error_code ignored;
+  if (parent == path || fs::exists(parent, ignored)) return;
+  make_parents(parent, group);
+  if (!make_one_directory(parent, 0777) || !group) return;
+  const File made = open_directory(AT_FDCWD, parent.c_str());
+  if (!made || !give_to(made, group, 0, made.status().st_mode | S_IRGRP | S_IXGRP)) {
+    fail_at(errno, "set the permissions of", parent);
+  }
 }
 
 }  // namespace
@@ -95,7 +105,11 @@ Disk Disk::as_found(const fs::path& path) {
 }
 
 void Disk::make(const fs::path& path, std::optional<gid_t> group) {
-  if (make_directories(path, 0700) && !admit_directory(AT_FDCWD, path.c_str(), group)) {
+  if (!path.has_filename() && path.has_relative_path()) return make(path.parent_path(), group);
+  std::error_code ignored;
+  if (fs::exists(path, ignored)) return;
+  make_parents(path, group);
+  if (make_one_directory(path, 0700) && !admit_directory(AT_FDCWD, path.c_str(), group)) {
     fail_at(errno, "set the permissions of", path);
   }
 }
@@ -176,6 +190,8 @@ void Disk::remove(const std::string& name) const {
   if (!root_.is_ours()) fail_on(EBADF, "delete", name);
   if (unlinkat(root_.descriptor(), name.c_str(), 0) == 0 || errno == ENOENT) return;
   if (errno != EISDIR) fail_on(errno, "delete", name);
+  // One whose maker died before admitting the group is empty, but cannot be listed.
+  if (unlinkat(root_.descriptor(), name.c_str(), AT_REMOVEDIR) == 0) return;
   for (const std::string& entry : list(name)) remove(join(name, '/', entry));
   if (unlinkat(root_.descriptor(), name.c_str(), AT_REMOVEDIR) != 0 && errno != ENOENT) {
     fail_on(errno, "delete", name);

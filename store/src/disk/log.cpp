@@ -137,7 +137,8 @@ void Log::flush_state() const {
 }
 
 void Log::flush_acks(const StoredLog& stored) const {
-  if (slot_.acks_unsynced.exchange(0) == 0) return;
+  // Whatever the flag says, since whoever cleared it may still be syncing, or have died.
+  slot_.acks_unsynced.store(0);
   try {
     guarded([&] {
       for (const StoredDurable& durable : stored.durables) {

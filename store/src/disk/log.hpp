@@ -59,8 +59,9 @@ class Log {
   void flush() const;
   /// Returns once that record is synced, by one flush for all who wait at the same time.
   void await_flush(Offset offset) const;
-  /// Syncs the state, and the files of these durables, if they have changed.
+  /// Syncs the state, if it has changed.
   void flush_state() const;
+  /// Syncs the files of these durables.
   void flush_acks(const StoredLog& stored) const;
 
   /// Gives up the records before that one, and deletes the segments that have no others.

@@ -19,11 +19,8 @@ Offset first_unacknowledged(const Log& log, const StoredLog& stored) {
     acks.raise_floor();
     floor = std::min(floor, acks.floor());
   }
-  if (floor >= log.first()) {
-    // Or after a power cut, a durable would count as lost what it had acknowledged.
-    log.slot().acks_unsynced.store(1);
-    log.flush_acks(stored);
-  }
+  // Or after a power cut, a durable would count as lost what it had acknowledged.
+  if (floor >= log.first()) log.flush_acks(stored);
   return floor + 1;
 }
 

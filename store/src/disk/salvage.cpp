@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <charconv>
+#include <set>
 
 #include "disk/ack_table.hpp"
 #include "disk/log_recovery.hpp"
@@ -14,6 +16,10 @@ namespace latchbus::detail {
 namespace {
 
 constexpr Offset kNoLimit = Offset{1} << 48;
+/// Stands as a state's `synced` while that is being worked out. No log can be opened with it.
+constexpr Offset kUnknownOffset = kNoLimit - 1;
+
+using TypeTags = std::set<TypeTag>;
 
 template <class Call>
 bool finds_damage(Call&& call) {
@@ -30,7 +36,7 @@ bool finds_damage(Call&& call) {
 void set_aside(const Disk& disk, const std::string& name) {
   const int root = disk.root().descriptor();
   for (int copy = 1;; ++copy) {
-    const std::string aside = join(name, ".damaged", copy > 1 ? join('.', copy) : "");
+    const std::string aside = join(name, kSetAsideSuffix, copy > 1 ? join('.', copy) : "");
     if (linkat(root, name.c_str(), root, aside.c_str(), 0) == 0 || errno == ENOENT) return;
     if (errno != EEXIST) disk.fail_on(errno, "create", aside);
   }
@@ -63,6 +69,9 @@ class SegmentCopy {
   }
 
   void finish() const {
+    if (ftruncate(segment_.file().descriptor(), static_cast<off_t>(end_.position)) != 0) {
+      files_.disk().fail_on(errno, "write", files_.draft_name());
+    }
     files_.disk().sync(segment_.file(), files_.draft_name());
     set_aside(files_.disk(), segment_.name());
     segment_.publish();
@@ -79,8 +88,8 @@ class SegmentCopy {
 
 class LogSalvager {
  public:
-  LogSalvager(const LogFiles& files, const StoredLog& log, SalvageReport& report)
-      : files_(files), log_(log), report_(report) {}
+  LogSalvager(const LogFiles& files, const StoredLog& log, TypeTags& types, SalvageReport& report)
+      : files_(files), log_(log), types_(types), report_(report) {}
 
   /// Makes every record that was synced readable or a gap. What follows is left to recovery.
   void run() {
@@ -128,6 +137,7 @@ class LogSalvager {
     std::size_t gap_bytes = 0;
     const auto count = [&](Offset, const Record& record) {
       if (record.kind != RecordKind::gap) ++report_.kept;
+      if (record.type != 0) types_.insert(record.type);
     };
     walk(segment, first, end, limit, count, [&](Place from, Offset to) {
       report_.lost += to - from.offset;
@@ -149,6 +159,7 @@ class LogSalvager {
 
   const LogFiles& files_;
   const StoredLog& log_;
+  TypeTags& types_;  // Those that the records name.
   SalvageReport& report_;
 };
 
@@ -157,28 +168,28 @@ void rebuild_state(const Disk& disk, const Catalog& catalog, const StoredLog& lo
   disk.make_directory(log.directory());
   const std::vector<Offset> segments = LogFiles::segments_in(disk, log.directory());
   const Offset first = segments.empty() ? 1 : segments.front();
-  LogFiles::write_state(disk, log, first, segments.empty() ? 0 : segments.back() - 1);
+  LogFiles::write_state(disk, log, first, kUnknownOffset);
   const LogFiles files(disk, catalog, log);
-  if (std::optional<LogSegment> segment =
-          segments.empty() ? std::nullopt : LogSegment::open(files, segments.back())) {
-    Place end{segment->first()};
+  Place end{segments.empty() ? first : segments.back()};
+  if (std::optional<LogSegment> segment = LogSegment::open(files, end.offset)) {
     while (const std::optional<Place> found = segment->search(end, kNoLimit)) {
       end = *found;
       segment->read_to_end(end);
     }
-    files.state().synced.raise_to(end.offset - 1);
-    files.sync_state();
   }
+  LogFiles::write_state(disk, log, first, end.offset - 1);
 }
 
-void salvage_log(const Disk& disk, const Catalog& catalog, const StoredLog& log,
+void salvage_log(const Disk& disk, const Catalog& catalog, const StoredLog& log, TypeTags& types,
                  SalvageReport& report) {
-  if (finds_damage([&] { static_cast<void>(LogFiles(disk, catalog, log)); })) {
+  Offset synced = 0;
+  if (finds_damage([&] { synced = LogFiles(disk, catalog, log).state().synced.load(); }) ||
+      synced == kUnknownOffset) {
     rebuild_state(disk, catalog, log);
     report.repairs.push_back(join((disk.path() / log.directory()).string(), ": rebuilt the state"));
   }
   const LogFiles files(disk, catalog, log);
-  LogSalvager(files, log, report).run();
+  LogSalvager(files, log, types, report).run();
 
   for (const StoredDurable& durable : log.durables) {
     const std::string name = log.file_of(durable);
@@ -191,19 +202,23 @@ void salvage_log(const Disk& disk, const Catalog& catalog, const StoredLog& log,
   }
 }
 
-void salvage_types(const Disk& disk, SalvageReport& report) {
+void salvage_types(const Disk& disk, TypeTags types, SalvageReport& report) {
   disk.make_directory(kTypesDirectory);
   for (const std::string& file : disk.list(kTypesDirectory)) {
     TypeTag tag = 0;
     const char* const end = file.data() + file.size();
-    if (std::from_chars(file.data(), end, tag, 16).ptr != end) continue;
-    if (!finds_damage([&] { load_type(disk, tag); })) continue;
-    const std::string name = join(kTypesDirectory, '/', file);
+    if (std::from_chars(file.data(), end, tag, 16).ptr == end) types.insert(tag);
+  }
+  for (const TypeTag tag : types) {
+    if (!finds_damage([&] { load_named_type(disk, tag); })) continue;
+    const std::string name = type_file(tag);
+    if (!disk.open(name)) disk.create(name, {}, 0);  // What is set aside shows it was given up.
     set_aside(disk, name);
     disk.remove(name);
     report.repairs.push_back(
         join((disk.path() / name).string(), ": lost a type, whose values are now plain bytes"));
   }
+  disk.sync_directory(kTypesDirectory);
 }
 
 }  // namespace
@@ -219,8 +234,12 @@ SalvageReport salvage_store(const Disk& disk) {
         join(disk.path().string(), ": rewrote the catalog from its good copy"));
   }
   disk.make_directory(kStreamsDirectory);
-  for (const StoredLog& log : catalog->logs) salvage_log(disk, *catalog, log, report);
-  salvage_types(disk, report);
+  TypeTags types;
+  for (const StoredLog& log : catalog->logs) salvage_log(disk, *catalog, log, types, report);
+  salvage_types(disk, std::move(types), report);
+  // Directories may have been made anew.
+  disk.sync_directory(kStreamsDirectory);
+  disk.sync_directory("");
   return report;
 }
 

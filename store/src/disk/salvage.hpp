@@ -10,6 +10,8 @@
 
 namespace latchbus::detail {
 
+inline constexpr const char* kSetAsideSuffix = ".damaged";
+
 /// The caller has the store to itself. Safe to interrupt, and to repeat.
 SalvageReport salvage_store(const Disk& disk);
 

@@ -1,6 +1,7 @@
 #include "disk/stored_types.hpp"
 
 #include "disk/catalog.hpp"
+#include "disk/salvage.hpp"
 #include "messages.hpp"
 #include "schema_codec.hpp"
 
@@ -9,12 +10,12 @@ namespace {
 
 constexpr std::string_view kDraftSuffix = ".new";
 
-std::string file_for(TypeTag tag) { return join(kTypesDirectory, '/', std::hex, tag); }
-
 }  // namespace
 
+std::string type_file(TypeTag tag) { return join(kTypesDirectory, '/', std::hex, tag); }
+
 void save_type(const Disk& disk, const Schema& schema) {
-  const std::string name = file_for(tag_of(schema));
+  const std::string name = type_file(tag_of(schema));
   const std::string text = encode_schema(schema);
   // Whoever renamed it into place may not have lived to sync the name.
   if (disk.read(name) == text) return disk.sync_directory(kTypesDirectory);
@@ -22,7 +23,7 @@ void save_type(const Disk& disk, const Schema& schema) {
 }
 
 std::optional<Schema> load_type(const Disk& disk, TypeTag tag) {
-  const std::string name = file_for(tag);
+  const std::string name = type_file(tag);
   const std::optional<std::string> text = disk.read(name);
   if (!text) return std::nullopt;
   try {
@@ -32,6 +33,14 @@ std::optional<Schema> load_type(const Disk& disk, TypeTag tag) {
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): reported below, with the file's name.
   }
   disk.fail_damaged(name, "it is overwritten from offset 0");
+}
+
+std::optional<Schema> load_named_type(const Disk& disk, TypeTag tag) {
+  std::optional<Schema> schema = load_type(disk, tag);
+  if (!schema && !disk.open(join(type_file(tag), kSetAsideSuffix))) {
+    disk.fail_damaged(type_file(tag), "it is missing");
+  }
+  return schema;
 }
 
 void purge_type_drafts(const Disk& disk) {
