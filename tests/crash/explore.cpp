@@ -5,7 +5,6 @@
 #include <sys/random.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <iostream>
 #include <random>
@@ -13,6 +12,7 @@
 #include <unordered_map>
 
 #include "support/scratch_bus.hpp"
+#include "support/torture.hpp"
 
 namespace {
 std::uint64_t bus_identity = 0;
@@ -57,8 +57,7 @@ Positions stop_points(const Survey& survey) {
 
 /// Each instruction has about the same chance, however often a loop runs it.
 Positions sample(const Survey& survey, Positions points, std::size_t size, std::uint64_t seed) {
-  const char* const torture = std::getenv("LATCHBUS_TORTURE");
-  if (torture != nullptr && std::string_view(torture) == "1") return points;
+  if (is_torture()) return points;
   std::ranges::shuffle(points, std::mt19937_64(seed));
   std::unordered_map<std::uintptr_t, std::size_t> counts;
   std::erase_if(points,
@@ -109,7 +108,7 @@ void kill_at_each(const Start& start, const Survey& survey, const Positions& poi
               kill(trial);
             });
   }
-  if (!points.empty() && points.back() == kill_points(survey).back() &&
+  if (survey.is_complete() && !points.empty() && points.back() == kill_points(survey).back() &&
       !testing::Test::HasFailure()) {
     EXPECT_TRUE(was_new) << "a kill after the last change undid the operation";
   }
@@ -131,12 +130,13 @@ void Crash::SetUp() {
   sched_setaffinity(0, sizeof here, &here);
 }
 
-void Crash::explore(const std::function<std::unique_ptr<Trial>()>& start) const {
+void Crash::explore(const std::function<std::unique_ptr<Trial>()>& start, Length length) const {
   // This run also binds the library's lazy symbols, once for all the children to come.
   attempt("undisturbed", start, finish);
   Survey survey;
   attempt("single-stepped", start, [&](Trial& trial) {
-    survey = trial.victim().survey(trial.directory());
+    survey = length == Length::brief || is_torture() ? trial.victim().survey(trial.directory())
+                                                     : trial.victim().survey_system_calls();
     finish(trial);
   });
   if (HasFailure()) return;
@@ -146,10 +146,11 @@ void Crash::explore(const std::function<std::unique_ptr<Trial>()>& start) const 
   ASSERT_FALSE(all_kills.empty()) << "the operation changed nothing";
   const Positions kills = sample(survey, all_kills, kSampledKills, seed_);
   const Positions stops = sample(survey, all_stops, kSampledStops, seed_);
-  std::cout << survey.instructions << " instructions, " << survey.steps.size()
-            << " on the bus or in the kernel; killing after " << kills.size() << " of "
-            << all_kills.size() << " changes, stopping at " << stops.size() << " of "
-            << all_stops.size() << " places\n";
+  if (survey.is_complete()) std::cout << survey.instructions << " instructions, ";
+  std::cout << survey.steps.size() << (survey.is_complete() ? " on the bus or" : "")
+            << " in the kernel; killing after " << kills.size() << " of " << all_kills.size()
+            << " changes, stopping at " << stops.size() << " of " << all_stops.size()
+            << " places\n";
 
   kill_at_each(start, survey, kills, Rescue::housekeeping);
   kill_at_each(start, survey, kills, Rescue::next_user);

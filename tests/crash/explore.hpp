@@ -31,6 +31,10 @@ namespace latchbus::test {
 /// Who is first to come upon what the victim left.
 enum class Rescue { housekeeping, next_user };
 
+/// Single-stepping a lengthy operation takes seconds, so except under `LATCHBUS_TORTURE=1` its
+/// only steps are its system calls.
+enum class Length { brief, lengthy };
+
 /// A fresh bus, with a victim halted at the start of the operation.
 class Trial {
  public:
@@ -54,7 +58,8 @@ class Crash : public testing::Test {
   void SetUp() override;
 
   /// Ends at the first trial that fails.
-  void explore(const std::function<std::unique_ptr<Trial>()>& start) const;
+  void explore(const std::function<std::unique_ptr<Trial>()>& start,
+               Length length = Length::brief) const;
 
  private:
   std::uint64_t seed_ = 0;

@@ -163,15 +163,18 @@ Effect step_instruction(const Tracee& tracee) {
   return effect;
 }
 
+/// No other process can see these calls, and malloc does not make them alike in each run.
+bool concerns_memory(std::uint64_t number) {
+  return number == SYS_brk || number == SYS_mmap || number == SYS_munmap;
+}
+
 Effect step_system_call(const Tracee& tracee, const std::string& directory, std::uint64_t number) {
   // The kernel needs access to a futex, and the call may add or remove a mapping.
-  const bool concerns_memory = number == SYS_brk || number == SYS_mmap || number == SYS_munmap;
-  const bool needs_access = concerns_memory || number == SYS_futex || number == SYS_madvise;
+  const bool needs_access = concerns_memory(number) || number == SYS_futex || number == SYS_madvise;
   if (needs_access) protect_mappings(tracee, directory, PROT_READ | PROT_WRITE);
   tracee.resume(PTRACE_SINGLESTEP);
   if (needs_access) protect_mappings(tracee, directory, PROT_NONE);
-  // No other process can see these, and malloc does not make them alike in each run.
-  return concerns_memory ? Effect::none : Effect::changes;
+  return concerns_memory(number) ? Effect::none : Effect::changes;
 }
 
 void run_traced(const Victim::Body& body) {
@@ -221,6 +224,25 @@ Survey Victim::survey(const std::filesystem::path& directory) {
   return survey;
 }
 
+Survey Victim::survey_system_calls() {
+  const Tracee tracee(pid());
+  std::unordered_map<std::uintptr_t, std::size_t> visits;
+  Survey survey;
+  for (;;) {
+    tracee.resume(PTRACE_SYSCALL);
+    user_regs_struct registers = tracee.registers();
+    if (static_cast<long>(registers.orig_rax) < 0) {
+      --registers.rip;  // Back onto the breakpoint that ends the operation.
+      tracee.set_registers(registers);
+      return survey;
+    }
+    const std::uintptr_t address = registers.rip - 2;
+    const Step step{address, visits[address]++, 0, true};
+    if (!concerns_memory(registers.orig_rax)) survey.steps.push_back(step);
+    tracee.resume(PTRACE_SYSCALL);  // To its return.
+  }
+}
+
 void Victim::run_to(const Step& target) {
   const Tracee tracee(pid());
   for (std::size_t visit = 0; visit <= target.visit; ++visit) {
@@ -246,6 +268,7 @@ std::optional<std::string> Victim::obstacle() {
 }
 Victim::Victim(const Body&) : child_([](const Channel&) {}) {}
 Survey Victim::survey(const std::filesystem::path&) { return {}; }
+Survey Victim::survey_system_calls() { return {}; }
 void Victim::run_to(const Step&) {}
 void Victim::step() {}
 int Victim::finish() { return child_.wait(); }

@@ -21,6 +21,9 @@ struct Step {
 };
 
 struct Survey {
+  /// False if it has the system calls alone.
+  [[nodiscard]] bool is_complete() const { return instructions != 0; }
+
   std::size_t instructions = 0;
   std::vector<Step> steps;
 };
@@ -41,6 +44,8 @@ class Victim {
 
   /// Single-steps the whole operation, and notes each use of a file mapped from under `directory`.
   Survey survey(const std::filesystem::path& directory);
+  /// Runs it at full speed, and notes only its system calls.
+  Survey survey_system_calls();
   /// Halts just before a step that a survey of the same operation found. Throws if it never comes.
   void run_to(const Step& target);
   void step();

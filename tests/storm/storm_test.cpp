@@ -6,7 +6,6 @@
 #include <sys/wait.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <iostream>
 #include <memory>
 #include <random>
@@ -16,17 +15,13 @@
 #include "storm/worker.hpp"
 #include "support/child.hpp"
 #include "support/scratch_bus.hpp"
+#include "support/torture.hpp"
 
 namespace latchbus::test {
 namespace {
 
 using namespace std::chrono_literals;
 using testing::IsEmpty;
-
-bool is_torture() {
-  const char* const torture = std::getenv("LATCHBUS_TORTURE");
-  return torture != nullptr && std::string_view(torture) == "1";
-}
 
 std::shared_ptr<Ledger> make_shared_ledger() {
   void* const memory =
