@@ -248,9 +248,10 @@ TEST_F(KillOrStopInStore, EraseReachesThemAllOrNone) {
 }
 
 TEST_F(KillOrStopInStore, PublishThatStartsSegmentsReachesThemAllOrNone) {
-  const std::string value = padded("new", 31 * kKiB);
+  const std::string value = padded("new", kLarge);
   StoreScenario scenario = writing(kPublished, [&](Bus& bus) { bus.put("kept/key", value); });
-  scenario.prepare = [](Bus& bus) { bus.put(kRivalKey, padded("fills", 58 * kKiB)); };
+  // This leaves about 500 bytes of each stream's segment.
+  scenario.prepare = [](Bus& bus) { bus.put(kRivalKey, padded("fills", 60'600)); };
   survives(scenario, Length::lengthy);
 }
 
