@@ -183,6 +183,7 @@ class Workload {
 
   void work_on(const std::string& stream, const std::string& name) {
     Durable durable = bus_->stream(stream).durable(name);
+    Acknowledgements& acks = facts_.durables[stream + '/' + name];
     std::vector<Message> dropped;
     for (std::size_t count = random_() % 8; count > 0; --count) {
       const std::optional<Message> message = durable.try_next();
@@ -190,7 +191,7 @@ class Workload {
       if (message->hash() % 5 == 0 || random_() % 8 == 0) {
         dropped.push_back(*message);
       } else if (message->ack()) {
-        facts_.durables[stream + '/' + name].made.insert(message->offset());
+        acks.made.insert(message->offset());
       }
     }
   }

@@ -1,6 +1,7 @@
 #include "disk/retention.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "disk/ack_table.hpp"
 #include "disk/log_cursor.hpp"
@@ -42,10 +43,10 @@ Offset first_within(const Log& log, std::size_t max_bytes) {
   const std::vector<Offset> segments = files.segments();
   Offset first = active;
   std::size_t bytes = 0;
-  for (auto segment = segments.rbegin(); segment != segments.rend(); ++segment) {
-    bytes += files.disk().size_of(files.segment_name(*segment));
+  for (const Offset segment : std::views::reverse(segments)) {
+    bytes += files.disk().size_of(files.segment_name(segment));
     if (bytes > max_bytes) break;
-    first = std::min(first, *segment);
+    first = std::min(first, segment);
   }
   return first;
 }
