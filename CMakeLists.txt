@@ -26,6 +26,7 @@ cmake_dependent_option(LATCHBUS_BUILD_BENCHMARKS "Build the benchmarks" ON
 set(LATCHBUS_BUILD_PYTHON ${PROJECT_IS_TOP_LEVEL} CACHE STRING
   "Build the Python module: ON if Python's headers and pybind11 are found, REQUIRED, or OFF")
 option(LATCHBUS_JSON "Let filters read JSON values, with simdjson" ON)
+option(LATCHBUS_UNITY_BUILD "Compile the sources of each folder as one file" ON)
 option(LATCHBUS_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Targets.cmake)

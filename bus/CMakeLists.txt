@@ -32,5 +32,9 @@ latchbus_add_layer(
   watcher.cpp
   write.cpp
   writers.cpp)
+# These inline all that they call, so each must see only what is meant for its hot path.
+set_source_files_properties(
+  src/bus.cpp src/commit.cpp src/publisher.cpp src/receiver.cpp src/value.cpp
+  TARGET_DIRECTORY latchbus PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_subdirectory(src/filter)
 add_subdirectory(src/stream)

@@ -1,5 +1,5 @@
-// Content filters: one subscriber holds every customer's price alert, and each tick says whose alerts
-// it sets off.
+// Content filters: one subscriber holds every customer's price alert, and each tick says whose
+// alerts it sets off.
 #include <unistd.h>
 
 #include <array>
@@ -23,13 +23,15 @@ int main() {
   Publisher<Tick> feed = bus.publisher<Tick>("ticks/{symbol}");
 
   // A few filters are tested by the publisher, so this one sleeps through all other ticks.
-  Subscriber screen =
-      bus.subscribe("ticks/#", {.where = "symbol == 'INTC' and price > 50", .report_unmatched = true});
+  Subscriber screen = bus.subscribe(
+      "ticks/#", {.where = "symbol == 'INTC' and price > 50", .report_unmatched = true});
 
   // Many go into an index in the subscriber's own process, and cost the publisher nothing.
   Subscriber desk = bus.subscribe("ticks/#", {.where = "false"});
   std::map<FilterId, std::string> alerts;
-  const auto add_alert = [&](const std::string& filter) { alerts[desk.add_filter(filter)] = filter; };
+  const auto add_alert = [&](const std::string& filter) {
+    alerts[desk.add_filter(filter)] = filter;
+  };
   add_alert("volume >= 1e6");
   for (int limit = 1; limit <= 10'000; ++limit) {
     add_alert("symbol == 'AMD' and price between " + std::to_string(limit) + " and " +

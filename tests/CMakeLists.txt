@@ -10,10 +10,13 @@ enable_language(C)
 
 add_subdirectory(support)
 
-# A test program whose cases each become a CTest test, labelled with the program's name.
+# A test program whose cases each become a CTest test, labelled with the program's name. Most take
+# far longer to optimise than to run, so only those marked OPTIMISED are. The library keeps its level.
 function(latchbus_add_test name)
-  add_executable(${name}_test ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 test OPTIMISED "" "")
+  add_executable(${name}_test ${test_UNPARSED_ARGUMENTS})
   latchbus_configure_target(${name}_test)
+  target_compile_options(${name}_test PRIVATE $<IF:$<BOOL:${test_OPTIMISED}>,-Og,-O0>)
   target_link_libraries(${name}_test PRIVATE latchbus_test_support)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     PROPERTIES LABELS ${name} TIMEOUT 300)

@@ -12,7 +12,7 @@ namespace {
 using namespace filters;
 using namespace std::chrono_literals;
 
-constexpr std::size_t kEventsToCheck = 50;
+constexpr std::size_t kEventsAfterChange = 50;
 constexpr double kChangesASecond = 10'000;
 
 double seconds_since(Clock::time_point start) { return nanoseconds(Clock::now() - start) / 1e9; }
@@ -57,8 +57,8 @@ Figures measure_drift(const std::filesystem::path& chart) {
     }
   }
   const std::unique_ptr<Matcher> plain = make_plain_loop(all);
-  require_same_matches(adaptive, *plain, std::span(after).first(kEventsToCheck));
-  require_same_matches(frozen, *plain, std::span(after).first(kEventsToCheck));
+  require_same_matches(adaptive, *plain, std::span(after).first(kEventsAfterChange));
+  require_same_matches(frozen, *plain, std::span(after).first(kEventsAfterChange));
   if (!chart.empty()) write_drift_chart(points, chart);
   return {.time_ns = 1e9 / median(adapted_rates),
           .named = {{"adapted_a_second", median(adapted_rates)},
@@ -111,7 +111,7 @@ Figures measure_replacement() {
   fresh.load(all);
   fresh.train(events);
 
-  for (const Values& event : std::span(events).first(kEventsToCheck)) {
+  for (const Values& event : std::span(events).first(kEventsAfterChange)) {
     require(aged.match(event).size() == fresh.match(event).size(), "the two indexes disagree");
   }
   const auto [aged_rates, fresh_rates] = rates_in_turn(aged, fresh, events);

@@ -17,7 +17,7 @@
 namespace bench {
 namespace {
 
-constexpr std::size_t kRounds = 500;
+constexpr std::size_t kChangedRounds = 500;
 constexpr std::size_t kNamesACall = 1000;
 constexpr std::size_t kStaleOneIn = 10;
 
@@ -44,7 +44,7 @@ double time_changed_ns(const latchbus::Bus& bus, const std::vector<Key>& keys) {
   return elapsed_ns;
 }
 
-Figures measure() {
+Figures measure_changed() {
   const Scratch scratch;
   const std::unique_ptr<Peer> redis = start_peer(scratch);
   latchbus::Bus bus = scratch.open_bus();
@@ -56,7 +56,7 @@ Figures measure() {
   Samples warm_ns;
   Samples redis_cold_ns;
   Samples redis_warm_ns;
-  for (std::size_t round = 0; round < kRounds; ++round) {
+  for (std::size_t round = 0; round < kChangedRounds; ++round) {
     const std::vector<Key> keys = random_keys(kNamesACall, kMillion, random);
     redis_cold_ns.push_back(redis->time_fetch_ns(keys));
     redis_warm_ns.push_back(redis->time_fetch_ns(keys));
@@ -76,6 +76,6 @@ Figures measure() {
 
 }  // namespace
 
-void add_changed_row(Rows& rows) { rows.add("keys/changed", measure); }
+void add_changed_row(Rows& rows) { rows.add("keys/changed", measure_changed); }
 
 }  // namespace bench

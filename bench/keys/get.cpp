@@ -16,7 +16,7 @@
 namespace bench {
 namespace {
 
-constexpr std::size_t kRounds = 15;
+constexpr std::size_t kGetRounds = 15;
 // Long, because LMDB gains most from having its upper pages in the caches again.
 constexpr std::size_t kGetsABlock = 200'000;
 
@@ -28,7 +28,7 @@ std::unique_ptr<Peer> open_peer([[maybe_unused]] const Scratch& scratch) {
 #endif
 }
 
-Figures measure() {
+Figures measure_get() {
   const Scratch scratch;
   const std::unique_ptr<Peer> lmdb = open_peer(scratch);
   latchbus::Bus bus = scratch.open_bus();
@@ -41,7 +41,7 @@ Figures measure() {
   std::mt19937_64 random = make_random();
   Samples get_ns;
   Samples lmdb_ns;
-  for (std::size_t round = 0; round < kRounds; ++round) {
+  for (std::size_t round = 0; round < kGetRounds; ++round) {
     const std::vector<Key> keys = random_keys(kGetsABlock, kMillion, random);
     lmdb_ns.push_back(lmdb->time_fetch_ns(keys) / kGetsABlock);
     get_ns.push_back(time_ns([&] { get_and_check(bus, keys); }) / kGetsABlock);
@@ -52,6 +52,6 @@ Figures measure() {
 
 }  // namespace
 
-void add_get_row(Rows& rows) { rows.add("keys/get", measure); }
+void add_get_row(Rows& rows) { rows.add("keys/get", measure_get); }
 
 }  // namespace bench

@@ -23,7 +23,7 @@
 namespace bench {
 namespace {
 
-constexpr std::size_t kRounds = 300;
+constexpr std::size_t kScanRounds = 300;
 constexpr std::size_t kChangesARound = 1000;
 
 class EqualArrays {
@@ -77,7 +77,7 @@ double time_scan_ns(latchbus::WatchSet& set, const std::set<std::size_t>& expect
   return elapsed_ns;
 }
 
-Figures measure() {
+Figures measure_watch_set() {
   const Scratch scratch;
   latchbus::Bus bus = scratch.open_bus();
   create(bus, keys_from(0, kMillion));
@@ -91,7 +91,7 @@ Figures measure() {
   Samples changed_ns;
   Samples quiet_ns;
   Samples quiet_cold_ns;
-  for (std::size_t round = 1; round <= kRounds; ++round) {
+  for (std::size_t round = 1; round <= kScanRounds; ++round) {
     const std::set<std::size_t> changed = change_at_random(bus, keys, round, random);
     // Coming between them, this drives what was written out of the core's own caches, where a real
     // scan would not find another process's writes.
@@ -111,6 +111,6 @@ Figures measure() {
 
 }  // namespace
 
-void add_watch_set_row(Rows& rows) { rows.add("keys/watch_set", measure); }
+void add_watch_set_row(Rows& rows) { rows.add("keys/watch_set", measure_watch_set); }
 
 }  // namespace bench

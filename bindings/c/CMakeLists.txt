@@ -11,8 +11,7 @@ latchbus_add_layer(
   upkeep.cpp
   value.cpp
   versions.cpp)
-set_property(SOURCE src/call.cpp TARGET_DIRECTORY latchbus
-  APPEND PROPERTY COMPILE_DEFINITIONS LATCHBUS_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(latchbus PRIVATE LATCHBUS_VERSION="${PROJECT_VERSION}")
 
 # A C compiler that links the static library must be told of the C++ run-time.
 get_target_property(linkage latchbus TYPE)

@@ -65,7 +65,7 @@ Preamble checked_preamble(const BusAddress& address, const File& segment) {
 }
 
 /// What is wrong with the files beside a good header, if anything.
-std::string find_fault(const BusFiles& files, const Preamble& preamble) {
+std::string find_damage(const BusFiles& files, const Preamble& preamble) {
   if (preamble.status != BusStatus::open) return "some of its files were deleted while in use";
   struct Part {
     const char* name;
@@ -105,7 +105,7 @@ std::optional<BusFiles> join_bus(BusDirectory& directory) {
   File holds = directory.open_file(kHoldsFile);
   BusFiles files{std::move(directory), std::move(locks), std::move(segment),
                  std::move(chunks),    std::move(holds), preamble.identity};
-  const std::string fault = find_fault(files, preamble);
+  const std::string fault = find_damage(files, preamble);
   if (fault.empty()) return files;
   if (!files.segment.was_deleted()) fail_damaged(files.directory.address(), fault);
   directory = std::move(files.directory);

@@ -47,13 +47,13 @@ struct Venue {
   std::uint16_t id;
 };
 LATCHBUS_DESCRIBE(Venue, id);
-struct Tick {
+struct Trade {
   double price;
   char symbol[4];
   Venue venue;
   Side side;
 };
-LATCHBUS_DESCRIBE(Tick, price, symbol, venue, side);
+LATCHBUS_DESCRIBE(Trade, price, symbol, venue, side);
 
 // clang-format off
 #define LATCHBUS_TEST_EIGHT(p) p##0, p##1, p##2, p##3, p##4, p##5, p##6, p##7
@@ -191,31 +191,31 @@ TEST(Types, TheBusGivesBackADescription) {
 
 TEST(KeyFromFields, SplitsAStreamIntoLastValues) {
   ScratchBus bus;
-  Publisher<Tick> publisher = bus->publisher<Tick>("{{t}}/{symbol}/{venue.id}:{side}");
+  Publisher<Trade> publisher = bus->publisher<Trade>("{{t}}/{symbol}/{venue.id}:{side}");
   EXPECT_EQ(publisher.publish({1, {'I', 'N', 'T', 'C'}, {65535}, Side::sell}), 1);
   EXPECT_EQ(publisher.publish({2, "AMD", {7}, Side::buy}), 1);
-  TypedLoan<Tick> loan = publisher.loan();
+  TypedLoan<Trade> loan = publisher.loan();
   *loan = {3, {'I', 'N', 'T', 'C'}, {65535}, Side::sell};
   EXPECT_EQ(publisher.publish(std::move(loan)), 2);
-  EXPECT_EQ(bus->get("{t}/INTC/65535:-1")->as<Tick>().price, 3);
-  EXPECT_EQ(bus->get("{t}/AMD/7:1")->as<Tick>().price, 2);
+  EXPECT_EQ(bus->get("{t}/INTC/65535:-1")->as<Trade>().price, 3);
+  EXPECT_EQ(bus->get("{t}/AMD/7:1")->as<Trade>().price, 2);
   EXPECT_EQ(bus->stats().keys, 2);
 }
 
 TEST(KeyFromFields, RefusesWhatCannotMakeAKey) {
   ScratchBus bus;
   const auto refused = [&](std::string_view key, const std::string& word) {
-    EXPECT_THAT([&] { bus->publisher<Tick>(key); }, Fails(Errc::invalid_argument, {word}));
+    EXPECT_THAT([&] { bus->publisher<Trade>(key); }, Fails(Errc::invalid_argument, {word}));
   };
   refused("ticks/{name}", "'name'");
   refused("ticks/{venue.}", "'venue.'");
   refused("ticks/{price}", "not an integer");
   refused("ticks/{symbol", "byte 7");
-  EXPECT_THAT([&] { bus->publisher<Tick>("{symbol}", {.exclusive = true}); },
+  EXPECT_THAT([&] { bus->publisher<Trade>("{symbol}", {.exclusive = true}); },
               Fails(Errc::invalid_argument, {"exclusive"}));
 
-  Publisher<Tick> publisher = bus->publisher<Tick>("{symbol}");
-  for (const Tick& tick : {Tick{1, "a/b", {}, {}}, {1, "#", {}, {}}, {1, "$x", {}, {}}, {}}) {
+  Publisher<Trade> publisher = bus->publisher<Trade>("{symbol}");
+  for (const Trade& tick : {Trade{1, "a/b", {}, {}}, {1, "#", {}, {}}, {1, "$x", {}, {}}, {}}) {
     EXPECT_EQ(publisher.try_publish(tick).error(), Errc::invalid_argument);
     EXPECT_THAT([&] { publisher.publish(tick); }, Fails(Errc::invalid_argument, {"{symbol}"}));
   }

@@ -1,8 +1,6 @@
-latchbus_add_test(crash
+latchbus_add_test(crash OPTIMISED
   explore.cpp scenario.cpp victim.cpp witnesses.cpp
   lifetime_test.cpp readers_test.cpp screens_test.cpp store_test.cpp writers_test.cpp)
-# Optimising these would double the time that they take to compile, and gain nothing.
-set_source_files_properties(screens_test.cpp store_test.cpp PROPERTIES COMPILE_OPTIONS -O0)
 # Otherwise each child would be single-stepped through the dynamic linker as well.
 target_link_options(crash_test PRIVATE LINKER:-z,now)
 target_link_libraries(crash_test PRIVATE ${CMAKE_DL_LIBS})

@@ -28,7 +28,7 @@ extern "C" ssize_t getrandom(void* buffer, std::size_t length, unsigned int /*fl
 namespace latchbus::test {
 namespace {
 
-using Start = std::function<std::unique_ptr<Trial>()>;
+using StartTrial = std::function<std::unique_ptr<Trial>()>;
 using Positions = std::vector<std::size_t>;
 
 constexpr std::size_t kSampledKills = 16;
@@ -79,7 +79,8 @@ std::string describe(const Survey& survey, std::size_t position) {
 }
 
 /// Runs one trial. An exception becomes a failure here, so that it is reported with its step.
-void attempt(const std::string& what, const Start& start, const std::function<void(Trial&)>& run) {
+void attempt(const std::string& what, const StartTrial& start,
+             const std::function<void(Trial&)>& run) {
   if (testing::Test::HasFailure()) return;
   SCOPED_TRACE(what);
   try {
@@ -89,7 +90,7 @@ void attempt(const std::string& what, const Start& start, const std::function<vo
   }
 }
 
-void kill_at_each(const Start& start, const Survey& survey, const Positions& points,
+void kill_at_each(const StartTrial& start, const Survey& survey, const Positions& points,
                   Rescue rescue) {
   const std::string how = rescue == Rescue::housekeeping ? "housekeeping" : "the next user";
   bool was_new = false;

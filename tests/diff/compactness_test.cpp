@@ -8,6 +8,8 @@
 
 #include "support/scratch_bus.hpp"
 
+#include "diff/bytes.hpp"
+
 namespace latchbus::test {
 namespace {
 
@@ -15,10 +17,6 @@ using Random = std::mt19937_64;
 
 /// The header and the checksum of a diff between values of many MiB.
 constexpr std::size_t kFixedBytes = 40;
-
-std::span<const std::byte> bytes_of(const std::string& text) {
-  return std::as_bytes(std::span(text));
-}
 
 /// The diff, once it has been sent as bytes and has rebuilt the target.
 Diff checked_diff(const std::string& base, const std::string& target) {

@@ -5,14 +5,12 @@
 
 #include "support/scratch_bus.hpp"
 
+#include "diff/bytes.hpp"
+
 namespace latchbus::test {
 namespace {
 
 using namespace std::string_literals;
-
-std::span<const std::byte> bytes_of(const std::string& text) {
-  return std::as_bytes(std::span(text));
-}
 
 std::string string_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};

@@ -15,14 +15,14 @@
 namespace latchbus::test {
 namespace {
 
-constinit std::atomic<const FileHook::Before*> hook = nullptr;
+constinit std::atomic<const FileHook::Before*> current_hook = nullptr;
 constinit thread_local bool is_in_hook = false;
 constinit std::atomic<std::time_t> wall_error = 0;
 constinit std::atomic<std::time_t> monotonic_error = 0;
 
 /// If not, `errno` says why.
 bool may_go_ahead(const FileCall& call) {
-  const FileHook::Before* const before = hook;
+  const FileHook::Before* const before = current_hook;
   if (before == nullptr || is_in_hook) return true;
   is_in_hook = true;
   const int error = (*before)(call);
@@ -56,8 +56,8 @@ ino_t FileCall::synced_inode() const {
   return found.st_ino;
 }
 
-FileHook::FileHook(Before before) : before_(std::move(before)), outer_(hook.exchange(&before_)) {}
-FileHook::~FileHook() { hook = outer_; }
+FileHook::FileHook(Before before) : before_(std::move(before)), outer_(current_hook.exchange(&before_)) {}
+FileHook::~FileHook() { current_hook = outer_; }
 
 void set_clock_errors(ClockErrors errors) {
   wall_error = errors.wall.count();

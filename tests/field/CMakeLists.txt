@@ -14,5 +14,3 @@ latchbus_add_test(field
 target_include_directories(field_test PRIVATE
   ${PROJECT_SOURCE_DIR}/store/src ${PROJECT_SOURCE_DIR}/bus/src)
 target_link_libraries(field_test PRIVATE ${CMAKE_DL_LIBS})
-# Optimising these would double the time that they take to compile, and gain nothing.
-target_compile_options(field_test PRIVATE -O0)

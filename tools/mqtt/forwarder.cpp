@@ -7,7 +7,7 @@
 namespace latchbus::mqtt {
 namespace {
 
-constexpr Duration kRetryTime = std::chrono::seconds(10);
+constexpr Duration kRedeliveryTime = std::chrono::seconds(10);
 
 }  // namespace
 
@@ -55,7 +55,7 @@ void Forwarder::send_one(Connection& connection, const std::string& stream,
     }
     health_.problem("cannot send message " + std::to_string(message.offset()) + " of stream " +
                     tools::quote(stream) + ": " + refusal);
-    message.nack(kRetryTime);
+    message.nack(kRedeliveryTime);
   });
 }
 

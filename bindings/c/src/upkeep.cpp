@@ -24,7 +24,7 @@ latchbus_subscriber_stats subscriber_for(Report& report, const SubscriberStats& 
           .missed = subscriber.missed};
 }
 
-latchbus_stats stats_for(Report& report, const Stats& stats) {
+latchbus_stats bus_stats_for(Report& report, const Stats& stats) {
   return {.capacity_bytes = stats.capacity_bytes,
           .file_bytes = stats.file_bytes,
           .used_bytes = stats.used_bytes,
@@ -46,13 +46,13 @@ latchbus_stats stats_for(Report& report, const Stats& stats) {
 
 latchbus_check_report check_for(Report& report, const CheckReport& check) {
   return {report.strings(check.damage), report.strings(check.unchecked),
-          report.copy(stats_for(report, check.stats))};
+          report.copy(bus_stats_for(report, check.stats))};
 }
 
 }  // namespace
 
 latchbus_status latchbus_get_stats(const latchbus_bus* bus, const latchbus_stats** stats) {
-  return create(stats, [&] { return report_of(bus_of(bus).stats(), stats_for); });
+  return create(stats, [&] { return report_of(bus_of(bus).stats(), bus_stats_for); });
 }
 
 latchbus_status latchbus_maintain(latchbus_bus* bus) {

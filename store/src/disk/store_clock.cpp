@@ -12,7 +12,7 @@
 namespace latchbus::detail {
 namespace {
 
-constexpr const char* kDraftFile = "clock.new";
+constexpr const char* kClockDraftFile = "clock.new";
 /// The two clocks are slewed alike, so any more than this between readings is a step.
 constexpr std::int64_t kLeastStepNs = 100'000'000;
 
@@ -49,7 +49,7 @@ std::optional<ClockNote> read_note(const Disk& disk) {
 void write_note(const Disk& disk, ClockNote note) {
   note.checksum = note.sum();
   try {
-    disk.replace(kClockFile, kDraftFile, {reinterpret_cast<const char*>(&note), sizeof note});
+    disk.replace(kClockFile, kClockDraftFile, {reinterpret_cast<const char*>(&note), sizeof note});
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): `follow_wall_clock` tries again.
   }
 }
@@ -57,7 +57,7 @@ void write_note(const Disk& disk, ClockNote note) {
 }  // namespace
 
 std::uint64_t resume_clock(const Disk& disk, const Moment& newest, std::int64_t wall_ns) {
-  disk.remove(kDraftFile);
+  disk.remove(kClockDraftFile);
   const std::optional<ClockNote> found = read_note(disk);
   const bool is_current =
       found && (newest.time_ns <= found->moment.time_ns || !was_set_between(found->moment, newest));
