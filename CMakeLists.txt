@@ -51,7 +51,15 @@ if(LATCHBUS_JSON)
 endif()
 # Threads run the library's code as they exit, so it must outlast a dlclose.
 target_link_options(latchbus PRIVATE LINKER:-z,nodelete)
+if(BUILD_SHARED_LIBS)
+  set(exports ${PROJECT_SOURCE_DIR}/cmake/Exports.map)
+  target_link_options(latchbus PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+  set_property(TARGET latchbus APPEND PROPERTY LINK_DEPENDS ${exports})
+endif()
+# Option structs grow and handles have inline parts, so the C++ ABI and the SONAME hold for one
+# minor release. With no DEFINE_SYMBOL, static and shared builds compile alike.
 set_target_properties(latchbus PROPERTIES
+  DEFINE_SYMBOL ""
   POSITION_INDEPENDENT_CODE ON
   CXX_VISIBILITY_PRESET hidden
   VISIBILITY_INLINES_HIDDEN ON
@@ -80,3 +88,6 @@ if(LATCHBUS_BUILD_BENCHMARKS)
 endif()
 
 include(cmake/Install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Deb.cmake)
+endif()

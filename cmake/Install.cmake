@@ -5,7 +5,10 @@ include(CMakePackageConfigHelpers)
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/latchbus)
 set(pkgconfig_directory ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
-install(TARGETS latchbus EXPORT latchbusTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(TARGETS latchbus EXPORT latchbusTargets
+  LIBRARY COMPONENT runtime NAMELINK_COMPONENT Unspecified
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/latchbus)
 
 if(TARGET latchbus_cli)
   if(BUILD_SHARED_LIBS)
@@ -32,10 +35,10 @@ if(LATCHBUS_JSON AND NOT BUILD_SHARED_LIBS)
   string(APPEND simdjson_flags " -lsimdjson")
 endif()
 
-# The CMake package. Before 1.0 a minor release may break callers, as the SONAME also says.
+# The CMake package. Source written for a release compiles with every later one, whatever its number.
 install(EXPORT latchbusTargets NAMESPACE latchbus:: DESTINATION ${package_directory})
 write_basic_package_version_file(${PROJECT_BINARY_DIR}/latchbusConfigVersion.cmake
-  COMPATIBILITY SameMinorVersion)
+  COMPATIBILITY AnyNewerVersion)
 configure_file(${CMAKE_CURRENT_LIST_DIR}/latchbusConfig.cmake.in
   ${PROJECT_BINARY_DIR}/latchbusConfig.cmake @ONLY)
 install(FILES

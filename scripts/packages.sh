@@ -20,6 +20,7 @@ python_runs() { "$(chosen_python)" -c "$1" &>/dev/null; }
 
 is_present() {
   case $1 in
+    dpkg-dev) has_command dpkg-shlibdeps ;;
     g++-aarch64-linux-gnu) has_command aarch64-linux-gnu-g++ ;;
     googletest) [[ -f /usr/src/googletest/CMakeLists.txt ]] ;;
     groff-base) has_command groff ;;
@@ -37,6 +38,7 @@ is_present() {
     libncurses-dev) has_header curses.h ;;
     libssl-dev) has_header openssl/ssl.h ;;
     libxxhash-dev) has_header xxhash.h ;;
+    libzmq3-dev) has_header zmq.h ;;
     mosquitto) PATH=$PATH:/usr/sbin:/usr/local/sbin has_command mosquitto ;;
     mosquitto-clients) has_command mosquitto_sub ;;
     ninja-build) has_command ninja ;;

@@ -1,21 +1,41 @@
-// Prints what the C++ consumer does, so the linker must find the C++ run-time by itself.
+// Does what the C++ consumer does, so the linker must find the C++ run-time by itself.
 #include <inttypes.h>
 #include <latchbus/latchbus.h>
 #include <stdio.h>
+#include <string.h>
 
-int main(void) {
-  const double x = 1.5;
-  latchbus_bus* bus = NULL;
-  latchbus_value* value = latchbus_value_new();
-  if (latchbus_open("consumer", NULL, &bus) != LATCHBUS_OK ||
-      latchbus_put(bus, "arm/pose", &x, sizeof x, NULL) != LATCHBUS_OK ||
-      latchbus_get(bus, "arm/pose", value) != LATCHBUS_OK) {
-    fprintf(stderr, "%s\n", latchbus_last_error());
-    return 1;
+typedef struct {
+  double x, y;
+} Pose;
+static const latchbus_field pose_fields[] = {LATCHBUS_FIELD(Pose, x), LATCHBUS_FIELD(Pose, y)};
+static const latchbus_schema pose_schema = LATCHBUS_SCHEMA("Pose", Pose, pose_fields);
+
+static bool publish(latchbus_bus* bus) {
+  const Pose pose = {.x = 1.5, .y = 2};
+  return latchbus_put_as(bus, "arm/pose", &pose_schema, &pose, sizeof pose, NULL) == LATCHBUS_OK;
+}
+
+static bool subscribe(const latchbus_bus* bus) {
+  latchbus_subscriber* arm = NULL;
+  latchbus_value* update = latchbus_value_new();
+  Pose pose;
+  const bool heard = latchbus_subscribe(bus, "arm/#", NULL, &arm) == LATCHBUS_OK &&
+                     latchbus_subscriber_next(arm, 60000000000, update) == LATCHBUS_OK &&
+                     latchbus_value_as(update, &pose_schema, &pose, sizeof pose) == LATCHBUS_OK;
+  if (heard) {
+    printf("%s #%" PRIu64 ": x %g\n", latchbus_value_key(update), latchbus_value_seq(update),
+           pose.x);
   }
-  printf("%s #%" PRIu64 ": x %g\n", latchbus_value_key(value), latchbus_value_seq(value),
-         *(const double*)latchbus_value_data(value));
-  latchbus_value_free(value);
+  latchbus_value_free(update);
+  latchbus_subscriber_close(arm);
+  return heard;
+}
+
+int main(int argc, char** argv) {
+  latchbus_bus* bus = NULL;
+  const bool done = argc == 2 && latchbus_open("consumer", NULL, &bus) == LATCHBUS_OK &&
+                    (strcmp(argv[1], "publish") == 0 ? publish(bus) : subscribe(bus));
+  if (!done) fprintf(stderr, "%s\n", latchbus_last_error());
   latchbus_close(bus);
-  return latchbus_remove("consumer", NULL);
+  return done ? 0 : 1;
 }

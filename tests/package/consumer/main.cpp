@@ -1,5 +1,8 @@
-// Uses a typed publisher and a subscriber, so that both templates and compiled code must be found.
+// `consumer publish` and `consumer subscribe`. They are typed, so that both templates and compiled
+// code must be found, and two compilers must agree on the type.
+#include <chrono>
 #include <iostream>
+#include <string_view>
 
 #include <latchbus/latchbus.hpp>
 
@@ -8,19 +11,34 @@ struct Pose {
 };
 LATCHBUS_DESCRIBE(Pose, x, y);
 
-int main() {
-  latchbus::Bus bus = latchbus::Bus::open("consumer");
-  latchbus::Subscriber subscriber = bus.subscribe("arm/#");
-  bus.publisher<Pose>("arm/pose").publish({.x = 1.5, .y = 2});
+namespace {
 
-  // Reading JSON needs simdjson, which the package must bring along.
+/// Reading JSON needs simdjson, which the package must bring along.
+bool filters_json() {
   latchbus::Event event;
-  if (latchbus::Event::can_read_json() &&
-      !(event.read_json(R"({"x": 2})") && latchbus::Filter("x > 1").matches(event))) {
-    return 1;
-  }
+  return !latchbus::Event::can_read_json() ||
+         (event.read_json(R"({"x": 2})") && latchbus::Filter("x > 1").matches(event));
+}
 
-  const latchbus::Update update = subscriber.try_next().value();
+/// Catching needs the library's type information.
+bool catches_errors() {
+  try {
+    latchbus::validate_key("$reserved");
+  } catch (const latchbus::Error& error) {
+    return error.code() == latchbus::Errc::invalid_argument;
+  }
+  return false;
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  if (argc != 2 || !filters_json() || !catches_errors()) return 1;
+  latchbus::Bus bus = latchbus::Bus::open("consumer");
+  if (std::string_view(argv[1]) == "publish") {
+    bus.publisher<Pose>("arm/pose").publish({.x = 1.5, .y = 2});
+    return 0;
+  }
+  const latchbus::Update update = bus.subscribe("arm/#").next(std::chrono::seconds(60)).value();
   std::cout << update.key() << " #" << update.seq() << ": x " << update.as<Pose>().x << '\n';
-  latchbus::Bus::remove("consumer");
 }

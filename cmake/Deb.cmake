@@ -1,0 +1,58 @@
+# The .deb that `cpack` makes of a build. A static build gives one package. A shared one puts the
+# library in a second, named for its SONAME, so that an upgrade leaves it for the programs that need it.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The latchbus maintainers" CACHE STRING "The .deb's Maintainer field")
+set(CPACK_PACKAGE_DESCRIPTION "\
+Each key latches its last value. Subscribers get zero-copy push, or scan for
+what changed. Streams, work queues and stored keys go to disk. No daemon runs.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/DebLayout.cmake)
+set(CPACK_VERBATIM_VARIABLES ON)
+set(CPACK_SOURCE_GENERATOR TGZ)
+set(CPACK_SOURCE_IGNORE_FILES /\\.git/ /build[^/]*/ /__pycache__/)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+
+# What dpkg-shlibdeps cannot see.
+set(depends "")
+set(suggests "")
+if(users_link_simdjson)
+  list(APPEND depends "libsimdjson-dev (>= ${simdjson_VERSION})")
+endif()
+if(TARGET latchbus_python)
+  get_directory_property(major DIRECTORY bindings/python DEFINITION Python_VERSION_MAJOR)
+  get_directory_property(minor DIRECTORY bindings/python DEFINITION Python_VERSION_MINOR)
+  math(EXPR next "${minor} + 1")
+  list(APPEND depends "python3 (>= ${major}.${minor}~)" "python3 (<< ${major}.${next})")
+  list(APPEND suggests python3-numpy)
+endif()
+if(TARGET latchbus_iceoryx)
+  list(APPEND suggests iceoryx)
+endif()
+list(JOIN suggests ", " suggests)
+
+if(BUILD_SHARED_LIBS)
+  get_target_property(soversion latchbus SOVERSION)
+  list(APPEND depends "liblatchbus${soversion} (= ${PROJECT_VERSION})")
+  set(CPACK_DEB_COMPONENT_INSTALL ON)
+  set(CPACK_COMPONENT_UNSPECIFIED_GROUP main)
+  set(CPACK_COMPONENT_PYTHON_GROUP main)
+  set(CPACK_DEBIAN_MAIN_PACKAGE_NAME latchbus)
+  list(JOIN depends ", " CPACK_DEBIAN_MAIN_PACKAGE_DEPENDS)
+  set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS ${suggests})
+  set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME liblatchbus${soversion})
+  set(CPACK_DEBIAN_RUNTIME_PACKAGE_SECTION libs)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR})
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+else()
+  list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS ${suggests})
+endif()
+
+include(CPack)

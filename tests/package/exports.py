@@ -1,0 +1,29 @@
+"""exports.py LIBRARY CHECKOUT: the library exports what its headers mark, and nothing else."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+library, checkout = sys.argv[1], Path(sys.argv[2])
+c_header = (checkout / "bindings/c/include/latchbus/latchbus.h").read_text()
+c_functions = set(re.findall(r"\b(latchbus_\w+)\(", c_header))
+cpp_headers = "".join(path.read_text() for path in checkout.glob("*/include/latchbus/*.hpp"))
+classes = set(re.findall(r"(?:class|struct) LATCHBUS_API (\w+)", cpp_headers))
+functions = set(re.findall(r"(?<!class )(?<!#define )LATCHBUS_API [^;({]*?(\w+)\(", cpp_headers))
+
+listing = subprocess.check_output(["nm", "-DC", "--defined-only", library], text=True)
+found, faults = set(), []
+for line in listing.splitlines():
+    symbol = re.sub(r"\[abi:\w+\]", "", line.split(" ", 2)[2])
+    name = re.sub(r"^(typeinfo name|typeinfo|vtable) for ", "", symbol).split("(")[0]
+    scopes = re.sub(r"^latchbus::(detail::)?", "", name).split("::")
+    # A longer name is a member of a nested class, such as a handle's private state.
+    if len(scopes) <= 2 and scopes[0] in c_functions | classes | functions:
+        found.add(scopes[0])
+    else:
+        faults.append(f"exported, but not marked in a public header: {symbol}")
+faults += [f"not exported: {name}" for name in (c_functions | functions) - found]
+
+print(f"{library} exports {len(listing.splitlines())} symbols")
+sys.exit("\n".join(faults) or 0)
