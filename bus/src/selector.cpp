@@ -10,6 +10,8 @@ namespace {
 
 constexpr std::size_t kMostLists = 1024;
 constexpr std::size_t kLeastIndexed = 128;
+/// More than can be screened, so that screens can come back when some have been removed.
+constexpr std::size_t kMostKeptForScreens = 256;
 
 }  // namespace
 
@@ -49,8 +51,8 @@ FilterId Selector::add(const Filter& filter) {
   }
   content_.for_each_type([&](const KnownType& type) { check_against(type, check); });
 
-  subscription_
-      .mark_filtered();  // Before the time is read, so that later updates have their bytes.
+  // Before the time is read, so that later updates have their bytes.
+  subscription_.mark_filtered();
   const Clock::time_point now = Clock::now();
   const FilterId id = index_.add(filter);
   additions_.push_back({now, id});
@@ -61,7 +63,7 @@ FilterId Selector::add(const Filter& filter) {
     added_since_build_ = 0;
   }
   filtered_since_ = std::min(filtered_since_, now);
-  if (few_ids_.size() < Screens::kMostFilters) {
+  if (few_ids_.size() < kMostKeptForScreens) {
     few_ids_.push_back(id);
     few_filters_.push_back(filter);
   }
@@ -87,7 +89,7 @@ void Selector::start() {
 }
 
 void Selector::renew_screens() {
-  screens_owed_ = few_ids_.size() == index_.size();
+  screens_owed_ = few_ids_.size() == index_.size() && index_.size() <= Screens::kMostFilters;
   if (!screens_owed_ && !has_screens_) return;
   subscription_.interests().body().filter_generation.fetch_add(1);
   has_screens_ = false;

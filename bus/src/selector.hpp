@@ -52,7 +52,7 @@ class Selector {
   Clock::time_point filtered_since_ = Clock::time_point::min();
   std::vector<Addition> additions_;
 
-  // If these are all the filters, they can be screened.
+  // If these are all the filters, and few enough, they can be screened.
   std::vector<FilterId> few_ids_;
   std::vector<Filter> few_filters_;
   bool has_screens_ = false;

@@ -152,6 +152,16 @@ TEST_F(FilterJson, MembersAreFoundByDottedNameAndSubscript) {
   }
 }
 
+TEST_F(FilterJson, AMemberThatComesAgainReplacesAllOfTheFirst) {
+  const std::string text = R"({"a": {"b": 1, "c": 1}, "list": [1, 2], "gone": {"x": 1},
+      "a": {"c": 2}, "list": [3], "gone": null, "deep": [{"d": {"e": 1}, "d": 0}]})";
+  for (const char* const filter :
+       {"not exists a.b and a.c == 2", "list[0] == 3 and not exists list[1]", "not exists gone.x",
+        "not exists deep[0].d.e"}) {
+    EXPECT_TRUE(event.read_json(text) && Filter(filter).matches(event)) << filter;
+  }
+}
+
 TEST_F(FilterJson, WhatIsNotAnObjectHasNoAttributes) {
   const Filter has_x("exists x");
   for (const std::string& text :

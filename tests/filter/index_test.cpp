@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <numeric>
 #include <string>
 #include <thread>
 
@@ -287,6 +288,45 @@ TEST(FilterIndex, ItRebuildsUnaskedWhenEventsDriftAndOtherwiseNot) {
     while (Clock::now() < end) match_near(start);
     EXPECT_LE(index.stats().rebuilds, before + 2);
   }
+}
+
+TEST(FilterIndex, EventsSoWideThatASampleHoldsFewDoNotKeepItRebuilding) {
+  constexpr std::size_t kWidth = 200;
+  FilterIndex index;
+  Event event;
+  for (std::size_t name = 0; name < kWidth; ++name) {
+    index.add(between(name, name % 2, 1));
+    event.set(attribute_name(name), 0);
+  }
+  ASSERT_TRUE(eventually([&] { return is_settled(index); }));
+  const std::uint64_t before = index.stats().rebuilds;
+  // A slow machine can only make this easier to pass.
+  for (const auto end = Clock::now() + std::chrono::milliseconds(500); Clock::now() < end;) {
+    ASSERT_EQ(index.match(event).size(), kWidth / 2);
+  }
+  EXPECT_LE(index.stats().rebuilds, before + 2);
+}
+
+TEST(FilterIndex, FiltersThatComeAndGoLeaveNoEmptyBlocksBehind) {
+  constexpr FilterId kLive = 300;
+  FilterIndex index(kByHand);
+  const Filter filter("a0 > 5");
+  for (FilterId count = 0; count < kLive; ++count) index.add(filter);
+  index.rebuild();
+  FilterId oldest = 0;
+  const auto replace = [&](std::size_t count) {
+    while (count-- > 0) {
+      ASSERT_TRUE(index.remove(oldest++));
+      index.add(filter);
+    }
+  };
+  replace(10 * kLive);
+  const std::size_t settled = index.stats().bytes;
+  replace(100 * kLive);
+  EXPECT_LE(index.stats().bytes, settled + 4096);
+  Ids live(kLive);
+  std::iota(live.begin(), live.end(), oldest);
+  EXPECT_EQ(sorted(index.match(Event().set("a0", 6))), live);
 }
 
 TEST(FilterIndex, ThreadsMayMatchAndChangeAtOnce) {

@@ -195,6 +195,12 @@ TEST(FilterLimits, ExpansionIsRefusedBeforeItIsDone) {
               Fails(Errc::invalid_argument, {"65536 tests"}));
 }
 
+TEST(FilterLimits, ALongStringCannotBeMultipliedIntoHundredsOfMegabytes) {
+  const std::string test = " and s == '" + std::string(60'000, 'x') + "'";
+  EXPECT_NO_THROW(parsing(product_of(4) + test)());
+  EXPECT_THAT(parsing(product_of(10) + test), Fails(Errc::invalid_argument, {"65536 tests"}));
+}
+
 TEST(FilterLimits, ListsAndTestsOfOneAttributeDoNotMultiply) {
   std::string list = "0";
   std::string alternatives = "y == 0";

@@ -57,9 +57,19 @@ Link BlockStore::replace(Link old, const BlockDraft& draft) {
     return write(old.line(), capacity_lines, draft);
   }
   const Link moved = add(draft);
-  new (start_ + (old.line() * kLineBytes)) Block{.next = free_by_lines_[capacity_lines]};
-  free_by_lines_[capacity_lines] = old;
+  recycle(old);
   return moved;
+}
+
+void BlockStore::unlink(Link previous, Link link) noexcept {
+  reinterpret_cast<Block*>(start_ + (previous.line() * kLineBytes))->next = (*this)[link].next;
+  recycle(link);
+}
+
+void BlockStore::recycle(Link link) noexcept {
+  Link& spares = free_by_lines_[(*this)[link].capacity_lines];
+  new (start_ + (link.line() * kLineBytes)) Block{.next = spares};
+  spares = link;
 }
 
 Link BlockStore::write(std::size_t line, std::size_t capacity_lines,

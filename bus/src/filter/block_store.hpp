@@ -27,6 +27,8 @@ class BlockStore {
   void shrink(Link link, const BlockDraft& draft) noexcept {
     write(link.line(), (*this)[link].capacity_lines, draft);
   }
+  /// Takes a block out of its chain, in which it follows `previous`.
+  void unlink(Link previous, Link link) noexcept;
 
   const Block& operator[](Link link) const noexcept {
     return *reinterpret_cast<const Block*>(start_ + (link.line() * kLineBytes));
@@ -52,6 +54,7 @@ class BlockStore {
  private:
   static constexpr std::size_t kMostLines = (sizeof(BlockDraft) + kLineBytes - 1) / kLineBytes;
 
+  void recycle(Link link) noexcept;
   Link write(std::size_t line, std::size_t capacity_lines, const BlockDraft& draft) noexcept;
 
   std::byte* start_ = nullptr;

@@ -32,7 +32,7 @@ bool DriftWatch::review(const Model& model, const EventSample& sample) {
 }
 
 void DriftWatch::note_rebuild(const EventSample& sample, Duration took) {
-  trained_ = sample.events >= kFewestEventsToTrust;
+  trained_ = sample.is_complete || sample.events >= kFewestEventsToTrust;
   last_looked_different_ = false;
   usual_work_ = 0;
   rebuilt_at_ = Clock::now();

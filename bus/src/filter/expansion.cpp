@@ -11,6 +11,9 @@
 namespace latchbus::detail {
 namespace {
 
+/// Each alternative has its own copy of a string, so a long one counts for the room that it takes.
+constexpr std::size_t kBytesForTest = 128;
+
 bool is_within_limits(std::size_t alternatives, std::size_t tests) {
   return alternatives <= kMaxFilterAlternatives && tests <= kMaxFilterTests;
 }
@@ -48,7 +51,10 @@ Formula Formula::constant(bool truth) {
 Formula Expansion::formula_of(Term term) {
   Formula formula = Formula::constant(true);
   formula.alternatives.front().push_back(static_cast<std::uint32_t>(terms_.size()));
-  formula.tests = std::max<std::size_t>(term.values.range_count(), 1);
+  std::size_t tail_bytes = 0;
+  for (const Point& edge : term.values.edges()) tail_bytes += edge.tail.size();
+  formula.tests =
+      std::max<std::size_t>(term.values.range_count(), 1) + (tail_bytes / kBytesForTest);
   terms_.push_back(std::move(term));
   return formula;
 }

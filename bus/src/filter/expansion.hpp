@@ -14,7 +14,7 @@ namespace latchbus::detail {
 /// An `or` of `and`s of an `Expansion`'s terms, by their numbers.
 struct Formula {
   std::vector<std::vector<std::uint32_t>> alternatives;
-  std::size_t tests = 0;  ///< The ranges in all of them.
+  std::size_t tests = 0;  ///< The ranges in all of them, and more for long strings.
 
   static Formula constant(bool truth);
 };

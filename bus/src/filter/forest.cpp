@@ -152,10 +152,16 @@ void Forest::erase(const Box& box) noexcept {
 }
 
 bool Forest::erase_from_leaf(Link leaf, FilterId id) noexcept {
-  for (Link link = leaf; link.is_block(); link = blocks_[link].next) {
+  for (Link previous, link = leaf; link.is_block();
+       previous = std::exchange(link, blocks_[link].next)) {
     const std::size_t position = find_row(blocks_[link], id);
     if (position == blocks_[link].rows()) continue;
-    blocks_.shrink(link, BlockDraft::without(blocks_[link], position));
+    // Only a leaf's first block takes new rows, so a later one would stay empty.
+    if (blocks_[link].rows() == 1 && previous.is_block()) {
+      blocks_.unlink(previous, link);
+    } else {
+      blocks_.shrink(link, BlockDraft::without(blocks_[link], position));
+    }
     return true;
   }
   return false;

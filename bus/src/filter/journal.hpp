@@ -48,7 +48,6 @@ class Journal {
     if (slot < copied_slots_) changes_.push_back(std::move(change));
   }
 
-  [[nodiscard]] std::size_t size() const noexcept { return changes_.size(); }
   std::vector<Change> take_changes() noexcept { return std::exchange(changes_, {}); }
 
   void close() noexcept {

@@ -2,8 +2,11 @@
 
 #include <simdjson.h>
 
+#include <algorithm>
 #include <new>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "filter/event_state.hpp"
 
@@ -49,35 +52,68 @@ class SimdjsonDocument final : public JsonDocument {
 
   void offer_to(EventState& event) override {
     path_.clear();
+    parents_.clear();
     offer_members(event, root_);
   }
 
  private:
+  /// A member that has wanted names below it.
+  struct Parent {
+    std::uint32_t slot;
+    std::string_view name;
+    element value;
+  };
+
+  // Of two members with one name the last counts, so none is entered until all have been seen.
   void offer_members(EventState& event, simdjson::dom::object object) {
     const std::size_t length = path_.size();
+    const std::size_t first = parents_.size();
     for (const auto [name, value] : object) {
       path_.resize(length);
-      path_ += name;
-      offer(event, value);
+      const std::optional<std::uint32_t> number = event.find_slot(path_ += name);
+      if (!number) continue;
+      note_if_parent(event.slot(*number), {*number, name, value}, first);
+      event.offer(*number, point_of(value));
     }
+    for (std::size_t at = first; at < parents_.size(); ++at) {
+      const Parent parent = parents_[at];
+      path_.resize(length);
+      path_ += parent.name;
+      enter(event, parent.slot, parent.value);
+    }
+    parents_.resize(first);
+  }
+
+  void note_if_parent(const EventState::Slot& slot, const Parent& member,
+                      std::size_t first_sibling) {
+    if (!slot.has_members && slot.elements == 0) return;
+    if (slot.origin != EventState::Origin::none) {
+      const std::span siblings = std::span(parents_).subspan(first_sibling);
+      const auto earlier = std::ranges::find(siblings, member.slot, &Parent::slot);
+      if (earlier != siblings.end()) {
+        *earlier = member;
+        return;
+      }
+    }
+    parents_.push_back(member);
   }
 
   void offer_elements(EventState& event, simdjson::dom::array array, std::uint32_t wanted) {
     const std::size_t length = path_.size();
-    std::uint32_t number = 0;
+    std::uint32_t position = 0;
     for (const element value : array) {
-      if (number == wanted) return;
+      if (position == wanted) return;
       path_.resize(length);
-      path_.append("[").append(std::to_string(number++)).append("]");
-      offer(event, value);
+      path_.append("[").append(std::to_string(position++)).append("]");
+      if (const std::optional<std::uint32_t> number = event.find_slot(path_)) {
+        event.offer(*number, point_of(value));
+        enter(event, *number, value);
+      }
     }
   }
 
-  void offer(EventState& event, element value) {
-    const std::optional<std::uint32_t> number = event.find_slot(path_);
-    if (!number) return;
-    event.offer(*number, point_of(value));
-    const EventState::Slot& slot = event.slot(*number);
+  void enter(EventState& event, std::uint32_t number, element value) {
+    const EventState::Slot& slot = event.slot(number);
     if (slot.has_members && value.is_object()) {
       path_ += '.';
       offer_members(event, value.get_object().value_unsafe());
@@ -90,6 +126,7 @@ class SimdjsonDocument final : public JsonDocument {
   simdjson::dom::object root_;
   std::string padded_;
   std::string path_;
+  std::vector<Parent> parents_;  // Of each object that the walk is in.
 };
 
 }  // namespace

@@ -61,6 +61,8 @@ bool Sampler::take(Workspace& event, std::size_t work) noexcept {
   if (!full) return false;
 
   std::swap(filling_, complete_);
+  complete_.is_complete = true;
+  filling_.is_complete = false;
   filling_.values.clear();
   filling_.tails.clear();
   filling_.events = filling_.work = filling_.events_with_work = 0;

@@ -30,6 +30,7 @@ struct EventSample {
   }
 
   std::size_t events = 0;
+  bool is_complete = false;  ///< No later one will be larger, however few its events.
   std::vector<Value> values;
   std::string tails;
 
