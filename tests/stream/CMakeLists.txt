@@ -1,4 +1,5 @@
 latchbus_add_test(stream
+  ../crash/victim.cpp
   durable_test.cpp
   stored_keys_test.cpp
   stream_test.cpp)

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <random>
 
+#include "crash/victim.hpp"
 #include "support/child.hpp"
 #include "support/readable.hpp"
 #include "support/stored_bus.hpp"
@@ -244,6 +245,26 @@ TEST(SharedDurable, DeliveryRunsOnlySoFarAheadOfTheOldestMessage) {
   oldest.ack();
   EXPECT_TRUE(is_readable(two.fd()));
   EXPECT_THAT(consume(two), ElementsAre("c", "d"));
+}
+
+TEST(SharedDurable, AnAckWakesWhoeverWaitsForItThoughAnotherMovesTheFloor) {
+  if (const auto obstacle = Victim::obstacle()) GTEST_SKIP() << *obstacle;
+  StoredBus bus({.housekeeping_thread = false});
+  Stream stream = bus->stream("s", {.until_acknowledged = true});
+  for (const char* text : {"a", "b"}) stream.append(text);
+  Durable waiting = stream.durable("d", {.ack_wait = 1h, .max_pending = 1});
+  Victim holder([&](const Victim::Trace& trace) {
+    const Message message = bus.open().stream("s").durable("d").try_next().value();
+    trace([&] { message.ack(); });
+  });
+  const int descriptor = waiting.fd();
+  ASSERT_FALSE(waiting.try_next());
+  while (waiting.info().lag == 2) holder.step();
+  bus.open().stream("s");  // Closing the bus applies retention.
+  ASSERT_EQ(waiting.info().acknowledged, 1);
+  ASSERT_FALSE(is_readable(descriptor));
+  ASSERT_EQ(holder.finish(), 0);
+  EXPECT_TRUE(is_readable(descriptor));
 }
 
 TEST(SharedDurable, AKeyWaitsForItsEarlierMessageAndOtherKeysDoNot) {

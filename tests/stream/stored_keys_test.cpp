@@ -1,7 +1,11 @@
 // Keys that are back after a reboot, and who may use a store directory.
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include <fstream>
 #include <map>
 #include <random>
+#include <sstream>
 
 #include "support/child.hpp"
 #include "support/stored_bus.hpp"
@@ -242,6 +246,49 @@ TEST(StoreDirectory, OutlastsItsBusUnlessToldOtherwise) {
   EXPECT_THAT(std::vector<fs::path>(fs::directory_iterator(options.store_dir), {}),
               ElementsAre(options.store_dir / "notes.txt"));
   EXPECT_THAT(Bus::open("b", options).persisted(), IsEmpty());
+}
+
+TEST(StoreDirectory, IsRefusedIfItWouldTakeOverSomeoneElsesFiles) {
+  for (const char* const name : {"types/notes.txt", "clock", "lock"}) {
+    const ScratchDirectory directory;
+    const fs::path store = directory.path() / "project";
+    fs::create_directories((store / name).parent_path());
+    std::ofstream(store / name) << "mine";
+    EXPECT_THAT([&] { Bus::open("b", {.store_dir = store, .directory = directory.path()}); },
+                Fails(Errc::conflict, {"not a store", *fs::path(name).begin()}));
+    Bus::remove("b", {.store_dir = store, .directory = directory.path(), .remove_store = true});
+    EXPECT_EQ(fs::file_size(store / name), 4) << name;
+  }
+}
+
+TEST(StoreDirectory, IsNotWrittenByABusThatHasOutlastedARebootOnADisk) {
+  const ScratchDirectory directory;
+  const fs::path parent = fs::current_path() / directory.path().filename();
+  const BusOptions options{.store_dir = directory.path() / "store", .directory = parent};
+  struct statfs here{};
+  std::string boot;
+  if (!(std::ifstream("/proc/sys/kernel/random/boot_id") >> boot) || statfs(".", &here) != 0 ||
+      here.f_type == TMPFS_MAGIC) {
+    GTEST_SKIP() << "this needs a boot id, and a working directory on a disk";
+  }
+  fs::create_directory(parent);
+  Bus::open("b", options).stream("s").append("before");
+  {
+    std::fstream segment(parent / "latchbus.b/segment");
+    const std::size_t at = (std::ostringstream() << segment.rdbuf()).str().find(boot);
+    EXPECT_NE(at, std::string::npos);
+    segment.seekp(static_cast<std::streamoff>(at)) << "other";
+  }
+  EXPECT_THAT([&] { Bus::open("b", options); }, Fails(Errc::conflict, {"restarted", "Destroy"}));
+  Bus::remove("b", options);
+  EXPECT_EQ(Bus::open("b", options).stream("s").append("after"), 2);
+  fs::remove_all(parent);
+}
+
+TEST(StoredKeys, RefuseASyncThatIsNeitherKind) {
+  StoredBus bus;
+  EXPECT_THAT([&] { bus->persist("#", Sync{2}); }, Fails(Errc::invalid_argument, {"sync"}));
+  EXPECT_THAT(bus->persisted(), IsEmpty());
 }
 
 TEST(StoreDirectory, IsRefusedIfItIsNotOne) {

@@ -324,6 +324,25 @@ TEST(Retention, ByAgeHoldsAcrossAReboot) {
   EXPECT_EQ(bus->stream("s").append("next"), 301);
 }
 
+TEST(Retention, ByAgeAppliesAtOnceToAStreamThatNobodyWasLookingAfter) {
+  StoredBus bus({.housekeeping_thread = false, .sync_interval = 1h});
+  Stream stream = bus->stream("s", {.max_age = 20ms});
+  stream.append("old");
+  const Message message = stream.read().try_next().value();
+  ASSERT_TRUE(eventually([&] { return message.age() > 21ms; }));
+  EXPECT_THAT(texts(bus->stream("s").read()), IsEmpty());
+}
+
+TEST(Stream, RoomKeptForARefusedPublishDoesNotStretchASegment) {
+  StoredBus bus;
+  bus->stream("roomy", {.pattern = "#", .segment_bytes = 64 * kKiB});
+  bus->stream("tight", {.pattern = "large", .max_bytes = 256 * kKiB});
+  EXPECT_THAT([&] { bus->put("large", patterned(300 * kKiB, 0)); }, Fails(Errc::too_large));
+  bus->remove_stream("tight");
+  for (int count = 0; count < 100; ++count) bus->put("small", patterned(1000, count));
+  EXPECT_EQ(bus.files(".log").size(), 2);
+}
+
 TEST(Retention, UntilAcknowledgedRefusesPublishesRatherThanDrop) {
   StoredBus bus({.housekeeping_thread = false});
   Stream stream =

@@ -18,6 +18,18 @@ namespace fs = std::filesystem;
 
 constexpr Duration kUsualSyncInterval = std::chrono::milliseconds(100);
 
+/// Throws at a directory that is neither a store nor safe to make one in.
+void require_store_or_room_for_one(const Disk& disk) {
+  if (bool whole = true; Catalog::read_either_copy(disk, whole)) return;
+  const auto refuse = [&](const char* name) {
+    fail(Errc::conflict, disk.path(), " is not a store, and making it one would take over its ",
+         in_quotes(name), ". Choose a directory that is new or empty");
+  };
+  if (!disk.list(kTypesDirectory).empty()) refuse(kTypesDirectory);
+  if (disk.size_of(kClockFile) != 0) refuse(kClockFile);
+  if (StoreLock::is_foreign(disk)) refuse(kLockFile);
+}
+
 /// Zeroed. If an earlier try was cut short, its block serves again.
 StoreControl& make_control(Attachment& bus) {
   std::atomic<Ref>& link = bus.header().store_control;
@@ -64,9 +76,7 @@ void adopt(Attachment& bus, const fs::path& path) {
   const Segment& segment = bus.store.segment;
   Disk::make(path, segment.directory().group());
   const Disk disk(path, segment.directory().group());
-  // This throws at a store that we could never use, before we make it ours.
-  bool whole = true;
-  Catalog::read_either_copy(disk, whole);
+  require_store_or_room_for_one(disk);
   Attachment::withdraw_all_removed();
   const StoreLock lock = StoreLock::take(disk, &segment, bus.lock_timeout);
   const std::optional<Catalog> found = Catalog::read(disk);
@@ -81,6 +91,7 @@ void adopt(Attachment& bus, const fs::path& path) {
   control.device.store(directory.st_dev);
   control.inode.store(directory.st_ino);
   path.native().copy(control.path.data(), control.path.size() - 1);
+  control.boot = boot_id_for(segment);
   control.sync_interval_ns.store(kUsualSyncInterval.count());
   const Moment newest = recover_logs(control, disk, catalog);
   const std::uint64_t bus_time_ns = now_ns();
@@ -108,6 +119,27 @@ void validate_store_options(const BusOptions& options) {
   if (interval && (*interval < 1ms || *interval > 1h)) {
     fail(Errc::invalid_argument, "a sync interval of ", in_seconds(*interval),
          " is outside the range from 1 ms to 1 hour");
+  }
+}
+
+// Removing the bus after a refusal would pull it from under whoever had joined it meanwhile.
+void vet_store_for_new_bus(std::string_view name, const BusOptions& options) {
+  if (!options.create || (options.store_dir.empty() && !options.sync_interval)) return;
+  const fs::path segment = BusAddress(name, options.directory).path / kSegmentFile;
+  std::error_code ignored;
+  if (fs::exists(segment, ignored)) return;
+  try {
+    if (options.store_dir.empty()) throw_no_store(name);
+    const fs::path path = fs::absolute(options.store_dir);
+    Disk::require_writable(path);
+    if (!fs::exists(path, ignored)) return;
+    const Disk disk(path, std::nullopt);
+    require_store_or_room_for_one(disk);
+    StoreLock::require_no_owner(disk);
+    Catalog::read(disk);
+  } catch (const Error&) {
+    // Otherwise another process has made the bus, and what we saw may be its work on the store.
+    if (!fs::exists(segment, ignored)) throw;
   }
 }
 

@@ -14,6 +14,10 @@ void attach_store(Attachment& bus, const BusOptions& options);
 /// Throws `Errc::invalid_argument` for options that no bus could apply.
 void validate_store_options(const BusOptions& options);
 
+/// If there is no such bus yet, throws what `attach_store` could be seen to throw, so that none is
+/// made in vain. It changes nothing, and reads no log.
+void vet_store_for_new_bus(std::string_view name, const BusOptions& options);
+
 /// Deletes a store that no bus has. Fine if there is none.
 void destroy_store(const std::filesystem::path& store_dir, Duration timeout);
 

@@ -36,6 +36,23 @@ bool takes(const LogSlot& slot, std::string_view key) {
   return pattern.size != 0 && matches(pattern.view(), key);
 }
 
+/// Calls `visit(number, syncs_always)` on each of a key's logs in order, until one fails.
+template <class Visit>
+Outcome for_each_log_of(const StoreControl& control, Route route, std::string_view key,
+                        Visit&& visit) {
+  const auto visit_stream = [&](LogNumber number) {
+    return visit(number, control.logs[number].syncs_always.load(kRelaxed) != 0);
+  };
+  Outcome outcome = route.is_stored() ? visit(kKeysLog, route.syncs_always()) : Status::done;
+  if (route.stream() != Route::kSeveralStreams) {
+    return outcome.ok() && route.stream() != 0 ? visit_stream(route.stream()) : outcome;
+  }
+  for (LogNumber number = 1; outcome.ok() && number < control.log_limit.load(); ++number) {
+    if (takes(control.logs[number], key)) outcome = visit_stream(number);
+  }
+  return outcome;
+}
+
 RecordKind kind_of_change(const Version& before, const Version& after) {
   if (!after.present()) return RecordKind::erased;
   return before.present() ? RecordKind::updated : RecordKind::created;
@@ -96,23 +113,9 @@ void take_over_log(Attachment& bus, LogNumber number, ParticipantId dead) {
 }  // namespace
 
 Outcome LoggedChange::lock(LogNumber number, bool syncs_always) noexcept {
-  LogSlot& slot = control_->logs[number];
-  const Outcome locked = lock_log(bus_, slot);
-  if (locked.ok()) {
-    entries_[count_++] = {number, syncs_always || slot.syncs_always.load(kRelaxed) != 0, 0, 0, {}};
-  }
+  const Outcome locked = lock_log(bus_, control_->logs[number]);
+  if (locked.ok()) entries_[count_++] = {number, syncs_always, 0, 0, {}};
   return locked;
-}
-
-Outcome LoggedChange::lock_all(Route route) noexcept {
-  Outcome outcome = route.is_stored() ? lock(kKeysLog, route.syncs_always()) : Status::done;
-  if (route.stream() != Route::kSeveralStreams) {
-    return outcome.ok() && route.stream() != 0 ? lock(route.stream(), false) : outcome;
-  }
-  for (LogNumber number = 1; outcome.ok() && number < control_->log_limit.load(); ++number) {
-    if (takes(control_->logs[number], name_.view())) outcome = lock(number, false);
-  }
-  return outcome;
 }
 
 void LoggedChange::reserve_all(const Draft& draft) {
@@ -136,7 +139,8 @@ Outcome LoggedChange::reserve(const Draft& draft) noexcept {
   control_ = bus_.disk.control();
   static_cast<void>(key_.copy_name(name_));
   const std::uint64_t routing_version = control_->routing_version.load();
-  Outcome outcome = lock_all(key_.route());
+  Outcome outcome = for_each_log_of(*control_, key_.route(), name_.view(),
+                                    std::bind_front(&LoggedChange::lock, this));
   // A slot that the route named may have been given to another stream since.
   if (outcome.ok() && control_->routing_version.load() != routing_version)
     outcome = Status::key_gone;
@@ -193,6 +197,26 @@ Outcome LoggedChange::finish(Seq seq, const Draft& draft) const noexcept {
     }
   }
   return {Status::done, 0, seq};
+}
+
+Outcome confirm_logged(Attachment& bus, const Key& key, Seq seq) noexcept {
+  const auto confirm = [&](LogNumber number, bool syncs_always) -> Outcome {
+    try {
+      if (const std::shared_ptr<const Log> log = bus.disk.archive().log_in(number)) {
+        log->require_healthy();
+        if (syncs_always) log->await_flush(log->last());
+      }
+    } catch (...) {
+      const Outcome failed = outcome_of_exception();
+      if (code_of(failed) != Errc::removed) return failed;
+    }
+    return Status::done;
+  };
+  const Route route = key.route();
+  KeyName name;
+  if (!key.copy_name(name)) return Status::key_gone;
+  const Outcome outcome = for_each_log_of(*bus.disk.control(), route, name.view(), confirm);
+  return outcome.ok() ? Outcome{Status::done, 0, seq} : outcome;
 }
 
 Outcome roll_forward(Attachment& bus, const Key& key, ParticipantId dead) noexcept {

@@ -42,7 +42,6 @@ class LoggedChange {
     return {entries_.data(), count_};
   }
   Outcome lock(LogNumber number, bool syncs_always) noexcept;
-  Outcome lock_all(Route route) noexcept;
   void reserve_all(const Draft& draft);
 
   Attachment& bus_;
@@ -52,6 +51,11 @@ class LoggedChange {
   std::size_t count_ = 0;
   std::array<Entry, kMaxStreams + 1> entries_;
 };
+
+/// For a publish that changes nothing, once it has let go of the key: the version that it found
+/// must be as safe as a new one would be, and its own publisher may still be waiting or have
+/// failed.
+Outcome confirm_logged(Attachment& bus, const Key& key, Seq seq) noexcept;
 
 /// For whoever has taken a key's lock from the dead: finishes or undoes their append. If that
 /// fails, the logs are left as the dead left them, and so must the key be.

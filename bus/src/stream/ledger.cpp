@@ -53,8 +53,12 @@ void Ledger::announce_change() const noexcept {
 }
 
 bool Ledger::settle(Offset offset, Standing seen) const noexcept {
+  // Read first, since from the change on anyone may move the floor, and only we wake for it.
+  const Offset before = acks_.floor();
   if (!acks_.change(offset, seen, seen.then(Standing::kSettled))) return false;
-  const bool awaited = acks_.raise_floor();
+  acks_.raise_floor();
+  // [stalled] A consumer stores this and then reads the floor. One of the two sees the other.
+  const bool awaited = acks_.floor() != before && acks_.header().stalled_at.load() > before;
   set_bits(log_->slot().acks_unsynced, 1);
   if (awaited || (ordered_ && seen.phase() != Standing::kFresh)) announce_change();
   return true;

@@ -5,6 +5,11 @@
 
 namespace latchbus::detail {
 
+void throw_no_store(std::string_view bus) {
+  fail(Errc::invalid_argument, "bus ", in_quotes(bus), " has no store directory. ",
+       "Open it with .store_dir, or run `latchbus --bus ", bus, " init --store-dir DIR`");
+}
+
 StoreLink::StoreLink(const Segment& segment, ParticipantId self, Duration lock_timeout) noexcept
     : segment_(segment), self_(self), lock_timeout_(lock_timeout) {}
 
@@ -12,11 +17,7 @@ StoreLink::~StoreLink() = default;
 
 Archive& StoreLink::open_usual() {
   StoreControl* const found = control();
-  if (found == nullptr) {
-    fail(Errc::invalid_argument, "bus ", in_quotes(segment_.name()), " has no store directory. ",
-         "Open it with .store_dir, or run `latchbus --bus ", segment_.name(),
-         " init --store-dir DIR`");
-  }
+  if (found == nullptr) throw_no_store(segment_.name());
   return open_at(*found, found->path.data());
 }
 

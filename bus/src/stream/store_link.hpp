@@ -51,4 +51,6 @@ class StoreLink {
   std::atomic<Archive*> opened_ = nullptr;
 };
 
+[[noreturn]] void throw_no_store(std::string_view bus);
+
 }  // namespace latchbus::detail

@@ -123,6 +123,7 @@ StreamInfo Stream::info() const {
 
 Stream Bus::stream(std::string_view name, const StreamOptions& options) {
   std::shared_ptr<const Log> log = open_stream(usable(attachment_), name, options);
+  catch_up_on_age(attachment_->disk.archive(), *log);
   return Stream(std::make_shared<StreamState>(attachment_, std::move(log)));
 }
 
@@ -150,6 +151,10 @@ std::vector<StreamInfo> Bus::streams() const {
 void Bus::persist(std::string_view pattern, Sync sync) {
   Attachment& bus = usable(attachment_);
   validate_pattern(pattern);
+  if (sync > Sync::always) {
+    fail(Errc::invalid_argument, "the stored keys under ", in_quotes(pattern),
+         " cannot have a sync that is neither interval nor always");
+  }
   const TaggedPattern wanted{std::string(pattern), static_cast<std::uint64_t>(sync)};
   Administration administration(bus);
   const Catalog& catalog = administration.catalog();

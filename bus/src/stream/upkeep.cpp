@@ -86,6 +86,10 @@ void sync_if_due(Attachment& bus) {
   }
 }
 
+void catch_up_on_age(Archive& archive, const Log& log) noexcept {
+  failure_of([&] { keep_within_age(archive, log); });
+}
+
 void sync_store(Attachment& bus) {
   const std::exception_ptr failure = sync_logs(bus.disk.archive(), Logs::all);
   if (failure) std::rethrow_exception(failure);

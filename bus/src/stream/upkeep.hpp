@@ -3,6 +3,7 @@
 #pragma once
 
 #include "attachment.hpp"
+#include "disk/archive.hpp"
 
 namespace latchbus::detail {
 
@@ -15,6 +16,9 @@ void keep_store_finally(Attachment& bus) noexcept;
 
 /// Syncs the logs and applies their retention, if the interval has passed.
 void sync_if_due(Attachment& bus);
+
+/// For a stream that is being opened: drops what has grown too old since anyone last looked.
+void catch_up_on_age(Archive& archive, const Log& log) noexcept;
 
 /// Syncs every log and durable. It tries them all, and then throws the first failure.
 void sync_store(Attachment& bus);

@@ -33,16 +33,14 @@ void AckTable::create(const Disk& disk, const std::string& name, std::size_t max
   disk.sync_directory(std::filesystem::path(name).parent_path());
 }
 
-bool AckTable::raise_floor() const noexcept {
-  const Offset before = floor();
-  for (Offset from = before;;) {
+void AckTable::raise_floor() const noexcept {
+  for (Offset from = floor();;) {
     Offset to = from;
     while (in_ring(to + 1).phase() == Standing::kSettled) ++to;
     if (to != from) header().floor.raise_to(to);
     // If another has moved it meanwhile, we may have stopped at a word that is already reused.
     from = floor();
-    // [stalled] A consumer stores this and then reads the floor. One of the two sees the other.
-    if (from == to) return to != before && header().stalled_at.load() > before;
+    if (from == to) return;
   }
 }
 

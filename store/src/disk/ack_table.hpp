@@ -82,8 +82,8 @@ class AckTable {
   [[nodiscard]] bool change(Offset offset, Standing seen, Standing next) const noexcept {
     return replace_if(entry(offset).standing, seen.word(), next.word());
   }
-  /// Moves the floor over whatever is settled. Returns whether a consumer was waiting for that.
-  bool raise_floor() const noexcept;  // NOLINT(modernize-use-nodiscard)
+  /// Moves the floor over whatever is settled.
+  void raise_floor() const noexcept;
 
   void set_deadline(Offset offset, Standing held, std::uint64_t time_ms) const noexcept {
     entry(offset).deadline.store(tie(held, time_ms), kRelaxed);

@@ -1,12 +1,28 @@
 #include "disk/archive.hpp"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include <fstream>
+
 #include "messages.hpp"
 
 namespace latchbus::detail {
 namespace {
 
+/// After a power cut, where such a bus says that a log ends may lie before records that were
+/// synced.
+void require_same_boot(const Segment& segment, const StoreControl& control) {
+  if (control.boot == BootId{}) return;
+  if (const BootId now = boot_id_for(segment); now == BootId{} || now == control.boot) return;
+  fail(Errc::conflict, "bus ", in_quotes(segment.name()), " is on a disk, and is from before the ",
+       "machine was restarted, so its store must be recovered. Destroy the bus, which leaves the ",
+       "stored data, and open it again. Keep buses in memory, as in /dev/shm");
+}
+
 Disk open_own_store(const Segment& segment, const StoreControl& control,
                     const std::filesystem::path& path) {
+  require_same_boot(segment, control);
   struct stat found{};
   const bool seen = stat(path.c_str(), &found) == 0;
   if (seen && found.st_dev == control.device.load() && found.st_ino == control.inode.load()) {
@@ -82,6 +98,16 @@ LogWriter* Archive::renew_writer(LogNumber number) {
   std::shared_ptr<const Log> log = log_in(number);
   writers_[number] = log ? std::make_unique<LogWriter>(*this, std::move(log)) : nullptr;
   return writers_[number].get();
+}
+
+BootId boot_id_for(const Segment& segment) {
+  BootId boot{};
+  struct statfs found{};
+  if (fstatfs(segment.directory().file().descriptor(), &found) == 0 &&
+      found.f_type != TMPFS_MAGIC) {
+    std::ifstream("/proc/sys/kernel/random/boot_id").read(boot.data(), boot.size());
+  }
+  return boot;
 }
 
 const StoredLog& stored_form_of(const Log& log, const Catalog& catalog) {

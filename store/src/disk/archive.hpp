@@ -56,6 +56,10 @@ class Archive {
   std::array<std::unique_ptr<LogWriter>, kMaxStreams + 1> writers_;
 };
 
+/// The kernel's name for this boot. All zeroes if it cannot be read, or the bus is in memory and so
+/// cannot outlast one: some containers have a name of their own.
+BootId boot_id_for(const Segment& segment);
+
 /// Throws `Errc::removed` if the catalog does not have it.
 const StoredLog& stored_form_of(const Log& log, const Catalog& catalog);
 

@@ -219,8 +219,14 @@ void Catalog::destroy(const Disk& disk) {
   write(disk);
   purge(disk);
   disk.sync_directory(kStreamsDirectory);
+  // These go before the catalog, since without it they would be taken for someone else's.
+  for (const std::string& name : disk.list(kTypesDirectory)) {
+    disk.remove(join(kTypesDirectory, '/', name));
+  }
+  disk.make_directory(kTypesDirectory);  // It may have been lost.
+  disk.sync_directory(kTypesDirectory);
   for (const char* name :
-       {kCatalogFile, kDraftFile, kSpareFile, kClockFile, kStreamsDirectory, kTypesDirectory}) {
+       {kClockFile, kCatalogFile, kDraftFile, kSpareFile, kStreamsDirectory, kTypesDirectory}) {
     disk.remove(name);
     disk.sync_directory("");
   }

@@ -114,6 +114,18 @@ void Disk::make(const fs::path& path, std::optional<gid_t> group) {
   }
 }
 
+void Disk::require_writable(const fs::path& path) {
+  fs::path nearest = path;
+  std::error_code ignored;
+  while (nearest.has_relative_path() && !fs::exists(nearest, ignored))
+    nearest = nearest.parent_path();
+  if (nearest == path) static_cast<void>(Disk(path, std::nullopt));
+  if (faccessat(AT_FDCWD, (nearest / ".").c_str(), W_OK | X_OK, AT_EACCESS) != 0) {
+    fail_at(errno, nearest == path ? "write in the store directory" : "create the store directory",
+            path);
+  }
+}
+
 File Disk::open(const std::string& name) const {
   if (!root_.is_ours()) fail_on(EBADF, "open", name);
   File file(openat(root_.descriptor(), name.c_str(), O_RDWR | O_NOFOLLOW | O_CLOEXEC));

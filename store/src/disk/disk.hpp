@@ -25,6 +25,8 @@ class Disk {
   static Disk as_found(const std::filesystem::path& path);
   /// Makes the directory and its parents, unless they are there.
   static void make(const std::filesystem::path& path, std::optional<gid_t> group);
+  /// Throws unless this process could make files there, or make the directory. It changes nothing.
+  static void require_writable(const std::filesystem::path& path);
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
   [[nodiscard]] const File& root() const noexcept { return root_; }

@@ -120,7 +120,8 @@ void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes) {
   if (!segment_->mapping()->prepare_for_writing(std::max(position, ready_), ready)) {
     log_->files().disk().fail_on(EIO, "get a page of", segment_->name());
   }
-  ready_ = ready;
+  // If a record too large for the segment is not appended after all, its room is for no others.
+  ready_ = std::min(ready, present_capacity());
 }
 
 void LogWriter::find_end() {

@@ -90,8 +90,13 @@ void keep_within_limits(Archive& archive, const Log& log) {
     // With room to spare, so that a publisher seldom has to do this.
     apply_retention(archive, log, *options.segment_bytes / 2);
   }
-  if (*options.max_age != Duration::zero() && is_age_check_due(slot, *options.max_age)) {
-    drop(log, first_young(archive.control(), log, *options.max_age));
+  keep_within_age(archive, log);
+}
+
+void keep_within_age(Archive& archive, const Log& log) {
+  const Duration max_age = *stored_form_of(log, *archive.catalog()).options.max_age;
+  if (max_age != Duration::zero() && is_age_check_due(log.slot(), max_age)) {
+    drop(log, first_young(archive.control(), log, max_age));
   }
 }
 

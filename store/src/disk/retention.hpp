@@ -11,5 +11,7 @@ void apply_retention(Archive& archive, const Log& log, std::size_t headroom);
 
 /// The same as routine work, which costs next to nothing while there is none to do.
 void keep_within_limits(Archive& archive, const Log& log);
+/// The part of that which falls due though nothing happens, and so while no process is there.
+void keep_within_age(Archive& archive, const Log& log);
 
 }  // namespace latchbus::detail

@@ -16,6 +16,8 @@ namespace latchbus::detail {
 using LogNumber = std::uint32_t;
 inline constexpr LogNumber kKeysLog = 0;
 
+using BootId = std::array<char, 40>;
+
 struct alignas(64) LogSlot {
   // Written under the bus's gate.
   Word id;  // A `StoreId`, stored last. 0 if the slot is free.
@@ -71,6 +73,7 @@ struct StoreControl {
   HalfWord unsettled;    // The slots and routes may not all follow the catalog yet.
   HalfWord reaps;        // Rises when the dead have been cleaned up after.
   Word sync_interval_ns;
+  BootId boot;  // In which the store was attached.
 
   alignas(64) Word synced_at_ns;
 

@@ -13,7 +13,6 @@
 namespace latchbus::detail {
 namespace {
 
-constexpr const char* kLockFile = "lock";
 constexpr std::uint32_t kLockedByte = 0;
 
 /// The file's contents. It is rewritten in place, so that a store on a full disk can be opened.
@@ -27,6 +26,12 @@ struct Owner {
 Owner owner_in(const LockFile& lock) {
   Owner owner;
   return pread(lock.file().descriptor(), &owner, sizeof owner, 0) == sizeof owner ? owner : Owner{};
+}
+
+void require_gone(const Owner& owner, const Disk& disk) {
+  if (!BusFiles::exists(owner.path(), owner.identity)) return;
+  fail(Errc::conflict, "the store ", disk.path(), " belongs to the bus in ", owner.path(),
+       ". Destroy that bus first, which leaves the stored data, or use another directory");
 }
 
 }  // namespace
@@ -44,10 +49,7 @@ StoreLock StoreLock::take(const Disk& disk, const Segment* bus, Duration timeout
   for (Backoff backoff(timeout);;) {
     const bool locked = lock.file_->try_lock(kLockedByte);
     const Owner owner = owner_in(*lock.file_);
-    if (owner.identity != identity && BusFiles::exists(owner.path(), owner.identity)) {
-      fail(Errc::conflict, "the store ", disk.path(), " belongs to the bus in ", owner.path(),
-           ". Destroy that bus first, which leaves the stored data, or use another directory");
-    }
+    if (owner.identity != identity) require_gone(owner, disk);
     if (locked) break;
     // The processes of a bus that was removed let go when they notice.
     if (backoff.wait()) continue;
@@ -77,6 +79,15 @@ StoreLock StoreLock::share(const Disk& disk, const Segment& bus, Duration timeou
   }
   if (!locked) fail(Errc::busy, "the store ", disk.path(), " is still being opened by a process");
   return lock;
+}
+
+void StoreLock::require_no_owner(const Disk& disk) {
+  require_gone(owner_in(LockFile(disk.root(), kLockFile, 0)), disk);
+}
+
+bool StoreLock::is_foreign(const Disk& disk) noexcept {
+  const std::size_t size = disk.size_of(kLockFile);
+  return size != 0 && size != sizeof(Owner);
 }
 
 void StoreLock::release() const noexcept { file_->unlock(kLockedByte); }

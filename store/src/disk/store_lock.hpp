@@ -12,6 +12,8 @@
 
 namespace latchbus::detail {
 
+inline constexpr const char* kLockFile = "lock";
+
 class StoreLock {
  public:
   /// Has the directory to itself, and makes it `bus`'s. With none, it is for repair or deletion.
@@ -20,6 +22,11 @@ class StoreLock {
   /// Shares it with the bus's other processes. Throws `Errc::conflict` if it is no longer the
   /// bus's.
   static StoreLock share(const Disk& disk, const Segment& bus, Duration timeout);
+
+  /// Throws `Errc::conflict` if a bus that still exists has the directory. It changes nothing.
+  static void require_no_owner(const Disk& disk);
+  /// Whether there is a file of the lock's name that is surely not one.
+  static bool is_foreign(const Disk& disk) noexcept;
 
   void release() const noexcept;
   /// For a lock that was taken.
