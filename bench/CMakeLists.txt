@@ -4,12 +4,15 @@ if(NOT benchmark_FOUND)
   return()
 endif()
 
+if(NOT TARGET latchbus_timing)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tools/common/timing timing)
+endif()
+
 add_executable(latchbus_benchmarks
   main.cpp
   targets.cpp
   filters/change_rows.cpp
   filters/clusters.cpp
-  filters/drift_chart.cpp
   filters/indexed.cpp
   filters/plain_loop.cpp
   filters/rtree.cpp
@@ -21,28 +24,45 @@ add_executable(latchbus_benchmarks
   keys/population.cpp
   keys/watch_set.cpp
   python/rows.cpp
-  round_trip/iceoryx_rows.cpp
+  reader/rows.cpp
+  round_trip/figures.cpp
   round_trip/latchbus_rows.cpp
-  round_trip/measure.cpp
-  round_trip/socket_rows.cpp
+  round_trip/peer_rows.cpp
+  round_trip/sleeping_rows.cpp
+  round_trip/throughput_rows.cpp
   streams/rows.cpp
-  support/process.cpp
+  support/chart.cpp
   support/rows.cpp
   support/scratch.cpp
-  ways/chart.cpp
+  support/server.cpp
+  transports/boost.cpp
+  transports/latchbus.cpp
+  transports/socket.cpp
+  transports/transports.cpp
   ways/ways.cpp)
 latchbus_configure_target(latchbus_benchmarks)
 target_include_directories(latchbus_benchmarks PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(latchbus_benchmarks SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
-target_link_libraries(latchbus_benchmarks PRIVATE latchbus::latchbus benchmark::benchmark)
+target_link_libraries(latchbus_benchmarks PRIVATE latchbus_timing benchmark::benchmark)
 
 # Each peer is optional. Without it, its rows are still listed, and say why they are skipped.
 find_package(iceoryx_posh 2.0 CONFIG QUIET)
 if(iceoryx_posh_FOUND)
-  target_sources(latchbus_benchmarks PRIVATE round_trip/iceoryx.cpp round_trip/roudi.cpp)
+  target_sources(latchbus_benchmarks PRIVATE transports/iceoryx.cpp transports/roudi.cpp)
   target_link_libraries(latchbus_benchmarks PRIVATE iceoryx_posh::iceoryx_posh)
 else()
   message(STATUS "Benchmarks leave out iceoryx: libiceoryx-posh-dev was not found")
+endif()
+
+find_path(ZEROMQ_INCLUDE_DIR zmq.h)
+find_library(ZEROMQ_LIBRARY zmq)
+if(ZEROMQ_INCLUDE_DIR AND ZEROMQ_LIBRARY)
+  set(zeromq_found TRUE)
+  target_sources(latchbus_benchmarks PRIVATE transports/zeromq.cpp)
+  target_include_directories(latchbus_benchmarks SYSTEM PRIVATE ${ZEROMQ_INCLUDE_DIR})
+  target_link_libraries(latchbus_benchmarks PRIVATE ${ZEROMQ_LIBRARY})
+else()
+  message(STATUS "Benchmarks leave out ZeroMQ: libzmq3-dev was not found")
 endif()
 
 find_path(HIREDIS_INCLUDE_DIR hiredis/hiredis.h)
@@ -89,5 +109,6 @@ endif()
 
 target_compile_definitions(latchbus_benchmarks PRIVATE
   BENCH_HAS_ICEORYX=$<BOOL:${iceoryx_posh_FOUND}>
+  BENCH_HAS_ZEROMQ=$<BOOL:${zeromq_found}>
   BENCH_HAS_REDIS=$<BOOL:${hiredis_found}>
   BENCH_HAS_LMDB=$<BOOL:${lmdb_found}>)

@@ -6,38 +6,50 @@
 #include <exception>
 #include <filesystem>
 #include <iostream>
+#include <map>
+#include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "filters/rows.hpp"
 #include "keys/rows.hpp"
 #include "mqtt/rows.hpp"
 #include "python/rows.hpp"
+#include "reader/rows.hpp"
 #include "round_trip/rows.hpp"
 #include "streams/rows.hpp"
 #include "support/rows.hpp"
 #include "support/scratch.hpp"
 #include "targets.hpp"
-#include "ways/chart.hpp"
 #include "ways/ways.hpp"
 
 namespace bench {
 namespace {
 
-constexpr std::string_view kChartOption = "--chart=";
-constexpr std::string_view kDriftChartOption = "--drift-chart=";
+constexpr std::string_view kPlotsOption = "--plots=";
+
+/// Draws each plot whose rows were measured, and returns whether there was one.
+bool draw_plots(const Rows& rows, const std::filesystem::path& directory) {
+  std::map<std::string, Chart> charts = rows.charts();
+  if (const std::optional<Chart> ways = ways_chart(rows)) charts.emplace(ways->file_name, *ways);
+  for (const auto& [file_name, chart] : charts) {
+    write_chart(chart, directory);
+    std::cerr << "Drew " << (directory / file_name).string() << '\n';
+  }
+  return !charts.empty();
+}
 
 int run(std::span<char*> arguments) {
-  std::filesystem::path chart;
-  std::filesystem::path drift_chart;
+  std::optional<std::filesystem::path> plots;
   for (const std::string_view argument : arguments) {
-    if (argument.starts_with(kChartOption)) {
-      chart = argument.substr(kChartOption.size());
-    } else if (argument.starts_with(kDriftChartOption)) {
-      drift_chart = argument.substr(kDriftChartOption.size());
-    } else {
-      std::cerr << "unknown option '" << argument
-                << "': try --chart=FILE or --drift-chart=FILE, or see --help\n";
+    if (!argument.starts_with(kPlotsOption)) {
+      std::cerr << "unknown option '" << argument << "': try --plots=DIR, or see --help\n";
+      return 2;
+    }
+    plots = argument.substr(kPlotsOption.size());
+    if (!std::filesystem::is_directory(*plots)) {
+      std::cerr << "--plots: " << *plots << " is not a directory\n";
       return 2;
     }
   }
@@ -45,8 +57,10 @@ int run(std::span<char*> arguments) {
   const Janitor janitor;
   Rows rows;
   add_latchbus_round_trips(rows);
-  add_iceoryx_round_trips(rows);
-  add_socket_round_trips(rows);
+  add_peer_round_trips(rows);
+  add_sleeping_rows(rows);
+  add_throughput_rows(rows);
+  add_reader_rows(rows);
   add_python_rows(rows);
   add_watch_set_row(rows);
   add_changed_row(rows);
@@ -55,14 +69,19 @@ int run(std::span<char*> arguments) {
   add_ways_rows(rows);
   add_mqtt_rows(rows);
   add_filter_workload_rows(rows);
-  add_filter_change_rows(rows, drift_chart);
+  add_filter_change_rows(rows);
   add_stream_rows(rows);
 
   if (benchmark::RunSpecifiedBenchmarks() == 0) return 2;
   benchmark::Shutdown();
   print_targets(rows, std::cout);
-  if (!chart.empty()) write_ways_chart(rows, chart);
-  return rows.any_failed() ? 1 : 0;
+  if (rows.any_failed()) return 1;
+  if (plots && !draw_plots(rows, *plots)) {
+    std::cerr << "--plots: no plot's rows were measured. They are round_trip/peers/32B, "
+                 "round_trip/peers/sizes, throughput/peers, filters/drift, and all of ways/\n";
+    return 2;
+  }
+  return 0;
 }
 
 }  // namespace

@@ -16,25 +16,53 @@ namespace {
 
 enum class Side : std::uint8_t { at_most, at_least };
 
+/// A target for near cores is judged on their rounds alone. The other placements are shown too.
+enum class Cores : std::uint8_t { anywhere, near };
+
 struct Target {
   const char* description;
   Side side;
   double bound;
   const char* row;
   const char* figure;
+  Cores cores = Cores::anywhere;
 };
 
 constexpr auto kTargets = std::to_array<Target>({
-    {"Round trip, 32 bytes, times the floor", Side::at_most, 1.5, "round_trip/latchbus/32B",
-     "x_floor"},
-    {"  the same, with the cores near", Side::at_most, 1.5, "round_trip/latchbus/32B",
-     "x_floor_near"},
-    {"Round trip, loaned 4 MiB, times the floor", Side::at_most, 3.5, "round_trip/latchbus/loans",
-     "4MiB_x_floor"},
-    {"  the same, with the cores near", Side::at_most, 3.5, "round_trip/latchbus/loans",
-     "4MiB_x_floor_near"},
-    {"Round trip, loaned 4 MiB, % away from 4 KiB", Side::at_most, 15, "round_trip/latchbus/loans",
+    {"Round trip, 32 bytes, times the floor", Side::at_most, 1.2, "round_trip/latchbus/32B",
+     "x_floor", Cores::near},
+    {"  its p99.9, times the floor's", Side::at_most, 2, "round_trip/latchbus/32B", "p99.9_x_floor",
+     Cores::near},
+    {"Round trip, 64 bytes, times the floor", Side::at_most, 1.6, "round_trip/latchbus/64B",
+     "x_floor", Cores::near},
+    {"Round trip, 256 bytes, times the floor", Side::at_most, 2.5, "round_trip/latchbus/256B",
+     "x_floor", Cores::near},
+    {"Loans to 64 MiB, the worst, times the floor", Side::at_most, 2.5, "round_trip/latchbus/loans",
+     "worst_x_floor", Cores::near},
+    {"  64 MiB, % away from 4 KiB", Side::at_most, 15, "round_trip/latchbus/loans",
      "percent_apart"},
+    {"Sleeping in next, times a bare futex", Side::at_most, 1.1, "sleeping/round_trip",
+     "next_x_futex", Cores::near},
+    {"  context switches a trip, of 2", Side::at_least, 1.8, "sleeping/round_trip", "next_sleeps"},
+    {"Sleeping on fd(), times a bare futex", Side::at_most, 1.1, "sleeping/round_trip",
+     "fd_x_futex", Cores::near},
+    {"  context switches a trip, of 2", Side::at_least, 1.8, "sleeping/round_trip", "fd_sleeps"},
+    {"Idle in next, % of a core", Side::at_most, 0.1, "sleeping/idle", "next_percent_of_core"},
+    {"Idle on fd(), % of a core", Side::at_most, 0.1, "sleeping/idle", "fd_percent_of_core"},
+    {"One way, 32 bytes, times iceoryx", Side::at_least, 35, "throughput/latchbus",
+     "latchbus_x_iceoryx", Cores::near},
+    {"  exclusive", Side::at_least, 70, "throughput/latchbus", "exclusive_x_iceoryx", Cores::near},
+    {"  in batches", Side::at_least, 100, "throughput/latchbus", "batched_x_iceoryx", Cores::near},
+    {"Reader::read, unchanged, times a seqlock", Side::at_most, 1.5, "reader/unchanged",
+     "x_seqlock", Cores::near},
+    {"Reader::read, fresh, times a seqlock", Side::at_most, 1.5, "reader/fresh", "x_seqlock",
+     Cores::near},
+    {"Publishing on a crowded bus, times an empty one", Side::at_most, 1.1, "publish/crowded",
+     "x_empty", Cores::near},
+    {"  to a subscriber", Side::at_most, 1.1, "publish/crowded", "delivered_x_empty", Cores::near},
+    {"Beside a stopped subscriber, times a live one", Side::at_most, 1, "publish/stopped", "x_live",
+     Cores::near},
+    {"Two publishers, times one's rate", Side::at_least, 1.8, "publish/two", "x_one", Cores::near},
     {"Python round trip, times faster than pyzmq", Side::at_least, 5, "python/32B", "x_faster"},
     {"Python, loaned 4 MiB, % away from 4 KiB", Side::at_most, 15, "python/loans", "percent_apart"},
     {"WatchSet, 1,000 changed, times memcmp", Side::at_most, 1.5, "keys/watch_set",
@@ -102,15 +130,32 @@ void print_line(std::ostream& out, std::string_view description, std::string_vie
       << reached << verdict << '\n';
 }
 
-void print_target(std::ostream& out, const Target& target, std::optional<double> reached) {
+std::string other_placements(const Target& target, const Rows& rows) {
+  std::string text;
+  for (const Placement placement : {Placement::far, Placement::one_core}) {
+    const std::string name = name_of(placement);
+    if (const std::optional<double> figure =
+            rows.figure(target.row, target.figure + ("_" + name))) {
+      text += (text.empty() ? " (" : ", ") + name + ": " + text_of(*figure);
+    }
+  }
+  return text.empty() ? text : text + ")";
+}
+
+void print_target(std::ostream& out, const Target& target, const Rows& rows) {
   const bool at_most = target.side == Side::at_most;
   const std::string bound = (at_most ? "at most " : "at least ") + text_of(target.bound);
+  const bool near = target.cores == Cores::near;
+  const std::optional<double> reached =
+      rows.figure(target.row, std::string(target.figure) + (near ? "_near" : ""));
+  const std::string others = near ? other_placements(target, rows) : "";
   if (!reached) {
-    print_line(out, target.description, bound, "-", "not measured");
+    const char* reason = others.empty() ? "not measured" : "the cores were not near";
+    print_line(out, target.description, bound, "-", reason + others);
     return;
   }
   const bool met = at_most ? *reached <= target.bound : *reached >= target.bound;
-  print_line(out, target.description, bound, text_of(*reached), met ? "met" : "MISSED");
+  print_line(out, target.description, bound, text_of(*reached), (met ? "met" : "MISSED") + others);
 }
 
 }  // namespace
@@ -118,9 +163,7 @@ void print_target(std::ostream& out, const Target& target, std::optional<double>
 void print_targets(const Rows& rows, std::ostream& out) {
   std::ostringstream lines;
   for (const Target& target : kTargets) {
-    if (rows.was_selected(target.row)) {
-      print_target(lines, target, rows.figure(target.row, target.figure));
-    }
+    if (rows.was_selected(target.row)) print_target(lines, target, rows);
   }
   if (lines.view().empty()) return;
   out << '\n';

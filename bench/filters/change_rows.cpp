@@ -2,7 +2,6 @@
 #include <deque>
 #include <string>
 
-#include "filters/drift_chart.hpp"
 #include "filters/indexed.hpp"
 #include "filters/rows.hpp"
 
@@ -17,7 +16,15 @@ constexpr double kChangesASecond = 10'000;
 
 double seconds_since(Clock::time_point start) { return nanoseconds(Clock::now() - start) / 1e9; }
 
-Figures measure_drift(const std::filesystem::path& chart) {
+Chart drift_chart(const Series& adaptive, const Series& frozen) {
+  return {.file_name = "drift.svg",
+          .title = "Events matched a second, through a change in what is popular",
+          .across = {.label = "Seconds since the change"},
+          .up = {},
+          .series = {adaptive, frozen}};
+}
+
+Figures measure_drift() {
   constexpr double kSecondsBefore = 2;
   constexpr double kSecondsAfter = 6;
   constexpr double kSecondsToAdapt = 3;
@@ -35,7 +42,8 @@ Figures measure_drift(const std::filesystem::path& chart) {
     indexed->train(before);
   }
 
-  std::vector<DriftPoint> points;
+  Series adaptive_series{.label = "Adaptive"};
+  Series frozen_series{.label = "Frozen"};
   Tally adaptive_whole;
   Tally frozen_whole;
   Samples adapted_rates;
@@ -48,7 +56,8 @@ Figures measure_drift(const std::filesystem::path& chart) {
       const double seconds = seconds_since(start) - kSecondsBefore;
       const Tally adaptive_tally = adaptive_feed.run_for(100ms);
       const Tally frozen_tally = frozen_feed.run_for(100ms);
-      points.push_back({seconds, adaptive_tally.rate(), frozen_tally.rate()});
+      adaptive_series.points.push_back({seconds, adaptive_tally.rate()});
+      frozen_series.points.push_back({seconds, frozen_tally.rate()});
       adaptive_whole += adaptive_tally;
       frozen_whole += frozen_tally;
       if (seconds < kSecondsToAdapt) continue;
@@ -59,13 +68,13 @@ Figures measure_drift(const std::filesystem::path& chart) {
   const std::unique_ptr<Matcher> plain = make_plain_loop(all);
   require_same_matches(adaptive, *plain, std::span(after).first(kEventsAfterChange));
   require_same_matches(frozen, *plain, std::span(after).first(kEventsAfterChange));
-  if (!chart.empty()) write_drift_chart(points, chart);
   return {.time_ns = 1e9 / median(adapted_rates),
           .named = {{"adapted_a_second", median(adapted_rates)},
                     {"frozen_a_second", median(frozen_rates)},
                     {"x_frozen", median_ratio(adapted_rates, frozen_rates)},
                     {"longest_match_us", adaptive_whole.longest_ns / 1e3},
-                    {"longest_frozen_match_us", frozen_whole.longest_ns / 1e3}}};
+                    {"longest_frozen_match_us", frozen_whole.longest_ns / 1e3}},
+          .chart = drift_chart(adaptive_series, frozen_series)};
 }
 
 /// Replaces an index's oldest filters with new ones, which it parses as it goes.
@@ -153,8 +162,8 @@ Figures measure_churn(const Workload& workload) {
 
 }  // namespace
 
-void add_filter_change_rows(Rows& rows, const std::filesystem::path& chart) {
-  rows.add("filters/drift", [chart] { return measure_drift(chart); });
+void add_filter_change_rows(Rows& rows) {
+  rows.add("filters/drift", measure_drift);
   rows.add("filters/replaced", measure_replacement);
   rows.add("filters/churn", [] { return measure_churn(kUniform); });
   rows.add("filters/churn_sparse", [] { return measure_churn(kSparse); });

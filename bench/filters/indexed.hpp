@@ -9,8 +9,9 @@
 
 #include <latchbus/filter_index.hpp>
 
+#include "common/timing/statistics.hpp"
 #include "filters/matcher.hpp"
-#include "support/statistics.hpp"
+#include "support/rows.hpp"
 
 namespace bench::filters {
 

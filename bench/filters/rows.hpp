@@ -1,15 +1,13 @@
 // The rows that measure a `FilterIndex` of half a million filters or more.
 #pragma once
 
-#include <filesystem>
-
 #include "support/rows.hpp"
 
 namespace bench {
 
 /// Each workload, beside the baselines, and then ten times the filters.
 void add_filter_workload_rows(Rows& rows);
-/// Drifting events and changing filters. The drift row draws `chart`, unless that is empty.
-void add_filter_change_rows(Rows& rows, const std::filesystem::path& chart);
+/// Drifting events and changing filters.
+void add_filter_change_rows(Rows& rows);
 
 }  // namespace bench

@@ -7,12 +7,12 @@
 
 #include <latchbus/latchbus.hpp>
 
+#include "common/timing/statistics.hpp"
 #include "keys/peer.hpp"
 #include "keys/population.hpp"
 #include "keys/rows.hpp"
 #include "support/rows.hpp"
 #include "support/scratch.hpp"
-#include "support/statistics.hpp"
 
 namespace bench {
 namespace {

@@ -5,10 +5,10 @@
 #include <memory>
 #include <span>
 
+#include "common/timing/statistics.hpp"
 #include "keys/peer.hpp"
 #include "keys/population.hpp"
 #include "support/lmdb_database.hpp"
-#include "support/statistics.hpp"
 
 namespace bench {
 namespace {

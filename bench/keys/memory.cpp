@@ -9,11 +9,11 @@
 
 #include <latchbus/latchbus.hpp>
 
+#include "common/timing/statistics.hpp"
 #include "keys/population.hpp"
 #include "keys/rows.hpp"
 #include "support/rows.hpp"
 #include "support/scratch.hpp"
-#include "support/statistics.hpp"
 
 namespace bench {
 namespace {
@@ -86,8 +86,8 @@ Figures measure_churn() {
 
 Figures measure_scale() {
   constexpr std::size_t kCreationBlocks = 10;
-  constexpr std::size_t kGetRounds = 11;
-  constexpr std::size_t kGetsABlock = 500'000;
+  constexpr std::size_t kScaleRounds = 11;
+  constexpr std::size_t kScaleGetsABlock = 500'000;
 
   const Scratch scratch;
   skip_without_room(scratch, 4);
@@ -106,9 +106,9 @@ Figures measure_scale() {
   std::mt19937_64 random = make_random();
   Samples small_get_ns;
   Samples large_get_ns;
-  for (std::size_t round = 0; round < kGetRounds; ++round) {
-    small_get_ns.push_back(time_get_ns(small, random_keys(kGetsABlock, kMillion, random)));
-    large_get_ns.push_back(time_get_ns(large, random_keys(kGetsABlock, kTenMillion, random)));
+  for (std::size_t round = 0; round < kScaleRounds; ++round) {
+    small_get_ns.push_back(time_get_ns(small, random_keys(kScaleGetsABlock, kMillion, random)));
+    large_get_ns.push_back(time_get_ns(large, random_keys(kScaleGetsABlock, kTenMillion, random)));
   }
 
   // Creation is a mean, since a median would leave out the blocks in which an index grew.

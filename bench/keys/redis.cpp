@@ -6,11 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include "common/timing/statistics.hpp"
 #include "keys/peer.hpp"
 #include "keys/population.hpp"
 #include "support/redis_client.hpp"
 #include "support/rows.hpp"
-#include "support/statistics.hpp"
 
 namespace bench {
 namespace {

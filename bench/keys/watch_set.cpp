@@ -14,11 +14,11 @@
 
 #include <latchbus/latchbus.hpp>
 
+#include "common/timing/statistics.hpp"
 #include "keys/population.hpp"
 #include "keys/rows.hpp"
 #include "support/rows.hpp"
 #include "support/scratch.hpp"
-#include "support/statistics.hpp"
 
 namespace bench {
 namespace {

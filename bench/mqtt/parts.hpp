@@ -10,8 +10,8 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "support/process.hpp"
 #include "support/scratch.hpp"
+#include "support/server.hpp"
 
 struct mosquitto;
 

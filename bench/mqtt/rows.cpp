@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "common/timing/statistics.hpp"
 #include "mqtt/parts.hpp"
-#include "support/statistics.hpp"
 
 namespace bench {
 namespace {

@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "support/process.hpp"
+#include "common/timing/process.hpp"
 #include "support/scratch.hpp"
 
 namespace bench {

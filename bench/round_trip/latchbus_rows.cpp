@@ -1,151 +1,92 @@
-// latchbus through its public interface, with default options unless a row says otherwise.
-#include <array>
-#include <cstddef>
-#include <cstdint>
-#include <optional>
+// latchbus's polled round trips, beside the floor and nothing else.
+#include <algorithm>
+#include <chrono>
+#include <cmath>
 #include <string>
-#include <utility>
+#include <vector>
 
-#include <latchbus/latchbus.hpp>
-
-#include "round_trip/link.hpp"
-#include "round_trip/measure.hpp"
-#include "round_trip/payload.hpp"
+#include "common/timing/round_trips.hpp"
+#include "round_trip/figures.hpp"
 #include "round_trip/rows.hpp"
-#include "support/rows.hpp"
-#include "support/scratch.hpp"
+#include "transports/transports.hpp"
 
 namespace bench {
 namespace {
 
-enum class Waiting : std::uint8_t { polled, sleeping };
-
-/// A pattern subscriber to what the other process publishes.
-template <Waiting Style>
-class Inbox {
- public:
-  Inbox(const latchbus::Bus& bus, Role role)
-      : subscriber_(bus.subscribe(std::string(name_of(opposite(role))) + "/#", options())) {}
-
-  void receive(std::uint64_t number, const auto& check_contents) {
-    for (;;) {
-      const std::optional<latchbus::Update> update =
-          Style == Waiting::polled ? subscriber_.try_next() : subscriber_.next();
-      if (!update) continue;
-      require(update->seq() == number && update->missed() == 0, "an update was missed");
-      check_contents(*update);
-      return;
-    }
-  }
-
- private:
-  static latchbus::SubscriberOptions options() {
-    if (Style == Waiting::polled) return {};
-    return {.spin = latchbus::Duration::zero()};
-  }
-
-  latchbus::Subscriber subscriber_;
-};
-
-std::string key_of(Role role) { return std::string(name_of(role)) + "/message"; }
-
-template <std::size_t Bytes>
-struct Message {
-  std::array<std::uint64_t, Bytes / sizeof(std::uint64_t)> words;
-};
-
-template <std::size_t Bytes, Waiting Style = Waiting::polled>
-class TypedPort {
- public:
-  TypedPort(Role role, latchbus::Bus bus, const latchbus::PublisherOptions& options = {})
-      : publisher_(bus.publisher<Message<Bytes>>(key_of(role), options)), inbox_(bus, role) {}
-
-  void send(std::uint64_t number) {
-    Message<Bytes> message{};
-    write_payload<Bytes>(&message, number);
-    publisher_.publish(message);
-  }
-
-  void receive(std::uint64_t number) {
-    inbox_.receive(number, [number](const latchbus::Update& update) {
-      check_payload<Bytes>(&update.view<Message<Bytes>>(), number);
-    });
-  }
-
- private:
-  latchbus::Publisher<Message<Bytes>> publisher_;
-  Inbox<Style> inbox_;
-};
-
-template <std::size_t Bytes, std::size_t TouchedBytes>
-class LoanPort {
- public:
-  LoanPort(Role role, latchbus::Bus bus)
-      : publisher_(bus.publisher(key_of(role))), inbox_(bus, role) {}
-
-  void send(std::uint64_t number) {
-    latchbus::Loan loan = publisher_.loan(Bytes);
-    write_payload<TouchedBytes>(loan.bytes().data(), number);
-    publisher_.publish(std::move(loan));
-  }
-
-  void receive(std::uint64_t number) {
-    inbox_.receive(number, [number](const latchbus::Update& update) {
-      require(update.size() == Bytes, "a loan arrived with the wrong size");
-      check_payload<TouchedBytes>(update.bytes().data(), number);
-    });
-  }
-
- private:
-  latchbus::Publisher<> publisher_;
-  Inbox<Waiting::polled> inbox_;
-};
-
-/// Each subject has a bus of its own.
-template <Port Transport>
-Subject subject_in(const Scratch& scratch, const std::string& prefix = "") {
-  const auto connect = [&scratch, prefix](Role role) {
-    return make_link<Transport>(role, scratch.open_bus(prefix + "bus"));
+void add_tail_ratio(Figures& figures, const Recording& recording, const std::string& name) {
+  const auto ratio_in = [&](Placement placement) {
+    return percentile(recording.pooled(name, placement), 99.9) /
+           percentile(recording.pooled(kFloor, placement), 99.9);
   };
-  return {.connect = connect, .prefix = prefix};
+  figures.named["p99.9_x_floor"] = ratio_in(Placement::any);
+  for (const Placement placement : recording.placements_seen()) {
+    figures.named[std::string("p99.9_x_floor_") + name_of(placement)] = ratio_in(placement);
+  }
 }
 
-template <Port Transport>
-void add_round_trip(Rows& rows, const std::string& name, Schedule schedule) {
-  rows.add("round_trip/latchbus/" + name, [schedule] {
-    const Scratch scratch;
-    return measure_round_trips({subject_in<Transport>(scratch)}, schedule);
-  });
+Figures measure_one_size(Shape shape) {
+  const Entrant entrant = latchbus_entrants({shape}, Traffic::round_trips).front();
+  const std::string& name = entrant.name;
+  const Recording recording = run_rounds({round_trips(name, entrant.connect, entrant.block)});
+
+  Figures figures;
+  add_percentiles(figures, "", recording, name);
+  add_percentiles(figures, "floor_", recording, kFloor);
+  figures.time_ns = figures.named["p50"];
+  figures.add_by_placement("p50", recording.medians(name), recording);
+  figures.add_by_placement("floor_p50", recording.medians(kFloor), recording);
+  figures.add_by_placement("x_floor", times_floor(recording, name), recording);
+  add_tail_ratio(figures, recording, name);
+  // The ratio of the blocks' means counts the tail, and is finer than the clock's tick.
+  const auto block_mean = [](const Block& block) { return mean(block.ping.samples); };
+  figures.add_by_placement(
+      "mean_x_floor",
+      ratios(recording.by_round(name, block_mean), recording.by_round(kFloor, block_mean)),
+      recording);
+  // Gives away a polled subscriber that sleeps.
+  const double sleeps = mean(recording.by_round(name, sleeps_a_trip));
+  if (sleeps >= 0.001) figures.named["sleeps"] = sleeps;
+  return figures;
 }
 
 Figures measure_loans() {
-  const Scratch scratch;
-  return measure_round_trips({subject_in<LoanPort<4 * kKiB, 8>>(scratch, "4KiB_"),
-                              subject_in<LoanPort<4 * kMiB, 8>>(scratch, "4MiB_")},
-                             kPolledSchedule);
-}
+  Shapes shapes;
+  for (const std::size_t bytes : {4 * kKiB, 64 * kKiB, kMiB, 4 * kMiB, 16 * kMiB, 64 * kMiB}) {
+    shapes.push_back(shape_of(bytes));
+  }
+  std::vector<Case> cases;
+  for (const Entrant& entrant : latchbus_entrants(shapes, Traffic::round_trips)) {
+    cases.push_back(round_trips(size_name(entrant.shape.bytes), entrant.connect, entrant.block));
+  }
+  const Recording recording = run_rounds(cases, {.duration = std::chrono::seconds(4)});
 
-Figures measure_one_way() {
-  const Scratch scratch;
-  const auto connect = [&scratch](Role role) {
-    // Back-pressure is what makes sure that nothing is missed.
-    return make_link<Burst<TypedPort<32>>>(role, scratch.open_bus(),
-                                           latchbus::PublisherOptions{.backpressure = true});
-  };
-  return measure_throughput({.connect = connect}, 150);
+  Figures figures;
+  figures.add_by_placement("floor_p50", recording.medians(kFloor), recording);
+  for (const Case& size : cases) {
+    add_percentiles(figures, size.name + "_", recording, size.name);
+    Figures own;
+    own.add_by_placement("x_floor", times_floor(recording, size.name), recording);
+    for (const auto& [name, ratio] : own.named) {
+      figures.named[size.name + "_" + name] = ratio;
+      figures.named["worst_" + name] = std::max(figures.named["worst_" + name], ratio);
+    }
+  }
+  const Samples largest_ns = recording.medians(cases.back().name);
+  figures.time_ns = median(largest_ns);
+  figures.named["percent_apart"] =
+      100 * std::abs(median_ratio(largest_ns, recording.medians(cases.front().name)) - 1);
+  return figures;
 }
 
 }  // namespace
 
 void add_latchbus_round_trips(Rows& rows) {
-  add_round_trip<TypedPort<32>>(rows, "32B", kPolledSchedule);
-  add_round_trip<TypedPort<64>>(rows, "64B", kPolledSchedule);
-  add_round_trip<TypedPort<256>>(rows, "256B", kPolledSchedule);
-  rows.add("round_trip/latchbus/loans", measure_loans);
-  add_round_trip<LoanPort<4 * kKiB, 4 * kKiB>>(rows, "filled_4KiB", kPolledSchedule);
-  add_round_trip<LoanPort<4 * kMiB, 4 * kMiB>>(rows, "filled_4MiB", kBulkSchedule);
-  add_round_trip<TypedPort<32, Waiting::sleeping>>(rows, "sleeping", kSleepingSchedule);
-  rows.add("throughput/latchbus/32B", measure_one_way);
+  const std::string stem = "round_trip/latchbus/";
+  for (const std::size_t bytes : {32, 64, 256}) {
+    rows.add(stem + size_name(bytes), [bytes] { return measure_one_size(shape_of(bytes)); });
+  }
+  rows.add(stem + "loans", measure_loans);
+  rows.add(stem + "filled_4KiB", [] { return measure_one_size({4 * kKiB, 4 * kKiB}); });
 }
 
 }  // namespace bench

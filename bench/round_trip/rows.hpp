@@ -5,8 +5,12 @@
 
 namespace bench {
 
+/// latchbus alone, polled, beside the floor.
 void add_latchbus_round_trips(Rows& rows);
-void add_iceoryx_round_trips(Rows& rows);
-void add_socket_round_trips(Rows& rows);
+/// latchbus and its peers in the same rounds.
+void add_peer_round_trips(Rows& rows);
+/// Subscribers that sleep: their round trip, and their cost when nothing comes.
+void add_sleeping_rows(Rows& rows);
+void add_throughput_rows(Rows& rows);
 
 }  // namespace bench

@@ -8,11 +8,11 @@
 
 #include <latchbus/latchbus.hpp>
 
+#include "common/timing/process.hpp"
+#include "common/timing/shared.hpp"
+#include "common/timing/statistics.hpp"
 #include "streams/peers.hpp"
-#include "support/process.hpp"
 #include "support/scratch.hpp"
-#include "support/shared.hpp"
-#include "support/statistics.hpp"
 
 namespace bench {
 namespace {

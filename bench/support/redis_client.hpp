@@ -10,8 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "support/process.hpp"
 #include "support/rows.hpp"
+#include "support/server.hpp"
 
 namespace bench {
 

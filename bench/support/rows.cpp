@@ -8,9 +8,18 @@
 #include <string>
 #include <vector>
 
-#include "support/statistics.hpp"
+#include "common/timing/process.hpp"
+#include "common/timing/statistics.hpp"
 
 namespace bench {
+
+void Figures::add_by_placement(const std::string& name, const Samples& by_round,
+                               const Recording& recording) {
+  named[name] = median(by_round);
+  for (const Placement placement : recording.placements_seen()) {
+    named[name + "_" + name_of(placement)] = recording.median_in(placement, by_round);
+  }
+}
 
 void Rows::add(const std::string& name, const std::function<Figures()>& measure) {
   const auto run = [this, name, measure](benchmark::State& state) {
@@ -21,6 +30,10 @@ void Rows::add(const std::string& name, const std::function<Figures()>& measure)
         state.SetIterationTime(figures.time_ns / 1e9);
         state.counters.insert(figures.named.begin(), figures.named.end());
         recorded.insert(figures.named.begin(), figures.named.end());
+        state.SetLabel(figures.remark);
+        if (figures.chart) charts_.insert_or_assign(figures.chart->file_name, *figures.chart);
+      } catch (const OnlyOneCpu& reason) {
+        state.SkipWithError(Skipped(reason.what()).what());
       } catch (const Skipped& reason) {
         state.SkipWithError(reason.what());
       } catch (const std::exception& error) {

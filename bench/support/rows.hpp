@@ -10,11 +10,24 @@
 #include <stdexcept>
 #include <string>
 
+#include "common/timing/recording.hpp"
+#include "common/timing/require.hpp"
+#include "support/chart.hpp"
+
 namespace bench {
+
+using namespace latchbus::timing;
 
 struct Figures {
   double time_ns = 0;  ///< The row's main time, for the Time column.
   std::map<std::string, double> named;
+  std::string remark{};  ///< Such as which peer was left out.
+  std::optional<Chart> chart{};
+
+  /// Adds the median of a figure that each round has, and under names such as `name_near` the
+  /// median over the rounds of each placement.
+  void add_by_placement(const std::string& name, const Samples& by_round,
+                        const Recording& recording);
 };
 
 /// Thrown by a row that cannot run on this machine. Any other exception fails the run.
@@ -22,13 +35,6 @@ class Skipped : public std::runtime_error {
  public:
   explicit Skipped(const std::string& reason) : std::runtime_error("skipped: " + reason) {}
 };
-
-/// Fails the row unless `condition` holds.
-inline void require(bool condition, const char* complaint) {
-  if (!condition) [[unlikely]] {
-    throw std::runtime_error(complaint);
-  }
-}
 
 class Rows {
  public:
@@ -38,9 +44,12 @@ class Rows {
   /// The median over the row's repetitions. Empty unless it ran to its end.
   [[nodiscard]] std::optional<double> figure(const std::string& row, const std::string& name) const;
   [[nodiscard]] bool any_failed() const { return any_failed_; }
+  /// By file name.
+  [[nodiscard]] const std::map<std::string, Chart>& charts() const { return charts_; }
 
  private:
   std::map<std::string, std::multimap<std::string, double>> figures_by_row_;
+  std::map<std::string, Chart> charts_;
   bool any_failed_ = false;
 };
 

@@ -12,7 +12,7 @@
 #include <system_error>
 #include <utility>
 
-#include "support/descriptor.hpp"
+#include "common/timing/descriptor.hpp"
 
 namespace bench {
 namespace {

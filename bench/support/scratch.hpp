@@ -8,6 +8,8 @@
 
 #include <latchbus/latchbus.hpp>
 
+#include "support/rows.hpp"
+
 namespace bench {
 
 /// A process that outlives the run and then deletes its files. It waits for the end of a pipe that

@@ -13,14 +13,14 @@
 
 #include <latchbus/latchbus.hpp>
 
+#include "common/timing/floor.hpp"
+#include "common/timing/link.hpp"
+#include "common/timing/process.hpp"
+#include "common/timing/shared.hpp"
+#include "common/timing/statistics.hpp"
 #include "keys/population.hpp"
-#include "round_trip/floor.hpp"
-#include "round_trip/link.hpp"
-#include "support/process.hpp"
 #include "support/rows.hpp"
 #include "support/scratch.hpp"
-#include "support/shared.hpp"
-#include "support/statistics.hpp"
 #include "ways/consumer.hpp"
 
 namespace bench {
@@ -31,26 +31,10 @@ constexpr std::size_t kRounds = 21;
 /// One process's nanoseconds an update, by way and round.
 using Costs = std::array<std::array<double, kRounds>, kWays.size()>;
 
-/// Passes the turn back and forth.
-class Baton {
- public:
-  Baton(Role role, FloorLines& lines) : port_(role, lines) {}
-
-  void pass() { port_.send(++passed_); }
-  void await() { port_.receive(++received_); }
-
- private:
-  FloorPort<Polling::with_pause> port_;
-  std::uint64_t passed_ = 0;
-  std::uint64_t received_ = 0;
-};
-
 /// Runs both processes through the same turns with the same updates, which is how the consumer
 /// knows what to expect. `take_turn` returns its time, which includes one reading of the clock.
 Costs time_turns(Mix mix, const auto& take_turn) {
-  Samples clock_ns(1000);
-  std::ranges::generate(clock_ns, [] { return time_ns([] {}); });
-  const double clock_cost_ns = median(clock_ns);
+  const double clock_cost_ns = clock_reading_ns();
 
   const std::size_t turns = std::clamp<std::size_t>(20'000 / mix.updates / mix.reads, 1, 1000);
   std::mt19937_64 random = make_random();
@@ -144,6 +128,27 @@ Figures measure(Mix mix) {
 
 void add_ways_rows(Rows& rows) {
   for (const Mix mix : kMixes) rows.add(row_of(mix), [mix] { return measure(mix); });
+}
+
+std::optional<Chart> ways_chart(const Rows& rows) {
+  Chart chart{
+      .file_name = "ways.svg",
+      .title = "Time for one update, publisher and consumer together",
+      .across = {.label =
+                     "Updates for each read, at random over " + number_text(kWaysKeys) + " keys",
+                 .scale = Scale::logarithmic},
+      .up = {.scale = Scale::logarithmic, .text = duration_text},
+      // In the order of `kWays`.
+      .series = {{"Delivery::every"}, {"Delivery::latest"}, {"WatchSet"}, {"changes_since"}}};
+  for (std::size_t way = 0; way < kWays.size(); ++way) {
+    for (const Mix mix : kMixes) {
+      const std::optional<double> cost_ns = rows.figure(row_of(mix), name_of(kWays.at(way)));
+      if (!cost_ns) return std::nullopt;
+      const double ratio = static_cast<double>(mix.updates) / static_cast<double>(mix.reads);
+      chart.series.at(way).points.push_back({ratio, *cost_ns});
+    }
+  }
+  return chart;
 }
 
 }  // namespace bench

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "support/rows.hpp"
@@ -38,5 +39,8 @@ inline std::string row_of(Mix mix) {
 }
 
 void add_ways_rows(Rows& rows);
+
+/// Empty unless all of those rows were measured.
+std::optional<Chart> ways_chart(const Rows& rows);
 
 }  // namespace bench

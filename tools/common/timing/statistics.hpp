@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-namespace bench {
+namespace latchbus::timing {
 
 using Clock = std::chrono::steady_clock;
 using Samples = std::vector<double>;
@@ -16,6 +16,9 @@ using Samples = std::vector<double>;
 inline double nanoseconds(Clock::duration duration) {
   return std::chrono::duration<double, std::nano>(duration).count();
 }
+
+/// Comparable between processes.
+inline double now_ns() { return nanoseconds(Clock::now().time_since_epoch()); }
 
 /// Includes one reading of the clock.
 double time_ns(const auto& work) {
@@ -38,12 +41,23 @@ inline double mean(const Samples& samples) {
   return std::reduce(samples.begin(), samples.end()) / static_cast<double>(samples.size());
 }
 
-/// Divides each round's figures first, so that a machine whose speed drifts cancels out.
-inline double median_ratio(Samples numerators, const Samples& denominators) {
+/// What `time_ns` adds to the work.
+inline double clock_reading_ns() {
+  Samples times_ns(1000);
+  std::ranges::generate(times_ns, [] { return time_ns([] {}); });
+  return median(std::move(times_ns));
+}
+
+inline Samples ratios(Samples numerators, const Samples& denominators) {
   for (std::size_t round = 0; round < numerators.size(); ++round) {
     numerators[round] /= denominators[round];
   }
-  return median(std::move(numerators));
+  return numerators;
 }
 
-}  // namespace bench
+/// Divides each round's figures first, so that a machine whose speed drifts cancels out.
+inline double median_ratio(Samples numerators, const Samples& denominators) {
+  return median(ratios(std::move(numerators), denominators));
+}
+
+}  // namespace latchbus::timing

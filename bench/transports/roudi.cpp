@@ -1,4 +1,4 @@
-#include "round_trip/roudi.hpp"
+#include "transports/roudi.hpp"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -8,11 +8,11 @@
 #include <fstream>
 #include <string>
 
-#include "round_trip/link.hpp"
-#include "support/descriptor.hpp"
-#include "support/process.hpp"
+#include "common/timing/descriptor.hpp"
+#include "common/timing/link.hpp"
 #include "support/rows.hpp"
 #include "support/scratch.hpp"
+#include "support/server.hpp"
 
 namespace bench {
 namespace {
@@ -20,20 +20,15 @@ namespace {
 // Where iceoryx 2 keeps its locks and sockets, whatever $TMPDIR says.
 constexpr const char* kIceoryxDirectory = "/tmp/";
 
-// A pool for each size that is sent. The small one covers a full queue in each direction.
-constexpr const char* kConfiguration = R"([general]
-version = 1
-[[segment]]
-[[segment.mempool]]
-size = 32
-count = 1024
-[[segment.mempool]]
-size = 4096
-count = 16
-[[segment.mempool]]
-size = 4194304
-count = 16
-)";
+/// A pool for each size that is sent. A small one covers a full queue in each direction.
+void write_configuration(const std::filesystem::path& path, const std::vector<std::size_t>& sizes) {
+  std::ofstream file(path);
+  file << "[general]\nversion = 1\n[[segment]]\n";
+  for (const std::size_t size : sizes) {
+    file << "[[segment.mempool]]\nsize = " << size << "\ncount = " << (size <= 256 ? 1024 : 8)
+         << '\n';
+  }
+}
 
 bool another_is_running() {
   const std::string path = std::string(kIceoryxDirectory) + "iox-unique-roudi.lock";
@@ -42,10 +37,10 @@ bool another_is_running() {
   return ::flock(lock.number(), LOCK_SH | LOCK_NB) != 0;
 }
 
-Server start(const std::filesystem::path& directory) {
+Server start_roudi(const std::filesystem::path& directory, const std::vector<std::size_t>& sizes) {
   if (another_is_running()) throw Skipped("someone else's iox-roudi is running");
   const std::filesystem::path configuration = directory / "roudi.toml";
-  std::ofstream(configuration) << kConfiguration;
+  write_configuration(configuration, sizes);
   // One that loses a race for the lock never says that it is ready, so no client joins the winner.
   return {{"iox-roudi", "--config-file", configuration, "--monitoring-mode", "off", "--log-level",
            "warning", "--kill-delay", "1"},
@@ -55,7 +50,7 @@ Server start(const std::filesystem::path& directory) {
 
 }  // namespace
 
-Roudi::Roudi() : server_(start(scratch_.path())) {
+Roudi::Roudi(const std::vector<std::size_t>& sizes) : server_(start_roudi(scratch_.path(), sizes)) {
   // A client that is killed leaves its socket and its lock behind.
   for (const Role role : {Role::ping, Role::echo}) {
     Janitor::remove_at_end(kIceoryxDirectory + client_name(role));

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <cstdint>
 
-#include "round_trip/link.hpp"
+#include "common/timing/link.hpp"
 
-namespace bench {
+namespace latchbus::timing {
 
 /// 128 bytes apart, since some processors fetch lines in pairs.
 struct FloorLines {
@@ -46,4 +46,18 @@ class FloorPort {
   std::atomic<std::uint64_t>* incoming_;
 };
 
-}  // namespace bench
+/// Passes the turn back and forth.
+class Baton {
+ public:
+  Baton(Role role, FloorLines& lines) : port_(role, lines) {}
+
+  void pass() { port_.send(++passed_); }
+  void await() { port_.receive(++received_); }
+
+ private:
+  FloorPort<Polling::with_pause> port_;
+  std::uint64_t passed_ = 0;
+  std::uint64_t received_ = 0;
+};
+
+}  // namespace latchbus::timing

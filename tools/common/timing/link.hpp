@@ -3,13 +3,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <utility>
 
-#include "support/statistics.hpp"
+#include "common/timing/statistics.hpp"
 
-namespace bench {
+namespace latchbus::timing {
 
 enum class Role : std::uint8_t { ping, echo };
 
@@ -34,6 +35,9 @@ class Link {
   /// Makes a round trip for each element, and notes there when its message had been sent.
   virtual void ping(std::span<Clock::time_point> sent) = 0;
   virtual void echo(std::size_t trips) = 0;
+
+  virtual void send(std::size_t messages) = 0;
+  virtual void receive(std::size_t messages) = 0;
 };
 
 template <Port Transport>
@@ -43,25 +47,34 @@ class LinkOver final : public Link {
 
   void ping(std::span<Clock::time_point> sent) override {
     for (Clock::time_point& time : sent) {
-      port_.send(++number_);
+      port_.send(++sent_);
       // From one send to the next is one whole round trip. Read here, the clock runs while the
       // message travels. Anywhere else its cost would be added to floor and subject alike, and
       // bring every ratio closer to 1.
       time = Clock::now();
-      port_.receive(number_);
+      port_.receive(++received_);
     }
   }
 
   void echo(std::size_t trips) override {
     for (std::size_t trip = 0; trip < trips; ++trip) {
-      port_.receive(++number_);
-      port_.send(number_);
+      port_.receive(++received_);
+      port_.send(++sent_);
     }
+  }
+
+  void send(std::size_t messages) override {
+    for (std::size_t message = 0; message < messages; ++message) port_.send(++sent_);
+  }
+
+  void receive(std::size_t messages) override {
+    for (std::size_t message = 0; message < messages; ++message) port_.receive(++received_);
   }
 
  private:
   Transport port_;
-  std::uint64_t number_ = 0;
+  std::uint64_t sent_ = 0;
+  std::uint64_t received_ = 0;
 };
 
 template <Port Transport>
@@ -69,33 +82,7 @@ std::unique_ptr<Link> make_link(auto&&... arguments) {
   return std::make_unique<LinkOver<Transport>>(std::in_place, arguments...);
 }
 
-inline constexpr std::uint64_t kBurstMessages = 100'000;
+/// Called in each of the two processes.
+using Connect = std::function<std::unique_ptr<Link>(Role)>;
 
-/// For one-way throughput: the ping is a long burst of messages, and the echo is a single one.
-template <Port Transport>
-class Burst {
- public:
-  explicit Burst(Role role, auto&&... arguments)
-      : port_(role, arguments...),
-        to_send_(role == Role::ping ? kBurstMessages : 1),
-        to_receive_(role == Role::ping ? 1 : kBurstMessages) {}
-
-  void send(std::uint64_t burst) {
-    for (auto number = ((burst - 1) * to_send_) + 1; number <= burst * to_send_; ++number) {
-      port_.send(number);
-    }
-  }
-
-  void receive(std::uint64_t burst) {
-    for (auto number = ((burst - 1) * to_receive_) + 1; number <= burst * to_receive_; ++number) {
-      port_.receive(number);
-    }
-  }
-
- private:
-  Transport port_;
-  std::uint64_t to_send_;
-  std::uint64_t to_receive_;
-};
-
-}  // namespace bench
+}  // namespace latchbus::timing

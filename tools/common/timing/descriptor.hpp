@@ -10,7 +10,7 @@
 #include <system_error>
 #include <utility>
 
-namespace bench {
+namespace latchbus::timing {
 
 /// Passes on a system call's result, or throws if that is negative.
 template <class Result>
@@ -63,4 +63,4 @@ inline Pipe make_pipe(int flags = O_CLOEXEC) {
   return {.reading = Descriptor(ends[0]), .writing = Descriptor(ends[1])};
 }
 
-}  // namespace bench
+}  // namespace latchbus::timing

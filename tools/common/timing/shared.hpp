@@ -8,7 +8,7 @@
 #include <system_error>
 #include <type_traits>
 
-namespace bench {
+namespace latchbus::timing {
 
 template <class T>
 std::shared_ptr<T> make_shared_with_children() {
@@ -20,4 +20,4 @@ std::shared_ptr<T> make_shared_with_children() {
           [](T* object) { ::munmap(object, sizeof(T)); }};
 }
 
-}  // namespace bench
+}  // namespace latchbus::timing

@@ -3,18 +3,21 @@
 // Its files have fixed names, so a machine has room for one. Someone else's is left alone.
 #pragma once
 
+#include <cstddef>
 #include <string>
+#include <vector>
 
-#include "round_trip/link.hpp"
-#include "support/process.hpp"
+#include "common/timing/link.hpp"
 #include "support/scratch.hpp"
+#include "support/server.hpp"
 
 namespace bench {
 
 class Roudi {
  public:
-  /// Throws `Skipped` if another is running, or if it is not installed.
-  Roudi();
+  /// Has room for messages of these sizes, which must rise. Throws `Skipped` if another is running,
+  /// or if it is not installed.
+  explicit Roudi(const std::vector<std::size_t>& sizes);
 
   /// A name for a process to register under, which no other program has.
   [[nodiscard]] std::string client_name(Role role) const;

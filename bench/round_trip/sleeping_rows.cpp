@@ -1,0 +1,199 @@
+// Subscribers that sleep, in `next` with no spinning, or in epoll on `fd()`.
+#include <sys/epoll.h>
+#include <sys/resource.h>
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <ctime>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <latchbus/latchbus.hpp>
+
+#include "common/timing/bus_ports.hpp"
+#include "common/timing/descriptor.hpp"
+#include "common/timing/process.hpp"
+#include "common/timing/round_trips.hpp"
+#include "common/timing/shared.hpp"
+#include "round_trip/figures.hpp"
+#include "round_trip/rows.hpp"
+#include "support/futex.hpp"
+#include "support/scratch.hpp"
+
+namespace bench {
+namespace {
+
+constexpr std::size_t kSleepingTripsABlock = 50;
+constexpr auto kTimeToFallAsleep = std::chrono::microseconds(20);
+constexpr std::chrono::milliseconds kIdleTime = std::chrono::seconds(4);
+// In place of no time-out, which is what a round trip waits with.
+constexpr std::chrono::milliseconds kUntimed(-1);
+
+latchbus::Subscriber subscribe_without_spinning(const Endpoint& end) {
+  return end.bus.subscribe(end.other_keys(), {.spin = latchbus::Duration::zero()});
+}
+
+class NextInbox {
+ public:
+  explicit NextInbox(const Endpoint& end) : subscriber_(subscribe_without_spinning(end)) {}
+
+  std::optional<latchbus::Update> take(std::chrono::milliseconds timeout = kUntimed) {
+    return timeout == kUntimed ? subscriber_.next() : subscriber_.next(timeout);
+  }
+
+ private:
+  latchbus::Subscriber subscriber_;
+};
+
+/// As an event loop does it: it goes back to epoll only once `try_next` has given nothing.
+class DescriptorInbox {
+ public:
+  explicit DescriptorInbox(const Endpoint& end)
+      : subscriber_(subscribe_without_spinning(end)),
+        epoll_(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
+    epoll_event interest{.events = EPOLLIN, .data = {}};
+    checked(::epoll_ctl(epoll_.number(), EPOLL_CTL_ADD, subscriber_.fd(), &interest), "epoll_ctl");
+  }
+
+  std::optional<latchbus::Update> take(std::chrono::milliseconds timeout = kUntimed) {
+    if (std::optional<latchbus::Update> update = subscriber_.try_next()) return update;
+    epoll_event event{};
+    ::epoll_wait(epoll_.number(), &event, 1, static_cast<int>(timeout.count()));
+    return subscriber_.try_next();
+  }
+
+ private:
+  latchbus::Subscriber subscriber_;
+  Descriptor epoll_;
+};
+
+class FutexPort {
+ public:
+  FutexPort(Role role, std::array<FutexWord, 2>& words)
+      : outgoing_(&words.at(role == Role::ping ? 0 : 1)),
+        incoming_(&words.at(role == Role::ping ? 1 : 0)) {}
+
+  void send(std::uint64_t number) { outgoing_->set(static_cast<std::uint32_t>(number)); }
+  void receive(std::uint64_t number) { incoming_->await(static_cast<std::uint32_t>(number)); }
+
+ private:
+  FutexWord* outgoing_;
+  FutexWord* incoming_;
+};
+
+/// Waits before each send, until the other side is asleep. Left to itself a pair can fall into a
+/// rhythm in which each answer comes before its asker has gone to sleep. A bare futex then takes
+/// under a microsecond, which is no figure for sleeping.
+template <Port Transport>
+class Unhurried : public Transport {
+ public:
+  using Transport::Transport;
+
+  void send(std::uint64_t number) {
+    const Clock::time_point end = Clock::now() + kTimeToFallAsleep;
+    while (Clock::now() < end) continue;
+    Transport::send(number);
+  }
+};
+
+/// Round trips over `Unhurried` links, less their two waits.
+Case unhurried_trips(const std::string& name, const Connect& connect) {
+  const auto prepare = [trips =
+                            round_trips(name, connect, kSleepingTripsABlock)](Role role) -> Turn {
+    return [turn = trips.prepare(role)] {
+      Samples trips_ns = turn();
+      for (double& trip_ns : trips_ns) trip_ns -= 2 * nanoseconds(kTimeToFallAsleep);
+      return trips_ns;
+    };
+  };
+  return {.name = name, .prepare = prepare};
+}
+
+template <class Inbox>
+Case sleeping_trips(const std::string& name, const Scratch& scratch) {
+  return unhurried_trips(name, [&scratch, name](Role role) {
+    return make_link<Unhurried<TypedPort<32, Inbox>>>(Endpoint{role, scratch.open_bus(name)});
+  });
+}
+
+Figures measure_sleeping() {
+  const Scratch scratch;
+  const auto words = make_shared_with_children<std::array<FutexWord, 2>>();
+  const auto connect_futex = [&](Role role) {
+    return make_link<Unhurried<FutexPort>>(role, *words);
+  };
+  const std::vector<Case> cases = {unhurried_trips("futex", connect_futex),
+                                   sleeping_trips<NextInbox>("next", scratch),
+                                   sleeping_trips<DescriptorInbox>("fd", scratch)};
+  const Recording recording = run_rounds(cases, {.duration = std::chrono::seconds(5)});
+
+  Figures figures{.time_ns = median(recording.medians("next")), .named = {}};
+  for (const Case& each : cases) {
+    add_percentiles(figures, each.name + "_", recording, each.name);
+    figures.named[each.name + "_sleeps"] = mean(recording.by_round(each.name, sleeps_a_trip));
+    if (each.name == "futex") continue;
+    figures.add_by_placement(each.name + "_x_futex",
+                             ratios(recording.medians(each.name), recording.medians("futex")),
+                             recording);
+  }
+  return figures;
+}
+
+/// Of a whole process, with the library's threads.
+struct Usage {
+  double elapsed_ns;
+  double cpu_ns;
+  double sleeps;
+
+  static Usage so_far() {
+    timespec cpu{};
+    checked(::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu), "clock_gettime");
+    rusage usage{};
+    checked(::getrusage(RUSAGE_SELF, &usage), "getrusage");
+    return {now_ns(), (static_cast<double>(cpu.tv_sec) * 1e9) + static_cast<double>(cpu.tv_nsec),
+            static_cast<double>(usage.ru_nvcsw)};
+  }
+};
+
+template <class Inbox>
+Usage stay_idle(latchbus::Bus bus) {
+  Inbox inbox(Endpoint{Role::echo, bus});
+  require(!inbox.take(std::chrono::milliseconds(100)), "an idle subscriber got an update");
+  const Usage before = Usage::so_far();
+  require(!inbox.take(kIdleTime), "an idle subscriber got an update");
+  const Usage after = Usage::so_far();
+  require(after.elapsed_ns - before.elapsed_ns >= nanoseconds(kIdleTime),
+          "an idle subscriber woke early");
+
+  bus.put(Endpoint{Role::ping, bus}.own_key(), "awake");
+  const std::optional<latchbus::Update> update = inbox.take(kIdleTime);
+  require(update && update->text() == "awake", "an idle subscriber missed an update");
+  return {after.elapsed_ns - before.elapsed_ns, after.cpu_ns - before.cpu_ns,
+          after.sleeps - before.sleeps};
+}
+
+/// Each is alone on its bus, so that no other process does its housekeeping.
+Figures measure_idle() {
+  const Scratch scratch;
+  const auto by_next = make_shared_with_children<Usage>();
+  const auto by_fd = make_shared_with_children<Usage>();
+  run_pinned_pair([&] { *by_next = stay_idle<NextInbox>(scratch.open_bus("next")); },
+                  [&] { *by_fd = stay_idle<DescriptorInbox>(scratch.open_bus("fd")); });
+  return {.time_ns = by_next->cpu_ns,
+          .named = {{"next_percent_of_core", 100 * by_next->cpu_ns / by_next->elapsed_ns},
+                    {"next_wakes_a_second", 1e9 * by_next->sleeps / by_next->elapsed_ns},
+                    {"fd_percent_of_core", 100 * by_fd->cpu_ns / by_fd->elapsed_ns},
+                    {"fd_wakes_a_second", 1e9 * by_fd->sleeps / by_fd->elapsed_ns}}};
+}
+
+}  // namespace
+
+void add_sleeping_rows(Rows& rows) {
+  rows.add("sleeping/round_trip", measure_sleeping);
+  rows.add("sleeping/idle", measure_idle);
+}
+
+}  // namespace bench

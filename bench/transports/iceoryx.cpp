@@ -1,0 +1,103 @@
+// The settings are iceoryx's fastest: untyped ports, which construct nothing, polled with no wait
+// set, with no history, and with a daemon that does not monitor its clients.
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <thread>
+
+#include <iceoryx_hoofs/log/logmanager.hpp>
+#include <iceoryx_posh/popo/untyped_publisher.hpp>
+#include <iceoryx_posh/popo/untyped_subscriber.hpp>
+#include <iceoryx_posh/runtime/posh_runtime.hpp>
+
+#include "common/timing/floor.hpp"
+#include "common/timing/link.hpp"
+#include "common/timing/payload.hpp"
+#include "support/rows.hpp"
+#include "transports/roudi.hpp"
+#include "transports/transports.hpp"
+
+namespace bench {
+namespace {
+
+iox::capro::ServiceDescription service_of(Role role, std::size_t bytes) {
+  return {"latchbus-bench",
+          {iox::cxx::TruncateToCapacity, std::string(name_of(role))},
+          {iox::cxx::TruncateToCapacity, std::to_string(bytes)}};
+}
+
+iox::popo::PublisherOptions publisher_options(Traffic traffic) {
+  iox::popo::PublisherOptions options;
+  if (traffic == Traffic::one_way) {
+    options.subscriberTooSlowPolicy = iox::popo::ConsumerTooSlowPolicy::WAIT_FOR_CONSUMER;
+  }
+  return options;
+}
+
+iox::popo::SubscriberOptions subscriber_options(Traffic traffic) {
+  iox::popo::SubscriberOptions options;
+  if (traffic == Traffic::one_way) {
+    options.queueFullPolicy = iox::popo::QueueFullPolicy::BLOCK_PRODUCER;
+  } else {
+    options.queueCapacity = 1;
+  }
+  return options;
+}
+
+class IceoryxPort {
+ public:
+  IceoryxPort(Role role, Shape shape, Traffic traffic)
+      : shape_(shape),
+        publisher_(service_of(role, shape.bytes), publisher_options(traffic)),
+        subscriber_(service_of(opposite(role), shape.bytes), subscriber_options(traffic)) {
+    // The daemon connects ports in its own time, and what is sent before that is lost.
+    while (!publisher_.hasSubscribers()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+
+  void send(std::uint64_t number) {
+    const auto loan = publisher_.loan(static_cast<std::uint32_t>(shape_.bytes));
+    require(!loan.has_error(), "iceoryx refused a loan");
+    write_payload(loan.value(), shape_.touched_bytes, number);
+    publisher_.publish(loan.value());
+  }
+
+  void receive(std::uint64_t number) {
+    // A few percent faster than calling `take` until it succeeds.
+    while (!subscriber_.hasData()) pause_processor();
+    const auto taken = subscriber_.take();
+    require(!taken.has_error(), "iceoryx had data and gave none");
+    check_payload(taken.value(), shape_.touched_bytes, number);
+    subscriber_.release(taken.value());
+  }
+
+ private:
+  Shape shape_;
+  iox::popo::UntypedPublisher publisher_;
+  iox::popo::UntypedSubscriber subscriber_;
+};
+
+}  // namespace
+
+std::vector<Entrant> iceoryx_entrants(const Shapes& shapes, Traffic traffic) {
+  std::vector<std::size_t> sizes;
+  for (const Shape shape : shapes) sizes.push_back(shape.bytes);
+  const auto roudi = std::make_shared<Roudi>(sizes);
+  std::vector<Entrant> entrants;
+  for (const Shape shape : shapes) {
+    const auto connect = [=](Role role) {
+      iox::log::LogManager::GetLogManager().SetDefaultLogLevel(
+          iox::log::LogLevel::kError, iox::log::LogLevelOutput::kHideLogLevel);
+      iox::runtime::PoshRuntime::initRuntime(
+          {iox::cxx::TruncateToCapacity, roudi->client_name(role)});
+      return make_link<IceoryxPort>(role, shape, traffic);
+    };
+    const std::size_t trips = shape.touched_bytes < kMiB ? 1000 : 20;
+    entrants.push_back(
+        {"iceoryx", "iceoryx", shape, traffic == Traffic::one_way ? 10'000 : trips, connect});
+  }
+  return entrants;
+}
+
+}  // namespace bench
