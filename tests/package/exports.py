@@ -1,5 +1,6 @@
-"""exports.py LIBRARY CHECKOUT: the library exports what its headers mark, and nothing else."""
+"""exports.py LIBRARY CHECKOUT: it exports just what its headers mark, and can be loaded late."""
 
+import ctypes
 import re
 import subprocess
 import sys
@@ -24,6 +25,9 @@ for line in listing.splitlines():
     else:
         faults.append(f"exported, but not marked in a public header: {symbol}")
 faults += [f"not exported: {name}" for name in (c_functions | functions) - found]
+
+# This fails if its thread-local variables outgrow the little room that a late library is left.
+ctypes.CDLL(str(Path(library).resolve())).latchbus_version()
 
 print(f"{library} exports {len(listing.splitlines())} symbols")
 sys.exit("\n".join(faults) or 0)
