@@ -5,6 +5,7 @@ find_package(Curses REQUIRED)
 # CLI11 is slow to compile, so arguments.cpp alone includes it.
 add_executable(latchbus_cli
   arguments.cpp
+  bench_command.cpp
   bus_commands.cpp
   durable_commands.cpp
   follow.cpp
@@ -44,7 +45,8 @@ add_executable(latchbus_cli
   wall_time.cpp)
 latchbus_configure_target(latchbus_cli)
 target_compile_definitions(latchbus_cli PRIVATE LATCHBUS_CLI_VERSION="${PROJECT_VERSION}")
-target_link_libraries(latchbus_cli PRIVATE latchbus_tools_common CLI11::CLI11 ${CURSES_LIBRARIES})
+target_link_libraries(latchbus_cli PRIVATE
+  latchbus_tools_common latchbus_timing CLI11::CLI11 ${CURSES_LIBRARIES})
 target_include_directories(latchbus_cli PRIVATE .)
 target_include_directories(latchbus_cli SYSTEM PRIVATE ${CURSES_INCLUDE_DIRS})
 set_target_properties(latchbus_cli PROPERTIES OUTPUT_NAME latchbus)

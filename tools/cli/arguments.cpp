@@ -86,6 +86,7 @@ class Grammar {
     add_durable_commands();
     add_store_commands();
     add_bus_commands();
+    add_bench_command();
     app_.footer(
         "Buses live under $LATCHBUS_DIR, by default /dev/shm.\n"
         "In a pattern, + stands for one level of a key and # for the rest: 'arm/+/angle', "
@@ -408,6 +409,13 @@ class Grammar {
     add(destroy, "--store-dir", "DIR", "The store to delete, if the bus is already gone",
         options.store_dir)
         ->needs(remove_store);
+  }
+
+  void add_bench_command() {
+    CLI::App& bench =
+        add_command("bench", "Time a round trip on this machine, on a bus of its own", run_bench);
+    add(bench, "--duration", "SECONDS", "How long to measure; by default 2",
+        request_.bench_duration, parse_bench_duration);
   }
 
   Invocation& invocation_;

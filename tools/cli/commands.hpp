@@ -46,6 +46,7 @@ struct Request {
   bool prometheus = false;
   ImportOptions import_options;
   TopOptions top_options;
+  Duration bench_duration = std::chrono::seconds(2);
 
   std::vector<std::string> patterns;
   SubscriberOptions subscriber_options;
@@ -92,6 +93,9 @@ Status run_export(const Request& request, Output& output);
 
 // top_command.cpp
 Status run_top(const Request& request, Output& output);
+
+// bench_command.cpp
+Status run_bench(const Request& request, Output& output);
 
 // sub_command.cpp
 Status run_sub(const Request& request, Output& output);

@@ -128,4 +128,12 @@ Duration parse_interval(std::string_view text) {
   refuse(text, "in the range from 10ms to 1d");
 }
 
+Duration parse_bench_duration(std::string_view text) {
+  // Every trip's time is kept, which takes tens of megabytes a second.
+  const Duration duration = parse_seconds(text);
+  if (duration >= std::chrono::milliseconds(10) && duration <= std::chrono::seconds(10))
+    return duration;
+  refuse(text, "in the range from 10ms to 10s");
+}
+
 }  // namespace latchbus::tools::cli

@@ -37,5 +37,6 @@ char parse_decimal_mark(std::string_view text);
 
 KeyOrder parse_key_order(std::string_view text);
 Duration parse_interval(std::string_view text);
+Duration parse_bench_duration(std::string_view text);
 
 }  // namespace latchbus::tools::cli
