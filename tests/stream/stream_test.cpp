@@ -333,6 +333,15 @@ TEST(Retention, ByAgeAppliesAtOnceToAStreamThatNobodyWasLookingAfter) {
   EXPECT_THAT(texts(bus->stream("s").read()), IsEmpty());
 }
 
+TEST(Stream, KeepsWhatABusyPublisherWroteToPagesThatWereMappedAheadAndUnmappedBehind) {
+  constexpr std::size_t kCount = 3000;
+  StoredBus bus;
+  Stream stream = bus->stream("s");
+  const std::string text = patterned(8 * kKiB, 1);
+  for (std::size_t count = 0; count < kCount; ++count) stream.append(text);
+  EXPECT_EQ(std::ranges::count(texts(stream.read()), text), kCount);
+}
+
 TEST(Stream, RoomKeptForARefusedPublishDoesNotStretchASegment) {
   StoredBus bus;
   bus->stream("roomy", {.pattern = "#", .segment_bytes = 64 * kKiB});

@@ -30,7 +30,7 @@ void LogWriter::open_active(std::size_t least_mapped_bytes) {
   if (!opened) files.disk().fail_damaged(files.segment_name(active), "it was deleted while in use");
   if (!opened->has_sound_header()) opened->fail_damaged({active});
   segment_ = std::move(opened);
-  ready_ = requested_ = 0;
+  ready_ = requested_ = released_ = 0;
 }
 
 void LogWriter::switch_to(LogSegment segment) noexcept {
@@ -38,7 +38,7 @@ void LogWriter::switch_to(LogSegment segment) noexcept {
   slot_.allocated.store(sizeof(SegmentHeader), kRelaxed);
   slot_.segment.store(segment.first());
   segment_ = std::move(segment);
-  ready_ = requested_ = 0;
+  ready_ = requested_ = released_ = 0;
 }
 
 void LogWriter::start_segment() {
@@ -114,7 +114,8 @@ void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes) {
   const std::size_t usable = std::min(capacity, slot_.allocated.load(kRelaxed));
   const std::size_t ready = std::min(std::max(end, position + kReadyAheadBytes), usable);
   if (is_busy && usable > std::max(ready, requested_)) {
-    archive_.pages().request(segment_->mapping(), std::max(ready, requested_), usable);
+    archive_.pages().request(segment_->mapping(), {std::exchange(released_, position), position},
+                             {std::max(ready, requested_), usable});
     requested_ = usable;
   }
   if (!segment_->mapping()->prepare_for_writing(std::max(position, ready_), ready)) {
@@ -126,7 +127,7 @@ void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes) {
 
 void LogWriter::find_end() {
   segment_.reset();  // Its one record may be larger than what we have mapped.
-  ready_ = requested_ = 0;
+  ready_ = requested_ = released_ = 0;
   open_active(0);
   const Offset known = slot_.last.load(kRelaxed);
   Place end = segment_->mark_before(known + 1);

@@ -64,6 +64,7 @@ class LogWriter {
   std::optional<LogSegment> segment_;
   std::size_t ready_ = 0;      // Up to here `segment_` is allocated, and its pages are mapped.
   std::size_t requested_ = 0;  // Up to here another thread has been asked to map them.
+  std::size_t released_ = 0;   // And up to here to unmap them again.
   std::uint64_t made_room_ns_ = 0;
 };
 
