@@ -1,5 +1,9 @@
 // How an index keeps up when its events drift, and when its filters come and go.
+#include <sys/resource.h>
+
+#include <ctime>
 #include <deque>
+#include <future>
 #include <string>
 
 #include "filters/indexed.hpp"
@@ -75,6 +79,74 @@ Figures measure_drift() {
                     {"longest_match_us", adaptive_whole.longest_ns / 1e3},
                     {"longest_frozen_match_us", frozen_whole.longest_ns / 1e3}},
           .chart = drift_chart(adaptive_series, frozen_series)};
+}
+
+/// What the kernel has counted of this thread.
+struct ThreadUsage {
+  static ThreadUsage now() {
+    timespec running{};
+    rusage usage{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &running);
+    getrusage(RUSAGE_THREAD, &usage);
+    return {Clock::now(), std::chrono::seconds(running.tv_sec) + 1ns * running.tv_nsec,
+            usage.ru_nvcsw};
+  }
+
+  Clock::time_point time;
+  Clock::duration running;
+  std::int64_t sleeps;
+};
+
+/// The longest match, by the clock and by its own time. That leaves out what the machine gave to
+/// others: a match that is held up either runs or sleeps, and one that sleeps counts in full.
+struct MatchDelays {
+  void match_until(Matcher& matcher, std::span<const Values> events, const auto& is_over) {
+    ThreadUsage before = ThreadUsage::now();
+    for (; !is_over(); ++matches) {
+      matcher.match(events[matches % events.size()]);
+      const ThreadUsage after = ThreadUsage::now();
+      const Clock::duration elapsed = after.time - before.time;
+      const bool slept = after.sleeps != before.sleeps;
+      sleeps += slept ? 1 : 0;
+      longest = std::max(longest, elapsed);
+      longest_own = std::max(longest_own, slept ? elapsed : after.running - before.running);
+      before = after;
+    }
+  }
+
+  std::size_t matches = 0;
+  std::size_t sleeps = 0;
+  Clock::duration longest{};
+  Clock::duration longest_own{};
+};
+
+// Another thread rebuilds the index, as the index's own would. Then it is left alone for as long.
+Figures measure_rebuilding() {
+  constexpr int kRebuilds = 3;
+  Generator generator(kSparse);
+  Indexed indexed({.adaptive = false});
+  indexed.load(generator.filters(kFilters));
+  const std::vector<Values> events = generator.events(kEvents);
+  indexed.train(events);
+
+  MatchDelays busy;
+  MatchDelays quiet;
+  for (int round = 0; round < kRebuilds; ++round) {
+    const Clock::time_point start = Clock::now();
+    std::future<void> rebuilt = std::async(std::launch::async, [&] { indexed.index().rebuild(); });
+    busy.match_until(indexed, events,
+                     [&] { return rebuilt.wait_for(0s) == std::future_status::ready; });
+    rebuilt.get();
+    const Clock::time_point end = Clock::now() + (Clock::now() - start);
+    quiet.match_until(indexed, events, [&] { return Clock::now() >= end; });
+  }
+  return {.time_ns = nanoseconds(busy.longest_own),
+          .named = {{"matches", static_cast<double>(busy.matches)},
+                    {"sleeps", static_cast<double>(busy.sleeps)},
+                    {"longest_own_us", nanoseconds(busy.longest_own) / 1e3},
+                    {"longest_us", nanoseconds(busy.longest) / 1e3},
+                    {"quiet_longest_own_us", nanoseconds(quiet.longest_own) / 1e3},
+                    {"quiet_longest_us", nanoseconds(quiet.longest) / 1e3}}};
 }
 
 /// Replaces an index's oldest filters with new ones, which it parses as it goes.
@@ -164,6 +236,7 @@ Figures measure_churn(const Workload& workload) {
 
 void add_filter_change_rows(Rows& rows) {
   rows.add("filters/drift", measure_drift);
+  rows.add("filters/rebuilding", measure_rebuilding);
   rows.add("filters/replaced", measure_replacement);
   rows.add("filters/churn", [] { return measure_churn(kUniform); });
   rows.add("filters/churn_sparse", [] { return measure_churn(kSparse); });
