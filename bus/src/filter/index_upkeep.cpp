@@ -17,8 +17,8 @@ using Indexes = ProcessList<IndexState>;
 constexpr Duration kLeastRest = std::chrono::milliseconds(20);
 constexpr Duration kRestAfterFailure = std::chrono::seconds(2);
 
-/// A forest is replaced once the changes to it come to an eighth of its filters.
-constexpr std::size_t kFiltersForEachChange = 8;
+/// A forest is replaced once the changes to it come to a quarter of its filters.
+constexpr std::size_t kFiltersForEachChange = 4;
 constexpr std::size_t kFewestChangesToRebuild = 64;
 /// So many changes may be applied to a new forest while further ones wait.
 constexpr std::size_t kChangesToFinishWith = 32;
