@@ -374,6 +374,21 @@ TEST_F(SharedStore, ServesEachMemberOfTheGroupWhateverTheUmask) {
             }));
 }
 
+TEST_F(SharedStore, OpensAnEmptyDirectoryToTheGroupAndOtherwiseSaysHowTo) {
+  fs::create_directories(store_);
+  for (const fs::path& each : {store_, store_.parent_path(), store_.parent_path().parent_path()}) {
+    ASSERT_EQ(chmod(each.c_str(), 0755), 0);
+  }
+  ASSERT_EQ(chown(store_.c_str(), kAlice, kAlice), 0);
+  ASSERT_EQ(as(kAlice, [](Bus&) {}), 0);
+  EXPECT_EQ(as(kBob, [](Bus& bus) { bus.stream("first"); }), 0);
+
+  ASSERT_EQ(chmod(store_.c_str(), 0755), 0);
+  EXPECT_EQ(0, as(kBob, [](Bus& bus) {
+              EXPECT_THAT([&] { bus.stream("second"); }, Fails(Errc::permission, {"mode 2770"}));
+            }));
+}
+
 TEST_F(SharedStore, ServesOneMemberAfterAnothersDeathHasLeftAPrivateDirectory) {
   ASSERT_EQ(0, as(kAlice, [&](Bus&) {
               must(mkdir((store_ / "streams/1.new").c_str(), 0700) == 0, "mkdir");

@@ -23,6 +23,9 @@ namespace fs = std::filesystem;
     case EIO:
     case EROFS:
       fail(Errc::io, cause, ". Check the device and the kernel's log");
+    case EACCES:
+      fail(Errc::permission, cause, ". Each user of a bus must be able to write in its store ",
+           "directory. For a bus with a group, give the directory that group and the mode 2770");
     default:
       fail_system(error_number, join(action, ' ', path));
   }
@@ -87,6 +90,15 @@ void make_parents(const fs::path& path, std::optional<gid_t> group) {
   }
 }
 
+/// As one is that a service manager has made ready. Opening it to the group gives nothing away.
+bool is_empty_and_closed_to(const fs::path& path, gid_t group) {
+  const File directory = open_directory(AT_FDCWD, path.c_str());
+  std::vector<std::string> names;
+  if (!directory || directory.list(names) != 0 || !names.empty()) return false;
+  const struct stat found = directory.status();
+  return (found.st_mode & (found.st_gid == group ? S_IWGRP : S_IWOTH)) == 0;
+}
+
 }  // namespace
 
 Disk::Disk(const fs::path& path, std::optional<gid_t> group)
@@ -107,9 +119,11 @@ Disk Disk::as_found(const fs::path& path) {
 void Disk::make(const fs::path& path, std::optional<gid_t> group) {
   if (!path.has_filename() && path.has_relative_path()) return make(path.parent_path(), group);
   std::error_code ignored;
-  if (fs::exists(path, ignored)) return;
-  make_parents(path, group);
-  if (make_one_directory(path, 0700) && !admit_directory(AT_FDCWD, path.c_str(), group)) {
+  const bool was_there = fs::exists(path, ignored);
+  if (!was_there) make_parents(path, group);
+  const bool is_new =
+      was_there ? group && is_empty_and_closed_to(path, *group) : make_one_directory(path, 0700);
+  if (is_new && !admit_directory(AT_FDCWD, path.c_str(), group)) {
     fail_at(errno, "set the permissions of", path);
   }
 }

@@ -23,7 +23,8 @@ class Disk {
   Disk(const std::filesystem::path& path, std::optional<gid_t> group);
   /// With the audience that the store has, for work on it with no bus.
   static Disk as_found(const std::filesystem::path& path);
-  /// Makes the directory and its parents, unless they are there.
+  /// Makes the directory and its parents, unless they are there. An empty one is given to the
+  /// group.
   static void make(const std::filesystem::path& path, std::optional<gid_t> group);
   /// Throws unless this process could make files there, or make the directory. It changes nothing.
   static void require_writable(const std::filesystem::path& path);
