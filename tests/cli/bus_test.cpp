@@ -25,14 +25,15 @@ TEST_F(CommandLine, HelpDescribesEveryCommand) {
 TEST_F(CommandLine, MistakesAreStatusTwoAndCreateNoBus) {
   const std::vector<std::pair<Words, std::string>> mistakes{
       {{}, "A command is required"},
-      {{"fetch"}, "fetch"},
+      {{"fetch", "a", "b"}, "'fetch' is not a command. See 'latchbus --help'"},
+      {{"stream", "list"}, "'list' is not a command. See 'latchbus stream --help'"},
       {{"get"}, "KEY is required. See 'latchbus get --help'"},
-      {{"get", "a", "b"}, "not expected: b"},
+      {{"get", "a", "b"}, "'b' is a word too many"},
       {{"get", "a", "--seq", "-1"}, "--seq"},
       {{"get", "a", "--seq=", "1"}, "--seq"},
       {{"put", "a"}, "either a VALUE or --file"},
       {{"put", "a", "1", "--file", "-"}, "not both"},
-      {{"put", "a", "--fiel", "x"}, "--fiel"},
+      {{"put", "a", "--fiel", "x"}, "'--fiel' is not an option"},
       {{"put", "a/#", "1"}, "a/#"},
       {{"sub", "a/#/b"}, "a/#/b"},
       {{"sub", "#", "--timeout", "nan"}, "number of seconds"},
@@ -63,6 +64,20 @@ TEST_F(CommandLine, MistakesAreStatusTwoAndCreateNoBus) {
   }
   EXPECT_THAT(run({"--bus", "../up", "put", "a", "1"}), Exits(2, "../up"));
   EXPECT_THAT(run({"buses"}), Prints("test\n"));
+}
+
+TEST_F(CommandLine, AnAbsentBusNamesThoseThatThereAre) {
+  EXPECT_THAT(run({"--bus", "tset", "ls"}), Exits(1, "Choose one with --bus: test"));
+}
+
+TEST_F(CommandLine, APatternThatLacksItsWildcardGetsAHint) {
+  bus->put("arm/pose", "1");
+  EXPECT_THAT(run({"ls", "arm/*"}), Exits(0, "* is no wildcard"));
+  EXPECT_THAT(run({"export", "arm/"}), Exits(0, "write 'arm/#'"));
+  EXPECT_THAT(run({"sub", "arm", "--timeout", "0"}), Exits(1, "write 'arm/#'"));
+  EXPECT_THAT(run({"ls", "leg"}), Prints(""));
+  bus->put("arm/*", "2");
+  EXPECT_THAT(run({"ls", "arm/*"}), Prints("arm/*\t1\t1\t2\n"));
 }
 
 TEST_F(CommandLine, TheBusIsChosenByOptionThenEnvironmentThenDefault) {

@@ -259,6 +259,49 @@ TEST_F(Import, AKeyOfAnotherTypeIsFoundBeforeAnythingIsWritten) {
   EXPECT_FALSE(bus->get("t/A"));
 }
 
+TEST_F(Import, AFileIsCheckedAgainstItsOwnEarlierLines) {
+  bus->publisher<double>("k").publish(1);
+  const std::string typed = run({"export"}).out;
+  const std::string untyped = "{\"key\":\"k\",\"value\":\"text\"}\n";
+  const std::string erase = "{\"key\":\"k\",\"value\":null,\"kind\":\"erased\"}\n";
+  EXPECT_THAT(import(typed + untyped, {"--bus", "other"}),
+              AllOf(Exits(2, "line 2: 'k' holds double"), Exits(2, "Nothing was imported")));
+  EXPECT_THAT(import(erase + untyped, {}), Prints("2\n"));
+  EXPECT_EQ(text_of(bus->get("k")), "text");
+}
+
+TEST_F(Import, AFileThatCannotFitImportsNothingAndOneThatJustFitsIsNotRefused) {
+  // The second has more keys than are followed one by one.
+  for (const auto& [capacity, value_size] :
+       {std::pair<std::size_t, std::size_t>{4, 1000}, {12, 1}}) {
+    const auto file = [size = value_size](std::size_t keys) {
+      std::string text;
+      for (std::size_t key = 0; key < keys; ++key) {
+        text += R"({"key":")" + std::to_string(key) + R"(","value":")" + std::string(size, 'x');
+        text += "\"}\n";
+      }
+      return text;
+    };
+    const std::string name = "small" + std::to_string(capacity);
+    const BusOptions options{.capacity_bytes = capacity << 20,
+                             .directory = bus.options().directory};
+    std::size_t most = 0;
+    Bus filled = Bus::open(name + "-filled", options);
+    EXPECT_THROW(for (;; ++most) filled.put(std::to_string(most), std::string(value_size, 'x')),
+                 Error);
+
+    const Bus small = Bus::open(name, options);
+    EXPECT_THAT(import(file(2 * most), {"--bus", name}),
+                AllOf(Exits(2, "is too full"), Exits(2, "Nothing was imported")));
+    EXPECT_EQ(small.stats().keys, 0U);
+    EXPECT_THAT(import(file(most), {"--bus", name, "--dry-run"}), Prints(testing::_));
+    // Keys that come again, in the file or on the bus, need no more room.
+    const std::string twice = file(most * 3 / 4) + file(most * 3 / 4);
+    EXPECT_THAT(import(twice, {"--bus", name}), Prints(testing::_));
+    EXPECT_THAT(import(twice, {"--bus", name, "--dry-run"}), Prints(testing::_));
+  }
+}
+
 TEST_F(Import, ABadPipeSaysHowFarItGot) {
   for (const std::string text : {"symbol,v\nA,1\nB,2\nC\nD,4\n", "symbol,v\nA,1\nB,2\nC,\xE9\n",
                                  "\n{\"symbol\":\"A\"}\n{\"symbol\":\"B\"}\n{\n"}) {

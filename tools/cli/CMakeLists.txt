@@ -7,9 +7,11 @@ add_executable(latchbus_cli
   arguments.cpp
   bench_command.cpp
   bus_commands.cpp
+  commands.cpp
   durable_commands.cpp
   follow.cpp
   hash_list.cpp
+  hints.cpp
   import/cell.cpp
   import/csv_header.cpp
   import/csv_rows.cpp
@@ -17,6 +19,7 @@ add_executable(latchbus_cli
   import/json_lines.cpp
   import/key_template.cpp
   import/progress.cpp
+  import/rehearsal.cpp
   input.cpp
   json_changes.cpp
   line_reader.cpp

@@ -47,6 +47,20 @@ std::string unshielded(const std::string& word) {
   return word.substr(word.starts_with(kShield) ? 1 : 0);
 }
 
+/// CLI11 lists the words that it could not place last first, and takes none for a command.
+std::string fault_of(const CLI::ParseError& error, const CLI::App& innermost) {
+  const std::vector<std::string> unplaced = innermost.remaining();
+  if (dynamic_cast<const CLI::ExtrasError*>(&error) == nullptr || unplaced.empty()) {
+    return error.what();
+  }
+  const std::string word = "'" + unplaced.front() + "'";
+  if (unplaced.front().starts_with('-')) return word + " is not an option";
+  const bool has_commands =
+      !innermost.get_subcommands([](const CLI::App*) { return true; }).empty();
+  if (has_commands) return word + " is not a command";
+  return word + " is a word too many. Quote a pattern, or a value that has spaces";
+}
+
 /// Adds an option or an operand, whose text goes through `parse` into `field`.
 template <class Field, class Parse = std::identity>
 CLI::Option* add(CLI::App& app, const std::string& name, const std::string& placeholder,
@@ -106,13 +120,14 @@ class Grammar {
       invocation_.command = nullptr;
       invocation_.help = app_.help();
     } catch (const CLI::ParseError& error) {
-      std::string message = error.what();
-      std::erase(message, kShield);
       std::string path;
-      for (const CLI::App* app = &app_; !app->get_subcommands().empty();) {
+      const CLI::App* app = &app_;
+      while (!app->get_subcommands().empty()) {
         app = app->get_subcommands().front();
         path += app->get_name() + ' ';
       }
+      std::string message = fault_of(error, *app);
+      std::erase(message, kShield);
       throw std::invalid_argument(message + ". See 'latchbus " + path + "--help'");
     }
   }

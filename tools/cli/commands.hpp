@@ -66,13 +66,9 @@ struct Request {
   bool flat_out = false;
 
   [[nodiscard]] Bus open_or_create_bus() const { return Bus::open(bus_name, bus_options); }
-  [[nodiscard]] Bus open_bus() const { return Bus::open(bus_name, {.create = false}); }
-  [[nodiscard]] std::optional<Bus> find_bus() const try {
-    return open_bus();
-  } catch (const Error& error) {
-    if (error.code() != Errc::not_found) throw;
-    return std::nullopt;
-  }
+  /// Throws `NotThere`, naming the buses that there are.
+  [[nodiscard]] Bus open_bus() const;
+  [[nodiscard]] std::optional<Bus> find_bus() const;
   /// Only `stream create` makes a stream, so that a mistyped name never does.
   [[nodiscard]] Stream stream_in(Bus bus) const { return bus.stream(stream, {.create = false}); }
 };

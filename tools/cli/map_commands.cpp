@@ -3,6 +3,7 @@
 #include "common/json_object.hpp"
 #include "common/struct_json.hpp"
 #include "common/text.hpp"
+#include "hints.hpp"
 #include "input.hpp"
 #include "value_format.hpp"
 
@@ -99,6 +100,7 @@ Status run_ls(const Request& request, Output& output) {
   const std::string pattern = request.pattern.value_or("#");
   validate_pattern(pattern);
   const Bus bus = request.open_bus();
+  hint_at_wildcards(bus, pattern);
   ValueFormat format(bus);
   for (const Value& value : bus.list(pattern)) {
     output.line(request.json

@@ -2,6 +2,7 @@
 #include "commands.hpp"
 #include "follow.hpp"
 #include "hash_list.hpp"
+#include "hints.hpp"
 #include "stop_signal.hpp"
 #include "value_format.hpp"
 
@@ -29,6 +30,7 @@ Status run_sub(const Request& request, Output& output) {
   catch_stop_signals(OutputOnStop::cut);
   const Bus bus = request.open_or_create_bus();
   Subscriber subscriber = bus.subscribe(request.patterns, options);
+  for (const std::string& pattern : request.patterns) hint_at_wildcards(bus, pattern);
   ValueFormat format(bus);
   const auto print_next = [&] {
     const std::optional<Update> update = take_update(subscriber);

@@ -7,9 +7,11 @@
 #include "common/schema_cache.hpp"
 #include "common/text.hpp"
 #include "common/unicode.hpp"
+#include "hints.hpp"
 #include "import/csv_table.hpp"
 #include "import/json_lines.hpp"
 #include "import/progress.hpp"
+#include "import/rehearsal.hpp"
 
 namespace latchbus::tools::cli {
 namespace {
@@ -25,15 +27,6 @@ ImportFormat format_of(LineReader& lines) {
   const bool is_json = first.starts_with('{') || first.starts_with("[{") || first == "[";
   return is_json ? ImportFormat::json_lines : ImportFormat::csv;
 }
-
-/// The library's rule: fields count only if both sides describe them.
-bool is_same_type(const Schema* left, const Schema* right) {
-  if (left == nullptr || right == nullptr) return left == right;
-  if (!left->fields.empty() && !right->fields.empty()) return *left == *right;
-  return left->name == right->name && left->size * left->count == right->size * right->count;
-}
-
-std::string type_name(const Schema* schema) { return schema != nullptr ? schema->name : "bytes"; }
 
 class Import {
  public:
@@ -101,22 +94,13 @@ class Import {
   }
 
   std::uint64_t check() {
-    const std::optional<Bus> bus = request_.find_bus();
-    std::optional<SchemaCache> schemas(bus);
-    return read_through("checking", options_.dry_run, [&](const Entry& entry) {
-      if (!entry.bytes) return;
-      if (entry.bytes->size() > kMaxValueBytes)
-        throw Error(Errc::too_large, "the value is over 1 GiB");
-      const std::optional<Value> present = bus ? bus->get(entry.key) : std::nullopt;
-      if (!present) return;
-      const Schema* held = schemas->find(*present);
-      if (is_same_type(held, entry.schema)) return;
-      const bool has_same_name = type_name(held) == type_name(entry.schema);
-      throw Error(Errc::type_mismatch,
-                  "'" + entry.key + "' holds " + type_name(held) + ", and this is " +
-                      (has_same_name ? "another layout of it" : type_name(entry.schema)) +
-                      ". Erase the key first");
-    });
+    std::optional<Bus> bus = request_.find_bus();
+    Rehearsal rehearsal(bus);
+    const std::uint64_t entries = read_through("checking", options_.dry_run,
+                                               [&](const Entry& entry) { rehearsal.take(entry); });
+    if (!bus && !options_.dry_run && entries > 0) bus = request_.open_or_create_bus();
+    if (bus) rehearsal.require_room(*bus);
+    return entries;
   }
 
   std::uint64_t write() {
@@ -167,6 +151,7 @@ Status run_export(const Request& request, Output& output) {
   const std::string pattern = request.pattern.value_or("#");
   validate_pattern(pattern);
   const Bus bus = request.open_bus();
+  hint_at_wildcards(bus, pattern);
   SchemaCache schemas(bus);
   for (const Value& value : bus.list(pattern)) {
     output.line(exported_line(value, schemas.find(value)));
