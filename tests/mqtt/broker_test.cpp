@@ -24,6 +24,7 @@ TEST(MqttOptions, AMistakeIsNamedAndTouchesNoBus) {
       {good + Arguments{"--prefix", "a/+"}, "--prefix: "},
       {good + Arguments{"--id", "a/b"}, "letters, digits"},
       {good + Arguments{"--keep-alive", "1"}, "from 5"},
+      {good + Arguments{"--keep-alive", "1d"}, "to 65535 seconds"},
       {good + Arguments{"--insecure"}, "need an mqtts://"},
       {good + Arguments{"--ca-file", "/no/such/file"}, "No such file"},
       {good + Arguments{"--password=secret"}, "is not an option"},

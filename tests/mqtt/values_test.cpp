@@ -150,6 +150,29 @@ TEST_F(MqttValues, JsonIsForStockClientsAndBridgesStillGetTheExactBytes) {
   EXPECT_EQ(a->schema(*a->get("k/pose")), schema_of<Pose>());
 }
 
+TEST_F(MqttValues, NumbersAreJsonTooAndTheirTextIsNeverTakenForTheirBytes) {
+  Site site("a", broker.url(), kBoth + Arguments{"--json"});
+  site->publisher<int>("k/count").publish(7);
+  site->publisher<bool>("k/on").publish(true);
+  site->publisher<double>("k/speed").publish(21.5);
+  site.start();
+  EXPECT_THAT(retained(broker, "k/#"), ElementsAre("k/count=7", "k/on=true", "k/speed=21.5"));
+
+  // Each of these has its type's size.
+  Client client(broker);
+  client.publish("k/count", "12.5");
+  EXPECT_TRUE(site.bridge().says("12.5 is not a whole number"));
+  client.publish("k/on", "0");
+  EXPECT_TRUE(site.bridge().says("0 is not true or false"));
+  EXPECT_EQ(site.seq("k/count") + site.seq("k/on"), 2);
+  client.publish("k/speed", "12345.75");
+  EXPECT_TRUE(eventually([&] { return site->get("k/speed")->as<double>() == 12345.75; }));
+  client.publish("k/count", "1234");
+  EXPECT_TRUE(eventually([&] { return site->get("k/count")->as<int>() == 1234; }));
+  client.publish("k/count", "1\0\0\0"s);
+  EXPECT_TRUE(eventually([&] { return site->get("k/count")->as<int>() == '1'; }));
+}
+
 TEST_F(MqttValues, MalformedMessagesAreReportedAndChangeNothing) {
   Site site("a", broker.url(), {"--prefix", "p", "--in", "#"});
   site->put("k", "kept");

@@ -134,7 +134,7 @@ bool parse_arguments(std::span<char*> words, std::string_view summary, CommonOpt
   read_flags(words, all);
 
   if (help) print_help(summary, all);
-  if (version) std::cout << LATCHBUS_BRIDGE_VERSION "\n";
+  if (version) std::cout << program_invocation_short_name << " " LATCHBUS_BRIDGE_VERSION "\n";
   return !help && !version;
 }
 

@@ -1,5 +1,6 @@
 #include "envelope.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "common/schema_json.hpp"
@@ -11,17 +12,28 @@ namespace {
 
 constexpr std::size_t kMaxCorrelationBytes = UINT16_MAX;
 
+/// Only an undescribed struct has nothing to show but its bytes.
+bool has_json_form(const Schema& schema) { return schema.kind != FieldKind::opaque; }
+
 /// A stock client writes a typed key as JSON, or else as the type's exact bytes.
 std::string bytes_as(const Schema& schema, const std::string& payload) {
   const std::size_t size = schema.size * schema.count;
+  // Mistyped JSON of just that size must not pass for the bytes.
+  bool meant_as_json =
+      schema.kind == FieldKind::boolean
+          ? std::ranges::any_of(payload, [](char byte) { return (byte & ~1) != 0; })
+          : !schema.fields.empty() && payload.starts_with('{') && tools::is_text(payload);
   std::string fault;
   try {
-    if (!schema.fields.empty()) return tools::struct_from_json(schema, tools::parse_json(payload));
+    // The JSON parser would stop at a NUL, and take the bytes of the integer 49 for 1.
+    if (has_json_form(schema) && tools::is_text(payload)) {
+      const tools::Json json = tools::parse_json(payload);
+      meant_as_json = schema.kind != FieldKind::character;
+      return tools::struct_from_json(schema, json);
+    }
   } catch (const tools::JsonError& error) {
     fault = std::string(", and as JSON: ") + error.what();
   }
-  // Mistyped JSON of just that length must not pass for a struct.
-  const bool meant_as_json = !fault.empty() && payload.starts_with('{') && tools::is_text(payload);
   if (payload.size() == size && !meant_as_json) return payload;
   throw std::runtime_error("the key holds " + schema.name + " (" + std::to_string(size) +
                            " bytes); the payload has " + std::to_string(payload.size()) + " bytes" +
@@ -50,7 +62,7 @@ Packet Envelopes::wrap(std::string_view key, const Value* value, bool retain) {
   std::string& type = texts_by_tag_[value->type_tag()];
   if (type.empty()) type = tools::schema_to_json(*schema);
   packet.properties.emplace_back(kTypeProperty, type);
-  if (options_.json && !schema->fields.empty() && value->size() <= kMaxCorrelationBytes) {
+  if (options_.json && has_json_form(*schema) && value->size() <= kMaxCorrelationBytes) {
     // JSON leaves out undescribed fields and more, so the exact bytes go along for other bridges.
     packet.correlation_data = std::move(packet.payload);
     packet.payload = tools::struct_to_json(*schema, packet.correlation_data);

@@ -30,6 +30,15 @@ std::uint64_t parse_between(std::string_view text, std::uint64_t least, std::uin
   return number;
 }
 
+/// MQTT counts it in whole seconds, and libmosquitto takes no fewer than five.
+std::chrono::seconds parse_keep_alive(std::string_view text) {
+  const Duration time = tools::parse_seconds(text);
+  if (time < std::chrono::seconds(5) || time > std::chrono::seconds(65535)) {
+    throw UsageError(tools::quote(text) + " is not from 5 to 65535 seconds");
+  }
+  return std::chrono::ceil<std::chrono::seconds>(time);
+}
+
 Broker parse_url(const std::string& url) {
   if (url.find('@') != std::string::npos) {
     throw UsageError(
@@ -77,7 +86,7 @@ std::vector<bridge::Flag> flags_of(Options& options) {
        [&](const std::string& name) {
          if (std::ranges::count(options.streams, name) == 0) options.streams.push_back(name);
        }},
-      {"json", nullptr, "Send described structs as JSON",
+      {"json", nullptr, "Send numbers and described structs as JSON",
        [&](const std::string&) { options.json = true; }},
       {"username", "NAME", "Log in, with $LATCHBUS_MQTT_PASSWORD if it is set",
        [&](const std::string& name) { options.username = name; }},
@@ -90,9 +99,7 @@ std::vector<bridge::Flag> flags_of(Options& options) {
       {"insecure", nullptr, "Do not verify the broker's certificate",
        [&](const std::string&) { options.insecure = true; }},
       {"keep-alive", "SECONDS", "How soon a silent link is tested. By default 30",
-       [&](const std::string& text) {
-         options.keep_alive = std::chrono::seconds(parse_between(text, 5, 65535));
-       }},
+       [&](const std::string& text) { options.keep_alive = parse_keep_alive(text); }},
       {"index-topic", "LEVELS", "Where bridges list their keys. By default latchbus/index",
        [&](const std::string& text) {
          if (text.empty()) throw UsageError("it must have a level");
