@@ -1,21 +1,55 @@
 #include "call.hpp"
 
-#include <array>
+#include <pthread.h>
+
+#include <cstdlib>
+#include <cstring>
 #include <new>
+#include <optional>
 
 #include "messages.hpp"
 
 namespace latchbus::c {
 namespace {
 
-// Not a string, so that it needs no memory to report the lack of it, and outlives destructors.
-thread_local std::array<char, 2048> last_error{};
+// Only a pointer. The library's thread-local variables are static ones, and dlopen has room for a
+// few hundred bytes of those. It is plain, so that it outlives destructors.
+constinit thread_local const char* last_error = "";
+
+/// Owns each thread's copy of its last message. Empty if the process has no key left.
+std::optional<pthread_key_t> message_key() noexcept {
+  static const std::optional<pthread_key_t> key = [] {
+    pthread_key_t made{};
+    const int error = pthread_key_create(&made, [](void* message) {
+      last_error = "";
+      std::free(message);
+    });
+    return error == 0 ? std::optional(made) : std::nullopt;
+  }();
+  return key;
+}
+
+/// With no memory for the message, the code's name has to do.
+latchbus_status note_error(Errc code, const char* message) noexcept {
+  const std::optional<pthread_key_t> key = message_key();
+  char* const copy = key ? strdup(message) : nullptr;
+  if (copy == nullptr) return note_code(code);
+  void* const previous = pthread_getspecific(*key);
+  if (pthread_setspecific(*key, copy) != 0) {
+    std::free(copy);
+    return note_code(code);
+  }
+  std::free(previous);
+  last_error = copy;
+  return static_cast<latchbus_status>(code);
+}
 
 }  // namespace
 
-latchbus_status note_error(Errc code, std::string_view message) noexcept {
-  last_error[message.copy(last_error.data(), last_error.size() - 1)] = '\0';
-  return static_cast<latchbus_status>(code);
+latchbus_status note_code(Errc code) noexcept {
+  const auto status = static_cast<latchbus_status>(code);
+  last_error = latchbus_status_name(status);
+  return status;
 }
 
 latchbus_status note_current_exception() noexcept {
@@ -24,7 +58,8 @@ latchbus_status note_current_exception() noexcept {
   } catch (const Error& error) {
     return note_error(error.code(), error.what());
   } catch (const std::bad_alloc&) {
-    return note_error(Errc::limit, "this process is out of memory");
+    last_error = "this process is out of memory";
+    return LATCHBUS_LIMIT;
   } catch (const std::length_error&) {
     return note_error(Errc::invalid_argument, "a count is more than any array could hold");
   } catch (const std::exception& error) {
@@ -68,7 +103,7 @@ Duration duration_of(std::int64_t nanoseconds, std::string_view parameter) {
 
 }  // namespace latchbus::c
 
-const char* latchbus_last_error() { return latchbus::c::last_error.data(); }
+const char* latchbus_last_error() { return latchbus::c::last_error; }
 
 const char* latchbus_version() { return LATCHBUS_VERSION; }
 

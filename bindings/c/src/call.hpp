@@ -15,8 +15,9 @@
 
 namespace latchbus::c {
 
-/// These note this thread's last error, and allocate nothing.
-latchbus_status note_error(Errc code, std::string_view message) noexcept;
+/// These note this thread's last error. The first allocates nothing, and gives only the code's
+/// name.
+latchbus_status note_code(Errc code) noexcept;
 latchbus_status note_current_exception() noexcept;
 
 [[noreturn]] void throw_null(std::string_view parameter);

@@ -32,7 +32,7 @@ Loan& emptied(latchbus_loan* handle) { return loan_of(handle) = Loan(); }
 
 template <class T>
 latchbus_status deliver(Result<T> result, T* out) noexcept {
-  if (!result) return note_error(result.error(), to_string(result.error()));
+  if (!result) return note_code(result.error());
   if (out != nullptr) *out = *std::move(result);
   return LATCHBUS_OK;
 }
