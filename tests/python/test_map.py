@@ -1,6 +1,7 @@
 """The bus as a map, with its versions, scans, filters and errors."""
 
 import dataclasses
+import datetime
 import json
 import os
 import pickle
@@ -221,3 +222,30 @@ def test_an_index_agrees_with_python():
         event = {name: draw.randrange(100) for name in "abc"}
         expected = [id for id, (name, span) in ranges.items() if event[name] in span]
         assert sorted(index.match(event)) == expected
+
+
+def test_a_newcomers_mistakes_name_their_remedy(bus):
+    with pytest.raises(TypeError, match=r"Bus\.open\('test'\)"):
+        latchbus.Bus("test")
+    with pytest.raises(TypeError, match=r"not dict.*json\.dumps"):
+        bus.put("k", {"x": 1})
+    with pytest.raises(TypeError, match="number of seconds or None, not timedelta"):
+        bus.subscribe("k").next(datetime.timedelta(seconds=1))
+    with pytest.raises(latchbus.InvalidArgumentError) as raised:
+        bus.get("#")
+    assert raised.exconly().startswith("latchbus.InvalidArgumentError: ")
+
+
+def test_an_array_of_objects_is_not_published_as_their_addresses(bus):
+    for array in np.array([{}, 2]), np.zeros(4, [("x", "f8"), ("note", "O")])[::2]:
+        with pytest.raises(TypeError, match="holds Python objects"):
+            bus.put("k", array)
+    assert "k" not in bus
+
+
+def test_handles_show_what_they_are(bus):
+    with bus.publisher("k") as publisher:
+        assert repr(publisher) == "<latchbus.Publisher 'k'>"
+    assert repr(publisher) == "<latchbus.Publisher 'k', closed>"
+    assert repr(bus.stream("jobs").durable("workers")) == "<latchbus.Durable 'workers'>"
+    assert repr(bus.watch(["k"])) == "<latchbus.WatchSet>"

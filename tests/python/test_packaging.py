@@ -1,16 +1,13 @@
-"""The package as users get it: from `cmake --install`, and from pip."""
+"""The package as `cmake --install` leaves it. tests/package has the wheel."""
 
 import os
-import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import latchbus
 
-ROOT = Path(__file__).parents[2]
 VERSIONED = "lib/python{}.{}".format(*sys.version_info)
 PROBE = """
 import latchbus
@@ -20,9 +17,9 @@ print(bus["k"].text(), latchbus.__version__, latchbus.__path__[0])
 """
 
 
-def run(*command, cwd=None, **environment):
+def run(*command, **environment):
     environment = {**os.environ, "PYTHONPATH": "", **environment}
-    done = subprocess.run(command, env=environment, cwd=cwd, capture_output=True, text=True)
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -52,14 +49,3 @@ def test_debians_python_finds_it_under_usr_local(directory, tmp_path, program):
         pytest.skip("this is not Debian's Python")
     install(program, "/usr/local", DESTDIR=tmp_path)
     check_installed(tmp_path / searched)
-
-
-@pytest.mark.skipif(not os.environ.get("LATCHBUS_TORTURE"), reason="it builds the library again")
-def test_pip_builds_a_wheel_from_a_source_distribution(directory, tmp_path):
-    source = tmp_path / "source"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns("build", "build-*", ".git"))
-    run(sys.executable, "-c", "import setuptools.build_meta as m; m.build_sdist('..')", cwd=source)
-    pip = sys.executable, "-m", "pip", "--no-cache-dir", "--disable-pip-version-check"
-    run(*pip, "wheel", "--no-build-isolation", "-w", tmp_path, *tmp_path.glob("*.tar.gz"))
-    run(*pip, "install", "--no-index", "--target", tmp_path / "site", *tmp_path.glob("*.whl"))
-    check_installed(tmp_path / "site")

@@ -116,3 +116,7 @@ __all__ = [
 ]
 
 _buffers.complete_native_classes()
+
+# Tracebacks should show the names that `except` takes.
+for _shown in (Error, *Error.__subclasses__(), CopyWarning):
+    _shown.__module__ = __name__

@@ -35,7 +35,9 @@ def _absolute(path: PathLike | None) -> str | None:
 class Bus(Handle[_native.Bus]):
     """Get one from `Bus.open`. Pickled, as by `multiprocessing`, it opens again where it lands."""
 
-    def __init__(self, name: str, options: dict[str, Any]) -> None:
+    def __init__(self, name: str, options: dict[str, Any] | None = None) -> None:
+        if options is None:
+            raise TypeError(f"a bus is opened by latchbus.Bus.open({name!r})")
         super().__init__(_native.open_bus(name, options))
         self.name = name
         self._options = options
@@ -79,9 +81,6 @@ class Bus(Handle[_native.Bus]):
 
     def __reduce__(self) -> tuple[type[Bus], tuple[str, dict[str, Any]]]:
         return Bus, (self.name, self._options)
-
-    def __repr__(self) -> str:
-        return f"<latchbus.Bus {self.name!r}{', closed' if self.closed else ''}>"
 
     @staticmethod
     def remove(

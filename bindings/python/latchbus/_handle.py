@@ -54,6 +54,11 @@ class Handle(Generic[Native]):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
+    def __repr__(self) -> str:
+        label = getattr(self, "name", None) or getattr(self, "key", None)
+        named = f" {label!r}" if isinstance(label, str) else ""
+        return f"<latchbus.{type(self).__name__}{named}{', closed' if self.closed else ''}>"
+
     def __reduce__(self) -> Any:
         refuse_to_pickle(self, "pass the Bus, and open another there")
 
@@ -66,6 +71,10 @@ def deadline_after(timeout: float | None) -> float:
     """By `time.monotonic`. `None` never ends, and one below zero has ended."""
     if timeout is None:
         return math.inf
-    if math.isnan(timeout):
-        raise InvalidArgumentError("a time-out must be a number of seconds or None, not NaN")
+    try:
+        if math.isnan(timeout):
+            raise InvalidArgumentError("a time-out must be a number of seconds or None, not NaN")
+    except TypeError:
+        kind = type(timeout).__name__
+        raise TypeError(f"a time-out must be a number of seconds or None, not {kind}") from None
     return time.monotonic() + timeout

@@ -25,6 +25,22 @@ py::object checked(PyObject* object) {
               std::string(name) + " is " + std::string(py::repr(given)) + ", and must be " + range);
 }
 
+void require_plain_buffer(py::handle data) {
+  PyObject* const object = data.ptr();
+  if (PyBytes_Check(object) || PyByteArray_Check(object)) return;
+  if (PyObject_CheckBuffer(object) == 0) {
+    throw py::type_error(std::string("a value must be a str or a buffer, not ") +
+                         Py_TYPE(object)->tp_name +
+                         ". Send json.dumps(it), or give a type to put_as() or publisher()");
+  }
+  const py::object dtype = py::getattr(data, "dtype", py::none());
+  if (!dtype.is_none() && py::bool_(py::getattr(dtype, "hasobject", py::none()))) {
+    throw py::type_error(
+        "this array holds Python objects, whose addresses mean nothing to another process. "
+        "Convert it with astype()");
+  }
+}
+
 Field field_from(py::handle field) {
   Field result{std::string(text_of(py::object(field.attr("name")), "a field's name")),
                static_cast<FieldKind>(whole_of(field.attr("kind"), "kind")),
@@ -173,7 +189,7 @@ Bytes::Bytes(py::handle data) {
     bytes_ = std::as_bytes(std::span(text_of(data, "a value")));
     return;
   }
-  if (PyObject_CheckBuffer(data.ptr()) == 0) throw_wrong_type(data, "a value", "a str or a buffer");
+  require_plain_buffer(data);
   if (PyObject_GetBuffer(data.ptr(), &buffer_, PyBUF_SIMPLE) != 0) {
     PyErr_Clear();  // It has gaps, as a slice of an array does.
     const py::object gathered = checked(PyBytes_FromObject(data.ptr()));
