@@ -285,6 +285,20 @@ TEST(StoreDirectory, IsNotWrittenByABusThatHasOutlastedARebootOnADisk) {
   fs::remove_all(parent);
 }
 
+TEST(StoredKeys, AreClearedOutByWhoeverUnpersistsThemAndNotByAReader) {
+  StoredBus bus({.housekeeping_thread = false});
+  for (const char* pattern : {"kept", "dropped"}) bus->persist(pattern);
+  bus->put("kept", "value");
+  bus->put("dropped", patterned(512 * kKiB, 1));
+  ASSERT_TRUE(bus->unpersist("dropped"));
+  EXPECT_LT(log_bytes(bus), 512 * kKiB);
+
+  // A compaction would start a new file, under locks that a stopped reader must not have.
+  const std::vector<fs::path> before = bus.files(".log");
+  bus.open().maintain();
+  EXPECT_EQ(bus.files(".log"), before);
+}
+
 TEST(StoredKeys, RefuseASyncThatIsNeitherKind) {
   StoredBus bus;
   EXPECT_THAT([&] { bus->persist("#", Sync{2}); }, Fails(Errc::invalid_argument, {"sync"}));

@@ -187,6 +187,10 @@ bool Bus::unpersist(std::string_view pattern) {
                 [&](const TaggedPattern& each) { return each.pattern == pattern; });
   administration.save(pattern);
   administration.archive().control().compaction_wanted.fetch_add(1);
+  try {
+    compact_if_due(bus);    // Or it would fall to any process, though that may be only a reader.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it stays wanted.
+  }
   return true;
 }
 
