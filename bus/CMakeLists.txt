@@ -22,6 +22,7 @@ latchbus_add_layer(
   screen.cpp
   seat.cpp
   selector.cpp
+  shortcut.cpp
   subscriber.cpp
   subscriber_table.cpp
   subscription.cpp
@@ -34,7 +35,8 @@ latchbus_add_layer(
   writers.cpp)
 # These inline all that they call, so each must see only what is meant for its hot path.
 set_source_files_properties(
-  src/bus.cpp src/commit.cpp src/publisher.cpp src/receiver.cpp src/value.cpp
+  src/bus.cpp src/commit.cpp src/publisher.cpp src/reader.cpp src/receiver.cpp
+  src/subscriber.cpp src/value.cpp
   TARGET_DIRECTORY latchbus PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_subdirectory(src/filter)
 add_subdirectory(src/stream)

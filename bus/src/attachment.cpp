@@ -6,6 +6,21 @@
 #include "stream/upkeep.hpp"
 
 namespace latchbus::detail {
+namespace {
+
+void validate_real_time_options(const BusOptions& options) {
+  if (options.lock_memory && options.preallocate_bytes == 0) {
+    fail(Errc::invalid_argument,
+         "lock_memory locks what is preallocated, so it needs preallocate_bytes");
+  }
+  if (options.wake_interval < std::chrono::microseconds(10) ||
+      options.wake_interval > std::chrono::seconds(1)) {
+    fail(Errc::invalid_argument, "a wake_interval of ", options.wake_interval.count(),
+         " ns is outside the range from 10 us to 1 s");
+  }
+}
+
+}  // namespace
 
 Attachment::Attachment(std::string_view name, const BusOptions& options)
     : store(BusAddress(name, options.directory),
@@ -18,7 +33,9 @@ Attachment::Attachment(std::string_view name, const BusOptions& options)
       writers(store.participants, annex()),
       waker(store.segment, annex()),
       lock_timeout(options.lock_timeout),
-      disk(store.segment, self(), lock_timeout) {
+      disk(store.segment, self(), lock_timeout),
+      residency(store.segment),
+      wake_interval_(options.wake_interval) {
   const auto no_forks = ProcessList<Attachment>::lock();
   ProcessList<Attachment>::members().push_back(this);
 }
@@ -39,6 +56,8 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOpt
     if (!bus->forked()) delete bus;
   };
   validate_store_options(options);
+  validate_real_time_options(options);
+  vet_store_for_new_bus(name, options);
   std::shared_ptr<Attachment> bus;
   try {
     bus.reset(new Attachment(name, options), close);
@@ -49,7 +68,8 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOpt
   bus->require_sound_header();
   if (bus->store.participants.took_over()) clean_up_after_the_gone(*bus);
   if (bus->annex().crowd.load() <= kFewParticipants || take_turn(*bus)) maintain(*bus);
-  if (options.preallocate_bytes != 0) bus->preallocate(options.preallocate_bytes);
+  if (options.preallocate_bytes != 0)
+    bus->preallocate(options.preallocate_bytes, options.lock_memory);
   attach_store(*bus, options);
   if (options.housekeeping_thread) {
     bus->has_housekeeper_ = true;
@@ -62,7 +82,25 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOpt
 Duration Attachment::patrol() {
   if (usability() != Status::done || take_turn(*this)) maintain(*this);
   start_store_threads();
+  residency.keep_up();
   return kPatrolInterval;
+}
+
+std::shared_ptr<Housekeeper> Attachment::share_wake_thread() {
+  if (!has_housekeeper_) return nullptr;
+  const std::lock_guard lock(wake_thread_mutex_);
+  std::shared_ptr<Housekeeper> thread = wake_thread_.lock();
+  if (thread) return thread;
+  const auto round = [this] {
+    waker.pay_if_owing();
+    return wake_interval_;
+  };
+  const auto stop = [this](Housekeeper* unwanted) {
+    if (!forked()) delete unwanted;
+  };
+  thread.reset(new Housekeeper("latchbus-wake", round, wake_interval_), stop);
+  wake_thread_ = thread;
+  return thread;
 }
 
 void Attachment::start_store_threads() {
@@ -95,14 +133,14 @@ void Attachment::require_sound_header() const {
   if (!sound) fail_damaged(store.segment.directory().address(), "its tables are overwritten");
 }
 
-void Attachment::preallocate(std::size_t bytes) const {
+void Attachment::preallocate(std::size_t bytes, bool lock) {
   const auto chunks = static_cast<std::uint32_t>(std::min<std::size_t>(
-      round_up(bytes, kChunkBytes) / kChunkBytes, store.segment.chunk_limit()));
+      round_up(bytes, kHugePageBytes) / kChunkBytes, store.segment.chunk_limit()));
   if (const int error = store.heap.chunks().grow_to(chunks)) {
     fail_system(error, join("grow bus ", in_quotes(store.segment.name()), " from ",
                             in_units(store.segment.file_bytes()), " to ", in_units(bytes)));
   }
-  store.segment.populate();
+  residency.establish(lock);
 }
 
 std::optional<Schema> Attachment::find_schema(TypeTag tag) {

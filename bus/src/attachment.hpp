@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,6 +14,7 @@
 #include "lane.hpp"
 #include "outcome.hpp"
 #include "quota.hpp"
+#include "residency.hpp"
 #include "store.hpp"
 #include "stream/store_link.hpp"
 #include "subscriber_table.hpp"
@@ -31,12 +33,14 @@ class Attachment : public std::enable_shared_from_this<Attachment> {
   [[nodiscard]] Header& header() const noexcept { return store.segment.header(); }
   [[nodiscard]] Annex& annex() const noexcept { return subscribers.annex(); }
   [[nodiscard]] ParticipantId self() const noexcept { return store.participants.self(); }
-  [[nodiscard]] bool forked() const noexcept { return forked_; }
+  [[nodiscard]] bool forked() const noexcept { return forked_ != 0; }
+  /// 0, except in a forked child.
+  [[nodiscard]] const std::uint32_t* forked_word() const noexcept { return &forked_; }
   [[nodiscard]] bool has_housekeeper() const noexcept { return has_housekeeper_; }
 
   /// `done`, or why no call can be made.
   [[nodiscard]] Status usability() const noexcept {
-    if (forked_) [[unlikely]]
+    if (forked()) [[unlikely]]
       return Status::forked;
     const bool attached =
         header().status.load(kRelaxed) == BusStatus::open && store.participants.is_self_active();
@@ -48,22 +52,26 @@ class Attachment : public std::enable_shared_from_this<Attachment> {
     }
   }
 
+  /// Keeps a thread making the wake-ups that publishers defer, for as long as any of them keeps
+  /// the result. Null for an attachment that is to start no threads.
+  [[nodiscard]] std::shared_ptr<Housekeeper> share_wake_thread();
+
   /// A type as any bus of this process knows it, for a value that keeps no bus.
   static std::optional<Schema> find_schema(TypeTag tag);
 
   /// Has this process's attachments to removed buses let go of their stores.
   static void withdraw_all_removed();
 
-  void disarm_after_fork() noexcept { forked_ = true; }
+  void disarm_after_fork() noexcept { forked_ = 1; }
 
  private:
   Attachment(std::string_view name, const BusOptions& options);
   void require_sound_header() const;
-  void preallocate(std::size_t bytes) const;
+  void preallocate(std::size_t bytes, bool lock);
   Duration patrol();
   void start_store_threads();
 
-  bool forked_ = false;
+  std::uint32_t forked_ = 0;
 
  public:
   Store store;
@@ -74,9 +82,13 @@ class Attachment : public std::enable_shared_from_this<Attachment> {
   Waker waker;
   const Duration lock_timeout;
   StoreLink disk;
+  ResidencyKeeper residency;
 
  private:
   bool has_housekeeper_ = false;
+  Duration wake_interval_;
+  std::mutex wake_thread_mutex_;
+  std::weak_ptr<Housekeeper> wake_thread_;
   std::optional<Housekeeper> housekeeper_;
   // For a bus with a store. The housekeeper starts these, if the store comes later.
   std::optional<Housekeeper> store_keeper_;

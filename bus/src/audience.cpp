@@ -20,7 +20,7 @@ bool Audience::withhold(Interest& interest, SubscriberSlot& slot, Seq seq,
                         const Draft& draft) const noexcept {
   const Screening result = screen(interest, slot, draft, key_.cell().versions[(seq - 1) % 2]);
   if (result.withheld) {
-    interest.queued_seq = static_cast<std::uint32_t>(seq);
+    interest.note_passed_on(seq);
     if (!interest.withheld) {
       Diversions::update(Interests(bus_.store.segment, slot).progress(interest.index).diversions,
                          [](Diversions& diversions) { diversions.any_withheld = 1; });
@@ -58,7 +58,7 @@ bool Audience::quota_allows(LaneWriter lane, const Interest& interest, Subscribe
                             const Draft& draft) const noexcept {
   const std::size_t size = draft.version.footprint();
   lane.catch_up();
-  if (!needs_quota(lane, slot, size)) return true;
+  if (!bus_.quota.must_be_asked(slot, lane.queued_bytes(), size)) return true;
   // Otherwise a value larger than the quota would wait for ever.
   if (draft.backpressure && lane.queued_bytes() == 0) return true;
   if (is_conflating(interest, slot, draft)) return false;
@@ -73,7 +73,7 @@ void Audience::catch_straggler(Interest& interest, SubscriberSlot& slot, Seq seq
     full_fence();  // [sleep]
   } else {
     // Kept up to date, or the key's number would one day come round to it.
-    interest.queued_seq = static_cast<std::uint32_t>(seq);
+    interest.note_passed_on(seq);
     const Interests interests(bus_.store.segment, slot);
     if (is_filtered(slot)) {
       // This version was not screened, so the subscriber may take it for a match.

@@ -35,7 +35,8 @@ class Audience {
     for_each_listener([&](Interest& interest, SubscriberSlot& slot) {
       if (is_filtered(slot) && withhold(interest, slot, seq, draft)) [[unlikely]]
         return;
-      try_push(interest, slot, seq, draft);
+      // A shortcut leaves the number stale, so it may happen to be this very one.
+      if (!try_push(interest, slot, seq, draft)) interest.note_passed_on(seq, false);
     });
   }
 
@@ -56,8 +57,10 @@ class Audience {
 
   /// After unlocking, so that a subscriber that wakes to write the key finds it free. If the writer
   /// dies first, its reaper wakes everyone.
-  void wake() const noexcept {
-    for (std::size_t index = 0; index < sleeper_count_; ++index) bus_.waker.wake(sleepers_[index]);
+  void wake(bool deferred = false) const noexcept {
+    for (std::size_t index = 0; index < sleeper_count_; ++index) {
+      bus_.waker.wake(sleepers_[index], deferred);
+    }
   }
 
  private:
@@ -96,14 +99,8 @@ class Audience {
   [[nodiscard]] bool can_afford(LaneWriter lane, const Interest& interest, SubscriberSlot& slot,
                                 const Draft& draft) const noexcept {
     return draft.version.form != Form::held || !wants_bytes(slot) ||
-           !needs_quota(lane, slot, draft.version.footprint()) ||
+           !bus_.quota.must_be_asked(slot, lane.queued_bytes(), draft.version.footprint()) ||
            quota_allows(lane, interest, slot, draft);
-  }
-
-  [[nodiscard]] bool needs_quota(LaneWriter lane, const SubscriberSlot& slot,
-                                 std::size_t size) const noexcept {
-    return bus_.quota.is_due(lane.queued_bytes(), size) ||
-           lane.queued_bytes() + size > slot.queue_bytes.load(kRelaxed);
   }
 
   bool try_push(Interest& interest, SubscriberSlot& slot, Seq seq,
@@ -114,7 +111,7 @@ class Audience {
       return false;
     // Under back-pressure `find_room` has agreed, and the quota may have moved since.
     if (!draft.backpressure && !can_afford(lane, interest, slot, draft)) return false;
-    interest.queued_seq = static_cast<std::uint32_t>(seq);
+    interest.note_passed_on(seq);
     if (draft.version.form >= Form::copied && !wants_bytes(slot)) [[unlikely]] {
       Version bare = draft.version;
       bare.form = Form::embedded;
@@ -123,9 +120,8 @@ class Audience {
       return true;
     }
     if (draft.version.form == Form::held) {
-      auto& masks = bus_.store.segment.at<ValueHeader>(draft.version.block())->queued_for;
-      Word& mask = masks[interest.subscriber / 64 % masks.size()];
-      mask.store(mask.load(kRelaxed) | bit(interest.subscriber), kRelaxed);
+      bus_.store.segment.at<ValueHeader>(draft.version.block())
+          ->note_queued_for(interest.subscriber);
     }
     lane.push(interest.index, seq, draft.version, draft.bytes.data());
     // For vetting the last block. Any later, it would take the line just as the subscriber needs

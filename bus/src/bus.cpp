@@ -149,8 +149,14 @@ Subscriber Bus::subscribe(std::span<const std::string> patterns,
 
 void Bus::maintain() {
   Attachment& bus = maintained(attachment_);
-  if (!bus.has_housekeeper()) keep_store(bus);
+  if (bus.has_housekeeper()) return;
+  keep_store(bus);
+  bus.residency.keep_up();
 }
+
+void Bus::wake_sleepers() { usable(attachment_).waker.pay_if_owing(); }
+
+Residency Bus::residency() const { return usable(attachment_).residency.report(); }
 
 Stats Bus::stats() const { return measure(maintained(attachment_)); }
 

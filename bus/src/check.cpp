@@ -212,10 +212,7 @@ class Checker {
   [[nodiscard]] const char* find_version_fault(const Key& key) const {
     const Version& current = key.current();
     if (!is_sound(key, current)) return " has a value that is malformed, or not its own block";
-    const Hash hash = known_hash(segment_, current);
-    if (key.fingerprint().load() != key.fingerprint_for(key.seq(), current.form, hash)) {
-      return " has a value that differs from what scans see";
-    }
+    if (key.presence().load() != current.present()) return " and its page disagree on its presence";
     if (key.stamp().load() > segment_.chunk(chunk_of(key.number())).stamp.load()) {
       return " has a change that its page hides from scans";
     }

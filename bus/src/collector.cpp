@@ -75,7 +75,7 @@ void Collector::collect_page(std::uint32_t chunk) noexcept {
   const Segment& segment = bus_.store.segment;
   bool any_left = false;
   for (std::uint32_t place = 0; place < kKeysPerPage; ++place) {
-    if (Key::page_in(segment, chunk).fingerprints[place].load(kRelaxed) != 0) {
+    if (Key::page_in(segment, chunk).present[place].load(kRelaxed)) {
       any_left = true;
       continue;
     }

@@ -4,19 +4,17 @@
 
 #include "audience.hpp"
 #include "history.hpp"
+#include "shortcut.hpp"
 #include "stamps.hpp"
 #include "stream/appending.hpp"
 
 namespace latchbus::detail {
 namespace {
 
-constexpr std::uint32_t kExclusive = std::uint32_t{1} << 31;  // In `KeyCell::claim`.
-
-/// What follows a commit, or might have: the fingerprint, stamps, dirty marks and sleepers.
+/// What follows a commit, or might have: stamps, dirty marks and sleepers.
 void announce(const Key& key, Audience& audience, const Draft* draft) {
-  const Version& version = key.current();
-  const Hash hash = version.form != Form::held ? known_hash(key.segment(), version) : 0;
-  key.fingerprint().store(key.fingerprint_for(key.seq(), version.form, hash), kRelaxed);
+  const bool present = key.current().present();
+  if (key.presence().load(kRelaxed) != present) key.presence().store(present, kRelaxed);
   full_fence();  // [epoch] [audience] [dirty] [sleep] [hold]
   stamp_change(key);
   audience.follow_up(key.seq(), draft);
@@ -73,17 +71,13 @@ bool holds_same_bytes(const Key& key, const Draft& draft) {
          std::memcmp(key.bytes_of(current).data(), draft.bytes.data(), draft.bytes.size()) == 0;
 }
 
-/// A bus with no store never reads the route, which is on a cache line of its own.
-bool goes_to_disk(const Attachment& bus, const Key& key) {
-  return bus.header().store_control.load() != 0 && key.route().bits != 0;
-}
-
-/// Whether `check` would surely let the draft go ahead, and the key has no history to keep.
-bool is_routine(const KeyCell& cell, const Draft& draft) {
+/// Whether only back-pressure could stop the draft, and the key has no history or log to keep.
+bool is_plain(const Attachment& bus, const Key& key, const Draft& draft) {
+  const KeyCell& cell = key.cell();
   return draft.version.present() && !draft.expected && !draft.skip_unchanged &&
-         !draft.backpressure && cell.type.load(kRelaxed) == draft.version.type &&
+         cell.type.load(kRelaxed) == draft.version.type &&
          (draft.holds_claim || (cell.claim.load(kRelaxed) & kExclusive) == 0) &&
-         !HistoryWriter::applies_to(cell);
+         !HistoryWriter::applies_to(cell) && !goes_to_disk(bus, key);
 }
 
 /// `done` with no number means go ahead; with one, that there is nothing to do.
@@ -106,30 +100,10 @@ bool is_routine(const KeyCell& cell, const Draft& draft) {
   return draft.backpressure ? audience.find_room(draft) : Status::done;
 }
 
-std::uint64_t next_time(const Writer& writer, const Key& key, std::uint64_t now) {
-  const std::uint64_t earlier =
-      std::max(key.current().time_ns, writer.slot->last_time_ns.load(kRelaxed));
-  const std::uint64_t time_ns = std::max(now, earlier + 1);
-  writer.slot->last_time_ns.store(time_ns, kRelaxed);
-  return time_ns;
-}
-
-/// Dying after this and before the commit leaves a block that names the key in vain, for repair.
 void link_block(const Writer& writer, const Key& key, Seq seq, Draft& draft) {
   // The way here has been long enough for a subscriber that polls to take the line back.
   if (draft.hint != nullptr) draft.hint->begin_hand_off();
-  ValueHeader& header = *key.segment().at<ValueHeader>(draft.block.ref());
-  header.seq.store(seq, kRelaxed);
-  header.time_ns.store(draft.version.time_ns, kRelaxed);
-  header.writer_slot.store(writer.number, kRelaxed);
-  for (Word& mask : header.queued_for) mask.store(0, kRelaxed);
-  std::exchange(draft.block, {}).set(key.as_parent());
-}
-
-[[gnu::noinline]] void retire_version(const Heap& heap, Writer& writer, const Version& version) {
-  const Block block = heap.locate(version.block());
-  heap.retire(block, version.form == Form::held ? Role::retired : Role::idle);
-  writer.recycler.remember(block);
+  key.adopt(std::exchange(draft.block, {}), seq, draft.version.time_ns, writer.number);
 }
 
 /// Stands for a `LoggedChange` where the key goes to no log.
@@ -145,7 +119,7 @@ Outcome apply(Attachment& bus, Writer& writer, const Key& key, Draft& draft, std
               bool has_history, Logs&& logs) {
   Audience audience(bus, writer, key);
   const Seq seq = key.seq() + 1;
-  draft.version.time_ns = next_time(writer, key, now);
+  draft.version.time_ns = writer.take_times(now, key.current().time_ns, 1);
   if (draft.block) link_block(writer, key, seq, draft);
   if (has_history) HistoryWriter(bus.store.heap, key).record(seq, draft.version);
   key.stage(seq, draft.version);
@@ -157,9 +131,10 @@ Outcome apply(Attachment& bus, Writer& writer, const Key& key, Draft& draft, std
   announce(key, audience, &draft);
   const Version& dropped = has_history ? HistoryWriter(bus.store.heap, key).evict(seq)
                                        : key.cell().versions[(seq - 1) % 2];
-  if (dropped.block() != 0) retire_version(bus.store.heap, writer, dropped);
+  if (dropped.block() != 0) writer.recycler.retire(bus.store.heap, dropped);
+  if (draft.shortcut != nullptr) draft.shortcut->learn(writer, key, is_plain(bus, key, draft));
   key.unlock();
-  audience.wake();
+  audience.wake(draft.defers_wakes);
   if (draft.version.form == Form::held) writer.recycler.prepare(bus.store.segment, bus.store.heap);
   if (!draft.version.present()) bus.annex().erasures.fetch_add(1, kRelaxed);
   return logs.finish(seq, draft);
@@ -173,7 +148,7 @@ Outcome apply(Attachment& bus, Writer& writer, const Key& key, Draft& draft, std
   if (verdict.ok() && verdict.seq == 0 && logged) verdict = logs.reserve(draft);
   if (!verdict.ok() || verdict.seq != 0) {
     key.unlock();
-    return verdict;
+    return verdict.ok() && logged ? confirm_logged(bus, key, verdict.seq) : verdict;
   }
   if (draft.version.present()) key.cell().type.store(draft.version.type, kRelaxed);
   const bool has_history = key.cell().history.load(kRelaxed) != 0;
@@ -194,7 +169,7 @@ Outcome lock_key(Attachment& bus, Writer& writer, const Key& key) noexcept {
                                 Draft& draft) noexcept {
   const std::uint64_t now = writer.clock.now();
   if (const Outcome locked = lock_key(bus, writer, key); !locked.ok()) return locked;
-  if (!is_routine(key.cell(), draft) || goes_to_disk(bus, key)) [[unlikely]]
+  if (draft.backpressure || !is_plain(bus, key, draft)) [[unlikely]]
     return check_and_apply(bus, writer, key, draft, now);
   return apply(bus, writer, key, draft, now, false, NoLogs{});
 }
@@ -227,7 +202,7 @@ Outcome commit_restored(Attachment& bus, Writer& writer, const Key& key, Draft& 
   // Queues are in the order of time, so a version with an old one can only be marked dirty.
   Audience audience(bus, writer, key);
   announce(key, audience, nullptr);
-  if (replaced.block() != 0) retire_version(bus.store.heap, writer, replaced);
+  if (replaced.block() != 0) writer.recycler.retire(bus.store.heap, replaced);
   key.unlock();
   audience.wake();
   if (!draft.version.present()) bus.annex().erasures.fetch_add(1, kRelaxed);

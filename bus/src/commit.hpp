@@ -13,6 +13,10 @@
 
 namespace latchbus::detail {
 
+class Shortcut;
+
+inline constexpr std::uint32_t kExclusive = std::uint32_t{1} << 31;  // In `KeyCell::claim`.
+
 /// A change that is ready to commit.
 struct Draft {
   Version version{};  ///< All but its time. `absent` is an erase.
@@ -22,9 +26,16 @@ struct Draft {
   bool holds_claim = false;  ///< It is the exclusive publisher's, or an expiry.
   bool backpressure = false;
   bool skip_unchanged = false;
-  bool awaits_sync = true;   ///< Where a log has `Sync::always`.
-  LaneHint* hint = nullptr;  ///< Set to a lane that the commit pushes into.
+  bool awaits_sync = true;  ///< Where a log has `Sync::always`.
+  bool defers_wakes = false;
+  LaneHint* hint = nullptr;      ///< Set to a lane that the commit pushes into.
+  Shortcut* shortcut = nullptr;  ///< Taught the way, if the next publish could take it.
 };
+
+/// A bus with no store never reads the route, which is on a cache line of its own.
+inline bool goes_to_disk(const Attachment& bus, const Key& key) noexcept {
+  return bus.header().store_control.load() != 0 && key.route().bits != 0;
+}
 
 /// None of these waits for a lock. `Draft::block` is cleared if the key now owns it.
 Outcome commit(Attachment& bus, Writer& writer, const Key& key, Draft& draft) noexcept;

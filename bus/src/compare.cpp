@@ -1,7 +1,6 @@
 #include "compare.hpp"
 
 #include <bit>
-#include <cstdlib>
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -12,12 +11,14 @@
 // The loads below race with writers by design, and what they find is only a reason to look at a
 // key properly. So they are hidden from TSan.
 
+#include "instructions.hpp"
+
 namespace latchbus::detail {
 namespace {
 
-[[gnu::no_sanitize("thread")]] std::size_t find_portably(const std::uint64_t* shared,
-                                                         const std::uint64_t* seen,
-                                                         std::size_t count) noexcept {
+__attribute__((no_sanitize("thread"))) std::size_t find_portably(const std::uint64_t* shared,
+                                                                 const std::uint64_t* seen,
+                                                                 std::size_t count) noexcept {
   std::size_t index = 0;
   while (index < count && __atomic_load_n(shared + index, __ATOMIC_RELAXED) == seen[index]) ++index;
   return index;
@@ -25,7 +26,7 @@ namespace {
 
 #if defined(__x86_64__)
 
-[[gnu::no_sanitize("thread"), gnu::target("avx512f")]] std::size_t find_with_avx512(
+__attribute__((no_sanitize("thread"), target("avx512f"))) std::size_t find_with_avx512(
     const std::uint64_t* shared, const std::uint64_t* seen, std::size_t count) noexcept {
   std::size_t index = 0;
   for (; index + 8 <= count; index += 8) {
@@ -36,7 +37,7 @@ namespace {
   return index + find_portably(shared + index, seen + index, count - index);
 }
 
-[[gnu::no_sanitize("thread"), gnu::target("avx2")]] std::size_t find_with_avx2(
+__attribute__((no_sanitize("thread"), target("avx2"))) std::size_t find_with_avx2(
     const std::uint64_t* shared, const std::uint64_t* seen, std::size_t count) noexcept {
   std::size_t index = 0;
   for (; index + 4 <= count; index += 4) {
@@ -51,9 +52,9 @@ namespace {
 
 #elif defined(__aarch64__)
 
-[[gnu::no_sanitize("thread")]] std::size_t find_with_neon(const std::uint64_t* shared,
-                                                          const std::uint64_t* seen,
-                                                          std::size_t count) noexcept {
+__attribute__((no_sanitize("thread"))) std::size_t find_with_neon(const std::uint64_t* shared,
+                                                                  const std::uint64_t* seen,
+                                                                  std::size_t count) noexcept {
   std::size_t index = 0;
   for (; index + 4 <= count; index += 4) {
     const uint64x2_t low = veorq_u64(vld1q_u64(shared + index), vld1q_u64(seen + index));
@@ -68,19 +69,14 @@ namespace {
 }  // namespace
 
 Comparer choose_comparer() noexcept {
-  const char* const wanted = secure_getenv("LATCHBUS_SIMD");
-  Comparer best{"portable", find_portably};
-  // From worst to best, stopping at the one that is asked for.
-  [[maybe_unused]] const auto offer = [&](bool available, Comparer better) {
-    if (available && (wanted == nullptr || best.name != wanted)) best = better;
-  };
+  const std::string_view name = choose_instructions();
 #if defined(__x86_64__)
-  offer(__builtin_cpu_supports("avx2"), {"avx2", find_with_avx2});
-  offer(__builtin_cpu_supports("avx512f"), {"avx512", find_with_avx512});
+  if (name == "avx512") return {name, find_with_avx512};
+  if (name == "avx2") return {name, find_with_avx2};
 #elif defined(__aarch64__)
-  offer(true, {"neon", find_with_neon});
+  if (name == "neon") return {name, find_with_neon};
 #endif
-  return best;
+  return {name, find_portably};
 }
 
 }  // namespace latchbus::detail

@@ -1,4 +1,4 @@
-// Comparing a page's dense words with a client's copy of them, by vector instructions.
+// Comparing a page's stamps with a client's copy of them, by vector instructions.
 #pragma once
 
 #include <cstddef>
@@ -18,7 +18,6 @@ struct Comparer {
   FindDifference find_difference;
 };
 
-/// The best that this processor has, unless `$LATCHBUS_SIMD` names another that it has.
 Comparer choose_comparer() noexcept;
 
 }  // namespace latchbus::detail

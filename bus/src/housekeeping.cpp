@@ -14,7 +14,7 @@ namespace latchbus::detail {
 namespace {
 
 // A death is noticed within the sum of this and `kPatrolInterval`.
-constexpr std::uint64_t kLeastPatrolGapNs = 15'000'000;
+constexpr std::uint64_t kLeastPatrolGapNs = 10'000'000;
 
 constexpr Duration kCollectionSlice = std::chrono::milliseconds(5);
 /// Small, since `mlockall` locks all of it.
@@ -83,12 +83,6 @@ void reap(Attachment& bus) {
   for (const ParticipantId id : dead) bus.store.participants.bury(id);
 }
 
-void pay_owed_wakes(Attachment& bus) {
-  for (std::uint32_t number = 0; number < bus.subscribers.limit(); ++number) {
-    if (replace_if(bus.subscribers.slot(number).wake_owed, 1, 0)) bus.waker.wake(number);
-  }
-}
-
 void collect_for_a_while(Attachment& bus) {
   Collector collector(bus);
   if (!collector.is_due() && !collector.is_overdue()) return;
@@ -151,7 +145,7 @@ void maintain(Attachment& bus) {
   }
   reap(bus);
   finish_setup(bus);
-  pay_owed_wakes(bus);
+  bus.waker.pay_owed();
   expire_values(bus);
   bus.store.heap.tidy();
   collect_for_a_while(bus);
@@ -163,8 +157,8 @@ void make_room(Attachment& bus) {
                [&] { Collector(bus).purge(); });
 }
 
-Housekeeper::Housekeeper(const char* name, std::function<Duration()> round)
-    : name_(name), round_(std::move(round)) {
+Housekeeper::Housekeeper(const char* name, std::function<Duration()> round, Duration first_rest)
+    : name_(name), round_(std::move(round)), first_rest_(first_rest) {
   const auto body = [](void* self) -> void* {
     static_cast<Housekeeper*>(self)->run();
     return nullptr;
@@ -203,7 +197,7 @@ void Housekeeper::nudge() {
 void Housekeeper::run() noexcept {
   pthread_setname_np(pthread_self(), name_);
   std::unique_lock lock(mutex_);
-  for (Duration rest = kPatrolInterval;;) {
+  for (Duration rest = first_rest_;;) {
     roused_.wait_for(lock, rest, [this] { return stopping_ || nudged_; });
     if (stopping_) return;
     nudged_ = false;

@@ -15,7 +15,7 @@ namespace latchbus::detail {
 
 class Attachment;
 
-inline constexpr Duration kPatrolInterval = std::chrono::milliseconds(40);
+inline constexpr Duration kPatrolInterval = std::chrono::milliseconds(64);
 
 /// Up to this many, a patrol is cheap enough for every opener to make one.
 inline constexpr std::uint32_t kFewParticipants = 128;
@@ -36,7 +36,8 @@ void make_room(Attachment& bus);
 class Housekeeper {
  public:
   /// `round` returns how long to sleep before the next.
-  Housekeeper(const char* name, std::function<Duration()> round);
+  Housekeeper(const char* name, std::function<Duration()> round,
+              Duration first_rest = kPatrolInterval);
   Housekeeper(const Housekeeper&) = delete;
   Housekeeper& operator=(const Housekeeper&) = delete;
   ~Housekeeper();
@@ -49,6 +50,7 @@ class Housekeeper {
 
   const char* name_;
   std::function<Duration()> round_;
+  Duration first_rest_;
   std::mutex mutex_;
   std::condition_variable roused_;
   bool nudged_ = false;

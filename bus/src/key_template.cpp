@@ -88,8 +88,10 @@ bool KeyTemplate::fill(const std::byte* message, KeyName& name) const noexcept {
   for (const Piece& piece : std::span(pieces_).first(pieces_.size() - 1)) {
     std::array<char, 24> scratch{};
     const std::string_view text = text_of(piece.field, message, scratch);
-    // A slash would add a level, which "ticks/+" would then miss without a word.
-    if (text.find('/') != std::string_view::npos || !append(piece.literal) || !append(text)) {
+    // A slash would add a level, which "ticks/+" would then miss without a word. An empty field
+    // is most likely one that was never set.
+    if (text.empty() || text.find('/') != std::string_view::npos || !append(piece.literal) ||
+        !append(text)) {
       return false;
     }
   }

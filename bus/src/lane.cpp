@@ -14,6 +14,25 @@ void LaneWriter::take_over(Lane& lane, std::uint32_t depth, ParticipantId self) 
   lane.writer = self;
 }
 
+LaneReader* LaneMerger::merge(const Segment& segment, const SubscriberSlot& slot) noexcept {
+  // Seeing an entry shows us all that came before it, perhaps in a lane already passed over. So
+  // look again until the choice stands.
+  for (LaneReader* chosen = nullptr;;) {
+    if (slot.lanes_added.load() != lanes_added_) [[unlikely]]
+      adopt(segment, slot);
+    LaneReader* best = nullptr;
+    std::uint64_t best_time = ~std::uint64_t{0};
+    for (LaneReader& reader : readers_) {
+      const LaneEntry* entry = reader.front();
+      if (entry == nullptr || entry->version.time_ns >= best_time) continue;
+      best = &reader;
+      best_time = entry->version.time_ns;
+    }
+    if (best == chosen) return best;
+    chosen = best;
+  }
+}
+
 void LaneMerger::adopt(const Segment& segment, const SubscriberSlot& slot) noexcept {
   lanes_added_ = slot.lanes_added.load();
   const auto& body = *segment.at<SubscriberBody>(slot.body.load());
@@ -25,6 +44,7 @@ void LaneMerger::adopt(const Segment& segment, const SubscriberSlot& slot) noexc
       readers_.emplace_back(*segment.at<Lane>(link.ref()), link.depth(slot));
     });
   }
+  only_ = readers_.size() == 1 ? readers_.data() : nullptr;
 }
 
 bool make_lane(const Segment& segment, const Heap& heap, SubscriberSlot& slot,

@@ -4,12 +4,14 @@
 // moved past it. Nothing is counted: whoever wants the block looks in the lane.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <vector>
 
 #include "heap.hpp"
 #include "push_layout.hpp"
+#include "residency.hpp"
 
 namespace latchbus::detail {
 
@@ -19,8 +21,7 @@ constexpr BlockState lane_state(std::uint32_t subscriber, std::uint32_t writer) 
 
 /// The lane that a publisher last pushed into, which may since have been freed.
 struct LaneHint {
-  /// Taking the line from a subscriber that polls it is the longest step of a publish, so it is
-  /// begun first, and the rest of the work hides behind it.
+  /// Starts taking the next entry's line from a subscriber that polls it.
   void begin_hand_off() const noexcept {
     if (lane != nullptr) prefetch_for_writing(&lane->entry(lane->tail.load(kRelaxed), depth));
   }
@@ -46,12 +47,42 @@ class LaneWriter {
 
   explicit operator bool() const noexcept { return lane_ != nullptr; }
   [[nodiscard]] LaneHint hint() const noexcept { return {lane_, depth_}; }
-  [[nodiscard]] bool has_room() const noexcept {
-    if (tail() - lane_->known_head.load(kRelaxed) < depth_) [[likely]]
-      return true;
-    catch_up();
-    return tail() - lane_->known_head.load(kRelaxed) < depth_;
+  /// Never more than the truth; exact just after `catch_up`.
+  [[nodiscard]] std::size_t known_room() const noexcept {
+    return depth_ - (tail() - lane_->known_head.load(kRelaxed));
   }
+  [[nodiscard]] bool is_crowded() const noexcept { return known_room() < depth_ / 32; }
+  /// How many of that many entries fit.
+  [[nodiscard]] std::size_t room_for(std::size_t wanted) const noexcept {
+    if (known_room() >= wanted) [[likely]]
+      return wanted;
+    catch_up();
+    return std::min(known_room(), wanted);
+  }
+  [[nodiscard]] bool has_room() const noexcept { return room_for(1) != 0; }
+  [[nodiscard]] LaneEntry& next_entry() const noexcept { return lane_->entry(tail(), depth_); }
+
+  // These take cache lines from the subscriber early, by a harmless store. Some processors ignore a
+  // prefetch of a line that they already share.
+
+  /// For a lane with room: the line that `push` will write, so that the work between hides the
+  /// wait.
+  void begin_push() const noexcept {
+    next_entry().interest = 0;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  /// In a run: now and then, the lines of many to come, so that one wait serves for them all.
+  void take_lines_ahead(Form form) const noexcept {
+    constexpr std::size_t kLines = 16;
+    if (tail() % kLines != 0 || known_room() < 2 * kLines) [[likely]]
+      return;
+    for (std::size_t ahead = kLines; ahead < 2 * kLines; ++ahead) {
+      LaneEntry& entry = lane_->entry(tail() + ahead, depth_);
+      entry.interest = 0;
+      if (form == Form::copied) zero_words(&entry.more, sizeof(Word));
+    }
+  }
+
   /// Never less than the truth; exact just after `catch_up`.
   [[nodiscard]] std::uint64_t queued_bytes() const noexcept {
     return lane_->pushed_bytes.load(kRelaxed) - lane_->known_taken_bytes;
@@ -65,6 +96,20 @@ class LaneWriter {
   /// `bytes` is read only for a `copied` value.
   void push(std::uint32_t interest, Seq seq, const Version& version,
             const std::byte* bytes) const noexcept {
+    switch (version.form) {
+      case Form::copied:
+        return push<Form::copied>(interest, seq, version, bytes);
+      case Form::held:
+        return push<Form::held>(interest, seq, version, bytes);
+      default:
+        return push<Form::embedded>(interest, seq, version, bytes);
+    }
+  }
+
+  /// The same, for a caller that knows the form. An erase goes as `embedded`.
+  template <Form Shape>
+  void push(std::uint32_t interest, Seq seq, const Version& version,
+            const std::byte* bytes) const noexcept {
     const std::uint64_t position = tail();
     // A new lane is not cleared, so the first lap clears each mark before it can be looked at.
     if (position + 1 < depth_) [[unlikely]]
@@ -75,18 +120,19 @@ class LaneWriter {
     std::atomic_thread_fence(kRelease);
     entry.interest = interest;
     entry.seq = seq;
-    store_words(&entry.version, &version, sizeof version);
-    std::uint64_t pushed_bytes = lane_->pushed_bytes.load(kRelaxed);
-    if (version.form == Form::copied) {
+    store_words(&entry.version, &version,
+                Shape == Form::copied ? offsetof(Version, data) : sizeof version);
+    std::uint64_t pushed_bytes = 0;
+    if constexpr (Shape == Form::copied) {
       store_words(&entry.version.data, bytes, version.small_size);
-    } else if (version.form == Form::held) {
-      pushed_bytes += version.footprint();
+    } else if constexpr (Shape == Form::held) {
+      pushed_bytes = lane_->pushed_bytes.load(kRelaxed) + version.footprint();
       store_words(&entry.version.data[1], &pushed_bytes, sizeof pushed_bytes);
     }
     // [ready] Pairs with the acquire in `LaneReader::front`: whoever sees the mark sees the entry.
     // Dying before this line leaves it unseen; after, `take_over` counts it.
     entry.mark.store(Lane::mark_for(position), kRelease);
-    lane_->pushed_bytes.store(pushed_bytes, kRelaxed);
+    if constexpr (Shape == Form::held) lane_->pushed_bytes.store(pushed_bytes, kRelaxed);
     lane_->tail.store(position + 1, kRelease);  // [ready] Pairs with the load in `LaneView::names`.
   }
 
@@ -105,6 +151,8 @@ class LaneReader {
 
   /// Null if nothing is ready.
   [[nodiscard]] const LaneEntry* front() const noexcept {
+    // An entry's second line is polled too, so that the two travel together.
+    prefetch_for_reading(reinterpret_cast<const std::byte*>(next_) + 64);
     // [ready] Pairs with the release in `LaneWriter::push`.
     return next_->mark.load(kAcquire) == Lane::mark_for(head_) ? next_ : nullptr;
   }
@@ -119,10 +167,15 @@ class LaneReader {
     if (next_->version.form == Form::held) {
       lane_->taken_bytes.store(next_->version.data[1], kRelaxed);
     }
+    step();
+    release();
+  }
+  /// The two halves of `pop`, for entries that name no held block. One release serves many steps.
+  void step() noexcept { next_ = &lane_->entry(++head_, depth_); }
+  void release() const noexcept {
     // [taken] Pairs with the loads in `LaneWriter::catch_up` and `LaneView::names`: they see our
     // hold on the entry's block, and we have finished with the entry.
-    lane_->head.store(++head_, kRelease);
-    next_ = &lane_->entry(head_, depth_);
+    lane_->head.store(head_, kRelease);
   }
 
  private:
@@ -136,10 +189,14 @@ class LaneReader {
 /// publish of a thread.
 class LaneMerger {
  public:
-  LaneMerger() { readers_.reserve(kMaxWriters); }
+  LaneMerger() {
+    readers_.reserve(kMaxWriters);
+    touch_spare_room(readers_);
+  }
 
   void reset() noexcept {
     readers_.clear();
+    only_ = nullptr;
     adopted_ = {};
     lanes_added_ = 0;
   }
@@ -153,33 +210,20 @@ class LaneMerger {
 
   /// The lane whose entry comes next, or null.
   LaneReader* earliest(const Segment& segment, const SubscriberSlot& slot) noexcept {
-    // Seeing an entry shows us all that came before it, perhaps in a lane already passed over. So
-    // look again until the choice stands.
-    if (readers_.size() == 1) [[likely]] {
-      LaneReader* const only = readers_[0].front() != nullptr ? readers_.data() : nullptr;
+    if (only_ != nullptr) [[likely]] {
+      LaneReader* const lane = only_->front() != nullptr ? only_ : nullptr;
       if (slot.lanes_added.load() == lanes_added_) [[likely]]
-        return only;
+        return lane;
     }
-    for (LaneReader* chosen = nullptr;;) {
-      if (slot.lanes_added.load() != lanes_added_) [[unlikely]]
-        adopt(segment, slot);
-      LaneReader* best = nullptr;
-      std::uint64_t best_time = ~std::uint64_t{0};
-      for (LaneReader& reader : readers_) {
-        const LaneEntry* entry = reader.front();
-        if (entry == nullptr || entry->version.time_ns >= best_time) continue;
-        best = &reader;
-        best_time = entry->version.time_ns;
-      }
-      if (best == chosen) return best;
-      chosen = best;
-    }
+    return merge(segment, slot);
   }
 
  private:
+  LaneReader* merge(const Segment& segment, const SubscriberSlot& slot) noexcept;
   void adopt(const Segment& segment, const SubscriberSlot& slot) noexcept;
 
   std::vector<LaneReader> readers_;
+  LaneReader* only_ = nullptr;  // If there is just one.
   std::uint32_t lanes_added_ = 0;
   std::array<std::uint64_t, kMaxWriters / 64> adopted_{};
 };

@@ -22,7 +22,7 @@ void add_processes(const Attachment& bus, Stats& stats) {
 
 void add_key_page(const KeyPage& page, Stats& stats) {
   const auto keys = static_cast<std::size_t>(std::ranges::count_if(
-      page.fingerprints, [](const Word& word) { return word.load(kRelaxed) != 0; }));
+      page.present, [](const std::atomic<bool>& flag) { return flag.load(kRelaxed); }));
   stats.keys += keys;
   stats.key_bytes += keys * kBytesPerKey;
   stats.overhead_bytes += kChunkBytes - keys * kBytesPerKey;

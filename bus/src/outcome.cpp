@@ -97,8 +97,9 @@ std::string explain(const Attachment& bus, const Outcome& outcome, const Attempt
       return join("was given ", attempt.size, " bytes for ", subject, ", whose type is ",
                   bus.store.types.describe(attempt.type));
     case Status::bad_key_field:
-      return join("cannot make a key from ", subject, " with this message: a field has a '/', '+' ",
-                  "or '#' or is not UTF-8, or the key would be empty, too long or start with '$'");
+      return join(
+          "cannot make a key from ", subject, " with this message: a field is empty, has a ",
+          "'/', '+' or '#' or is not UTF-8, or the key would be too long or start with '$'");
     case Status::bad_loan:
       return join("cannot publish this loan to ", subject,
                   ": it was already published, or came from another Bus::open");

@@ -3,15 +3,15 @@
 
 #include "key_template.hpp"
 #include "messages.hpp"
+#include "shortcut.hpp"
 #include "write.hpp"
 
 namespace latchbus {
 namespace detail {
 namespace {
 
-/// Up to here, hashing costs too little to leave to readers.
-constexpr std::size_t kAlwaysHashedBytes = 256;
-static_assert(kAlwaysHashedBytes >= kMaxCopiedBytes, "readers cannot hash what they do not hold");
+/// Up to here, hashing costs so little that it is left to whichever reader wants it.
+constexpr std::size_t kNeverHashedBytes = 512;
 
 /// A healthy writer has left the key long before this many looks.
 constexpr int kLooksAtALockedKey = 64;
@@ -22,6 +22,10 @@ ValueHeader& header_of(std::span<std::byte> loaned) {
 
 Block block_of(const Attachment& bus, std::span<std::byte> loaned) {
   return bus.store.heap.locate(bus.store.segment.ref_of(&header_of(loaned)));
+}
+
+bool divides(std::span<const std::byte> messages, std::size_t size) {
+  return size != 0 && messages.size() % size == 0;
 }
 
 template <class Step>
@@ -44,15 +48,23 @@ Result<Seq> without_waiting(Step&& step) noexcept {
 struct PublisherCore::State {
   State(std::shared_ptr<Attachment> attachment, std::string_view key,
         const PublisherOptions& chosen)
-      : bus(std::move(attachment)), name(key), target{name}, options(chosen) {}
+      : bus(std::move(attachment)),
+        name(key),
+        target{name},
+        options(chosen),
+        shortcut(*bus, chosen) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
-    if (claimed && !bus->forked()) release_claim(*bus, claimed, options.exclusive);
+    if (bus->forked()) return;
+    if (claimed) release_claim(*bus, claimed, options.exclusive);
+    if (options.defer_wakes) bus->waker.pay_if_owing();
   }
 
   void apply_options(Draft& draft) noexcept {
     draft.hint = &hint;
+    draft.shortcut = keyed ? nullptr : &shortcut;
+    draft.defers_wakes = options.defer_wakes;
     draft.holds_claim = options.exclusive;
     draft.backpressure = options.backpressure;
     draft.skip_unchanged = options.skip_unchanged;
@@ -73,7 +85,83 @@ struct PublisherCore::State {
     return true;
   }
 
-  Outcome try_commit_loan(Loan& loan) noexcept {
+  // The short way. Each returns how many it published, and 0 leaves all for the long way.
+
+  [[nodiscard]] bool can_hurry(Form form, std::size_t size) const noexcept {
+    return shortcut.begin(form) && (type == 0 || size == type_bytes);
+  }
+
+  [[gnu::noinline, gnu::flatten]] std::size_t hurry(std::span<const std::byte> bytes) noexcept {
+    if (bytes.size() <= kMaxCopiedBytes) return hurry_small({bytes.data(), bytes.size()});
+    if (!can_hurry(Form::held, bytes.size()) || bytes.size() > kNeverHashedBytes) return 0;
+    return with_block(bytes.size(), [&](const Block& block) {
+      copy_into_block(*bus, block, bytes, 0);
+      return shortcut.publish<Form::held>({bytes.data(), bytes.size()}, block);
+    });
+  }
+
+  [[gnu::noinline, gnu::flatten]] std::size_t hurry_many(std::span<const std::byte> messages,
+                                                         std::size_t size) noexcept {
+    if (size > kMaxCopiedBytes) return hurry(messages.first(size));
+    return hurry_small({messages.data(), size, messages.size() / size});
+  }
+
+  [[gnu::noinline, gnu::flatten]] std::size_t hurry(Loan& loan) noexcept {
+    const std::span<std::byte> bytes = loan.bytes_;
+    if (!can_hurry(Form::held, bytes.size()) || loan.bus_ != bus ||
+        bytes.size() <= kMaxCopiedBytes || options.eager_hash) {
+      return 0;
+    }
+    header_of(bytes).hash.store(0, kRelaxed);
+    if (shortcut.publish<Form::held>({bytes.data(), bytes.size()}, block_of(*bus, bytes)) == 0) {
+      return 0;
+    }
+    loan.bus_.reset();  // The block is the key's now.
+    loan.bytes_ = {};
+    return 1;
+  }
+
+  std::size_t hurry_small(const Messages& messages) noexcept {
+    const Form form = Version::form_for(messages.size);
+    if (!can_hurry(form, messages.size)) return 0;
+    if (form == Form::embedded) return shortcut.publish<Form::embedded>(messages);
+    return with_block(messages.size, [&](const Block& block) {
+      return shortcut.publish<Form::copied>(messages, block);
+    });
+  }
+
+  std::size_t with_block(std::size_t size, const auto& publish_in) noexcept {
+    const Heap& heap = bus->store.heap;
+    const Block block = shortcut.writer().recycler.allocate(heap, sizeof(ValueHeader) + size);
+    const std::size_t count = block ? publish_in(block) : 0;
+    if (block && count == 0) heap.free(block);
+    return count;
+  }
+
+  // The long way.
+
+  [[gnu::noinline]] Seq publish(std::span<const std::byte> bytes) {
+    shortcut.let_queues_drain();
+    hint.begin_hand_off();
+    if (const Status status = aim(bytes); status != Status::done) {
+      throw_outcome(*bus, status, {name, bytes.size(), type});
+    }
+    CopiedDraft draft(*bus, type, bytes);
+    apply_options(draft);
+    const auto step = [&] { return draft.try_commit_to(target); };
+    return persevere(*bus, {target.name, bytes.size(), type}, step, options.backpressure_timeout)
+        .seq;
+  }
+
+  [[gnu::noinline]] Result<Seq> try_publish(std::span<const std::byte> bytes) noexcept {
+    hint.begin_hand_off();
+    if (const Status status = aim(bytes); status != Status::done) return code_of(status);
+    CopiedDraft draft(*bus, type, bytes);
+    apply_options(draft);
+    return without_waiting([&] { return draft.try_commit_to(target); });
+  }
+
+  [[gnu::noinline]] Outcome try_commit_loan(Loan& loan) noexcept {
     hint.begin_hand_off();
     if (const Status status = bus->usability(); status != Status::done) return status;
     if (loan.bus_ != bus) return Status::bad_loan;
@@ -84,8 +172,7 @@ struct PublisherCore::State {
     apply_options(draft);
     describe_bytes(*bus, draft, type, bytes, block_of(*bus, bytes));
     const bool needs_block = static_cast<bool>(draft.block);
-    const bool hash_now = options.eager_hash || bytes.size() <= kAlwaysHashedBytes;
-    if (needs_block) header_of(bytes).hash.store(hash_now ? hash_of(bytes) : 0, kRelaxed);
+    if (needs_block) header_of(bytes).hash.store(options.eager_hash ? hash_of(bytes) : 0, kRelaxed);
 
     const Outcome outcome = try_commit(*bus, target, draft);
     if (outcome.seq == 0) return outcome;
@@ -99,11 +186,15 @@ struct PublisherCore::State {
     Block block;
     const Outcome outcome = allocate_value(*bus, size, block);
     if (!outcome.ok()) return outcome;
-    // [overwrite] Pairs with the fence in `Key::is_current`, as in `copy_into_draft`.
+    // [overwrite] Pairs with the fence in `Key::is_current`, as in `copy_into_block`.
     std::atomic_thread_fence(kRelease);
     loan.bytes_ = {bus->store.segment.at<ValueHeader>(block.ref())->bytes(), size};
     loan.bus_ = bus;
     return outcome;
+  }
+
+  [[gnu::noinline]] void lend(std::size_t size, Loan& loan) const {
+    persevere(*bus, {name, size}, [&] { return try_lend(size, loan); });
   }
 
   struct Keyed {
@@ -120,12 +211,19 @@ struct PublisherCore::State {
   Key claimed;
   LaneHint hint;
   std::unique_ptr<Keyed> keyed;
+  std::shared_ptr<Housekeeper> wake_thread;
+  Shortcut shortcut;
 };
 
 PublisherCore::PublisherCore(const std::shared_ptr<Attachment>& bus, std::string_view key,
                              const TypeInfo* type, const PublisherOptions& options) {
   Attachment& attached = usable(bus);
   validate_key(key);
+  if (type != nullptr && type->schema.kind == FieldKind::opaque &&
+      key.find('}', key.find('{')) != std::string_view::npos) {
+    fail(Errc::invalid_argument, "key ", in_quotes(key), " names a field, but ",
+         in_quotes(type->schema.name), " is not described. Add LATCHBUS_DESCRIBE for it");
+  }
   std::optional<KeyTemplate> key_template;
   if (type != nullptr && !type->schema.fields.empty()) key_template.emplace(key, type->schema);
   const bool keyed = key_template && key_template->has_fields();
@@ -137,6 +235,7 @@ PublisherCore::PublisherCore(const std::shared_ptr<Attachment>& bus, std::string
 
   state_ = std::make_unique<State>(bus, key, options);
   State& state = *state_;
+  if (options.defer_wakes) state.wake_thread = attached.share_wake_thread();
   if (type != nullptr) {
     state.type = register_type(attached, key, *type);
     state.type_bytes = type->schema.size * type->schema.count;
@@ -161,32 +260,60 @@ std::string_view PublisherCore::key() const noexcept {
   return state_ ? state_->name : std::string_view();
 }
 
-[[gnu::flatten]] Seq PublisherCore::publish(std::span<const std::byte> bytes) {
-  State& state = require(state_);
-  state.hint.begin_hand_off();
-  if (const Status status = state.aim(bytes); status != Status::done) {
-    throw_outcome(*state.bus, status, {state.name, bytes.size(), state.type});
-  }
-  CopiedDraft draft(*state.bus, state.type, bytes);
-  state.apply_options(draft);
-  const auto step = [&] { return draft.try_commit_to(state.target); };
-  return persevere(*state.bus, {state.target.name, bytes.size(), state.type}, step,
-                   state.options.backpressure_timeout)
-      .seq;
+[[gnu::flatten]] Seq PublisherCore::hurry(const Padded& value, std::size_t size) noexcept {
+  if (!state_ || !state_->shortcut.begin(Form::embedded)) [[unlikely]]
+    return 0;
+  Shortcut& shortcut = state_->shortcut;
+  const Messages one{value.data(), size, 1, value.size()};
+  return shortcut.publish<Form::embedded>(one) != 0 ? shortcut.last_seq() : 0;
 }
 
-[[gnu::flatten]] Result<Seq> PublisherCore::try_publish(std::span<const std::byte> bytes) noexcept {
+Seq PublisherCore::publish(std::span<const std::byte> bytes) {
+  State& state = require(state_);
+  return state.hurry(bytes) != 0 ? state.shortcut.last_seq() : state.publish(bytes);
+}
+
+Result<Seq> PublisherCore::try_publish(std::span<const std::byte> bytes) noexcept {
   if (!state_) return code_of(Status::moved_from);
-  State& state = *state_;
-  state.hint.begin_hand_off();
-  if (const Status status = state.aim(bytes); status != Status::done) return code_of(status);
-  CopiedDraft draft(*state.bus, state.type, bytes);
-  state.apply_options(draft);
-  return without_waiting([&] { return draft.try_commit_to(state.target); });
+  return state_->hurry(bytes) != 0 ? state_->shortcut.last_seq() : state_->try_publish(bytes);
+}
+
+Seq PublisherCore::publish_batch(std::span<const std::byte> messages, std::size_t size) {
+  State& state = require(state_);
+  if (!divides(messages, size)) {
+    fail(Errc::invalid_argument, "a batch of ", messages.size(), " bytes for ",
+         in_quotes(state.name), " cannot be divided into messages of ", size);
+  }
+  Seq last = 0;
+  while (!messages.empty()) {
+    const std::size_t count = state.hurry_many(messages, size);
+    last = count != 0 ? state.shortcut.last_seq() : state.publish(messages.first(size));
+    messages = messages.subspan(std::max<std::size_t>(count, 1) * size);
+  }
+  return last;
+}
+
+Result<std::size_t> PublisherCore::try_publish_batch(std::span<const std::byte> messages,
+                                                     std::size_t size) noexcept {
+  if (!state_ || !divides(messages, size)) return Errc::invalid_argument;
+  std::size_t done = 0;
+  while (done * size != messages.size()) {
+    const std::span<const std::byte> rest = messages.subspan(done * size);
+    if (const std::size_t count = state_->hurry_many(rest, size)) {
+      done += count;
+    } else if (const Result<Seq> one = state_->try_publish(rest.first(size))) {
+      ++done;
+    } else {
+      return done != 0 ? Result<std::size_t>(done) : one.error();
+    }
+  }
+  return done;
 }
 
 Seq PublisherCore::publish(Loan& loan) {
   State& state = require(state_);
+  if (state.hurry(loan) != 0) [[likely]]
+    return state.shortcut.last_seq();
   const auto step = [&] { return state.try_commit_loan(loan); };
   return persevere(*state.bus, {state.name, loan.size(), state.type}, step,
                    state.options.backpressure_timeout)
@@ -195,17 +322,20 @@ Seq PublisherCore::publish(Loan& loan) {
 
 Result<Seq> PublisherCore::try_publish(Loan& loan) noexcept {
   if (!state_) return code_of(Status::moved_from);
+  if (state_->hurry(loan) != 0) [[likely]]
+    return state_->shortcut.last_seq();
   return without_waiting([&] { return state_->try_commit_loan(loan); });
 }
 
-Loan PublisherCore::loan(std::size_t size) {
+[[gnu::flatten]] Loan PublisherCore::loan(std::size_t size) {
   const State& state = require(state_);
   Loan loan;
-  persevere(*state.bus, {state.name, size}, [&] { return state.try_lend(size, loan); });
+  if (!state.try_lend(size, loan).ok()) [[unlikely]]
+    state.lend(size, loan);
   return loan;
 }
 
-Result<Loan> PublisherCore::try_loan(std::size_t size) noexcept {
+[[gnu::flatten]] Result<Loan> PublisherCore::try_loan(std::size_t size) noexcept {
   if (!state_) return code_of(Status::moved_from);
   Loan loan;
   const Outcome outcome = state_->try_lend(size, loan);

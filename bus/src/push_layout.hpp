@@ -73,7 +73,7 @@ struct alignas(64) SubscriberSlot {
   HalfWord lanes_added;  // Raised by writers.
   HalfWord sleep;        // Written by the subscriber alone; see wake.hpp.
   HalfWord wakeups;      // The futex.
-  HalfWord wake_owed;    // A writer could not open the FIFO, so a patrol should.
+  HalfWord wake_owed;    // A writer deferred a wake-up, or could not open the FIFO.
   HalfWord tombstones;   // Erased keys that wait for it, as the collector last counted.
   std::byte reserved[12];
 };
@@ -142,6 +142,11 @@ LATCHBUS_PIN_LAYOUT(SubscriberBody, 17088);
 
 /// One subscriber's interest in one key, as writers see it.
 struct Interest {
+  /// If it was not, `Audience::follow_up` sees to that version.
+  void note_passed_on(Seq seq, bool was = true) noexcept {
+    queued_seq = static_cast<std::uint32_t>(was ? seq : seq - 1);
+  }
+
   std::atomic<Ref> next;  // Under the set-up lock.
   std::uint32_t index;    // Among the subscriber's interests.
   std::uint16_t subscriber;

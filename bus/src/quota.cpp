@@ -15,6 +15,7 @@ QueueUse Quota::use_of(const SubscriberSlot& slot) const noexcept {
 }
 
 bool Quota::admits(std::uint64_t own, std::uint64_t more) const noexcept {
+  if (is_ample(own + more)) return true;
   std::uint64_t pinned = more;
   for (std::uint32_t slot = 0; slot < store_.participants.slot_limit(); ++slot) {
     pinned += store_.holds.bytes_held_in(slot);

@@ -8,6 +8,7 @@
 // which is about a thousandth of the capacity.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -32,11 +33,23 @@ class Quota {
   [[nodiscard]] bool is_due(std::uint64_t own, std::uint64_t more) const noexcept {
     return own >> step_bits_ != (own + more) >> step_bits_;
   }
+  /// The same for one of a subscriber's queues, which also has a limit of its own.
+  [[nodiscard]] bool must_be_asked(const SubscriberSlot& slot, std::uint64_t queued,
+                                   std::uint64_t more) const noexcept {
+    if (queued + more > slot.queue_bytes.load(kRelaxed)) return true;
+    return is_due(queued, more) && !(slot.lanes_added.load() == 1 && is_ample(queued + more));
+  }
   [[nodiscard]] bool admits(std::uint64_t own, std::uint64_t more) const noexcept;
 
   [[nodiscard]] QueueUse use_of(const SubscriberSlot& slot) const noexcept;
 
  private:
+  /// Readers cannot pin more than the bus has grown to, so a small one needs no adding up.
+  [[nodiscard]] bool is_ample(std::uint64_t own) const noexcept {
+    return std::max(own, store_.segment.chunk_count() * kChunkBytes) <=
+           store_.segment.capacity() / 8;
+  }
+
   const Store& store_;
   const Annex& annex_;
   int step_bits_;

@@ -12,6 +12,8 @@ struct ReaderCore::State {
   std::shared_ptr<Attachment> bus;
   std::string name;
   Key key;
+  TypeTag type = 0;
+  std::size_t size = 0;
 };
 
 ReaderCore::ReaderCore(const std::shared_ptr<Attachment>& bus, std::string_view key,
@@ -19,8 +21,11 @@ ReaderCore::ReaderCore(const std::shared_ptr<Attachment>& bus, std::string_view 
   const Store& store = usable(bus).store;
   validate_key(key);
   state_ = std::make_unique<State>(State{bus, std::string(key), store.index.find(key)});
+  if (type == nullptr) return;
+  state_->type = type->tag;
+  state_->size = type->schema.size * type->schema.count;
   const Key& found = state_->key;
-  if (type == nullptr || !found) return;
+  if (!found) return;
 
   const TypeId actual = found.cell().type.load();
   const bool claimed = is_claimed(*bus, found.cell());
@@ -31,13 +36,57 @@ ReaderCore::ReaderCore(const std::shared_ptr<Attachment>& bus, std::string_view 
        " as ", store.types.describe(actual), ", not as ", summary_of(type->schema));
 }
 
-ReaderCore::ReaderCore(ReaderCore&&) noexcept = default;
-ReaderCore& ReaderCore::operator=(ReaderCore&&) noexcept = default;
+ReaderCore::ReaderCore(ReaderCore&& other) noexcept
+    : state_(std::move(other.state_)), wires_(std::exchange(other.wires_, {})) {}
+ReaderCore& ReaderCore::operator=(ReaderCore&& other) noexcept {
+  state_ = std::move(other.state_);
+  wires_ = std::exchange(other.wires_, {});
+  return *this;
+}
 ReaderCore::~ReaderCore() = default;
 
 std::optional<Value> ReaderCore::read() {
   State& state = require(state_);
   return read_last(usable(state.bus), state.name, state.key);
+}
+
+ReaderCore::Copy ReaderCore::copy(void* value, Sample<std::byte>& rest) {
+  wires_.seq = &Tripwires::kNever;
+  wires_.expected_seq = Tripwires::kNever + 1;
+  State& state = require(state_);
+  const Attachment& bus = usable(state.bus);
+  Key& key = state.key;
+  for (Snapshot last;;) {
+    if (!key || !key.read(last)) [[unlikely]] {
+      key = bus.store.index.find(state.name);
+      if (!key) return Copy::no_value;
+      continue;
+    }
+    const Version& version = last.version;
+    if (!version.present()) return Copy::no_value;
+    const TypeTag type = bus.store.types.tag(version.type);
+    if (version.size() != state.size ||
+        (type != state.type && type != 0 && !same_type(type, state.type))) [[unlikely]] {
+      return Copy::other_type;
+    }
+    if (version.form == Form::embedded) {
+      load_words(value, version.data.data(), state.size);
+    } else {
+      load_words(value, bus.store.segment.at<ValueHeader>(version.block())->bytes(), state.size);
+      if (!key.is_current(last.seq)) continue;
+    }
+    rest.seq = last.seq;
+    rest.time = to_time_point(version.time_ns);
+    rest.writer = static_cast<WriterId>(version.writer);
+    static_assert(static_cast<std::uint32_t>(BusStatus::open) == 0);
+    wires_ = {reinterpret_cast<const std::uint64_t*>(&key.cell().seq),
+              last.seq,
+              key.generation_word(),
+              key.generation(),
+              reinterpret_cast<const std::uint32_t*>(&bus.header().status),
+              bus.forked_word()};
+    return Copy::made;
+  }
 }
 
 bool ReaderCore::writer_alive() {

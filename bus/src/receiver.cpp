@@ -70,6 +70,7 @@ void Receiver::add(std::span<const std::string> patterns) {
   if (patterns.empty()) fail(Errc::invalid_argument, "a subscriber needs at least one pattern");
   for (const std::string& pattern : patterns) validate_pattern(pattern);
   if (selector_) selector_->check_patterns(patterns);
+  is_calm_ = false;
   subscription_.add(patterns, owed_);
   waiter_.signal_if_ready();
 }
@@ -77,6 +78,7 @@ void Receiver::add(std::span<const std::string> patterns) {
 FilterId Receiver::add_filter(std::string_view text) {
   subscription_.require_open();
   const Filter filter(text);
+  is_calm_ = false;
   if (!selector_) selector_ = std::make_unique<Selector>(subscription_);
   takes_bytes_ = true;
   return selector_->add(filter);
@@ -94,7 +96,7 @@ void Receiver::repeat_report() noexcept {
 void Receiver::restart() {
   lanes_.reset();
   dirty_ = {};
-  recent_ = {};
+  is_calm_ = false;
   pending_.reset();
   subscription_.restart(owed_);
   if (selector_) selector_->start();
@@ -187,17 +189,9 @@ bool Receiver::take_entry(LaneReader& lane, Update& into) {
   Attachment& bus = subscription_.bus();
   const LaneEntry& entry = lane.entry();
   const Version& version = entry.version;
-  if (entry.interest != recent_.interest) {
-    recent_ = {entry.interest, &subscription_.interests().progress(entry.interest)};
-  }
-  Progress& progress = *recent_.progress;
+  Progress& progress = subscription_.interests().progress(entry.interest);
   const Key key = Key::from_id(bus.store.segment, progress.key.load(kRelaxed));
-  if (version.form == Form::held) [[unlikely]] {
-    // Three cache misses, which should overlap.
-    prefetch_for_reading(bus.store.segment.at<ValueHeader>(version.block())->bytes());
-    bus.store.holds.prefetch(version.block());
-    lane.begin_pop();
-  }
+  if (version.form == Form::held) fetch_for_holding(lane);
   if (entry.seq <= progress.last_seq.load(kRelaxed)) [[unlikely]] {
     if (was_overtaken_uncounted(progress, entry.seq)) ++progress.notes;
     lane.pop();
@@ -271,23 +265,60 @@ Key Receiver::read_key(const Progress& progress, Snapshot& last) const noexcept 
   return false;
 }
 
-// All that can be is looked at before the lanes, so that little is left to do once an entry lands.
-[[gnu::flatten]] std::optional<Update> Receiver::poll() {
-  std::optional<Update> update(std::in_place);  // g++ would zero all of one that starts empty.
-  if (is_routine()) [[likely]] {
-    LaneReader* const lane =
-        lanes_.earliest(subscription_.bus().store.segment, subscription_.slot());
-    if (lane != nullptr && take_entry(*lane, *update)) return update;
-    if (lane == nullptr && !waiter_.has_descriptor() && !selector_) {
-      update.reset();
-      return update;
+bool Receiver::recall(std::uint32_t interest) noexcept {
+  Progress& progress = subscription_.interests().progress(interest);
+  const Key key = Key::from_id(subscription_.bus().store.segment, progress.key.load(kRelaxed));
+  if (!key) return false;
+  const NamePlace place = key.name_place();
+  if (place.block != 0) return false;
+  recent_.interest = interest;
+  recent_.progress = &progress;
+  recent_.name.size = static_cast<std::uint16_t>(place.size);
+  load_words(recent_.name.bytes.data(), place.bytes, recent_.name.bytes.size());
+  return true;
+}
+
+[[gnu::flatten]] std::size_t Receiver::take_run(std::span<Update> batch) noexcept {
+  // Copies, which no store to an update can make the compiler load again.
+  LaneReader lane = *recent_.lane;
+  const Recent recent = recent_;
+  Attachment& bus = subscription_.bus();
+  const Seq last_seq = recent.progress->last_seq.load(kRelaxed);
+  std::size_t count = 0;
+  for (Update& update : batch) {
+    const LaneEntry* const entry = lane.front();
+    if (entry == nullptr || entry->interest != recent.interest ||
+        entry->seq != last_seq + count + 1 || !entry->version.is_small()) {
+      break;
     }
+    ValueBuilder::clear(update);
+    ValueBuilder(bus, update).take_small_successor(*entry, recent.name);
+    ValueBuilder::finish(update, Kind::updated, 0);
+    lane.step();
+    ++count;
   }
-  if (!waiter_.poll(*update)) update.reset();
-  return update;
+  recent.progress->last_seq.store(last_seq + count, kRelease);  // [seen]
+  lane.release();
+  *recent.lane = lane;
+  return count;
 }
 
 [[gnu::flatten]] bool Receiver::take(Update& into) {
+  if (is_calm_) {
+    ValueBuilder::clear(into);
+    const Glance seen = glance(into);
+    if (seen != Glance::unclear) return seen == Glance::taken;
+  }
+  is_calm_ = false;
+  recent_.interest = Recent::kNone;
+  const bool taken = take_carefully(into);
+  const SubscriberOptions& options = subscription_.options();
+  is_calm_ =
+      !selector_ && !options.keys_only && options.kinds.contains(Kind::updated) && is_routine();
+  return taken;
+}
+
+[[gnu::noinline, gnu::flatten]] bool Receiver::take_carefully(Update& into) {
   subscription_.require_open();
   if (owed_.next_ready != owed_.ready.size()) [[unlikely]] {
     if (take_ready(into)) return true;

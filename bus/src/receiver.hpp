@@ -11,6 +11,7 @@
 #include <optional>
 
 #include "subscription.hpp"
+#include "value_builder.hpp"
 #include "waiter.hpp"
 
 namespace latchbus::detail {
@@ -30,8 +31,43 @@ class Receiver {
   }
 
   [[nodiscard]] Waiter<Receiver>& waiter() noexcept { return waiter_; }
-  /// The waiter's `try_next`, with a short cut.
-  std::optional<Update> poll();
+
+  enum class Glance : std::uint8_t { nothing, taken, unclear };
+  /// The usual `take`: of a queued value that directly follows its key's last. The update must hold
+  /// nothing. All that can be is looked at before the lanes, so that little is left to do once an
+  /// entry lands.
+  Glance glance(Update& into) {
+    const SubscriberSlot& slot = subscription_.slot();
+    Attachment& bus = subscription_.bus();
+    if (!is_calm_ || bus.usability() != Status::done || slot.dirty_pages.load() != 0) [[unlikely]]
+      return Glance::unclear;
+    LaneReader* const lane = lanes_.earliest(bus.store.segment, slot);
+    if (lane == nullptr) return slot.is_open() ? Glance::nothing : Glance::unclear;
+
+    const LaneEntry& entry = lane->entry();
+    const Form form = entry.version.form;
+    if (form == Form::held) [[unlikely]]
+      fetch_for_holding(*lane);
+    if (entry.interest != recent_.interest && !recall(entry.interest)) return Glance::unclear;
+    Progress& progress = *recent_.progress;
+    const Seq seq = entry.seq;
+    if (form == Form::absent || seq != progress.last_seq.load(kRelaxed) + 1 ||
+        progress.notes != (Progress::kPresent | Progress::kDelivered)) [[unlikely]] {
+      return Glance::unclear;
+    }
+    ValueBuilder(bus, into).take_successor(entry, recent_.name);
+    if (!subscription_.is_open()) [[unlikely]]  // [hold]
+      return Glance::unclear;
+    ValueBuilder::finish(into, Kind::updated, 0);
+    progress.last_seq.store(seq, kRelease);  // [seen]
+    lane->pop();
+    recent_.lane = lane;
+    return Glance::taken;
+  }
+  /// After a glance that took a value: takes the small ones of its key that are queued right behind
+  /// it, and returns how many. They are whole in their entries, so there is nothing to confirm.
+  std::size_t take_run(std::span<Update> batch) noexcept;
+
   /// For an error that the caller could not pass on: one that would come only once comes again.
   void repeat_report() noexcept;
 
@@ -52,11 +88,28 @@ class Receiver {
     bool renewed;
   };
 
-  /// The interest of the last entry, since the next is often the same.
+  /// The key of the last glance, since the next is often the same. An interest that passes to
+  /// another key has no successor until `take` has been there, which forgets this.
   struct Recent {
-    std::uint32_t interest = ~std::uint32_t{0};
+    static constexpr std::uint32_t kNone = ~std::uint32_t{0};
+
+    std::uint32_t interest = kNone;
     Progress* progress = nullptr;
+    LaneReader* lane = nullptr;
+    ValueBuilder::ShortName name{};
   };
+
+  /// False if the key's name is long.
+  bool recall(std::uint32_t interest) noexcept;
+  /// Three cache misses, which should overlap.
+  void fetch_for_holding(const LaneReader& lane) const noexcept {
+    const Store& store = subscription_.bus().store;
+    const Ref block = lane.entry().version.block();
+    prefetch_for_reading(store.segment.at<ValueHeader>(block)->bytes());
+    store.holds.prefetch(block);
+    lane.begin_pop();
+  }
+  bool take_carefully(Update& into);
 
   /// Whether there is nothing to look at but the lanes.
   [[nodiscard]] bool is_routine() const noexcept {
@@ -87,6 +140,7 @@ class Receiver {
   std::optional<Pending> pending_;
   std::unique_ptr<Selector> selector_;  // Null until it has had a filter.
   bool takes_bytes_;
+  bool is_calm_ = false;  // It takes all updates whole, and has none but in its lanes.
   std::uint64_t missed_ = 0;
   Waiter<Receiver> waiter_;
 };

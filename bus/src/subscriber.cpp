@@ -7,12 +7,30 @@ namespace {
 
 using detail::require;
 
+[[gnu::noinline]] bool poll(detail::Receiver& receiver, Update& into) {
+  return receiver.waiter().poll(into);
+}
+
+/// Takes updates for as long as a glance is enough.
+[[gnu::flatten]] void fill_at_a_glance(detail::Receiver& receiver, std::span<Update> batch,
+                                       std::size_t& count) {
+  while (count < batch.size()) {
+    detail::ValueBuilder::clear(batch[count]);
+    if (receiver.glance(batch[count]) != detail::Receiver::Glance::taken) return;
+    ++count;
+    count += receiver.take_run(batch.subspan(count));
+  }
+}
+
 /// Adds what is ready to a batch that has its first update. An error waits for the next call, so
 /// that the updates already taken are not lost with it.
 std::size_t fill_rest(detail::Receiver& receiver, std::span<Update> batch) {
   std::size_t count = 1;
   try {
-    while (count < batch.size() && receiver.waiter().poll(batch[count])) ++count;
+    for (;; ++count) {
+      fill_at_a_glance(receiver, batch, count);
+      if (count == batch.size() || !poll(receiver, batch[count])) break;
+    }
   } catch (const Error&) {
     batch[count] = {};
     receiver.repeat_report();
@@ -28,7 +46,18 @@ Subscriber::Subscriber(Subscriber&&) noexcept = default;
 Subscriber& Subscriber::operator=(Subscriber&&) noexcept = default;
 Subscriber::~Subscriber() = default;
 
-std::optional<Update> Subscriber::try_next() { return require(receiver_).poll(); }
+[[gnu::flatten]] std::optional<Update> Subscriber::try_next() {
+  using Glance = detail::Receiver::Glance;
+  detail::Receiver& receiver = require(receiver_);
+  std::optional<Update> update(std::in_place);  // g++ would zero all of one that starts empty.
+  const Glance seen = receiver.glance(*update);
+  if (seen == Glance::taken) [[likely]]
+    return update;
+  // A descriptor must be told that nothing is left.
+  const bool is_settled = seen == Glance::nothing && !receiver.waiter().has_descriptor();
+  if (is_settled || !poll(receiver, *update)) update.reset();
+  return update;
+}
 
 std::optional<Update> Subscriber::next(Duration timeout) {
   return require(receiver_).waiter().next<Update>(timeout);
@@ -36,7 +65,7 @@ std::optional<Update> Subscriber::next(Duration timeout) {
 
 std::size_t Subscriber::try_next(std::span<Update> batch) {
   detail::Receiver& receiver = require(receiver_);
-  return !batch.empty() && receiver.waiter().poll(batch[0]) ? fill_rest(receiver, batch) : 0;
+  return !batch.empty() && poll(receiver, batch[0]) ? fill_rest(receiver, batch) : 0;
 }
 
 std::size_t Subscriber::next(std::span<Update> batch, Duration timeout) {

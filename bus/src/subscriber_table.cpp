@@ -11,12 +11,14 @@ namespace {
 
 /// Returns 0 once whoever was in the key has left it, or else that writer.
 ParticipantId writer_still_in(const Key& key) {
-  const Seq seq = key.cell().seq.load();
+  Seq seq = key.cell().seq.load();
   ParticipantId holder = key.holder();
   // A writer that never pauses is seldom seen outside, but two commits prove that it was.
-  for (int spins = 0; holder != 0 && spins < 256; ++spins) {
+  for (int spins = 0, commits = 0; holder != 0 && spins < 256; ++spins) {
     relax_cpu();
-    holder = key.cell().seq.load() >= seq + 2 ? 0 : key.holder();
+    const Seq earlier = std::exchange(seq, key.cell().seq.load());
+    if (seq != earlier) ++commits;
+    holder = commits == 2 ? 0 : key.holder();
   }
   return holder;
 }

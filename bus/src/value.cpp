@@ -9,14 +9,6 @@ namespace {
 /// A hold on no block, which only keeps something of this process's alive.
 constexpr Holds::Slot kNoSlot = HoldTable::kSlots;
 
-[[noreturn]] void throw_holding_too_much(const Attachment& bus, std::size_t size) {
-  const Holds& holds = bus.store.holds;
-  fail(Errc::limit, "this process holds ", holds.count(), " values (", in_units(holds.bytes()),
-       ") of bus ", in_quotes(bus.store.segment.name()), " and cannot take ", in_units(size),
-       " more: the limits are ", kMaxHeldValues, " values, and its share of half of ",
-       in_units(bus.store.segment.capacity()), ". Release some, copying what you must keep");
-}
-
 }  // namespace
 
 bool Hold::is_in_force() const noexcept { return slot_ != kNoSlot && !bus_->forked(); }
@@ -29,18 +21,12 @@ void Hold::release() noexcept {
   if (is_in_force()) bus_->store.holds.release(slot_);
 }
 
-Hold ValueBuilder::hold(Ref block, std::size_t size) const {
-  Holds& holds = bus_.store.holds;
-  // One value, of whatever size, can always be read.
-  const std::size_t held = holds.bytes();
-  const bool affordable =
-      held == 0 || !bus_.quota.is_due(held, size) || bus_.quota.admits(held, size);
-  if (affordable && holds.count() < kMaxHeldValues) {
-    if (const std::optional<Holds::Slot> slot = holds.take(block, size)) {
-      return {bus_.shared_from_this(), *slot};
-    }
-  }
-  throw_holding_too_much(bus_, size);
+void ValueBuilder::throw_holding_too_much(const Attachment& bus, std::size_t size) {
+  const Holds& holds = bus.store.holds;
+  fail(Errc::limit, "this process holds ", holds.count(), " values (", in_units(holds.bytes()),
+       ") of bus ", in_quotes(bus.store.segment.name()), " and cannot take ", in_units(size),
+       " more: the limits are ", kMaxHeldValues, " values, and its share of half of ",
+       in_units(bus.store.segment.capacity()), ". Release some, copying what you must keep");
 }
 
 void ValueBuilder::copy_name(std::string_view name) const {

@@ -73,6 +73,50 @@ class ValueBuilder {
     return confirm();  // [hold]
   }
 
+  /// A name of the kind that a cell holds, as a subscriber remembers it.
+  struct ShortName {
+    std::array<char, KeyCell::kShortNameBytes> bytes;
+    std::uint16_t size;
+  };
+
+  /// Makes a whole update of an entry that has a value, and directly follows the one before. The
+  /// update must hold nothing. Confirm it afterwards.
+  void take_successor(const LaneEntry& entry, const ShortName& name) const {
+    take_small_successor(entry, name);
+    const Version& version = entry.version;
+    if (version.form != Form::held) [[likely]]
+      return;
+    value_.size_ = static_cast<std::uint32_t>(version.size());
+    value_.held_bytes_ = bytes_in(version.block());
+    value_.bytes_hold_ = hold(version.block(), version.footprint());
+  }
+  void take_small_successor(const LaneEntry& entry, const ShortName& name) const noexcept {
+    const Version& version = entry.version;
+    value_.seq_ = entry.seq;
+    value_.time_ = to_time_point(version.time_ns);
+    value_.type_ = bus_.store.types.tag(version.type);
+    value_.writer_ = static_cast<WriterId>(version.writer);
+    value_.size_ = version.small_size;
+    value_.key_size_ = name.size;
+    value_.has_bytes_ = true;
+    std::memcpy(value_.short_key_.data(), name.bytes.data(), name.bytes.size());
+    std::memcpy(value_.copied_bytes_.data(), version.data.data(), Version::kEmbeddedBytes);
+    if (version.form == Form::copied) [[unlikely]] {
+      std::memcpy(&value_.copied_bytes_[Version::kEmbeddedBytes], entry.more.data(),
+                  entry.more.size());
+    }
+  }
+  /// Lets go of whatever an update that is used again has held.
+  static void clear(Update& update) noexcept {
+    if (update.bytes_hold_) update.bytes_hold_ = {};
+    if (update.key_hold_) update.key_hold_ = {};
+    update.size_ = 0;
+    update.key_size_ = 0;
+    update.held_bytes_ = nullptr;
+    update.long_key_ = nullptr;
+    update.match_count_ = 0;
+  }
+
   /// For a name that is not in the bus.
   void copy_name(std::string_view name) const;
   /// For bytes that are not in the bus. If they are too many to copy, the value keeps `owner`.
@@ -107,7 +151,22 @@ class ValueBuilder {
     return bus_.store.segment.at<ValueHeader>(block)->bytes();
   }
   /// Throws `Errc::limit` if this participant holds too much.
-  [[nodiscard]] Hold hold(Ref block, std::size_t size) const;
+  [[nodiscard]] Holds::Slot take_hold(Ref block, std::size_t size) const {
+    Holds& holds = bus_.store.holds;
+    // One value, of whatever size, can always be read.
+    const std::size_t held = holds.bytes();
+    const bool affordable =
+        held == 0 || !bus_.quota.is_due(held, size) || bus_.quota.admits(held, size);
+    if (affordable && holds.count() < kMaxHeldValues) {
+      if (const std::optional<Holds::Slot> slot = holds.take(block, size)) return *slot;
+    }
+    throw_holding_too_much(bus_, size);
+  }
+  [[nodiscard]] Hold hold(Ref block, std::size_t size) const {
+    const Holds::Slot slot = take_hold(block, size);
+    return {bus_.shared_from_this(), slot};
+  }
+  [[noreturn]] static void throw_holding_too_much(const Attachment& bus, std::size_t size);
 
   Attachment& bus_;
   Value& value_;

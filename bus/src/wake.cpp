@@ -64,8 +64,15 @@ bool Waker::signal_fifo(std::uint32_t subscriber) noexcept {
   return fifo && write_token(fifo);
 }
 
-void Waker::wake(std::uint32_t subscriber) noexcept {
+void Waker::wake(std::uint32_t subscriber, bool deferred) noexcept {
   SubscriberSlot& slot = annex_.subscribers[subscriber];
+  if (deferred) {
+    // [owed] A payer clears each of these and then acts, so a debt that we see set is yet to be
+    // paid.
+    replace_if(slot.wake_owed, 0, 1);
+    replace_if(owes_, false, true);
+    return;
+  }
   const std::uint32_t sleep = slot.sleep.load();
   if ((sleep & kSleepsOnFutex) != 0) wake_futex(slot);
   if ((sleep & kSleepsOnFifo) != 0 && !signal_fifo(subscriber)) return slot.wake_owed.store(1);
@@ -75,6 +82,12 @@ void Waker::wake(std::uint32_t subscriber) noexcept {
 void Waker::wake_all() noexcept {
   for (std::uint32_t subscriber = 0; subscriber < annex_.subscriber_limit.load(); ++subscriber) {
     if (is_needed(subscriber)) wake(subscriber);
+  }
+}
+
+void Waker::pay_owed() noexcept {
+  for (std::uint32_t subscriber = 0; subscriber < annex_.subscriber_limit.load(); ++subscriber) {
+    if (replace_if(annex_.subscribers[subscriber].wake_owed, 1, 0)) wake(subscriber);  // [owed]
   }
 }
 

@@ -27,12 +27,22 @@ class Waker {
  public:
   Waker(const Segment& segment, Annex& annex) noexcept : segment_(segment), annex_(annex) {}
 
+  static bool may_sleep(const SubscriberSlot& slot) noexcept {
+    return (slot.sleep.load() & kSleepModes) != 0;  // [sleep]
+  }
   [[nodiscard]] bool is_needed(std::uint32_t subscriber) const noexcept {
     const std::uint32_t sleep = annex_.subscribers[subscriber].sleep.load();  // [sleep]
     return (sleep & kSleepModes) != 0 && sleep != answered_[subscriber].load(kRelaxed);
   }
-  void wake(std::uint32_t subscriber) noexcept;
+  /// If `deferred`, it makes no system call, and leaves the wake-up owed.
+  void wake(std::uint32_t subscriber, bool deferred = false) noexcept;
   void wake_all() noexcept;
+  /// Makes the wake-ups that any process owes.
+  void pay_owed() noexcept;
+  /// The same if this attachment has deferred any since the last call, and otherwise nothing.
+  void pay_if_owing() noexcept {
+    if (replace_if(owes_, true, false)) pay_owed();
+  }
   /// For this process's own subscribers, which must be woken even once the FIFO's name is deleted.
   void keep_fifo(std::uint32_t subscriber) noexcept;
 
@@ -53,6 +63,7 @@ class Waker {
   Annex& annex_;
   std::array<std::atomic<std::uint32_t>, kMaxSubscribers> answered_{};
   std::array<KeptFifo, kMaxSubscribers> fifos_{};
+  alignas(64) std::atomic<bool> owes_ = false;
 };
 
 /// The subscriber's side.

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "messages.hpp"
+#include "residency.hpp"
 #include "stamps.hpp"
 #include "topic_rules.hpp"
 #include "value_builder.hpp"
@@ -12,7 +13,7 @@
 namespace latchbus::detail {
 namespace {
 
-/// Differs from every fingerprint and stamp, so that the row is examined on the next look.
+/// Differs from every stamp, so that the row is examined on the next look.
 constexpr std::uint64_t kUnknown = ~std::uint64_t{0} - 1;
 template <class T>
 void fetch(const T* first, std::size_t count) {
@@ -45,6 +46,7 @@ void reserve_roomily(std::vector<T>& items, std::size_t count) {
   const std::uintptr_t to =
       (start + items.capacity() * sizeof(T)) / kHugePageBytes * kHugePageBytes;
   if (from < to) madvise(reinterpret_cast<void*>(from), to - from, MADV_HUGEPAGE);
+  touch_spare_room(items);
 }
 
 }  // namespace
@@ -188,10 +190,9 @@ void Watcher::sort_rows() {
   pages_.push_back({0, end_of(runs_)});
 }
 
-const std::uint64_t* Watcher::dense_word(KeyNumber number) const noexcept {
+const std::uint64_t* Watcher::stamp_of(KeyNumber number) const noexcept {
   const KeyPage& page = Key::page_in(bus_->store.segment, chunk_of(number));
-  const auto& words = compare_ == Compare::hashes ? page.fingerprints : page.stamps;
-  return reinterpret_cast<const std::uint64_t*>(&words[place_of(number)]);
+  return reinterpret_cast<const std::uint64_t*>(&page.stamps[place_of(number)]);
 }
 
 void Watcher::find_changed_pages() {
@@ -237,7 +238,7 @@ bool Watcher::is_still_page(std::uint32_t chunk) const noexcept {
 
 void Watcher::find_suspects_in(const Run& run) {
   const std::size_t earlier = suspects_.size();
-  const std::uint64_t* const words = dense_word(run.first_key);
+  const std::uint64_t* const words = stamp_of(run.first_key);
   for (std::size_t done = 0;; ++done) {
     done += find_difference_(words + done, seen_.data() + run.first_row + done, run.length - done);
     if (done == run.length) break;
@@ -253,7 +254,7 @@ void Watcher::examine(std::uint32_t row, std::uint64_t epoch) {
   const auto [number, position] = rows_[row];
   Entry& entry = entries_[position];
   std::uint64_t word = 0;
-  load_words(&word, dense_word(number), sizeof word);
+  load_words(&word, stamp_of(number), sizeof word);
   if (static_cast<KeyNumber>(entry.key_id) != number) {
     seen_[row] = word;  // The key was removed, or has another row now.
     return;
@@ -263,15 +264,12 @@ void Watcher::examine(std::uint32_t row, std::uint64_t epoch) {
   const Key key = Key::from_id(bus_->store.segment, entry.key_id);
   Snapshot last;
   std::uint64_t found = 0;
-  if (compare_ == Compare::sequences) {
-    if (key.read(last) && last.version.present()) found = last.seq;
-    seen_[row] = word < epoch ? word : kUnknown;  // A stamp of this epoch may hide a later change.
-  } else if (read_hash(*bus_, key, last, found)) {
-    // Not `word`, which may be of an older version that the key will yet return to.
-    seen_[row] = key.fingerprint_for(last.seq, last.version.form, found);
-  } else {
-    seen_[row] = word;
+  if (compare_ == Compare::hashes) {
+    read_hash(*bus_, key, last, found);
+  } else if (key.read(last) && last.version.present()) {
+    found = last.seq;
   }
+  seen_[row] = word < epoch ? word : kUnknown;  // A stamp of this epoch may hide a later change.
   if (found == entry.reported) return;
   entry.reported = found;
   unreported_.insert(position);
@@ -289,7 +287,7 @@ std::span<const std::size_t> Watcher::scan() {
   for_each_fetched(
       changed_runs_,
       [this](const Run& run) {
-        fetch(dense_word(run.first_key), run.length);
+        fetch(stamp_of(run.first_key), run.length);
         fetch(&seen_[run.first_row], run.length);
       },
       [this](const Run& run) { find_suspects_in(run); });

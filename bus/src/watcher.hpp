@@ -1,7 +1,7 @@
 // What is behind a `WatchSet`.
 //
-// Each watched key has a row: its number, and the dense word (fingerprint or stamp) last seen for
-// it. Rows are sorted by number, so that neighbouring keys form runs that are compared as vectors,
+// Each watched key has a row: its number, and the stamp last seen for it.
+// Rows are sorted by number, so that neighbouring keys form runs that are compared as vectors,
 // and only where a stamp has moved. A row that differs is only a suspect; its key is then
 // read properly. Keys that appear later are found through the bus's list of recent births, and wait
 // in unsorted rows until there are enough to be worth a sort.
@@ -70,7 +70,7 @@ class Watcher {
   void find_changed_runs();
   void find_suspects_in(const Run& run);
   [[nodiscard]] bool is_still_page(std::uint32_t chunk) const noexcept;
-  [[nodiscard]] const std::uint64_t* dense_word(KeyNumber number) const noexcept;
+  [[nodiscard]] const std::uint64_t* stamp_of(KeyNumber number) const noexcept;
   void examine(std::uint32_t row, std::uint64_t epoch);
 
   std::shared_ptr<Attachment> bus_;

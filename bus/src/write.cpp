@@ -20,25 +20,11 @@ Outcome resolve(Attachment& bus, Target& target, bool create) noexcept {
   return target.key ? Status::done : Status::no_room;
 }
 
-Outcome allocate_value(Attachment& bus, std::size_t size, Block& block) noexcept {
-  if (const Status status = bus.usability(); status != Status::done) return status;
-  if (size > kMaxValueBytes) return Status::too_large;
-  Writer* const writer = bus.writers.mine();
-  if (writer == nullptr) return Status::no_writer;
-  block = writer->recycler.allocate(bus.store.heap, sizeof(ValueHeader) + size);
-  return block ? Status::done : Status::no_room;
-}
-
 Outcome copy_into_draft(Attachment& bus, Draft& draft, TypeId type,
                         std::span<const std::byte> bytes) noexcept {
   Block block;
   if (const Outcome taken = allocate_value(bus, bytes.size(), block); !taken.ok()) return taken;
-  ValueHeader& header = *bus.store.segment.at<ValueHeader>(block.ref());
-  // [overwrite] Pairs with the fence in `Key::is_current`: a reader still copying the block's last
-  // value that sees any of these bytes also sees that it is no longer current.
-  std::atomic_thread_fence(kRelease);
-  std::memcpy(header.bytes(), bytes.data(), bytes.size());
-  header.hash.store(hash_of(bytes), kRelaxed);
+  copy_into_block(bus, block, bytes, hash_of(bytes));
   describe_bytes(bus, draft, type, bytes, block);
   return Status::done;
 }

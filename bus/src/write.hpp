@@ -47,22 +47,38 @@ inline Outcome try_commit(Attachment& bus, Target& target, Draft& draft) noexcep
 }
 
 /// Takes a block for a value of that size.
-Outcome allocate_value(Attachment& bus, std::size_t size, Block& block) noexcept;
+inline Outcome allocate_value(Attachment& bus, std::size_t size, Block& block) noexcept {
+  if (const Status status = bus.usability(); status != Status::done) return status;
+  if (size > kMaxValueBytes) return Status::too_large;
+  Writer* const writer = bus.writers.mine();
+  if (writer == nullptr) return Status::no_writer;
+  block = writer->recycler.allocate(bus.store.heap, sizeof(ValueHeader) + size);
+  return block ? Status::done : Status::no_room;
+}
 
 /// Makes a draft of bytes that are already in place in a block, or that need none.
 inline void describe_bytes(const Attachment& bus, Draft& draft, TypeId type,
                            std::span<const std::byte> bytes, const Block& block) noexcept {
   Version& version = draft.version;
   draft.bytes = bytes;
-  version.describe(bus.self(), type, bytes.size());
-  if (bytes.size() == Version::kEmbeddedBytes) {
-    std::memcpy(version.data.data(), bytes.data(), Version::kEmbeddedBytes);
-  } else if (bytes.size() < Version::kEmbeddedBytes) {
-    if (!bytes.empty()) std::memcpy(version.data.data(), bytes.data(), bytes.size());
+  version.describe(bus.self(), type, bytes.size(), Version::form_for(bytes.size()));
+  if (bytes.size() <= Version::kEmbeddedBytes) {
+    version.embed(bytes.data(), bytes.size());
   } else {
     version.place_in(block.ref(), bytes.size(), block.capacity());
     draft.block = block;
   }
+}
+
+/// Fills a block that has just been taken. With no hash, the first reader that asks makes one.
+inline void copy_into_block(const Attachment& bus, const Block& block,
+                            std::span<const std::byte> bytes, Hash hash) noexcept {
+  ValueHeader& header = *bus.store.segment.at<ValueHeader>(block.ref());
+  // [overwrite] Pairs with the fence in `Key::is_current`: a reader still copying the block's last
+  // value that sees any of these bytes also sees that it is no longer current.
+  std::atomic_thread_fence(kRelease);
+  std::memcpy(header.bytes(), bytes.data(), bytes.size());
+  header.hash.store(hash, kRelaxed);
 }
 
 /// Copies and hashes bytes that are too many to embed, into a block that the draft then has.

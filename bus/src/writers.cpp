@@ -46,27 +46,31 @@ bool take_ticket() {
 
 }  // namespace
 
-void Recycler::prepare(const Segment& segment, const Heap& heap) const noexcept {
-  if (count_ == 0 || blocks_[0].state() != Role::retired || !heap.reclaim(blocks_[0])) return;
-  heap.retire(blocks_[0], Role::idle);
-  prefetch_for_writing(segment.at<ValueHeader>(blocks_[0].ref())->bytes());
+void Recycler::retire(const Heap& heap, const Version& version) noexcept {
+  const Block block = heap.locate(version.block());
+  heap.retire(block, version.form == Form::held ? Role::retired : Role::idle);
+  remember(block);
 }
 
-Block Recycler::allocate(const Heap& heap, std::size_t size) noexcept {
+void Recycler::prepare(const Segment& segment, const Heap& heap) noexcept {
+  const Block& oldest = at(0);
+  if (count_ == 0 || oldest.state() != Role::retired || !heap.reclaim(oldest)) return;
+  heap.retire(oldest, Role::idle);
+  prefetch_for_writing(segment.at<ValueHeader>(oldest.ref())->bytes());
+}
+
+Block Recycler::search(const Heap& heap, std::size_t size) noexcept {
   const std::size_t wanted = Heap::capacity_for(size);
   for (std::size_t index = 0; index < count_;) {
-    const Block hint = blocks_[index];
+    const Block hint = at(index);
     const bool reclaimed = hint.capacity() == wanted && heap.reclaim(hint);
     if (!reclaimed && (hint.state() == Role::retired || hint.state() == Role::idle)) {
       ++index;
       continue;
     }
-    forget(index);
-    if (!reclaimed) continue;
-    // Another run may have come and gone at the same place.
-    const Block block = hint.is_run() ? heap.chunks().run_at(hint.chunk()) : hint;
-    if (block.capacity() == wanted) return block;
-    heap.free(block);
+    for (std::size_t later = index; later > 0; --later) at(later) = at(later - 1);
+    forget_oldest();
+    if (reclaimed && heap.keep_if_unchanged(hint)) return hint;
   }
   return heap.allocate(size);
 }

@@ -2,6 +2,7 @@
 // thread's first publish allocates nothing.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <memory>
@@ -17,22 +18,41 @@ namespace latchbus::detail {
 class Recycler {
  public:
   void remember(const Block& block) noexcept {
-    if (count_ == blocks_.size()) forget(0);
-    blocks_[count_++] = block;
+    if (count_ == blocks_.size()) forget_oldest();
+    at(count_++) = block;
   }
+
+  /// Gives up and remembers the block of a version that its key no longer keeps.
+  void retire(const Heap& heap, const Version& version) noexcept;
 
   /// Asks now, after a hand-off, whether the oldest is free, so that the next loan need not.
-  void prepare(const Segment& segment, const Heap& heap) const noexcept;
+  void prepare(const Segment& segment, const Heap& heap) noexcept;
 
   /// A block for that many bytes, from among these or else from the heap.
-  Block allocate(const Heap& heap, std::size_t size) noexcept;
-
- private:
-  void forget(std::size_t index) noexcept {
-    for (--count_; index < count_; ++index) blocks_[index] = blocks_[index + 1];
+  Block allocate(const Heap& heap, std::size_t size) noexcept {
+    const Block oldest = at(0);
+    if (count_ == 0 || oldest.capacity() != Heap::capacity_for(size) || !heap.take_idle(oldest))
+        [[unlikely]] {
+      return search(heap, size);
+    }
+    forget_oldest();
+    return oldest;
   }
 
-  std::array<Block, 4> blocks_;  // Oldest first.
+ private:
+  Block search(const Heap& heap, std::size_t size) noexcept;
+
+  /// From the oldest.
+  [[nodiscard]] Block& at(std::size_t index) noexcept {
+    return blocks_[(first_ + index) % blocks_.size()];
+  }
+  void forget_oldest() noexcept {
+    ++first_;
+    --count_;
+  }
+
+  std::array<Block, 4> blocks_;
+  std::size_t first_ = 0;
   std::size_t count_ = 0;
 };
 
@@ -41,6 +61,16 @@ struct alignas(128) Writer {
   void note(const Key& key) const noexcept {
     // [noted key] Pairs with the load in the reaper. The lock's own release keeps the order.
     if (slot->key.load(kRelaxed) != key.number()) slot->key.store(key.number(), kRelease);
+  }
+
+  /// The first of `count` times, a nanosecond apart, that follow `earlier` and all of this
+  /// thread's.
+  [[nodiscard]] std::uint64_t take_times(std::uint64_t now, std::uint64_t earlier,
+                                         std::size_t count) const noexcept {
+    const std::uint64_t first =
+        std::max(now, std::max(earlier, slot->last_time_ns.load(kRelaxed)) + 1);
+    slot->last_time_ns.store(first + count - 1, kRelaxed);
+    return first;
   }
 
   WriterSlot* slot = nullptr;

@@ -2,12 +2,6 @@
 
 namespace latchbus::detail {
 
-Block Chunks::run_at(std::uint32_t chunk) const noexcept {
-  ChunkEntry& entry = segment_.chunk(chunk);
-  return {static_cast<Ref>(chunk * (kChunkBytes / kRefBytes)),
-          std::max(entry.length.load(kRelaxed), 1U) * kChunkBytes, entry.state, 0};
-}
-
 Block Chunks::take(std::uint32_t length) const noexcept {
   std::uint32_t streak = 0;
   for (std::uint32_t first = 0; first < segment_.chunk_count(); first += kChunksPerGroup) {

@@ -32,7 +32,11 @@ class Chunks {
     return BlockState::from_bits(segment_.chunk(chunk).state.load());
   }
   /// The run that starts at a chunk.
-  [[nodiscard]] Block run_at(std::uint32_t chunk) const noexcept;
+  [[nodiscard]] Block run_at(std::uint32_t chunk) const noexcept {
+    ChunkEntry& entry = segment_.chunk(chunk);
+    return {static_cast<Ref>(chunk * (kChunkBytes / kRefBytes)),
+            std::max(entry.length.load(kRelaxed), 1U) * kChunkBytes, entry.state, 0};
+  }
 
   /// The lowest run of that length that is free, now `assembling`.
   [[nodiscard]] Block take(std::uint32_t length) const noexcept;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -163,11 +164,16 @@ Mapping::Mapping(const File& file, std::size_t size) {
 
 Mapping::~Mapping() = default;
 
-void Mapping::prefer_huge_pages(std::size_t from, std::size_t to) const noexcept {
+int Mapping::prefer_huge_pages(std::size_t from, std::size_t to) const noexcept {
   constexpr int kCollapse = 25;  // MADV_COLLAPSE, of Linux 6.1, which glibc 2.36 does not name.
   from = round_up(from, kHugePageBytes);
   to -= to % kHugePageBytes;
-  if (from < to) madvise(base_ + from, to - from, kCollapse);
+  return from >= to || madvise(base_ + from, to - from, kCollapse) == 0 ? 0 : errno;
+}
+
+int Mapping::lock(std::size_t size) const noexcept {
+  // Not the C library's call, which sanitizers turn into nothing.
+  return syscall(SYS_mlock, base_, size) == 0 ? 0 : errno;
 }
 
 bool Mapping::prepare_for_writing(std::size_t from, std::size_t to) const noexcept {
@@ -181,10 +187,11 @@ void Mapping::prefer_single_pages() const noexcept {
   madvise(base_, region_->get_size(), MADV_RANDOM);
 }
 
-void Mapping::populate(std::size_t size) const noexcept {
-  if (madvise(base_, size, MADV_POPULATE_WRITE) == 0) return;
+void Mapping::populate(std::size_t from, std::size_t to) const noexcept {
+  from -= from % interprocess::mapped_region::get_page_size();
+  if (madvise(base_ + from, to - from, MADV_POPULATE_WRITE) == 0) return;
   // Before Linux 5.14. On tmpfs a read maps the page for writing too.
-  for (std::size_t offset = 0; offset < size; offset += 4096) {
+  for (std::size_t offset = from; offset < to; offset += 4096) {
     static_cast<void>(*static_cast<const volatile std::byte*>(base_ + offset));
   }
 }

@@ -70,14 +70,16 @@ class Mapping {
 
   [[nodiscard]] std::byte* base() const noexcept { return base_; }
 
-  /// Maps the first `size` bytes now, so that touching them takes no page fault.
-  void populate(std::size_t size) const noexcept;
+  /// Maps a stretch now, so that touching it takes no page fault.
+  void populate(std::size_t from, std::size_t to) const noexcept;
   /// The same for a stretch of a file on disk. False if writing there would raise a signal.
   [[nodiscard]] bool prepare_for_writing(std::size_t from, std::size_t to) const noexcept;
   /// Has the kernel cache what is faulted in from now on a page at a time, with no reading ahead.
   void prefer_single_pages() const noexcept;
-  /// Asks for the whole huge pages between two offsets to be made so. The kernel may decline.
-  void prefer_huge_pages(std::size_t from, std::size_t to) const noexcept;
+  /// Asks for the whole huge pages between two offsets to be made so. Returns 0 or an `errno`.
+  int prefer_huge_pages(std::size_t from, std::size_t to) const noexcept;
+  /// Keeps the first `size` bytes in memory. Returns 0 or an `errno`.
+  [[nodiscard]] int lock(std::size_t size) const noexcept;
 
  private:
   std::unique_ptr<boost::interprocess::mapped_region> region_;

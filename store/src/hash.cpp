@@ -5,17 +5,37 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "hash_long.hpp"
+#include "instructions.hpp"
+
 namespace latchbus {
+namespace {
+
+/// Up to here XXH3 uses no vectors.
+constexpr std::size_t kLongestShortInput = 240;
+
+std::uint64_t hash_long(std::span<const std::byte> bytes, std::uint64_t seed) noexcept {
+#if defined(__x86_64__)
+  static const std::string_view instructions = detail::choose_instructions();
+  if (instructions == "avx512") return detail::hash_with_avx512(bytes.data(), bytes.size(), seed);
+  if (instructions == "avx2") return detail::hash_with_avx2(bytes.data(), bytes.size(), seed);
+#endif
+  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+}
+
+}  // namespace
 
 Hash hash_of(std::span<const std::byte> bytes) noexcept {
-  const Hash hash = XXH3_64bits(bytes.data(), bytes.size());
+  const Hash hash = bytes.size() <= kLongestShortInput ? XXH3_64bits(bytes.data(), bytes.size())
+                                                       : hash_long(bytes, 0);
   return hash != 0 ? hash : 1;
 }
 
 namespace detail {
 
 std::uint64_t checksum_of(std::span<const std::byte> bytes, std::uint64_t seed) noexcept {
-  return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
+  return bytes.size() <= kLongestShortInput ? XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed)
+                                            : hash_long(bytes, seed);
 }
 
 std::uint64_t random_identity() noexcept {

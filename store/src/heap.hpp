@@ -56,6 +56,19 @@ class Heap {
   /// Takes an unlinked block, if nobody holds it or has it queued.
   [[nodiscard]] bool reclaim(const Block& block) const noexcept;
 
+  /// The same for one that is `idle`, if it is still the size that it was.
+  [[nodiscard]] bool take_idle(const Block& block) const noexcept {
+    return block.change(Role::idle, mine_) && keep_if_unchanged(block);
+  }
+  /// For a block just taken through an old handle. Another run may have come and gone at the same
+  /// place; if so this frees it.
+  [[nodiscard]] bool keep_if_unchanged(const Block& block) const noexcept {
+    if (!block.is_run()) return true;
+    const Block run = chunks_.run_at(block.chunk());
+    if (run.capacity() != block.capacity()) free(run);
+    return run.capacity() == block.capacity();
+  }
+
   /// The block that starts there, if any does.
   [[nodiscard]] Block locate(Ref ref) const noexcept {
     const std::uint32_t chunk = ref / (kChunkBytes / kRefBytes);

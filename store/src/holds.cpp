@@ -35,19 +35,15 @@ Holds::Holds(const Segment& segment, const Participants& participants)
   zero_words(&own_, sizeof own_);
 }
 
-std::optional<Holds::Slot> Holds::take(Ref block, std::size_t bytes) noexcept {
+std::optional<Holds::Slot> Holds::search(Ref block, std::size_t bytes) noexcept {
   const std::uint32_t self = Participants::slot_of(participants_.self());
   set_bits(segment_.header().holders[self / 64], bit(self));
+  enrolled_.store(true, kRelease);  // [enrolled]
   for (std::uint32_t distance = 0; distance < HoldTable::kLines; ++distance) {
     raise_to(own_.reach, distance);
     const Slot first = HoldTable::first_slot(block, distance);
     for (Slot slot = first; slot < first + HoldTable::kSlotsPerLine; ++slot) {
-      Ref empty = 0;
-      if (!own_.slots[slot].compare_exchange_strong(empty, block)) continue;  // [hold]
-      (*local_)[slot].owners.store(1, kRelaxed);
-      (*local_)[slot].bytes = static_cast<std::uint32_t>(bytes);
-      own_.tally.fetch_add(bytes * kByte + 1, kRelaxed);
-      return slot;
+      if (take_slot(slot, block, bytes)) return slot;
     }
   }
   return std::nullopt;

@@ -27,7 +27,13 @@ class Holds {
 
   /// Records a hold, counting `bytes` against this participant. The table is larger than
   /// `kMaxHeldValues`, so that the library's own brief holds find room.
-  [[nodiscard]] std::optional<Slot> take(Ref block, std::size_t bytes) noexcept;
+  [[nodiscard]] std::optional<Slot> take(Ref block, std::size_t bytes) noexcept {
+    const Slot first = HoldTable::first_slot(block, 0);
+    // [enrolled] Pairs with the release in `search`, so this hold comes after our bit was set.
+    if (enrolled_.load(kAcquire) && take_slot(first, block, bytes)) [[likely]]
+      return first;
+    return search(block, bytes);
+  }
   void prefetch(Ref block) const noexcept {
     prefetch_for_writing(&own_.slots[HoldTable::first_slot(block, 0)]);
   }
@@ -49,12 +55,22 @@ class Holds {
     std::uint32_t bytes;
   };
 
+  std::optional<Slot> search(Ref block, std::size_t bytes) noexcept;
+  bool take_slot(Slot slot, Ref block, std::size_t bytes) noexcept {
+    Ref empty = 0;
+    if (!own_.slots[slot].compare_exchange_strong(empty, block)) return false;  // [hold]
+    (*local_)[slot].owners.store(1, kRelaxed);
+    (*local_)[slot].bytes = static_cast<std::uint32_t>(bytes);
+    own_.tally.fetch_add(bytes * kByte + 1, kRelaxed);
+    return true;
+  }
   [[nodiscard]] std::uint64_t tally() const noexcept { return own_.tally.load(kRelaxed); }
 
   const Segment& segment_;
   const Participants& participants_;
   HoldTable& own_;
   std::unique_ptr<std::array<Local, HoldTable::kSlots>> local_;
+  std::atomic<bool> enrolled_ = false;  // In `Header::holders`.
 };
 
 /// A hold that lasts for one scope, and counts against no quota.

@@ -15,7 +15,13 @@ Hash known_hash(const Segment& segment, const Version& version) noexcept {
   if (version.form == Form::embedded) {
     return hash_of(std::as_bytes(std::span(version.data)).first(version.small_size));
   }
-  return segment.at<ValueHeader>(version.block())->hash.load(kRelaxed);
+  ValueHeader& header = *segment.at<ValueHeader>(version.block());
+  if (version.form == Form::held) return header.hash.load(kRelaxed);
+  // No hold protects these bytes, so no reader may leave a hash in their block.
+  alignas(8) std::array<std::byte, kMaxCopiedBytes> copy;
+  const std::size_t size = std::min(version.size(), kMaxCopiedBytes);
+  load_words(copy.data(), header.bytes(), size);
+  return hash_of(std::span(copy).first(size));
 }
 
 Hash hash_in_place(ValueHeader& header, std::size_t size) noexcept {

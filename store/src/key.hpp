@@ -12,7 +12,6 @@
 #include <string_view>
 
 #include "block.hpp"
-#include "hash.hpp"
 #include "key_layout.hpp"
 #include "segment.hpp"
 
@@ -88,13 +87,18 @@ class Key {
   explicit operator bool() const noexcept { return cell_ != nullptr; }
   [[nodiscard]] KeyNumber number() const noexcept { return number_; }
   [[nodiscard]] std::uint32_t generation() const noexcept { return generation_; }
+  /// The half of the lock word that has the generation, for as long as the key exists.
+  [[nodiscard]] const std::uint32_t* generation_word() const noexcept {
+    return reinterpret_cast<const std::uint32_t*>(&cell_->lock) + 1;
+  }
   [[nodiscard]] std::uint64_t id() const noexcept {
     return std::uint64_t{generation_} << 32 | number_;
   }
   [[nodiscard]] const Segment& segment() const noexcept { return *segment_; }
   [[nodiscard]] KeyCell& cell() const noexcept { return *cell_; }
-  [[nodiscard]] Word& fingerprint() const noexcept {
-    return page().fingerprints[place_of(number_)];
+  /// Whether it has a value, as its page has that. It follows the commit.
+  [[nodiscard]] std::atomic<bool>& presence() const noexcept {
+    return page().present[place_of(number_)];
   }
   [[nodiscard]] Word& stamp() const noexcept { return page().stamps[place_of(number_)]; }
   /// [route] A writer locks the key and then reads this. Whoever sets it and must have every
@@ -150,13 +154,6 @@ class Key {
   /// Every version of this key has a higher number.
   [[nodiscard]] Seq base_seq() const noexcept { return cell_->origin.load(kRelaxed) >> 16; }
 
-  /// What scans compare. It mixes in the generation, so that a cell's next key differs even with
-  /// the same bytes; and for a held value, whose hash may not be known, it goes by number.
-  [[nodiscard]] std::uint64_t fingerprint_for(Seq seq, Form form, Hash hash) const noexcept {
-    if (form == Form::absent) return 0;
-    return ((form == Form::held ? scramble(seq) : hash) ^ scramble(generation_)) | 1;
-  }
-
   // The lock ------------------------------------------------------------------------------------
 
   /// Moves the lock from one holder to another, where 0 is nobody. Fails if the key is gone.
@@ -185,6 +182,18 @@ class Key {
   [[nodiscard]] std::span<const std::byte> bytes_of(const Version& version) const noexcept {
     if (version.block() == 0) return std::as_bytes(std::span(version.data)).first(version.size());
     return {segment_->at<ValueHeader>(version.block())->bytes(), version.size()};
+  }
+
+  /// Takes a filled block for the version to come. Dying after this and before the commit leaves a
+  /// block that names the key in vain, for repair.
+  void adopt(const Block& block, Seq seq, std::uint64_t time_ns,
+             std::uint32_t writer_slot) const noexcept {
+    ValueHeader& header = *segment_->at<ValueHeader>(block.ref());
+    header.seq.store(seq, kRelaxed);
+    header.time_ns.store(time_ns, kRelaxed);
+    header.writer_slot.store(writer_slot, kRelaxed);
+    for (Word& mask : header.queued_for) mask.store(0, kRelaxed);
+    block.set(as_parent());
   }
 
   /// Fills the slot that readers are not using.

@@ -1,6 +1,6 @@
 // Keys as they lie in the segment. A page of them is one chunk:
 //
-//   | 312 cells | 312 fingerprints | 312 stamps | 8 stamps of its parts | 312 routes |
+//   | 320 cells | 320 stamps | 8 stamps of its parts | 320 routes | 320 flags of presence |
 //
 // A key's number is its chunk and its place there, so finding its cell takes no table.
 #pragma once
@@ -16,7 +16,7 @@ namespace latchbus::detail {
 using KeyNumber = std::uint32_t;  // Never 0, since the first chunks are the header's.
 using TypeId = std::uint16_t;     // A place in `Header::types`. 0 stands for bytes.
 
-inline constexpr std::uint32_t kKeysPerPage = 312;
+inline constexpr std::uint32_t kKeysPerPage = 320;
 inline constexpr std::uint32_t kKeysPerPart = 40;
 inline constexpr std::uint32_t kPlaceBits = 9;
 
@@ -45,6 +45,9 @@ struct Version {
   std::array<std::uint64_t, kEmbeddedBytes / 8> data;  // Or see `place_in`.
 
   [[nodiscard]] bool present() const noexcept { return form != Form::absent; }
+  [[nodiscard]] bool is_small() const noexcept {
+    return form == Form::embedded || form == Form::copied;
+  }
   /// False for what a key has before its first version, which is no erase.
   [[nodiscard]] bool was_written() const noexcept { return time_ns != 0; }
   [[nodiscard]] Ref block() const noexcept {
@@ -55,13 +58,22 @@ struct Version {
   }
   /// What holding it keeps from others, which is what quotas count.
   [[nodiscard]] std::size_t footprint() const noexcept { return form == Form::held ? data[2] : 0; }
+  static constexpr Form form_for(std::size_t size) noexcept {
+    if (size <= kEmbeddedBytes) return Form::embedded;
+    return size <= kMaxCopiedBytes ? Form::copied : Form::held;
+  }
   /// Sets the second word by one store, since a load cannot be served from several pending ones.
-  void describe(ParticipantId by, TypeId as, std::size_t size) noexcept {
-    Form stored = Form::embedded;
-    if (size > kEmbeddedBytes) stored = size <= kMaxCopiedBytes ? Form::copied : Form::held;
+  void describe(ParticipantId by, TypeId as, std::size_t size, Form stored) noexcept {
     const std::uint64_t word = by | std::uint64_t{as} << 32 | (size & 0xFF) << 48 |
                                static_cast<std::uint64_t>(stored) << 56;
     std::memcpy(reinterpret_cast<std::byte*>(this) + offsetof(Version, writer), &word, sizeof word);
+  }
+  /// Whole words are taken without a call, and can stay in registers.
+  void embed(const std::byte* bytes, std::size_t size) noexcept {
+#pragma GCC unroll 4
+    for (std::size_t word = 0; word < data.size(); ++word) {
+      data[word] = word_from(bytes, size, word * 8);
+    }
   }
   void place_in(Ref block, std::size_t size, std::size_t capacity) noexcept {
     data[0] = size << 32 | block;
@@ -80,6 +92,10 @@ struct alignas(64) ValueHeader {
   HalfWord reserved;
   std::array<Word, 4> queued_for;  // Subscriber slots, modulo 256.
 
+  void note_queued_for(std::uint32_t subscriber) noexcept {
+    Word& mask = queued_for[subscriber / 64 % queued_for.size()];
+    mask.store(mask.load(kRelaxed) | bit(subscriber), kRelaxed);
+  }
   [[nodiscard]] std::byte* bytes() noexcept { return reinterpret_cast<std::byte*>(this + 1); }
 };
 LATCHBUS_PIN_LAYOUT(ValueHeader, 64);
@@ -142,12 +158,12 @@ struct Route {
 
 struct KeyPage {
   std::array<KeyCell, kKeysPerPage> cells;
-  std::array<Word, kKeysPerPage> fingerprints;  // For scans; 0 for a key with no value.
-  std::array<Word, kKeysPerPage> stamps;        // See stamps.hpp.
+  std::array<Word, kKeysPerPage> stamps;  // See stamps.hpp.
   std::array<Word, round_up(kKeysPerPage, kKeysPerPart) / kKeysPerPart> part_stamps;
   std::array<std::atomic<std::uint8_t>, kKeysPerPage> routes;  // Under the set-up lock.
+  std::array<std::atomic<bool>, kKeysPerPage> present;  // So that counting keys reads no cell.
 };
-LATCHBUS_PIN_LAYOUT(KeyPage, 65280);
+LATCHBUS_PIN_LAYOUT(KeyPage, 64704);
 static_assert(sizeof(KeyPage) <= kChunkBytes && kKeysPerPage <= 1U << kPlaceBits);
 
 }  // namespace latchbus::detail

@@ -41,10 +41,10 @@ void Segment::make_hold_table(std::uint32_t slot) const {
   }
 }
 
-void Segment::populate() const noexcept {
-  segment_.populate(chunk_count() * kChunkBytes);
-  chunks_.populate(chunk_count() * sizeof(ChunkEntry));
-  holds_.populate(files_.holds.size());
+std::array<Segment::Extent, 3> Segment::extents() const noexcept {
+  return {{{segment_, chunk_count() * kChunkBytes},
+           {chunks_, chunk_count() * sizeof(ChunkEntry)},
+           {holds_, files_.holds.size()}}};
 }
 
 void Segment::notice_deletion() const noexcept {

@@ -2,6 +2,7 @@
 // be read without a fault.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <filesystem>
 #include <memory>
@@ -92,8 +93,13 @@ class Segment {
   [[nodiscard]] int grow(std::uint32_t chunk_count) const noexcept;
   /// Backs a participant's hold table with memory, or throws.
   void make_hold_table(std::uint32_t slot) const;
-  /// Maps all that exists now into this process.
-  void populate() const noexcept;
+
+  struct Extent {
+    const Mapping& mapping;
+    std::size_t bytes;  ///< That have memory behind them now.
+  };
+  /// The heap's file first.
+  [[nodiscard]] std::array<Extent, 3> extents() const noexcept;
 
   /// Marks the bus as lost if any of its files has been deleted.
   void notice_deletion() const noexcept;

@@ -26,8 +26,8 @@ constexpr std::size_t round_up(std::size_t size, std::size_t step) noexcept {
 }
 
 /// Copies whole words, so both sides need room for `size` rounded up to 8.
-[[gnu::no_sanitize("thread")]] inline void load_words(void* to, const void* from,
-                                                      std::size_t size) noexcept {
+__attribute__((no_sanitize("thread"))) inline void load_words(void* to, const void* from,
+                                                              std::size_t size) noexcept {
   // Hidden from TSan: the source may have become a loan, which its owner writes without atomics.
   const auto* source = static_cast<const std::uint64_t*>(from);
 #pragma GCC unroll 6
@@ -35,6 +35,19 @@ constexpr std::size_t round_up(std::size_t size, std::size_t step) noexcept {
     const std::uint64_t word = __atomic_load_n(source++, __ATOMIC_RELAXED);
     std::memcpy(static_cast<std::byte*>(to) + offset, &word, 8);
   }
+}
+
+/// The 8 bytes at an offset, with zeroes for those past `size`.
+inline std::uint64_t word_from(const void* bytes, std::size_t size, std::size_t offset) noexcept {
+  const auto* const source = static_cast<const unsigned char*>(bytes);
+  std::uint64_t word = 0;
+  if (offset + 8 <= size) [[likely]] {
+    std::memcpy(&word, source + offset, 8);
+  } else {
+#pragma GCC unroll 1
+    for (std::size_t index = size; index > offset; --index) word = word << 8 | source[index - 1];
+  }
+  return word;
 }
 
 /// Fills the last word with zeroes, so only `to` needs room for `size` rounded up to 8.
@@ -47,25 +60,15 @@ inline void store_words(void* to, const void* from, std::size_t size) noexcept {
     std::memcpy(&word, source, 8);
     (target++)->store(word, kRelaxed);
   }
-  if (size == 0) return;
-  std::uint64_t word = 0;
-  std::memcpy(&word, source, size);
-  target->store(word, kRelaxed);
+  if (size != 0) target->store(word_from(source, size, 0), kRelaxed);
 }
 
 /// Whether `store_words` of those bytes would change nothing.
 inline bool equals_words(const void* shared, const void* bytes, std::size_t size) noexcept {
   for (std::size_t offset = 0; offset < size; offset += 8) {
     std::uint64_t stored = 0;
-    std::uint64_t given = 0;
     load_words(&stored, static_cast<const std::byte*>(shared) + offset, 8);
-    const auto* const source = static_cast<const unsigned char*>(bytes) + offset;
-    if (size - offset >= 8) {
-      std::memcpy(&given, source, 8);
-    } else {
-      for (std::size_t index = size - offset; index-- > 0;) given = given << 8 | source[index];
-    }
-    if (stored != given) return false;
+    if (stored != word_from(bytes, size, offset)) return false;
   }
   return true;
 }

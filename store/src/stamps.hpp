@@ -28,15 +28,19 @@ inline std::uint64_t current_epoch(const Header& header) noexcept {
   return header.epoch.load() + 1;
 }
 
-/// Under the key's lock, after its commit, its fingerprint and a `full_fence`. While no scan runs
-/// it writes nothing.
-inline void stamp_change(const Key& key) noexcept {
+/// Whether `stamp_change` would have nothing to do.
+inline bool is_stamped(const Header& header, const Word& stamp) noexcept {
+  return stamp.load(kRelaxed) == current_epoch(header);
+}
+
+/// Under the key's lock, after its commit and a `full_fence`. It writes only once between scans, so
+/// the writers of neighbouring keys do not fight over a cache line.
+[[gnu::noinline]] inline void stamp_change(const Key& key) noexcept {
   Header& header = key.segment().header();
   const std::uint32_t chunk = chunk_of(key.number());
-  std::uint64_t epoch = current_epoch(header);
-  if (key.stamp().load(kRelaxed) == epoch) [[likely]]
-    return;
+  if (is_stamped(header, key.stamp())) return;
 
+  std::uint64_t epoch = current_epoch(header);
   key.stamp().store(kStampPending, kRelaxed);
   // A page's stamp may run ahead, which costs scans only a closer look. Leading by ever more means
   // that no rate of scanning can keep a writer here.

@@ -1,9 +1,11 @@
 latchbus_add_test(bus
+  batch_test.cpp
   filtering_test.cpp
   map_test.cpp
   model_test.cpp
   publisher_test.cpp
   scan_test.cpp
+  shortcut_test.cpp
   subscriber_test.cpp
   types_test.cpp
   versions_test.cpp

@@ -214,6 +214,14 @@ TEST(KeyFromFields, RefusesWhatCannotMakeAKey) {
   EXPECT_THAT([&] { bus->publisher<Trade>("{symbol}", {.exclusive = true}); },
               Fails(Errc::invalid_argument, {"exclusive"}));
 
+  struct Undescribed {
+    char symbol[4];
+  };
+  EXPECT_THAT([&] { bus->publisher<Undescribed>("ticks/{symbol}"); },
+              Fails(Errc::invalid_argument, {"LATCHBUS_DESCRIBE"}));
+  EXPECT_EQ(bus->publisher<Trade>("ticks/{symbol}").try_publish({}).error(),
+            Errc::invalid_argument);
+
   Publisher<Trade> publisher = bus->publisher<Trade>("{symbol}");
   for (const Trade& tick : {Trade{1, "a/b", {}, {}}, {1, "#", {}, {}}, {1, "$x", {}, {}}, {}}) {
     EXPECT_EQ(publisher.try_publish(tick).error(), Errc::invalid_argument);

@@ -50,6 +50,43 @@ TEST(Waiting, ADescriptorLosesNoWakeUp) {
   }
 }
 
+TEST(Waiting, ADeferredWakeUpIsMadeByAThreadOfTheLibrary) {
+  // The subscriber's attachment has no housekeeping, and the publisher's patrols far too seldom to
+  // make this many wake-ups in the time allowed.
+  constexpr Seq kRounds = 2000;
+  ScratchBus bus({.housekeeping_thread = false});
+  BusOptions options = bus.options();
+  options.housekeeping_thread = true;
+  options.wake_interval = 10us;
+  Publisher<> publisher =
+      Bus::open(ScratchBus::kName, options).publisher("key", {.defer_wakes = true});
+  Subscriber subscriber = bus->subscribe("key");
+  const Clock::time_point deadline = Clock::now() + 3 * kPatience;
+  for (Seq seq = 1; seq <= kRounds; ++seq) {
+    ASSERT_FALSE(subscriber.try_next());
+    const int descriptor = subscriber.fd();
+    publisher.publish("value");
+    ASSERT_TRUE(is_readable(descriptor, deadline - Clock::now()) && Clock::now() < deadline);
+    ASSERT_EQ(subscriber.try_next().value().seq(), seq);
+  }
+}
+
+TEST(Waiting, WithNoThreadADeferredWakeUpWaitsForTheProgramOrAPatrolOrThePublishersEnd) {
+  ScratchBus bus({.housekeeping_thread = false});
+  Subscriber subscriber = bus->subscribe("key");
+  const int descriptor = subscriber.fd();
+  std::optional publisher = bus->publisher("key", {.defer_wakes = true});
+  const std::function<void()> ways[] = {[&] { bus->wake_sleepers(); },
+                                        [&] { bus.open().maintain(); }, [&] { publisher.reset(); }};
+  for (const std::function<void()>& wake : ways) {
+    publisher->publish("value");
+    EXPECT_FALSE(is_readable(descriptor));
+    wake();
+    EXPECT_TRUE(is_readable(descriptor));
+    EXPECT_EQ(drain(subscriber).size(), 1);
+  }
+}
+
 TEST(Waiting, ADescriptorIsReadableWhileUpdatesRemainAndQuietOnceDrained) {
   ScratchBus bus;
   bus->put("a", "current");

@@ -32,13 +32,14 @@ class ScenarioTrial final : public Trial {
     bus_->put(kOtherKey, "first");
     scenario.prepare(*bus_);
     witnesses_.emplace(*bus_, std::vector{key_, kOtherKey});
+    if (scenario.is_plain) witnesses_->dismiss_one();
     victim_.emplace([&](const Victim::Trace& trace) {
       Stage stage{bus_.open(), bus_.options(), trace};
       scenario.victim(stage);
     });
     witnesses_->catch_up();
     scenario.meanwhile(*bus_, bus_.options());
-    if (scenario.has_sleeper) witnesses_->add_sleeper();
+    if (scenario.has_sleeper && !scenario.is_plain) witnesses_->add_sleeper();
 
     old_seq_ = last_seq();
     old_text_ = text_of(bus_->get(key_));
@@ -119,9 +120,9 @@ class ScenarioTrial final : public Trial {
   bool value_is_new() {
     const Seq seq = last_seq();
     const Seq writes = seq - old_seq_ - rival_writes_;
-    EXPECT_LE(writes, scenario_.result ? 1U : 0U);
+    EXPECT_THAT(writes, AnyOf(0U, scenario_.result ? scenario_.versions : 0U));
     EXPECT_EQ(text_of(bus_->get(key_)), text_at(seq));
-    return writes == 1 || !scenario_.result;
+    return writes != 0 || !scenario_.result;
   }
 
   void write_as_rival(std::size_t size) {

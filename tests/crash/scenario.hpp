@@ -41,6 +41,8 @@ struct Scenario {
   std::string key = kKey;
   /// What the operation leaves in the key, if it writes it.
   std::optional<std::string> result{};
+  /// How many times it writes that, with one commit.
+  Seq versions = 1;
   /// The depth of history that it gives the witnesses' keys, if it configures them.
   std::optional<std::size_t> history{};
   Rival rival = Rival::succeeds;
@@ -49,6 +51,8 @@ struct Scenario {
   /// False for an operation that goes on after a wake-up, since its path would then depend on when
   /// the woken thread runs. The subscriber on a descriptor still needs that wake-up.
   bool has_sleeper = true;
+  /// Leaves out the subscribers that would keep a publisher from its shortcut.
+  bool is_plain = false;
   /// Keys that `prepare` erases. They keep their history until they are dropped or written again.
   std::vector<std::string> erased_keys{};
 

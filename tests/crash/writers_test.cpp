@@ -38,6 +38,29 @@ TEST_F(KillOrStop, MediumPublishIsWholeOrAbsent) { survives(publishing(kMedium))
 TEST_F(KillOrStop, LargePublishIsWholeOrAbsent) { survives(publishing(kLarge)); }
 TEST_F(KillOrStop, FirstPublishLeaksNoQueue) { survives(publishing(kLarge, 0)); }
 
+Scenario hurrying(std::size_t size, Seq count) {
+  Scenario scenario = publishing(size);
+  scenario.is_plain = true;
+  scenario.versions = count;
+  scenario.victim = [size, count, text = *scenario.result](Stage& stage) {
+    Publisher<> publisher = stage.bus->publisher(kKey);
+    for (int turn = 0; turn < 3; ++turn) publisher.publish(patterned(size, 10 + turn));
+    std::string batch;
+    while (batch.size() < count * size) batch += text;
+    stage.trace([&] {
+      if (count == 1) publisher.publish(text);
+      if (count != 1) publisher.publish_batch(std::as_bytes(std::span(batch)), size);
+    });
+  };
+  return scenario;
+}
+
+TEST_F(KillOrStop, SmallShortcutIsWholeOrAbsent) { survives(hurrying(kSmall, 1)); }
+TEST_F(KillOrStop, MediumShortcutIsWholeOrAbsent) { survives(hurrying(kMedium, 1)); }
+TEST_F(KillOrStop, HeldShortcutIsWholeOrAbsent) { survives(hurrying(300, 1)); }
+TEST_F(KillOrStop, RunOfSmallValuesLosesNoLastValue) { survives(hurrying(kSmall, 3)); }
+TEST_F(KillOrStop, RunOfMediumValuesLosesNoLastValue) { survives(hurrying(kMedium, 3)); }
+
 TEST_F(KillOrStop, PublishKeepsTheHistoryWhole) {
   Scenario scenario = publishing(kLarge);
   scenario.prepare = with_history(3);

@@ -9,6 +9,7 @@ latchbus_add_test(field
   lifetime_test.cpp
   limits_test.cpp
   peers_test.cpp
+  residency_test.cpp
   threads_test.cpp)
 # Damaging a bus takes knowing its layout.
 target_include_directories(field_test PRIVATE

@@ -58,8 +58,8 @@ TEST_F(CheckFinds, ARunOfTheWrongLength) {
 
 TEST_F(CheckFinds, ABlockThatAKeyLeaked) {
   image_.current("medium") = {};
-  image_.first_key_page()
-      .fingerprints[&image_.cell("medium") - image_.first_key_page().cells.data()] = 0;
+  image_.first_key_page().present[&image_.cell("medium") - image_.first_key_page().cells.data()] =
+      false;
   expect_finding("has leaked");
 }
 
@@ -75,9 +75,9 @@ TEST_F(CheckFinds, ABlockLeakedUnderAnyOtherRole) {
   }
 }
 
-TEST_F(CheckFinds, AFlippedByteInASmallValue) {
-  image_.current("small").data[0] ^= 1;
-  expect_finding("'small' has a value that differs from what scans see");
+TEST_F(CheckFinds, ASmallValueThatHasVanished) {
+  image_.current("small") = {};
+  expect_finding("'small' and its page disagree on its presence");
 }
 
 TEST_F(CheckFinds, AFlippedByteInALargerValue) {

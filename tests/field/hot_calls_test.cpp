@@ -1,4 +1,5 @@
-// After set-up, the hot calls on a preallocated bus make no heap allocation and no system call.
+// After set-up, the hot calls on a preallocated bus make no heap allocation, no system call and no
+// page fault.
 //
 // Each test sets up in a child, and then makes its calls from a new thread, which has never been
 // in the library, under a seccomp filter.
@@ -229,6 +230,89 @@ TEST_F(HotCalls, NeedNothingToReportALockedKeyOrToReadIt) {
       ASSERT_EQ(reader.read().value().seq(), 1U);
     });
   });
+}
+
+TEST_F(HotCalls, NeedNothingForBatchesOrForSleepersWhoseWakeUpsAreDeferred) {
+  in_child([](Bus& bus) {
+    Publisher<Tick> publisher = bus.publisher<Tick>("tick", {.defer_wakes = true});
+    Subscriber sleeper = bus.subscribe("tick");
+    static_cast<void>(sleeper.fd());
+    Subscriber prompt = bus.subscribe("tick");
+    finish_with_hot_calls([&] {
+      const std::array<Tick, 300> ticks{};
+      std::array<Update, 300> updates;
+      for (int round = 0; round < 30; ++round) {
+        ASSERT_TRUE(publisher.try_publish(ticks[0]));
+        ASSERT_TRUE(prompt.try_next());
+        ASSERT_EQ(publisher.try_publish_batch(ticks).value(), ticks.size());
+        ASSERT_EQ(prompt.try_next(updates), ticks.size());
+      }
+    });
+  });
+}
+
+/// Every hot call, over all of each queue, and with loans that are written to their ends.
+class Exercise {
+ public:
+  explicit Exercise(Bus bus)
+      : ticks_(bus.publisher<Tick>("ticks/{symbol}")),
+        frames_(bus.publisher("frame")),
+        reader_(bus.reader<Tick>("ticks/7")),
+        every_(bus.subscribe("#")),
+        latest_(bus.subscribe("#", {.delivery = Delivery::latest})),
+        watched_(bus.watch(names())) {}
+
+  void run() {
+    for (std::uint32_t turn = 0; turn < 5000; ++turn) {
+      ASSERT_TRUE(ticks_.try_publish({turn % kSymbols, 1.5}));
+      Result<Loan> loan = frames_.try_loan(turn % 100 == 0 ? kMiB : turn % 300);
+      std::memset(loan.value().bytes().data(), 1, loan->size());
+      ASSERT_TRUE(frames_.try_publish(*std::move(loan)));
+      ASSERT_EQ(reader_.read().has_value(), turn >= 7);
+      ASSERT_TRUE(every_.try_next() && every_.try_next() && latest_.try_next());
+      if (turn % 2000 == 1999) {
+        ASSERT_FALSE(watched_.scan().empty());
+      }
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t kSymbols = 3000;
+
+  static std::vector<std::string> names() {
+    std::vector<std::string> keys;
+    while (keys.size() < kSymbols) keys.push_back("ticks/" + std::to_string(keys.size()));
+    return keys;
+  }
+
+  Publisher<Tick> ticks_;
+  Publisher<> frames_;
+  Reader<Tick> reader_;
+  Subscriber every_;
+  Subscriber latest_;
+  WatchSet watched_;
+};
+
+/// A rehearsal on another bus maps the program's own code and stack, as `mlockall` would.
+long faults_of_hot_calls(const Site& site, std::size_t preallocate_bytes) {
+  const auto faults_so_far = [] {
+    rusage usage{};
+    getrusage(RUSAGE_THREAD, &usage);
+    return usage.ru_minflt + usage.ru_majflt;
+  };
+  const BusOptions options{.preallocate_bytes = preallocate_bytes, .housekeeping_thread = false};
+  const Site elsewhere;
+  Exercise rehearsal(elsewhere.open(options));
+  Exercise performance(site.open(options));
+  rehearsal.run();
+  const long before = faults_so_far();
+  performance.run();
+  return faults_so_far() - before;
+}
+
+TEST_F(HotCalls, TakeNoPageFaultOnAPreallocatedBusAlone) {
+  EXPECT_EQ(faults_of_hot_calls(site_, 32 * kMiB), 0);
+  EXPECT_GT(faults_of_hot_calls(Site(), 0), 100);
 }
 
 // The C library allocates when a thread first sets a thread-specific key past the 32nd.

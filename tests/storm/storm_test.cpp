@@ -271,7 +271,7 @@ TEST(Reclaim, HousekeepingAloneFreesWhatTheDeadHeld) {
     ASSERT_EQ(publisher.try_loan(kMostOfTheBus).error(), Errc::full);
 
     // Anywhere in the housekeeper's period.
-    const Clock::time_point death = Clock::now() + Duration(random() % Duration(40ms).count());
+    const Clock::time_point death = Clock::now() + Duration(random() % Duration(64ms).count());
     child.send(death.time_since_epoch().count());
     ASSERT_EQ(child.wait(), 128 + SIGKILL);
     ASSERT_TRUE(eventually([&] {

@@ -90,6 +90,16 @@ class Roles {
     for (int turn = 0; turn < kTurns; ++turn) {
       const std::uint64_t nonce = random_();
       const Ledger::Receipt before = ledger_.receipt(key);
+      if (one_in(8)) {
+        const std::span<const std::byte> bytes = sealed(key, nonce);
+        std::vector<std::byte> batch;
+        for (auto count = 1 + below(8); count > 0; --count) {
+          batch.insert(batch.end(), bytes.begin(), bytes.end());
+        }
+        const Seq last = call([&] { return publisher.publish_batch(batch, bytes.size()); });
+        ledger_.record(key, before, last, nonce);
+        continue;
+      }
       if (one_in(2)) {
         const std::span<const std::byte> bytes = sealed(key, nonce);
         const Result<Seq> seq = call([&] { return publisher.try_publish(bytes); });

@@ -26,6 +26,7 @@
 #include <latchbus/options.hpp>
 #include <latchbus/publisher.hpp>
 #include <latchbus/reader.hpp>
+#include <latchbus/residency.hpp>
 #include <latchbus/stats.hpp>
 #include <latchbus/stream.hpp>
 #include <latchbus/subscriber.hpp>
@@ -179,6 +180,13 @@ class LATCHBUS_API Bus {
   /// for a lock. Call it every 40 ms or so if no process on the bus has a housekeeping thread.
   /// In a process with none it also syncs and compacts the store, and for that it does wait.
   void maintain();
+
+  /// Makes the wake-ups that this `Bus::open`'s publishers have deferred. Only a program with no
+  /// housekeeping thread needs it. If there are none, it makes no system call.
+  void wake_sleepers();
+
+  /// What `preallocate_bytes` and `lock_memory` have achieved in this process.
+  [[nodiscard]] Residency residency() const;
 
   /// Verifies the bus's invariants, accounts for every byte, and reads all that its store has. Safe
   /// beside running processes.

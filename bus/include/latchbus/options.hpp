@@ -19,7 +19,8 @@ struct BusOptions {
   /// The most that the bus may grow to, fixed when it is created. 0 accepts a running bus's, and
   /// gives a new one its file system's size, up to 16 GiB.
   std::size_t capacity_bytes = 0;
-  /// Grows the bus to this size now and maps its pages, so that hot calls need not.
+  /// Grows the bus to this size now, rounded up to 2 MiB, and maps its pages, so that hot calls
+  /// need not. They are huge pages where the system gives them: `Bus::residency` tells.
   std::size_t preallocate_bytes = 0;
   /// Where streams and stored keys are kept. It is made if need be. One process gives it, and the
   /// bus's others then find it. A directory serves one bus at a time.
@@ -38,6 +39,11 @@ struct BusOptions {
   std::optional<Duration> sync_interval{};
   /// For `Bus::remove`: deletes what the bus's store has too, or else what `store_dir` has.
   bool remove_store = false;
+  /// Keeps the preallocated bus in memory, with `mlock`. A refusal is `Errc::limit`.
+  bool lock_memory = false;
+  /// How often a thread makes the wake-ups that `PublisherOptions::defer_wakes` leaves to it: from
+  /// 10 us to 1 s. It runs only while there is such a publisher.
+  Duration wake_interval = std::chrono::microseconds(250);
 };
 
 struct PublisherOptions {
@@ -48,10 +54,13 @@ struct PublisherOptions {
   bool backpressure = false;
   /// How long `publish` waits under back-pressure before it fails with `Errc::full`.
   Duration backpressure_timeout = kForever;
-  /// Hashes a loan before publishing it. Otherwise the first reader that asks hashes a large one.
+  /// Hashes a loan before publishing it. Otherwise the first reader that asks hashes it.
   bool eager_hash = false;
   /// Publishing the bytes that the key already holds does nothing, and returns their number.
   bool skip_unchanged = false;
+  /// Makes no system call for a sleeping subscriber, which another thread then wakes within about
+  /// `BusOptions::wake_interval`. With no housekeeping thread, call `Bus::wake_sleepers`.
+  bool defer_wakes = false;
 };
 
 enum class Delivery : std::uint8_t {

@@ -3,8 +3,14 @@
 // `publish` and `loan` wait for locks, grow the bus, and throw `Error`. Their `try_` forms never
 // wait: they return `Errc::busy` or `Errc::full` instead. A failed publish changes nothing, and
 // leaves its loan with the caller.
+//
+// A batch is the same as publishing its values in turn, and is no transaction: if it fails, those
+// before stay published. Small values in a batch share a reading of the clock, a lock and a
+// wake-up.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstring>
@@ -35,11 +41,18 @@ class LATCHBUS_API PublisherCore {
   PublisherCore& operator=(PublisherCore&&) noexcept;
   ~PublisherCore();
 
+  using Padded = std::array<std::byte, 32>;
+  /// For a publisher of a type that fits. Returns 0, having done nothing, unless the way is clear.
+  Seq hurry(const Padded& value, std::size_t size) noexcept;
+
   Seq publish(std::span<const std::byte> bytes);
   Seq publish(Loan& loan);
+  Seq publish_batch(std::span<const std::byte> messages, std::size_t size);
   Loan loan(std::size_t size);
   Result<Seq> try_publish(std::span<const std::byte> bytes) noexcept;
   Result<Seq> try_publish(Loan& loan) noexcept;
+  Result<std::size_t> try_publish_batch(std::span<const std::byte> messages,
+                                        std::size_t size) noexcept;
   Result<Loan> try_loan(std::size_t size) noexcept;
   [[nodiscard]] std::string_view key() const noexcept;
 
@@ -58,19 +71,44 @@ class Publisher {
 
  public:
   Seq publish(const T& value) {
+    if (const Seq seq = hurry(value)) return seq;
     if constexpr (kFitsOnStack) {
-      return core_.publish(Unpadded(value).bytes);
+      return core_.publish(Unpadded<1>({&value, 1}).bytes());
     } else {
       return publish(filled(loan(), value));
     }
   }
   Result<Seq> try_publish(const T& value) noexcept {
+    if (const Seq seq = hurry(value)) return seq;
     if constexpr (kFitsOnStack) {
-      return core_.try_publish(Unpadded(value).bytes);
+      return core_.try_publish(Unpadded<1>({&value, 1}).bytes());
     } else {
       Result<TypedLoan<T>> draft = try_loan();
       return draft ? try_publish(filled(*std::move(draft), value)) : draft.error();
     }
+  }
+
+  /// Returns the last one's number, or 0 if there are none.
+  Seq publish_batch(std::span<const T> values) {
+    Seq last = 0;
+    for (; !values.empty(); values = values.subspan(std::min(values.size(), kStaged))) {
+      if constexpr (kFitsOnStack) {
+        last = core_.publish_batch(Unpadded<kStaged>(values).bytes(), sizeof(T));
+      } else {
+        last = publish(values.front());
+      }
+    }
+    return last;
+  }
+  /// Returns how many went in, from the front. It is an error only if the first did not.
+  Result<std::size_t> try_publish_batch(std::span<const T> values) noexcept {
+    std::size_t done = 0;
+    while (done != values.size()) {
+      const Result<std::size_t> more = try_publish_some(values.subspan(done));
+      if (!more) return done != 0 ? done : more;
+      done += *more;
+    }
+    return done;
   }
 
   TypedLoan<T> loan() { return TypedLoan<T>(core_.loan(sizeof(T))); }
@@ -94,13 +132,47 @@ class Publisher {
 
   static constexpr bool kFitsOnStack = sizeof(T) <= 1024;
 
-  struct Unpadded {
-    explicit Unpadded(const T& value) noexcept {
-      std::memcpy(bytes, &value, sizeof(T));
-      detail::clear_padding(reinterpret_cast<T*>(bytes));
+  /// How many values of a batch are copied at a time. An odd number takes one lock fewer.
+  static constexpr std::size_t kStaged = kFitsOnStack ? (4032 / sizeof(T) - 1) | 1 : 1;
+
+  /// Copies of the first few values, with their padding zeroed.
+  template <std::size_t Most>
+  class Unpadded {
+   public:
+    explicit Unpadded(std::span<const T> values) noexcept : count_(std::min(values.size(), Most)) {
+      std::memcpy(copies_, values.data(), count_ * sizeof(T));
+      for (std::size_t index = 0; index < count_; ++index) {
+        detail::clear_padding(reinterpret_cast<T*>(copies_) + index);
+      }
     }
-    alignas(T) std::byte bytes[sizeof(T)];
+    [[nodiscard]] std::span<const std::byte> bytes() const noexcept {
+      return {copies_, count_ * sizeof(T)};
+    }
+
+   private:
+    alignas(T) std::byte copies_[Most * sizeof(T)];
+    std::size_t count_;
   };
+
+  Seq hurry(const T& value) noexcept {
+    if constexpr (sizeof(T) <= sizeof(detail::PublisherCore::Padded)) {
+      alignas(T) detail::PublisherCore::Padded copy{};
+      std::memcpy(copy.data(), &value, sizeof(T));
+      detail::clear_padding(reinterpret_cast<T*>(copy.data()));
+      return core_.hurry(copy, sizeof(T));
+    } else {
+      return 0;
+    }
+  }
+
+  Result<std::size_t> try_publish_some(std::span<const T> values) noexcept {
+    if constexpr (kFitsOnStack) {
+      return core_.try_publish_batch(Unpadded<kStaged>(values).bytes(), sizeof(T));
+    } else {
+      const Result<Seq> seq = try_publish(values.front());
+      return seq ? Result<std::size_t>(1) : seq.error();
+    }
+  }
 
   static TypedLoan<T> filled(TypedLoan<T> loan, const T& value) noexcept {
     std::memcpy(loan.bytes().data(), &value, sizeof(T));
@@ -122,6 +194,10 @@ class Publisher<void> {
   Seq publish(std::span<const std::byte> bytes) { return core_.publish(bytes); }
   Seq publish(std::string_view text) { return publish(std::as_bytes(std::span(text))); }
   Seq publish(Loan&& loan) { return core_.publish(loan); }
+  /// Publishes messages of one size that lie end to end. Returns as `Publisher<T>`'s do.
+  Seq publish_batch(std::span<const std::byte> messages, std::size_t message_bytes) {
+    return core_.publish_batch(messages, message_bytes);
+  }
   Loan loan(std::size_t size) { return core_.loan(size); }
 
   Result<Seq> try_publish(std::span<const std::byte> bytes) noexcept {
@@ -131,6 +207,10 @@ class Publisher<void> {
     return try_publish(std::as_bytes(std::span(text)));
   }
   Result<Seq> try_publish(Loan&& loan) noexcept { return core_.try_publish(loan); }
+  Result<std::size_t> try_publish_batch(std::span<const std::byte> messages,
+                                        std::size_t message_bytes) noexcept {
+    return core_.try_publish_batch(messages, message_bytes);
+  }
   Result<Loan> try_loan(std::size_t size) noexcept { return core_.try_loan(size); }
 
   [[nodiscard]] std::string_view key() const noexcept { return core_.key(); }
