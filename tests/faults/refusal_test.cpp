@@ -223,6 +223,28 @@ TEST(FailedSync, FailsThePublishThatWaitedForIt) {
   }
 }
 
+TEST(FailedSync, IsNotHiddenByPublishingTheSameBytesAgain) {
+  StoredBus bus(kUnattended);
+  bus.scratch().skip_final_check();
+  bus->persist("#", Sync::always);
+  Publisher<> publisher = bus->publisher("key", {.skip_unchanged = true});
+  const FileHook hook = fail_once(".log");
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    EXPECT_THAT([&] { publisher.publish("value"); }, Fails(Errc::io, {"stored keys"}));
+  }
+}
+
+TEST(SyncAlways, APublishThatChangesNothingStillWaitsForTheValueToBeSynced) {
+  StoredBus bus(kUnattended);
+  bus->stream("s", {.pattern = "#"});
+  bus->put("key", "value");
+  const Stream stream = bus->stream("s", {.sync = Sync::always});
+  ASSERT_EQ(stream.info().synced, 0);
+  EXPECT_EQ(bus->publisher("key", {.skip_unchanged = true}).publish("value"), 1);
+  EXPECT_EQ(stream.info().last, 1);
+  EXPECT_EQ(stream.info().synced, 1);
+}
+
 TEST(FailedSync, OfTheCatalogsNameDeletesNoFiles) {
   StoredBus bus(kUnattended);
   bus->stream("jobs").append("back if the power fails now");

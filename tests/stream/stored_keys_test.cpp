@@ -261,6 +261,21 @@ TEST(StoreDirectory, IsRefusedIfItWouldTakeOverSomeoneElsesFiles) {
   }
 }
 
+TEST(StoreDirectory, ThatIsRefusedLeavesNoBusBehind) {
+  StoredBus owner;
+  const ScratchDirectory directory;
+  std::ofstream(directory.path() / "file") << "text";
+  fs::create_directories(directory.path() / "videos/streams/1.holiday");
+  for (const fs::path& store :
+       {owner.store(), directory.path() / "file", directory.path() / "videos",
+        directory.path() / "file/below", fs::path()}) {
+    const BusOptions options{
+        .store_dir = store, .directory = directory.path(), .sync_interval = 1s};
+    EXPECT_THROW(Bus::open("b", options), Error) << store;
+    EXPECT_THAT(Bus::names(directory.path()), IsEmpty()) << store;
+  }
+}
+
 TEST(StoreDirectory, IsNotWrittenByABusThatHasOutlastedARebootOnADisk) {
   const ScratchDirectory directory;
   const fs::path parent = fs::current_path() / directory.path().filename();
