@@ -23,8 +23,14 @@ add_executable(latchbus_benchmarks
   keys/memory.cpp
   keys/population.cpp
   keys/watch_set.cpp
+  publish/fans.cpp
+  publish/neighbours.cpp
+  publish/random_keys.cpp
+  publish/sleepers.cpp
   python/rows.cpp
   reader/rows.cpp
+  real_time/load.cpp
+  real_time/rows.cpp
   round_trip/figures.cpp
   round_trip/latchbus_rows.cpp
   round_trip/peer_rows.cpp

@@ -15,8 +15,10 @@
 #include "filters/rows.hpp"
 #include "keys/rows.hpp"
 #include "mqtt/rows.hpp"
+#include "publish/rows.hpp"
 #include "python/rows.hpp"
 #include "reader/rows.hpp"
+#include "real_time/rows.hpp"
 #include "round_trip/rows.hpp"
 #include "streams/rows.hpp"
 #include "support/rows.hpp"
@@ -61,6 +63,11 @@ int run(std::span<char*> arguments) {
   add_sleeping_rows(rows);
   add_throughput_rows(rows);
   add_reader_rows(rows);
+  add_neighbour_rows(rows);
+  add_fan_rows(rows);
+  add_sleeper_rows(rows);
+  add_random_publish_row(rows);
+  add_real_time_rows(rows);
   add_python_rows(rows);
   add_watch_set_row(rows);
   add_changed_row(rows);

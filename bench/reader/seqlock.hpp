@@ -23,7 +23,8 @@ class alignas(128) Seqlock {
   }
 
   [[nodiscard]] T read() const {
-    for (T value;;) {
+    T value;
+    for (;;) {
       // [seqlock close] Pairs with the last store in `write`.
       const std::uint64_t count = count_.load(std::memory_order_acquire);
       std::memcpy(&value, &value_, sizeof(T));
@@ -35,7 +36,7 @@ class alignas(128) Seqlock {
 
  private:
   std::atomic<std::uint64_t> count_{0};
-  T value_{};
+  alignas(16) T value_{};
 };
 
 }  // namespace bench

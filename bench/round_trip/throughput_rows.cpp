@@ -40,7 +40,7 @@ class BatchLink final : public Link {
     for (sent_ += messages; number < sent_;) {
       const std::span batch = std::span(outgoing_).first(std::min(kBatchMessages, sent_ - number));
       for (Message& message : batch) message = Message::of(++number);
-      for (const Message& message : batch) publisher_.publish(message);
+      publisher_.publish_batch(std::span<const Message>(batch));
     }
   }
 
@@ -80,7 +80,9 @@ std::vector<Entrant> variants_of(const Entrant& usual) {
     };
     return Entrant{label, name, usual.shape, usual.block, connect};
   };
-  return {variant("latchbus, exclusive", "exclusive", true, false)};
+  return {variant("latchbus, exclusive", "exclusive", true, false),
+          variant("latchbus, batches", "batched", false, true),
+          variant("latchbus, exclusive batches", "exclusive_batched", true, true)};
 }
 
 Chart throughput_chart(const Field& field, const Recording& recording) {

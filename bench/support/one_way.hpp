@@ -10,6 +10,11 @@
 
 namespace bench {
 
+/// Call it once the last is sent. The receiver's one sample is the time at which that arrived.
+inline Samples sender_samples(double start_ns, std::size_t messages) {
+  return {start_ns, static_cast<double>(messages), now_ns()};
+}
+
 /// The receiver answers once it has a whole block, so that the sender's CPU is free meanwhile for
 /// any thread that its transport has.
 inline Case one_way(const std::string& name, const Connect& connect, std::size_t messages) {
@@ -19,8 +24,9 @@ inline Case one_way(const std::string& name, const Connect& connect, std::size_t
       return [=] {
         const double start_ns = now_ns();
         link->send(messages);
+        Samples samples = sender_samples(start_ns, messages);
         link->receive(1);
-        return Samples{start_ns, static_cast<double>(messages)};
+        return samples;
       };
     }
     return [=] {
@@ -36,6 +42,11 @@ inline Case one_way(const std::string& name, const Connect& connect, std::size_t
 /// From the first message's sending to the last one's arrival, for each message.
 inline double message_ns(const Block& block) {
   return (block.echo.samples.at(0) - block.ping.samples.at(0)) / block.ping.samples.at(1);
+}
+
+/// The sender's own time, for each message.
+inline double send_ns(const Block& block) {
+  return (block.ping.samples.at(2) - block.ping.samples.at(0)) / block.ping.samples.at(1);
 }
 
 inline double messages_a_second(const Block& block) { return 1e9 / message_ns(block); }
