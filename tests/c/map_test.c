@@ -1,4 +1,5 @@
 // Buses, values, publishers, types and versions, and how calls fail.
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -136,6 +137,87 @@ static void publisher_options_take_effect(Fixture* f) {
   CHECK_FAILS(LATCHBUS_FULL, "queue", latchbus_publish(publisher, "b", 1, NULL));
   latchbus_subscriber_close(slow);
   latchbus_publisher_close(publisher);
+}
+
+static void a_batch_is_published_in_order_as_far_as_there_is_room(Fixture* f) {
+  latchbus_publisher* publisher = NULL;
+  latchbus_subscriber* slow = NULL;
+  CHECK_OK(latchbus_publisher_open(
+      f->bus, "k",
+      LATCHBUS_OPTIONS(latchbus_publisher_options, .flags = LATCHBUS_PUBLISHER_BACKPRESSURE),
+      &publisher));
+  CHECK_OK(latchbus_subscribe(
+      f->bus, "k", LATCHBUS_OPTIONS(latchbus_subscriber_options, .queue_depth = 4), &slow));
+  uint64_t seq = 0;
+  CHECK_OK(latchbus_publish_batch(publisher, "aabb", 2, 2, &seq));
+  CHECK(seq == 2);
+  CHECK_OK(latchbus_subscriber_try_next(slow, f->value));
+  CHECK(holds_text(f->value, "aa"));
+
+  static const char many[1000];
+  size_t published = 0;
+  CHECK_OK(latchbus_try_publish_batch(publisher, many, 1, sizeof many, &published));
+  CHECK_OK(latchbus_get(f->bus, "k", f->value));
+  CHECK(published > 0 && published < sizeof many && latchbus_value_seq(f->value) == 2 + published);
+  CHECK_STATUS(LATCHBUS_FULL, latchbus_try_publish_batch(publisher, many, 1, 1, &published));
+  CHECK(published == 0);
+
+  CHECK_OK(latchbus_publish_batch(publisher, NULL, 8, 0, &seq));
+  CHECK(seq == 0);
+  CHECK_FAILS(LATCHBUS_INVALID_ARGUMENT, "of 0 bytes",
+              latchbus_publish_batch(publisher, many, 0, 3, NULL));
+  CHECK_FAILS(LATCHBUS_INVALID_ARGUMENT, "a batch",
+              latchbus_publish_batch(publisher, many, 2, SIZE_MAX / 2 + 2, NULL));
+  latchbus_subscriber_close(slow);
+  latchbus_publisher_close(publisher);
+}
+
+static void deferred_wakes_come_when_they_are_asked_for(Fixture* f) {
+  latchbus_bus* bus = NULL;
+  CHECK_FAILS(
+      LATCHBUS_INVALID_ARGUMENT, "wake",
+      latchbus_open("test", LATCHBUS_OPTIONS(latchbus_bus_options, .wake_interval_ns = 1), &bus));
+  CHECK_OK(latchbus_open(
+      "quiet", LATCHBUS_OPTIONS(latchbus_bus_options, .flags = LATCHBUS_BUS_NO_HOUSEKEEPING_THREAD),
+      &bus));
+  latchbus_publisher* publisher = NULL;
+  latchbus_subscriber* sleeper = NULL;
+  CHECK_OK(latchbus_publisher_open(
+      bus, "k",
+      LATCHBUS_OPTIONS(latchbus_publisher_options, .flags = LATCHBUS_PUBLISHER_DEFER_WAKES),
+      &publisher));
+  CHECK_OK(latchbus_subscribe(bus, "k", NULL, &sleeper));
+  struct pollfd woken = {.events = POLLIN};
+  CHECK_OK(latchbus_subscriber_fd(sleeper, &woken.fd));
+  CHECK_EMPTY(latchbus_subscriber_try_next(sleeper, f->value));
+
+  CHECK_OK(latchbus_publish(publisher, "x", 1, NULL));
+  CHECK(poll(&woken, 1, 0) == 0);
+  CHECK_OK(latchbus_wake_sleepers(bus));
+  CHECK(poll(&woken, 1, 0) == 1);
+  latchbus_subscriber_close(sleeper);
+  latchbus_publisher_close(publisher);
+  latchbus_close(bus);
+}
+
+static void residency_shows_what_was_preallocated_and_locked(Fixture* f) {
+  (void)f;
+  latchbus_bus* bus = NULL;
+  const latchbus_status status =
+      latchbus_open("locked",
+                    LATCHBUS_OPTIONS(latchbus_bus_options, .flags = LATCHBUS_BUS_LOCK_MEMORY,
+                                     .preallocate_bytes = 4 << 20),
+                    &bus);
+  if (status != LATCHBUS_OK) {  // This user may not lock so much.
+    CHECK_FAILS(LATCHBUS_LIMIT, "lock", status);
+    return;
+  }
+  const latchbus_residency* residency = NULL;
+  CHECK_OK(latchbus_get_residency(bus, &residency));
+  CHECK(residency->mapped_bytes >= 4 << 20 && residency->locked_bytes == residency->mapped_bytes);
+  CHECK(residency->huge_page_bytes > 0 || residency->huge_page_refusal[0] != '\0');
+  latchbus_free(residency);
+  latchbus_close(bus);
 }
 
 static void a_described_struct_is_the_same_type_in_cpp(Fixture* f) {
@@ -319,6 +401,9 @@ const Case map_cases[] = {CASE(values_are_put_got_and_erased),
                           CASE(buses_are_named_and_removed),
                           CASE(a_loan_is_read_in_place_and_outlives_its_handles),
                           CASE(publisher_options_take_effect),
+                          CASE(a_batch_is_published_in_order_as_far_as_there_is_room),
+                          CASE(deferred_wakes_come_when_they_are_asked_for),
+                          CASE(residency_shows_what_was_preallocated_and_locked),
                           CASE(a_described_struct_is_the_same_type_in_cpp),
                           CASE(versions_are_kept_and_diffed),
                           CASE(stats_name_processes_and_subscribers),

@@ -16,7 +16,7 @@ namespace {
 
 BusOptions options_from(const latchbus_bus_options* from) {
   const latchbus_bus_options chosen = read_options(from);
-  const Flags flags(chosen.flags, LATCHBUS_BUS_REMOVE_STORE);
+  const Flags flags(chosen.flags, LATCHBUS_BUS_LOCK_MEMORY);
   BusOptions options;
   options.capacity_bytes = chosen.capacity_bytes;
   options.preallocate_bytes = chosen.preallocate_bytes;
@@ -29,6 +29,9 @@ BusOptions options_from(const latchbus_bus_options* from) {
   options.create = !flags.has(LATCHBUS_BUS_MUST_EXIST);
   options.directory = text_or_empty(chosen.directory);
   options.remove_store = flags.has(LATCHBUS_BUS_REMOVE_STORE);
+  options.lock_memory = flags.has(LATCHBUS_BUS_LOCK_MEMORY);
+  options.wake_interval =
+      duration_option(chosen.wake_interval_ns, "wake_interval_ns").value_or(options.wake_interval);
   return options;
 }
 

@@ -2,6 +2,7 @@
 #include <new>
 
 #include "handles.hpp"
+#include "messages.hpp"
 #include "options.hpp"
 #include "types.hpp"
 
@@ -38,7 +39,7 @@ latchbus_status deliver(Result<T> result, T* out) noexcept {
 }
 
 PublisherOptions options_from(const latchbus_publisher_options& chosen) {
-  const Flags flags(chosen.flags, LATCHBUS_PUBLISHER_SKIP_UNCHANGED);
+  const Flags flags(chosen.flags, LATCHBUS_PUBLISHER_DEFER_WAKES);
   PublisherOptions options;
   options.exclusive = flags.has(LATCHBUS_PUBLISHER_EXCLUSIVE);
   options.backpressure = flags.has(LATCHBUS_PUBLISHER_BACKPRESSURE);
@@ -47,7 +48,16 @@ PublisherOptions options_from(const latchbus_publisher_options& chosen) {
           .value_or(options.backpressure_timeout);
   options.eager_hash = flags.has(LATCHBUS_PUBLISHER_EAGER_HASH);
   options.skip_unchanged = flags.has(LATCHBUS_PUBLISHER_SKIP_UNCHANGED);
+  options.defer_wakes = flags.has(LATCHBUS_PUBLISHER_DEFER_WAKES);
   return options;
+}
+
+std::span<const std::byte> batch_of(const void* messages, std::size_t size, std::size_t count) {
+  if (count != 0 && (size == 0 || size > SIZE_MAX / count)) {
+    detail::fail(Errc::invalid_argument, "a batch cannot have ", count, " messages of ", size,
+                 " bytes");
+  }
+  return span_of(static_cast<const std::byte*>(messages), size * count, "messages");
 }
 
 }  // namespace
@@ -80,6 +90,22 @@ latchbus_status latchbus_try_publish(latchbus_publisher* publisher, const void* 
                                      uint64_t* seq) {
   return call(
       [&] { return deliver(publisher_of(publisher).try_publish(bytes_of(data, size)), seq); });
+}
+
+latchbus_status latchbus_publish_batch(latchbus_publisher* publisher, const void* messages,
+                                       size_t size, size_t count, uint64_t* seq) {
+  return call([&] {
+    give(seq, publisher_of(publisher).publish_batch(batch_of(messages, size, count), size));
+  });
+}
+
+latchbus_status latchbus_try_publish_batch(latchbus_publisher* publisher, const void* messages,
+                                           size_t size, size_t count, size_t* published) {
+  give(published, 0);
+  return call([&] {
+    const std::span<const std::byte> batch = batch_of(messages, size, count);
+    return deliver(publisher_of(publisher).try_publish_batch(batch, size), published);
+  });
 }
 
 latchbus_loan* latchbus_loan_new() { return new (std::nothrow) latchbus_loan; }

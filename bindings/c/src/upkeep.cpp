@@ -44,6 +44,13 @@ latchbus_stats bus_stats_for(Report& report, const Stats& stats) {
           .store_dir = report.text(stats.store_dir.native())};
 }
 
+latchbus_residency residency_for(Report& report, const Residency& residency) {
+  return {.mapped_bytes = residency.mapped_bytes,
+          .locked_bytes = residency.locked_bytes,
+          .huge_page_bytes = residency.huge_page_bytes,
+          .huge_page_refusal = report.text(residency.huge_page_refusal)};
+}
+
 latchbus_check_report check_for(Report& report, const CheckReport& check) {
   return {report.strings(check.damage), report.strings(check.unchecked),
           report.copy(bus_stats_for(report, check.stats))};
@@ -53,6 +60,15 @@ latchbus_check_report check_for(Report& report, const CheckReport& check) {
 
 latchbus_status latchbus_get_stats(const latchbus_bus* bus, const latchbus_stats** stats) {
   return create(stats, [&] { return report_of(bus_of(bus).stats(), bus_stats_for); });
+}
+
+latchbus_status latchbus_get_residency(const latchbus_bus* bus,
+                                       const latchbus_residency** residency) {
+  return create(residency, [&] { return report_of(bus_of(bus).residency(), residency_for); });
+}
+
+latchbus_status latchbus_wake_sleepers(latchbus_bus* bus) {
+  return call([&] { bus_of(bus).wake_sleepers(); });
 }
 
 latchbus_status latchbus_maintain(latchbus_bus* bus) {

@@ -15,7 +15,7 @@ from ._handle import SLICE, Data, Handle, PathLike
 from ._native import Value
 from ._packing import pack
 from ._publishing import Publisher, Reader, Sample
-from ._reports import CheckReport, Rule, SalvageReport, Stats, StreamInfo
+from ._reports import CheckReport, Residency, Rule, SalvageReport, Stats, StreamInfo
 from ._scans import Changes, Cursor, Hashes, KeyHash, WatchSet, pairs_of
 from ._schema import as_schema
 from ._sources import Subscriber
@@ -55,6 +55,8 @@ class Bus(Handle[_native.Bus]):
         housekeeping_thread: bool = True,
         create: bool = True,
         directory: PathLike | None = None,
+        lock_memory: bool = False,
+        wake_interval: float = 250e-6,
     ) -> Bus:
         """Joins the bus, creating it if need be."""
         options = dict(
@@ -67,6 +69,8 @@ class Bus(Handle[_native.Bus]):
             housekeeping_thread=housekeeping_thread,
             create=create,
             directory=_absolute(directory),
+            lock_memory=lock_memory,
+            wake_interval=wake_interval,
         )
         return Bus(name, options)
 
@@ -168,6 +172,7 @@ class Bus(Handle[_native.Bus]):
         backpressure_timeout: float | None = None,
         eager_hash: bool = False,
         skip_unchanged: bool = False,
+        defer_wakes: bool = False,
     ) -> Publisher:
         """Of bytes, or of a type as for `put_as`. A struct's key may be like "ticks/{symbol}"."""
         schema = None if schema is None else as_schema(schema)
@@ -179,6 +184,7 @@ class Bus(Handle[_native.Bus]):
             ),
             eager_hash=eager_hash,
             skip_unchanged=skip_unchanged,
+            defer_wakes=defer_wakes,
         )
         patience = backpressure_timeout if backpressure else 0
         return Publisher(self._inner.publisher(key, schema, options), schema, patience)
@@ -323,6 +329,14 @@ class Bus(Handle[_native.Bus]):
 
     def stats(self) -> Stats:
         return self._inner.stats()
+
+    def residency(self) -> Residency:
+        """What `preallocate_bytes` and `lock_memory` have achieved in this process."""
+        return self._inner.residency()
+
+    def wake_sleepers(self) -> None:
+        """Makes the wake-ups that publishers deferred, in place of the housekeeping thread."""
+        self._inner.wake_sleepers()
 
     def maintain(self) -> None:
         """Call it every 40 ms or so if no process on the bus has a housekeeping thread."""

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ._enums import FieldKind
-from ._errors import Error, InvalidArgumentError
-from ._native import Loan, Value
+from ._errors import Error, InvalidArgumentError, TypeMismatchError
+from ._native import Loan, Value, copy_of
 from ._schema import Field, Schema, require_type
 
 _FLOAT_FORMATS = {2: "=e", 4: "=f", 8: "=d"}
@@ -29,6 +29,19 @@ def pack(schema: Schema, value: Any) -> Any:
     packed = bytearray(schema.nbytes)
     _write(schema, value, packed, 0, schema.name)
     return packed
+
+
+def pack_all(schema: Schema, values: Any) -> Any:
+    """A buffer of each value in turn, as `pack` makes them."""
+    if isinstance(values, (bytes, bytearray, memoryview)):
+        return values
+    if _is_array(values) and len(values) > 0 and _is_laid_out_as(schema, values[0]):
+        return values
+    packed = [copy_of(pack(schema, value)) for value in values]
+    for position, each in enumerate(packed):
+        if len(each) != schema.nbytes:
+            raise TypeMismatchError(f"item {position} has {len(each)} bytes, and is no {schema}")
+    return b"".join(packed)
 
 
 def _write(field: Field, value: Any, packed: bytearray, start: int, path: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import time
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
@@ -9,7 +10,7 @@ from . import _native
 from ._errors import FullError, InvalidArgumentError, TypeMismatchError
 from ._handle import SLICE, Handle, deadline_after
 from ._native import Loan
-from ._packing import pack
+from ._packing import pack, pack_all
 from ._schema import Schema
 
 
@@ -48,6 +49,43 @@ class Publisher(Handle[_native.Publisher]):
         """`None` if the key is busy, or the bus or a queue is full."""
         data = value if self.schema is None else pack(self.schema, value)
         return self._inner.publish(data, False)
+
+    def publish_batch(self, values: Any, message_bytes: int | None = None) -> int:
+        """Publishes each in turn, and returns the last one's number, or 0 if there are none.
+
+        With a schema, `values` is an array or any other iterable. With none, it is one buffer of
+        messages that have `message_bytes` each. If it fails, those before stay published.
+        """
+        rest, size = self._batch(values, message_bytes)
+        seq = 0
+        while rest:
+            # The next goes alone, which waits if need be, and tells the number or the fault.
+            rest = rest[size * self._inner.publish_some(rest[:-size], size):]
+            seq = self.publish(rest[:size])
+            rest = rest[size:]
+        return seq
+
+    def try_publish_batch(self, values: Any, message_bytes: int | None = None) -> int:
+        """Returns how many went in, from the front: 0 where `try_publish` would give `None`."""
+        messages, size = self._batch(values, message_bytes)
+        count = self._inner.publish_some(messages, size)
+        if count == 0 and messages and self.try_publish(messages[:size]) is not None:
+            return 1
+        return count
+
+    def _batch(self, values: Any, size: int | None) -> tuple[memoryview, int]:
+        if self.schema is not None:
+            if size not in (None, self.schema.nbytes):
+                raise TypeMismatchError(f"a message of {size} bytes cannot be a {self.schema}")
+            values, size = pack_all(self.schema, values), self.schema.nbytes
+        elif size is None:
+            raise InvalidArgumentError("a publisher of bytes must be told a batch's message_bytes")
+        messages = memoryview(_native.copy_of(values))
+        if operator.index(size) <= 0 or len(messages) % size != 0:
+            raise InvalidArgumentError(
+                f"a batch of {len(messages)} bytes cannot be divided into messages of {size}"
+            )
+        return messages, size
 
     def loan(self, size: int | None = None) -> Loan:
         """Memory in the bus to fill and publish. It starts with whatever it last held."""

@@ -47,6 +47,14 @@ class Stats:
 
 
 @dataclass(frozen=True)
+class Residency:
+    mapped_bytes: int
+    locked_bytes: int
+    huge_page_bytes: int
+    huge_page_refusal: str  #: Empty unless the kernel refused any.
+
+
+@dataclass(frozen=True)
 class CheckReport:
     damage: list[str]
     unchecked: list[str]

@@ -168,6 +168,13 @@ py::object publish(const PublisherHandle& self, py::handle data, bool may_wait) 
   return to_python(send(self, std::span<const std::byte>(bytes), may_wait));
 }
 
+/// How many went in. The caller learns why the next did not by publishing it alone.
+std::size_t publish_some(const PublisherHandle& self, py::handle data, std::size_t message_bytes) {
+  const Bytes messages(data);
+  const Result<std::size_t> count = self.slowly()->try_publish_batch(messages, message_bytes);
+  return count ? *count : 0;
+}
+
 py::object lend(const PublisherHandle& self, py::handle size, py::object schema, bool may_wait) {
   const std::size_t bytes = whole_of(size, "size");
   std::optional<Loan> loan = attempt(
@@ -186,6 +193,7 @@ PublisherHandle open_publisher(const Handle<Bus>& self, py::handle key, py::hand
   read_option(chosen, "backpressure_timeout", options.backpressure_timeout);
   read_option(chosen, "eager_hash", options.eager_hash);
   read_option(chosen, "skip_unchanged", options.skip_unchanged);
+  read_option(chosen, "defer_wakes", options.defer_wakes);
   const std::optional<Schema> type = schema_if_given(schema);
   return open_from(self, [&](Bus& bus) {
     return type ? bus.publisher_as(name, *type, options) : bus.publisher(name, options);
@@ -294,6 +302,7 @@ void bind_publisher(py::module_& module, BusClass& bus_class) {
   bind_handle<Publisher<>>(module, "Publisher")
       .def("key", [](const PublisherHandle& self) { return std::string(self.quickly()->key()); })
       .def("publish", publish)
+      .def("publish_some", publish_some)
       .def("loan", lend);
   bus_class.def("publisher", open_publisher);
 }

@@ -43,6 +43,13 @@ py::object stats_for(const Stats& stats) {
                           {"store_dir", stats.store_dir}});
 }
 
+py::object residency_for(const Residency& residency) {
+  return record("Residency", {{"mapped_bytes", residency.mapped_bytes},
+                              {"locked_bytes", residency.locked_bytes},
+                              {"huge_page_bytes", residency.huge_page_bytes},
+                              {"huge_page_refusal", residency.huge_page_refusal}});
+}
+
 py::object check_for(const CheckReport& check) {
   return record("CheckReport", {{"damage", list_of(check.damage)},
                                 {"unchecked", list_of(check.unchecked)},
@@ -76,6 +83,8 @@ BusOptions bus_options(const py::dict& chosen) {
   read_option(chosen, "create", options.create);
   read_option(chosen, "directory", options.directory);
   read_option(chosen, "remove_store", options.remove_store);
+  read_option(chosen, "lock_memory", options.lock_memory);
+  read_option(chosen, "wake_interval", options.wake_interval);
   return options;
 }
 
@@ -280,7 +289,9 @@ BusClass bind_bus(py::module_& module) {
            })
       .def("diff", diff)
       .def("stats", [](Self self) { return report(self, &Bus::stats, stats_for); })
+      .def("residency", [](Self self) { return report(self, &Bus::residency, residency_for); })
       .def("maintain", [](Self self) { self.slowly()->maintain(); })
+      .def("wake_sleepers", [](Self self) { self.slowly()->wake_sleepers(); })
       .def("check", [](Self self) { return report(self, &Bus::check, check_for); });
 }
 

@@ -103,6 +103,8 @@ void bind_diffs(py::module_& module) {
 
 void bind_functions(py::module_& module) {
   module.def("hash_of", [](py::handle data) { return hash_of(Bytes(data)); });
+  module.def("copy_of",
+             [](py::handle data) { return to_python(std::span<const std::byte>(Bytes(data))); });
   module.def("validate_key", [](py::handle key) { validate_key(text_of(key, "key")); });
   module.def("validate_pattern",
              [](py::handle text) { validate_pattern(text_of(text, "pattern")); });

@@ -211,6 +211,7 @@ enum {
   LATCHBUS_BUS_MUST_EXIST = 1,
   LATCHBUS_BUS_NO_HOUSEKEEPING_THREAD = 2,
   LATCHBUS_BUS_REMOVE_STORE = 4,  ///< For `latchbus_remove`: delete the stored data too.
+  LATCHBUS_BUS_LOCK_MEMORY = 8,
 };
 
 typedef struct latchbus_bus_options {
@@ -223,6 +224,7 @@ typedef struct latchbus_bus_options {
   int64_t lock_timeout_ns;  ///< By default 5 s. May be LATCHBUS_NONE.
   const char* group;
   const char* directory;
+  int64_t wake_interval_ns;  ///< By default 250 µs.
 } latchbus_bus_options;
 
 latchbus_status latchbus_open(const char* name, const latchbus_bus_options* options,
@@ -267,6 +269,7 @@ enum {
   LATCHBUS_PUBLISHER_BACKPRESSURE = 2,
   LATCHBUS_PUBLISHER_EAGER_HASH = 4,
   LATCHBUS_PUBLISHER_SKIP_UNCHANGED = 8,
+  LATCHBUS_PUBLISHER_DEFER_WAKES = 16,
 };
 
 typedef struct latchbus_publisher_options {
@@ -288,6 +291,14 @@ latchbus_status latchbus_publish(latchbus_publisher* publisher, const void* data
 latchbus_status latchbus_try_publish(latchbus_publisher* publisher, const void* data, size_t size,
                                      uint64_t* seq);
 
+/// Publishes `count` messages of `size` bytes each, which lie end to end, and gives the last one's
+/// number. It is no transaction: if it fails, those before stay published.
+latchbus_status latchbus_publish_batch(latchbus_publisher* publisher, const void* messages,
+                                       size_t size, size_t count, uint64_t* seq);
+/// Gives how many went in, from the front. It is an error only if the first did not.
+latchbus_status latchbus_try_publish_batch(latchbus_publisher* publisher, const void* messages,
+                                           size_t size, size_t count, size_t* published);
+
 /// A place for a loan, used again and again as a value's is. NULL if there is no memory.
 latchbus_loan* latchbus_loan_new(void);
 /// These give back memory that was not published.
@@ -298,6 +309,7 @@ void* latchbus_loan_data(const latchbus_loan* loan);
 size_t latchbus_loan_size(const latchbus_loan* loan);
 latchbus_status latchbus_loan_shrink(latchbus_loan* loan, size_t size);
 
+/// These are `Publisher::loan` and `try_loan`, whose name is the type's here.
 latchbus_status latchbus_borrow(latchbus_publisher* publisher, size_t size, latchbus_loan* into);
 latchbus_status latchbus_try_borrow(latchbus_publisher* publisher, size_t size,
                                     latchbus_loan* into);
@@ -581,8 +593,18 @@ typedef struct latchbus_check_report {
   const latchbus_stats* stats;
 } latchbus_check_report;
 
+typedef struct latchbus_residency {
+  size_t mapped_bytes;
+  size_t locked_bytes;
+  size_t huge_page_bytes;
+  const char* huge_page_refusal;  ///< Empty unless the kernel refused any.
+} latchbus_residency;
+
 latchbus_status latchbus_get_stats(const latchbus_bus* bus, const latchbus_stats** stats);
+latchbus_status latchbus_get_residency(const latchbus_bus* bus,
+                                       const latchbus_residency** residency);
 latchbus_status latchbus_maintain(latchbus_bus* bus);
+latchbus_status latchbus_wake_sleepers(latchbus_bus* bus);
 /// Damage is in the report, and is no failure of the call.
 latchbus_status latchbus_check(const latchbus_bus* bus, const latchbus_check_report** report);
 
