@@ -14,6 +14,7 @@ struct ReaderCore::State {
   Key key;
   TypeTag type = 0;
   std::size_t size = 0;
+  std::array<const void*, 2> places{};  // Of the last two blocks that were copied, the later first.
 };
 
 ReaderCore::ReaderCore(const std::shared_ptr<Attachment>& bus, std::string_view key,
@@ -69,11 +70,15 @@ ReaderCore::Copy ReaderCore::copy(void* value, Sample<std::byte>& rest) {
         (type != state.type && type != 0 && !same_type(type, state.type))) [[unlikely]] {
       return Copy::other_type;
     }
+    const void* const second_line = &key.cell().versions[1].data;
     if (version.form == Form::embedded) {
       load_words(value, version.data.data(), state.size);
     } else {
-      load_words(value, bus.store.segment.at<ValueHeader>(version.block())->bytes(), state.size);
+      const void* const bytes = bus.store.segment.at<ValueHeader>(version.block())->bytes();
+      load_words(value, bytes, state.size);
       if (!key.is_current(last.seq)) continue;
+      // A steady publisher uses two blocks in turn.
+      if (bytes != state.places[0]) state.places = {bytes, state.places[0]};
     }
     rest.seq = last.seq;
     rest.time = to_time_point(version.time_ns);
@@ -84,7 +89,8 @@ ReaderCore::Copy ReaderCore::copy(void* value, Sample<std::byte>& rest) {
               key.generation_word(),
               key.generation(),
               reinterpret_cast<const std::uint32_t*>(&bus.header().status),
-              bus.forked_word()};
+              bus.forked_word(),
+              {second_line, state.places[1] != nullptr ? state.places[1] : second_line}};
     return Copy::made;
   }
 }

@@ -37,6 +37,7 @@ struct Tripwires {
   static constexpr std::uint64_t kNever = 0;
 
   [[nodiscard]] bool are_untouched() const noexcept {
+    for (const void* place : likely) __builtin_prefetch(place);
     // Nothing is read on the strength of these: they only say that a copy is still good.
     const auto load = [](const auto* word) { return __atomic_load_n(word, __ATOMIC_RELAXED); };
     return load(seq) == expected_seq && load(identity) == expected_identity &&
@@ -49,6 +50,8 @@ struct Tripwires {
   std::uint32_t expected_identity = 0;
   const std::uint32_t* trouble = nullptr;
   const std::uint32_t* other_trouble = nullptr;
+  /// Where the next value will probably be, so that its cache misses overlap with the first.
+  std::array<const void*, 2> likely{};
 };
 
 class LATCHBUS_API ReaderCore {
