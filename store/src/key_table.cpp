@@ -8,7 +8,7 @@
 namespace latchbus::detail {
 namespace {
 
-/// Keys made one after another get different lines of the dense arrays, since they may well have
+/// Keys made one after another get different lines of stamps, since they may well have
 /// different writers.
 constexpr std::uint32_t place_in_turn(std::uint32_t turn) {
   constexpr std::uint32_t kLines = kKeysPerPage / 8;

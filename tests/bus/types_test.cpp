@@ -268,5 +268,18 @@ TEST(RunTimeTypes, MustHoldTogether) {
   refused([](Field& field) { field.fields.emplace_back(); }, "not a structure");
 }
 
+TEST(Types, OnePastTheLimitIsRefusedAndTheRestStillWork) {
+  ScratchBus bus;
+  Schema schema = schema_of<Trade>();
+  const std::array<std::byte, sizeof(Trade)> bytes{};
+  const auto put_type = [&](std::size_t number) {
+    schema.name = "Type" + std::to_string(number);
+    return bus->put_as(schema.name, schema, bytes);
+  };
+  for (std::size_t number = 0; number < kMaxTypes; ++number) put_type(number);
+  EXPECT_THAT([&] { put_type(kMaxTypes); }, Fails(Errc::limit, {std::to_string(kMaxTypes)}));
+  EXPECT_EQ(put_type(kMaxTypes - 1), 2);
+}
+
 }  // namespace
 }  // namespace latchbus::test

@@ -56,7 +56,8 @@ ino_t FileCall::synced_inode() const {
   return found.st_ino;
 }
 
-FileHook::FileHook(Before before) : before_(std::move(before)), outer_(current_hook.exchange(&before_)) {}
+FileHook::FileHook(Before before)
+    : before_(std::move(before)), outer_(current_hook.exchange(&before_)) {}
 FileHook::~FileHook() { current_hook = outer_; }
 
 void set_clock_errors(ClockErrors errors) {
