@@ -84,7 +84,9 @@ def expand(marker):
     assert not OUTSIDE.search(text), f"'{name}' would reach outside the test: give it a stand-in"
     if block.language == "console":
         return as_script(text)
-    return f'#line {line} "{block.page}"\n{text}' if block.language in ("c", "cpp") else text
+    if block.language in ("c", "cpp"):
+        return f'#line {line} "{block.page}"\n{text}\n#line 1 "the context after {name}"'
+    return text
 
 
 class Context:

@@ -78,6 +78,10 @@ static void publish_and_follow(latchbus_bus* bus, latchbus_value* value) {
   CHECK(changes->reset && changes->count == 2 && strcmp(changes->keys[1].key, "prices/tea") == 0);
   latchbus_free(changes);
 
+  const Price batch[] = {{460, "EUR"}, {470, "EUR"}};
+  OK(latchbus_try_publish_batch(coffee, batch, sizeof(Price), 2, &count));
+  CHECK(count == 2);
+
   const latchbus_stats* stats = NULL;
   OK(latchbus_get_stats(bus, &stats));
   CHECK(stats->keys == 8 && stats->subscriber_count == 1 && stats->subscribers[0]->latest);

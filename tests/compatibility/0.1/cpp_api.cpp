@@ -36,7 +36,8 @@ void publish_and_read(Bus& bus) {
                                                               .backpressure = true,
                                                               .backpressure_timeout = 1s,
                                                               .eager_hash = true,
-                                                              .skip_unchanged = true});
+                                                              .skip_unchanged = true,
+                                                              .defer_wakes = true});
   Reader<Order> reader = bus.reader<Order>("order");
   CHECK(!reader.read() && publisher.key() == reader.key());
   const Seq first = publisher.publish(order(1));
@@ -56,6 +57,12 @@ void publish_and_read(Bus& bus) {
   camera.publish(std::move(frame));
   CHECK(bus.reader("camera").read()->bytes()[0] == std::byte{7});
   CHECK(camera.try_loan(kMaxValueBytes + 1).error() == Errc::too_large);
+
+  const std::array<Order, 3> batch = {order(3), order(4), order(5)};
+  CHECK(publisher.publish_batch(batch) == first + 4 && *publisher.try_publish_batch(batch) == 3);
+  CHECK(*camera.try_publish_batch(bytes_of("aabb"), 2) == 2 && bus.get("camera")->text() == "bb");
+  bus.wake_sleepers();
+  CHECK(bus.residency().mapped_bytes >= 4 << 20);
 
   const Schema schema{"float", FieldKind::floating, 0, 4, 1, {}};
   validate_schema(schema);
@@ -179,7 +186,9 @@ int main() {
                                   .create = true,
                                   .directory = {},
                                   .sync_interval = 1s,
-                                  .remove_store = false});
+                                  .remove_store = false,
+                                  .lock_memory = false,
+                                  .wake_interval = 1ms});
   use_as_a_map(bus);
   publish_and_read(bus);
   subscribe(bus);

@@ -52,6 +52,7 @@ def publish_and_follow(bus):
         loan.array("u1", (20, 30))[:] = 7
         camera.publish(loan)
     assert bus["camera"].array("u1", (20, 30))[19, 29] == 7
+    assert camera.try_publish_batch(b"aabb", 2) == 2 and bus["camera"].text() == "bb"
 
 
 def consume(bus):
