@@ -98,7 +98,7 @@ std::shared_ptr<Housekeeper> Attachment::share_wake_thread() {
   const auto stop = [this](Housekeeper* unwanted) {
     if (!forked()) delete unwanted;
   };
-  thread.reset(new Housekeeper("latchbus-wake", round, wake_interval_), stop);
+  thread = {new Housekeeper("latchbus-wake", round, wake_interval_), stop};
   wake_thread_ = thread;
   return thread;
 }

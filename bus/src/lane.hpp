@@ -208,6 +208,11 @@ class LaneMerger {
     return slot.lanes_added.load() != lanes_added_;
   }
 
+  /// Ask after seeing an entry: if so, it comes next.
+  [[nodiscard]] bool has_only_one(const SubscriberSlot& slot) const noexcept {
+    return only_ != nullptr && slot.lanes_added.load() == lanes_added_;
+  }
+
   /// The lane whose entry comes next, or null.
   LaneReader* earliest(const Segment& segment, const SubscriberSlot& slot) noexcept {
     if (only_ != nullptr) [[likely]] {

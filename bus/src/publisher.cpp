@@ -103,7 +103,7 @@ struct PublisherCore::State {
   [[gnu::noinline, gnu::flatten]] std::size_t hurry_many(std::span<const std::byte> messages,
                                                          std::size_t size) noexcept {
     if (size > kMaxCopiedBytes) return hurry(messages.first(size));
-    return hurry_small({messages.data(), size, messages.size() / size});
+    return hurry_small({messages.data(), size, messages.size() / size, size, true});
   }
 
   [[gnu::noinline, gnu::flatten]] std::size_t hurry(Loan& loan) noexcept {

@@ -73,7 +73,7 @@ struct alignas(64) SubscriberSlot {
   HalfWord lanes_added;  // Raised by writers.
   HalfWord sleep;        // Written by the subscriber alone; see wake.hpp.
   HalfWord wakeups;      // The futex.
-  HalfWord wake_owed;    // A writer deferred a wake-up, or could not open the FIFO.
+  HalfWord wake_owed;    // A `sleep` that a writer left unanswered, for any process to answer.
   HalfWord tombstones;   // Erased keys that wait for it, as the collector last counted.
   std::byte reserved[12];
 };

@@ -37,7 +37,7 @@ class Quota {
   [[nodiscard]] bool must_be_asked(const SubscriberSlot& slot, std::uint64_t queued,
                                    std::uint64_t more) const noexcept {
     if (queued + more > slot.queue_bytes.load(kRelaxed)) return true;
-    return is_due(queued, more) && !(slot.lanes_added.load() == 1 && is_ample(queued + more));
+    return is_due(queued, more) && (slot.lanes_added.load() != 1 || !is_ample(queued + more));
   }
   [[nodiscard]] bool admits(std::uint64_t own, std::uint64_t more) const noexcept;
 

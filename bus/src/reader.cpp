@@ -38,10 +38,13 @@ ReaderCore::ReaderCore(const std::shared_ptr<Attachment>& bus, std::string_view 
 }
 
 ReaderCore::ReaderCore(ReaderCore&& other) noexcept
-    : state_(std::move(other.state_)), wires_(std::exchange(other.wires_, {})) {}
+    : state_(std::move(other.state_)),
+      wires_(std::exchange(other.wires_, {})),
+      copy_(other.copy_) {}
 ReaderCore& ReaderCore::operator=(ReaderCore&& other) noexcept {
   state_ = std::move(other.state_);
   wires_ = std::exchange(other.wires_, {});
+  copy_ = other.copy_;
   return *this;
 }
 ReaderCore::~ReaderCore() = default;
@@ -51,7 +54,7 @@ std::optional<Value> ReaderCore::read() {
   return read_last(usable(state.bus), state.name, state.key);
 }
 
-ReaderCore::Copy ReaderCore::copy(void* value, Sample<std::byte>& rest) {
+bool ReaderCore::refresh() {
   wires_.seq = &Tripwires::kNever;
   wires_.expected_seq = Tripwires::kNever + 1;
   State& state = require(state_);
@@ -60,29 +63,29 @@ ReaderCore::Copy ReaderCore::copy(void* value, Sample<std::byte>& rest) {
   for (Snapshot last;;) {
     if (!key || !key.read(last)) [[unlikely]] {
       key = bus.store.index.find(state.name);
-      if (!key) return Copy::no_value;
+      if (!key) return false;
       continue;
     }
     const Version& version = last.version;
-    if (!version.present()) return Copy::no_value;
+    if (!version.present()) return false;
     const TypeTag type = bus.store.types.tag(version.type);
     if (version.size() != state.size ||
         (type != state.type && type != 0 && !same_type(type, state.type))) [[unlikely]] {
-      return Copy::other_type;
+      return false;
     }
     const void* const second_line = &key.cell().versions[1].data;
     if (version.form == Form::embedded) {
-      load_words(value, version.data.data(), state.size);
+      load_words(copy_.bytes.data(), version.data.data(), state.size);
     } else {
       const void* const bytes = bus.store.segment.at<ValueHeader>(version.block())->bytes();
-      load_words(value, bytes, state.size);
+      load_words(copy_.bytes.data(), bytes, state.size);
       if (!key.is_current(last.seq)) continue;
       // A steady publisher uses two blocks in turn.
       if (bytes != state.places[0]) state.places = {bytes, state.places[0]};
     }
-    rest.seq = last.seq;
-    rest.time = to_time_point(version.time_ns);
-    rest.writer = static_cast<WriterId>(version.writer);
+    copy_.seq = last.seq;
+    copy_.time = to_time_point(version.time_ns);
+    copy_.writer = static_cast<WriterId>(version.writer);
     static_assert(static_cast<std::uint32_t>(BusStatus::open) == 0);
     wires_ = {reinterpret_cast<const std::uint64_t*>(&key.cell().seq),
               last.seq,
@@ -91,7 +94,7 @@ ReaderCore::Copy ReaderCore::copy(void* value, Sample<std::byte>& rest) {
               reinterpret_cast<const std::uint32_t*>(&bus.header().status),
               bus.forked_word(),
               {second_line, state.places[1] != nullptr ? state.places[1] : second_line}};
-    return Copy::made;
+    return true;
   }
 }
 

@@ -237,6 +237,9 @@ Key Receiver::read_key(const Progress& progress, Snapshot& last) const noexcept 
 [[gnu::noinline]] bool Receiver::take_pending(Update& into) {
   Progress& progress = subscription_.interests().progress(pending_->interest);
   const ValueBuilder builder(subscription_.bus(), into);
+  // Once a key has been heard, all its later versions are queued or marked. Its last value could
+  // only overtake a run that is still being pushed.
+  if (pending_->owed && progress.last_seq.load(kRelaxed) != 0) pending_->seq = 0;
   // If the lanes have brought that version, any later one is queued or marked anew.
   while (progress.last_seq.load(kRelaxed) < pending_->seq) {
     Snapshot last{};
@@ -283,11 +286,12 @@ bool Receiver::recall(std::uint32_t interest) noexcept {
   LaneReader lane = *recent_.lane;
   const Recent recent = recent_;
   Attachment& bus = subscription_.bus();
+  const SubscriberSlot& slot = subscription_.slot();
   const Seq last_seq = recent.progress->last_seq.load(kRelaxed);
   std::size_t count = 0;
   for (Update& update : batch) {
     const LaneEntry* const entry = lane.front();
-    if (entry == nullptr || entry->interest != recent.interest ||
+    if (entry == nullptr || !lanes_.has_only_one(slot) || entry->interest != recent.interest ||
         entry->seq != last_seq + count + 1 || !entry->version.is_small()) {
       break;
     }

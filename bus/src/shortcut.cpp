@@ -33,7 +33,8 @@ void Shortcut::learn(Writer& writer, const Key& key, bool key_is_plain) noexcept
     outlets_[outlet_count_++] = {&slot, state.bits(),   &interest,          lane,
                                  flags, interest.index, interest.subscriber};
   });
-  if (!is_simple) return;
+  // The list's first interest must be an outlet's, or its place could pass to another unnoticed.
+  if (!is_simple || has_newcomer(key)) return;
   self_ = bus_.self();
   type_ = cell.type.load(kRelaxed);
   writer_ = &writer;
@@ -45,6 +46,7 @@ void Shortcut::follow_up(const std::byte* first, std::size_t stride, std::size_t
                          std::uint32_t passed_over) noexcept {
   Draft draft;
   draft.version = key_.current();
+  draft.backpressure = backpressure_;
   const std::uint64_t last_time = draft.version.time_ns;
   // One that has just joined may have read the key before the commit, and is owed all of the run.
   for (std::size_t left = has_newcomer(key_) ? count : 1; left-- > 0;) {

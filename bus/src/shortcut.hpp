@@ -1,7 +1,7 @@
 // The usual publish, with all its look-ups remembered from the one before.
 //
 // `commit` teaches a publisher's shortcut the way when the key is plain and its subscribers are few
-// and unfiltered. The shortcut then takes the same steps in the same order, so the same repair
+// and unfiltered. The shortcut then commits in the same way, so the same repair
 // serves if its writer dies. Under the key's lock it confirms what it remembers; if anything has
 // changed it does nothing, and the publisher goes the long way.
 //
@@ -27,6 +27,7 @@ struct Messages {
   std::size_t size;
   std::size_t count = 1;
   std::size_t stride = size;  ///< All of this may be read, and past `size` it is zero.
+  bool is_batch = false;
 };
 
 class Shortcut {
@@ -132,6 +133,7 @@ class Shortcut {
       }
       if constexpr (Shape == Form::held)
         header_of(block).note_queued_for(outlets[place].subscriber);
+      if (messages.is_batch) lane.take_lines_ahead(Shape);
       lane.push<Shape>(interest, seq, last, messages.at(earlier));
       next_entry_ = reinterpret_cast<const std::byte*>(&lane.next_entry());
       // For vetting the last block. Any later, it would take the line just as the subscriber needs

@@ -73,8 +73,7 @@ void SubscriberTable::link(std::uint32_t number, std::uint32_t index,
   interest.subscriber = static_cast<std::uint16_t>(number);
   interest.failed_screen = false;
   interest.withheld = false;
-  // A number that no publish under way can have.
-  interest.queued_seq = static_cast<std::uint32_t>(key.cell().seq.load() - 1);
+  interest.note_passed_on(key.cell().seq.load(), false);
   interest.next.store(key.cell().interests.load(kRelaxed), kRelaxed);
   key.cell().interests.store(store_.segment.ref_of(&interest));  // [audience]
 }

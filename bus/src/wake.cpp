@@ -64,19 +64,25 @@ bool Waker::signal_fifo(std::uint32_t subscriber) noexcept {
   return fifo && write_token(fifo);
 }
 
-void Waker::wake(std::uint32_t subscriber, bool deferred) noexcept {
+bool Waker::try_wake(std::uint32_t subscriber) noexcept {
   SubscriberSlot& slot = annex_.subscribers[subscriber];
-  if (deferred) {
-    // [owed] A payer clears each of these and then acts, so a debt that we see set is yet to be
-    // paid.
-    replace_if(slot.wake_owed, 0, 1);
-    replace_if(owes_, false, true);
-    return;
-  }
   const std::uint32_t sleep = slot.sleep.load();
   if ((sleep & kSleepsOnFutex) != 0) wake_futex(slot);
-  if ((sleep & kSleepsOnFifo) != 0 && !signal_fifo(subscriber)) return slot.wake_owed.store(1);
+  if ((sleep & kSleepsOnFifo) != 0 && !signal_fifo(subscriber)) return false;
   answered_[subscriber].store(sleep, kRelaxed);
+  return true;
+}
+
+void Waker::wake(std::uint32_t subscriber, bool deferred) noexcept {
+  if (!deferred && try_wake(subscriber)) return;
+  SubscriberSlot& slot = annex_.subscribers[subscriber];
+  for (;;) {
+    // In this order, so that an older debt never replaces a newer.
+    const std::uint32_t owed = slot.wake_owed.load();
+    const std::uint32_t sleep = slot.sleep.load();
+    if (owed == sleep || replace_if(slot.wake_owed, owed, sleep)) break;
+  }
+  if (deferred) replace_if(owes_, false, true);
 }
 
 void Waker::wake_all() noexcept {
@@ -87,7 +93,10 @@ void Waker::wake_all() noexcept {
 
 void Waker::pay_owed() noexcept {
   for (std::uint32_t subscriber = 0; subscriber < annex_.subscriber_limit.load(); ++subscriber) {
-    if (replace_if(annex_.subscribers[subscriber].wake_owed, 1, 0)) wake(subscriber);  // [owed]
+    // Cleared last, so that a payer that is stopped keeps no other from paying.
+    HalfWord& debt = annex_.subscribers[subscriber].wake_owed;
+    const std::uint32_t owed = debt.load();
+    if (owed != 0 && try_wake(subscriber)) replace_if(debt, owed, 0);
   }
 }
 

@@ -57,6 +57,7 @@ class Waker {
     File file;
   };
 
+  [[nodiscard]] bool try_wake(std::uint32_t subscriber) noexcept;
   [[nodiscard]] bool signal_fifo(std::uint32_t subscriber) noexcept;
 
   const Segment& segment_;

@@ -44,6 +44,7 @@ bool Patience::allows_retry(const Outcome& outcome) {
       return has_died();
     case Status::queue_full:
       locks_ = Backoff(bus_.lock_timeout);
+      bus_.waker.pay_if_owing();  // The subscriber may be asleep, and this the thread to wake it.
       if (queues_.sleeping() && has_died()) maintain(bus_);
       return queues_.wait();
     case Status::type_mismatch:  // The key may be held to its type only by a dead publisher.

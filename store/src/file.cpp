@@ -171,9 +171,9 @@ int Mapping::prefer_huge_pages(std::size_t from, std::size_t to) const noexcept 
   return from >= to || madvise(base_ + from, to - from, kCollapse) == 0 ? 0 : errno;
 }
 
-int Mapping::lock(std::size_t size) const noexcept {
+int Mapping::lock(std::size_t from, std::size_t to) const noexcept {
   // Not the C library's call, which sanitizers turn into nothing.
-  return syscall(SYS_mlock, base_, size) == 0 ? 0 : errno;
+  return syscall(SYS_mlock, base_ + from, to - from) == 0 ? 0 : errno;
 }
 
 bool Mapping::prepare_for_writing(std::size_t from, std::size_t to) const noexcept {
@@ -189,7 +189,7 @@ void Mapping::prefer_single_pages() const noexcept {
 
 void Mapping::populate(std::size_t from, std::size_t to) const noexcept {
   from -= from % interprocess::mapped_region::get_page_size();
-  if (madvise(base_ + from, to - from, MADV_POPULATE_WRITE) == 0) return;
+  if (madvise(base_ + from, to - from, MADV_POPULATE_WRITE) == 0 || errno != EINVAL) return;
   // Before Linux 5.14. On tmpfs a read maps the page for writing too.
   for (std::size_t offset = from; offset < to; offset += 4096) {
     static_cast<void>(*static_cast<const volatile std::byte*>(base_ + offset));

@@ -78,8 +78,8 @@ class Mapping {
   void prefer_single_pages() const noexcept;
   /// Asks for the whole huge pages between two offsets to be made so. Returns 0 or an `errno`.
   int prefer_huge_pages(std::size_t from, std::size_t to) const noexcept;
-  /// Keeps the first `size` bytes in memory. Returns 0 or an `errno`.
-  [[nodiscard]] int lock(std::size_t size) const noexcept;
+  /// Keeps a stretch in memory. Returns 0 or an `errno`.
+  [[nodiscard]] int lock(std::size_t from, std::size_t to) const noexcept;
 
  private:
   std::unique_ptr<boost::interprocess::mapped_region> region_;

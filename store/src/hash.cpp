@@ -14,11 +14,14 @@ namespace {
 /// Up to here XXH3 uses no vectors.
 constexpr std::size_t kLongestShortInput = 240;
 
+/// Chosen as the library loads, so that no hot call need. Until then it is empty.
+[[maybe_unused]] const std::string_view hash_instructions = detail::choose_instructions();
+
 std::uint64_t hash_long(std::span<const std::byte> bytes, std::uint64_t seed) noexcept {
 #if defined(__x86_64__)
-  static const std::string_view instructions = detail::choose_instructions();
-  if (instructions == "avx512") return detail::hash_with_avx512(bytes.data(), bytes.size(), seed);
-  if (instructions == "avx2") return detail::hash_with_avx2(bytes.data(), bytes.size(), seed);
+  if (hash_instructions == "avx512")
+    return detail::hash_with_avx512(bytes.data(), bytes.size(), seed);
+  if (hash_instructions == "avx2") return detail::hash_with_avx2(bytes.data(), bytes.size(), seed);
 #endif
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }

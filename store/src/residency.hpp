@@ -26,21 +26,22 @@ class ResidencyKeeper {
 
   /// Maps all that the bus has now, in huge pages if it can. Throws if it cannot lock it.
   void establish(bool lock);
-  /// After `establish`: does the same for what the bus has gained since.
+  /// After `establish`: does the same for some of what the bus has gained since.
   void keep_up() noexcept;
 
   [[nodiscard]] Residency report() const;
 
  private:
   /// Returns 0, or the `errno` of a refusal to lock.
-  int extend() noexcept;
+  int extend(std::size_t most_bytes) noexcept;
+  void ask_for_huge_pages(const Mapping& heap, std::size_t from, std::size_t to) noexcept;
 
   const Segment& segment_;
   mutable std::mutex mutex_;
   bool established_ = false;
   bool locks_ = false;
   std::array<std::size_t, 3> mapped_{};  // Of each of `Segment::extents`.
-  std::array<std::size_t, 3> locked_{};
+  std::size_t locked_bytes_ = 0;
   std::size_t huge_bytes_ = 0;
   int huge_page_error_ = 0;
 };

@@ -44,7 +44,7 @@ void Segment::make_hold_table(std::uint32_t slot) const {
 std::array<Segment::Extent, 3> Segment::extents() const noexcept {
   return {{{segment_, chunk_count() * kChunkBytes},
            {chunks_, chunk_count() * sizeof(ChunkEntry)},
-           {holds_, files_.holds.size()}}};
+           {holds_, files_.holds.is_ours() ? files_.holds.size() : 0}}};
 }
 
 void Segment::notice_deletion() const noexcept {

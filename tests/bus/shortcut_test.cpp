@@ -157,6 +157,40 @@ TEST(Stride, AReaderNoticesANewValueAnEraseAndAnotherType) {
   }
 }
 
+struct Later;
+struct HasAReader {
+  Reader<Later> reader;
+};
+struct Later {
+  const int level;
+};
+
+TEST(Stride, AReaderTakesATypeThatIsDeclaredLaterAndCannotBeAssigned) {
+  ScratchBus bus;
+  bus->publisher<Later>("first").publish({1});
+  bus->publisher<Later>("second").publish({2});
+  HasAReader holder{bus->reader<Later>("first")};
+  Reader<Later> other = bus->reader<Later>("second");
+  ASSERT_TRUE(holder.reader.read() && other.read());
+  holder.reader = std::move(other);
+  EXPECT_EQ(holder.reader.read().value().value.level, 2);
+}
+
+TEST(Stride, ABatchOfUpdatesKeepsAThreadsOrderAcrossAttachments) {
+  ScratchBus bus;
+  Bus other = bus.open();
+  Subscriber subscriber = bus->subscribe("#");
+  std::vector<std::string> published;
+  for (const char* key : {"a", "b", "a", "a", "a", "b", "a"}) {
+    (*key == 'a' ? *bus : other).put(published.emplace_back(key), "");
+  }
+  std::array<Update, 7> updates;
+  ASSERT_EQ(subscriber.try_next(updates), updates.size());
+  std::vector<std::string> heard;
+  for (const Update& update : updates) heard.emplace_back(update.key());
+  EXPECT_EQ(heard, published);
+}
+
 TEST(Stride, AllNoticeAForkAMoveAndTheBusBeingRemoved) {
   ScratchBus bus;
   bus.skip_final_check();

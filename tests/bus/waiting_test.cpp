@@ -87,6 +87,21 @@ TEST(Waiting, WithNoThreadADeferredWakeUpWaitsForTheProgramOrAPatrolOrThePublish
   }
 }
 
+TEST(Waiting, APublisherThatWaitsForRoomFirstMakesTheWakeUpsThatItOwes) {
+  ScratchBus bus({.housekeeping_thread = false});
+  Subscriber subscriber = bus->subscribe("key", {.queue_depth = 2});
+  const int descriptor = subscriber.fd();
+  Publisher<int> publisher = bus->publisher<int>(
+      "key", {.backpressure = true, .backpressure_timeout = kPatience, .defer_wakes = true});
+  publisher.publish_batch(std::array{1, 2});
+  EXPECT_FALSE(is_readable(descriptor));
+  const std::jthread taker([&] {
+    EXPECT_TRUE(is_readable(descriptor, kPatience));
+    drain(subscriber);
+  });
+  EXPECT_EQ(publisher.publish(3), 3);
+}
+
 TEST(Waiting, ADescriptorIsReadableWhileUpdatesRemainAndQuietOnceDrained) {
   ScratchBus bus;
   bus->put("a", "current");

@@ -1,5 +1,7 @@
 // What preallocation achieves, and what it says when the system refuses.
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "field/environment.hpp"
 
@@ -21,6 +23,26 @@ TEST(Preallocation, MapsAllOfTheBusAndKeepsUpAsItGrows) {
   bus.maintain();
   EXPECT_GT(bus.residency().mapped_bytes, 10 * kMiB);
   EXPECT_EQ(bus.residency().mapped_bytes, bus.stats().file_bytes);
+}
+
+TEST(Preallocation, TakesNoSizeFromAFileThatHasReusedADescriptor) {
+  const Site site;
+  const auto program = [&] {
+    Bus bus = site.open({.preallocate_bytes = 2 * kMiB, .housekeeping_thread = false});
+    const std::size_t mapped = bus.residency().mapped_bytes;
+    const int large = memfd_create("large", 0);
+    must(ftruncate(large, 32 * kMiB) == 0, "ftruncate");
+    for (const std::string& number : names_in("/proc/self/fd")) {
+      std::error_code closed_since;
+      if (std::filesystem::read_symlink("/proc/self/fd/" + number, closed_since) ==
+          site.path() / "holds") {
+        dup2(large, std::stoi(number));
+      }
+    }
+    bus.maintain();
+    EXPECT_EQ(bus.residency().mapped_bytes, mapped);
+  };
+  EXPECT_EQ(status_of(program), 0);
 }
 
 TEST(Preallocation, GetsHugePagesOrSaysWhyNot) {

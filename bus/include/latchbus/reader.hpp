@@ -4,11 +4,12 @@
 #include <array>
 #include <bit>
 #include <cstddef>
+#include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <string_view>
 #include <utility>
-#include <variant>
 
 #include <latchbus/describe.hpp>
 #include <latchbus/export.hpp>
@@ -56,7 +57,12 @@ struct Tripwires {
 
 class LATCHBUS_API ReaderCore {
  public:
-  enum class Copy : std::uint8_t { made, no_value, other_type };
+  struct Copy {
+    alignas(16) std::array<std::byte, kMaxCopiedBytes> bytes;
+    Seq seq;
+    Clock::time_point time;
+    WriterId writer;
+  };
 
   ReaderCore(const std::shared_ptr<Attachment>& bus, std::string_view key, const TypeInfo* type);
   ReaderCore(ReaderCore&&) noexcept;
@@ -64,16 +70,18 @@ class LATCHBUS_API ReaderCore {
   ~ReaderCore();
 
   std::optional<Value> read();
-  /// For a type of up to `kMaxCopiedBytes`. It may write up to the next multiple of 8.
-  Copy copy(void* value, Sample<std::byte>& rest);
-  [[nodiscard]] bool is_copy_good() const noexcept { return wires_.are_untouched(); }
+  /// For a type that fits. Null if the key has no value of that type.
+  const Copy* copy() { return wires_.are_untouched() || refresh() ? &copy_ : nullptr; }
   [[nodiscard]] bool writer_alive();
   [[nodiscard]] std::string_view key() const noexcept;
 
  private:
+  bool refresh();
+
   struct State;
   std::unique_ptr<State> state_;
   Tripwires wires_;
+  Copy copy_{};
 };
 
 }  // namespace detail
@@ -86,12 +94,18 @@ class Reader {
   auto read() {
     if constexpr (std::is_void_v<T>) {
       return core_.read();
-    } else if constexpr (!keeps_a_copy()) {
-      return read_through_value();
     } else {
-      if (!core_.is_copy_good()) [[unlikely]]
-        refresh();
-      return last_;
+      if constexpr (sizeof(T) <= kMaxCopiedBytes) {
+        if (const detail::ReaderCore::Copy* const copy = core_.copy()) [[likely]] {
+          std::array<std::byte, sizeof(T)> bytes;
+          std::memcpy(bytes.data(), copy->bytes.data(), sizeof(T));
+          return std::optional(
+              Sample<T>{std::bit_cast<T>(bytes), copy->seq, copy->time, copy->writer});
+        }
+      }
+      const std::optional<Value> last = core_.read();
+      if (!last) return std::optional<Sample<T>>(std::nullopt);
+      return std::optional(Sample<T>{last->as<T>(), last->seq(), last->time(), last->writer()});
     }
   }
 
@@ -105,38 +119,7 @@ class Reader {
   friend class Bus;
   explicit Reader(detail::ReaderCore core) noexcept : core_(std::move(core)) {}
 
-  std::optional<Sample<T>> read_through_value() {
-    const std::optional<Value> last = core_.read();
-    if (!last) return std::nullopt;
-    return Sample<T>{last->template as<T>(), last->seq(), last->time(), last->writer()};
-  }
-
-  void refresh() {
-    struct {
-      std::array<std::byte, sizeof(T)> value;
-      std::array<std::byte, 7> spare;
-    } bytes;
-    Sample<std::byte> rest;
-    const auto copy = core_.copy(&bytes, rest);
-    if (copy == detail::ReaderCore::Copy::made) [[likely]] {
-      last_.emplace(Sample<T>{std::bit_cast<T>(bytes.value), rest.seq, rest.time, rest.writer});
-      return;
-    }
-    last_.reset();
-    if (copy == detail::ReaderCore::Copy::no_value) return;
-    if (const std::optional<Sample<T>> sample = read_through_value()) last_.emplace(*sample);
-  }
-
-  static constexpr bool keeps_a_copy() noexcept {
-    if constexpr (std::is_void_v<T>) {
-      return false;
-    } else {
-      return sizeof(T) <= kMaxCopiedBytes;
-    }
-  }
-
   detail::ReaderCore core_;
-  std::conditional_t<keeps_a_copy(), std::optional<Sample<T>>, std::monostate> last_;
 };
 
 }  // namespace latchbus

@@ -77,7 +77,7 @@ class LATCHBUS_API Value {
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] Seq seq() const noexcept { return seq_; }
-  /// 0 for an erase or a `keys_only` update. The first to ask hashes a large loaned value.
+  /// 0 for an erase or a `keys_only` update. Unless its writer did, the first to ask hashes it.
   [[nodiscard]] Hash hash() const noexcept;
   [[nodiscard]] Clock::time_point time() const noexcept { return time_; }
   [[nodiscard]] Duration age() const noexcept { return detail::age_of(time_); }

@@ -42,7 +42,7 @@ LogSegment::LogSegment(const LogFiles& files, Offset first, File file,
   }
   if (size_ >= sizeof(SegmentHeader) && found == Preamble(files, first, found.capacity)) {
     capacity_ = found.capacity;
-    mark_shift_ = std::bit_width(capacity_ / SegmentHeader::kMarks);
+    mark_shift_ = static_cast<int>(std::bit_width(capacity_ / SegmentHeader::kMarks));
   }
   mapped_bytes_ =
       round_up(std::max({size_, capacity_, least_mapped_bytes, kPageBytes}), kPageBytes);

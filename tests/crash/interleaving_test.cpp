@@ -1,0 +1,125 @@
+// One process is halted after each of its steps in turn, while others do something that needs
+// exactly that moment to go wrong.
+#include <thread>
+
+#include "crash/explore.hpp"
+#include "support/readable.hpp"
+#include "support/scratch_bus.hpp"
+
+namespace latchbus::test {
+namespace {
+
+const BusOptions kQuietBus{.capacity_bytes = 8 * kMiB, .housekeeping_thread = false};
+
+class Interleaving : public Crash {
+ protected:
+  /// `Scene` sets a bus up, and has a `victim`, a `meanwhile()` and an `afterwards()`.
+  template <class Scene>
+  static void at_each_step() {
+    std::vector<Step> steps;
+    {
+      Scene scene;
+      steps = scene.victim->survey(scene.bus.options().directory).steps;
+    }
+    ASSERT_GT(steps.size(), 5);
+    for (std::size_t index = 0; index < steps.size() && !HasFailure(); ++index) {
+      SCOPED_TRACE("halted at step " + std::to_string(index));
+      Scene scene;
+      scene.victim->run_to(steps[index]);
+      scene.meanwhile();
+      ASSERT_EQ(scene.victim->finish(), 0);
+      scene.afterwards();
+    }
+  }
+};
+
+TEST_F(Interleaving, AValueOwedSinceSubscribingDoesNotOvertakeARun) {
+  struct Scene {
+    Scene() {
+      // With more current values than its depth, the subscriber reads the last in its own time.
+      for (const char* key : {"k/1", "k/2", "k/3", "k/4", "k/5", "k/6", "k/7", "k/8"})
+        bus->put(key, "");
+      bus->publisher<int>("k/9").publish(0);
+      subscriber = bus->subscribe("k/#", {.queue_depth = 8});
+      victim.emplace([&](const Victim::Trace& trace) {
+        Publisher<int> publisher = bus.open().publisher<int>("k/9");
+        publisher.publish(1);
+        trace([&] { publisher.publish_batch(std::array{2, 3, 4, 5, 6}); });
+      });
+    }
+    void meanwhile() { drain(*subscriber); }
+    void afterwards() {
+      drain(*subscriber);
+      EXPECT_EQ(subscriber->missed(), 0);
+    }
+
+    ScratchBus bus{kQuietBus};
+    std::optional<Subscriber> subscriber;
+    std::optional<Victim> victim;
+  };
+  at_each_step<Scene>();
+}
+
+TEST_F(Interleaving, AHaltedPatrolKeepsNobodyFromMakingADeferredWakeUp) {
+  struct Scene {
+    Scene() {
+      subscriber.fd();
+      victim.emplace([&](const Victim::Trace& trace) {
+        Bus own = bus.open();
+        Publisher<> publisher = own.publisher("key", {.defer_wakes = true});
+        publisher.publish("value");
+        trace([&] { own.wake_sleepers(); });
+      });
+    }
+    void meanwhile() {
+      bus->maintain();
+      EXPECT_TRUE(is_readable(subscriber.fd()));
+    }
+    void afterwards() { EXPECT_EQ(drain(subscriber).size(), 1); }
+
+    ScratchBus bus{kQuietBus};
+    Subscriber subscriber = bus->subscribe("key");
+    std::optional<Victim> victim;
+  };
+  at_each_step<Scene>();
+}
+
+TEST_F(Interleaving, ASubscriberThatTakesALeaversPlaceIsNotSkipped) {
+  struct Scene {
+    Scene() {
+      victim.emplace([&](const Victim::Trace& trace) {
+        Bus own = bus.open();
+        own.put("key", "makes the queue");
+        Subscriber go_ahead = own.subscribe("go", {.queue_depth = 2, .spin = {}});
+        Publisher<> publisher = own.publisher("key");
+        trace([&] { publisher.publish("learns the way"); });
+        own.put("ready", "");
+        go_ahead.next(kPatience);
+        publisher.publish("last");
+      });
+    }
+    void meanwhile() {
+      subscriber.reset();
+      replacer = std::jthread([&] {
+        EXPECT_TRUE(ready.next(kPatience));
+        bus->maintain();
+        subscriber = bus->subscribe("key", {.start = Start::now, .queue_depth = 2});
+        bus->put("go", "");
+      });
+    }
+    void afterwards() {
+      replacer.join();
+      EXPECT_EQ(text_of(subscriber->try_next()), "last");
+    }
+
+    ScratchBus bus{kQuietBus};
+    std::optional<Subscriber> subscriber = bus->subscribe("key", {.queue_depth = 2});
+    Subscriber ready = bus->subscribe("ready", {.queue_depth = 2, .spin = {}});
+    std::optional<Victim> victim;
+    std::jthread replacer;
+  };
+  at_each_step<Scene>();
+}
+
+}  // namespace
+}  // namespace latchbus::test
