@@ -90,19 +90,19 @@ TEST_F(Interleaving, ASubscriberThatTakesALeaversPlaceIsNotSkipped) {
       victim.emplace([&](const Victim::Trace& trace) {
         Bus own = bus.open();
         own.put("key", "makes the queue");
-        Subscriber go_ahead = own.subscribe("go", {.queue_depth = 2, .spin = {}});
         Publisher<> publisher = own.publisher("key");
         trace([&] { publisher.publish("learns the way"); });
         own.put("ready", "");
-        go_ahead.next(kPatience);
+        EXPECT_TRUE(eventually([&] { return own.get("go").has_value(); }));
         publisher.publish("last");
       });
     }
     void meanwhile() {
       subscriber.reset();
       replacer = std::jthread([&] {
-        EXPECT_TRUE(ready.next(kPatience));
-        bus->maintain();
+        EXPECT_TRUE(eventually([&] { return bus->get("ready").has_value(); }));
+        // Its memory is then free for the next to reuse.
+        for (int patrol = 0; patrol < 3; ++patrol) bus->maintain();
         subscriber = bus->subscribe("key", {.start = Start::now, .queue_depth = 2});
         bus->put("go", "");
       });
@@ -114,7 +114,6 @@ TEST_F(Interleaving, ASubscriberThatTakesALeaversPlaceIsNotSkipped) {
 
     ScratchBus bus{kQuietBus};
     std::optional<Subscriber> subscriber = bus->subscribe("key", {.queue_depth = 2});
-    Subscriber ready = bus->subscribe("ready", {.queue_depth = 2, .spin = {}});
     std::optional<Victim> victim;
     std::jthread replacer;
   };
