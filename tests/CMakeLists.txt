@@ -17,6 +17,11 @@ function(latchbus_add_test name)
   add_executable(${name}_test ${test_UNPARSED_ARGUMENTS})
   latchbus_configure_target(${name}_test)
   target_compile_options(${name}_test PRIVATE $<IF:$<BOOL:${test_OPTIMISED}>,-Og,-O0>)
+  # Full checks would double the time. The bus tests keep them, for the public headers' templates.
+  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND NOT name STREQUAL "bus")
+    target_compile_options(${name}_test PRIVATE
+      -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+  endif()
   target_link_libraries(${name}_test PRIVATE latchbus_test_support)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
     PROPERTIES LABELS ${name} TIMEOUT 300)
@@ -27,7 +32,6 @@ add_subdirectory(diff)
 add_subdirectory(bus)
 add_subdirectory(stream)
 add_subdirectory(filter)
-add_subdirectory(crash)
 add_subdirectory(storm)
 add_subdirectory(field)
 add_subdirectory(c)
@@ -47,8 +51,10 @@ foreach(bridge mqtt iceoryx)
   endif()
 endforeach()
 
-# These run programs from shell scripts, which know nothing of an emulator.
-if(NOT CMAKE_CROSSCOMPILING)
+# These trace the optimised code, or run programs from scripts, so they are no work for a sanitizer
+# or an emulator.
+if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  add_subdirectory(crash)
   add_subdirectory(models)
   add_subdirectory(package)
   if(LATCHBUS_BUILD_TOOLS AND can_test_python)

@@ -172,6 +172,9 @@ Housekeeper::Housekeeper(const char* name, std::function<Duration()> round, Dura
          ". Raise the limit on processes (ulimit -u) or on memory (ulimit -v, -l), or open with "
          ".housekeeping_thread = false and call maintain()");
   }
+  // A thread that is starting allocates, and some allocators cannot survive a fork meanwhile.
+  std::unique_lock lock(mutex_);
+  roused_.wait(lock, [this] { return started_; });
   // It must not compete with a real-time thread that happened to open the bus.
   const sched_param ordinary{};
   pthread_setschedparam(thread_, SCHED_OTHER, &ordinary);
@@ -197,6 +200,8 @@ void Housekeeper::nudge() {
 void Housekeeper::run() noexcept {
   pthread_setname_np(pthread_self(), name_);
   std::unique_lock lock(mutex_);
+  started_ = true;
+  roused_.notify_one();
   for (Duration rest = first_rest_;;) {
     roused_.wait_for(lock, rest, [this] { return stopping_ || nudged_; });
     if (stopping_) return;

@@ -53,6 +53,7 @@ class Housekeeper {
   Duration first_rest_;
   std::mutex mutex_;
   std::condition_variable roused_;
+  bool started_ = false;
   bool nudged_ = false;
   bool stopping_ = false;
   pthread_t thread_{};

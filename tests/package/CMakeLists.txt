@@ -14,7 +14,7 @@ if(TARGET latchbus_python)
   latchbus_add_package_test(WheelBuildsFromACheckoutGitOrAnSdist wheel)
 endif()
 
-# The flags go along because a library built with a sanitizer links only with one.
+# The flags go along since a library built with some links only with the same.
 set(environment
   CMAKE=${CMAKE_COMMAND} CPACK=${CMAKE_CPACK_COMMAND} CMAKE_GENERATOR=${CMAKE_GENERATOR}
   CC=${CMAKE_C_COMPILER} CFLAGS=${CMAKE_C_FLAGS} CXX=${CMAKE_CXX_COMPILER} CXXFLAGS=${CMAKE_CXX_FLAGS}
