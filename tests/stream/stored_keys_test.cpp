@@ -121,7 +121,8 @@ TEST(StoredKeys, TakeDiskInProportionToWhatIsLive) {
       seq = bus->put(key, text);
     }
   }
-  EXPECT_TRUE(eventually([&] { return log_bytes(bus) < 4 * kMiB; })) << log_bytes(bus);
+  // Of the 33 MiB written. A busy log also has up to 8 MiB of room made ahead.
+  EXPECT_TRUE(eventually([&] { return log_bytes(bus) < 10 * kMiB; })) << log_bytes(bus);
   bus.reboot();
   for (const auto& [key, version] : model) {
     ASSERT_EQ(text_of(bus->get(key)), version.second);
