@@ -2,11 +2,10 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <memory>
+#include <new>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -71,7 +70,11 @@ class LATCHBUS_API ReaderCore {
 
   std::optional<Value> read();
   /// For a type that fits. Null if the key has no value of that type.
-  const Copy* copy() { return wires_.are_untouched() || refresh() ? &copy_ : nullptr; }
+  const Copy* copy() {
+    if (wires_.are_untouched()) [[likely]]
+      return &copy_;
+    return refresh() ? &copy_ : nullptr;
+  }
   [[nodiscard]] bool writer_alive();
   [[nodiscard]] std::string_view key() const noexcept;
 
@@ -95,17 +98,15 @@ class Reader {
     if constexpr (std::is_void_v<T>) {
       return core_.read();
     } else {
-      if constexpr (sizeof(T) <= kMaxCopiedBytes) {
+      if constexpr (sizeof(T) <= kMaxCopiedBytes && alignof(T) <= 16 &&
+                    std::is_copy_constructible_v<T>) {
         if (const detail::ReaderCore::Copy* const copy = core_.copy()) [[likely]] {
-          std::array<std::byte, sizeof(T)> bytes;
-          std::memcpy(bytes.data(), copy->bytes.data(), sizeof(T));
-          return std::optional(
-              Sample<T>{std::bit_cast<T>(bytes), copy->seq, copy->time, copy->writer});
+          // Copying the bytes made a `T` there. Going through `bit_cast` would copy it twice more.
+          const T& value = *std::launder(reinterpret_cast<const T*>(copy->bytes.data()));
+          return std::optional(Sample<T>{value, copy->seq, copy->time, copy->writer});
         }
       }
-      const std::optional<Value> last = core_.read();
-      if (!last) return std::optional<Sample<T>>(std::nullopt);
-      return std::optional(Sample<T>{last->as<T>(), last->seq(), last->time(), last->writer()});
+      return read_through_value();
     }
   }
 
@@ -118,6 +119,12 @@ class Reader {
  private:
   friend class Bus;
   explicit Reader(detail::ReaderCore core) noexcept : core_(std::move(core)) {}
+
+  [[gnu::noinline]] auto read_through_value() {
+    const std::optional<Value> last = core_.read();
+    if (!last) return std::optional<Sample<T>>(std::nullopt);
+    return std::optional(Sample<T>{last->as<T>(), last->seq(), last->time(), last->writer()});
+  }
 
   detail::ReaderCore core_;
 };
