@@ -13,6 +13,7 @@
 #include <span>
 
 #include "commit.hpp"
+#include "interests.hpp"
 #include "stamps.hpp"
 
 namespace latchbus::detail {
@@ -79,7 +80,7 @@ class Shortcut {
 
   /// One subscriber, as it was when the way was learned.
   struct Outlet {
-    const SubscriberSlot* slot;
+    SubscriberSlot* slot;
     std::uint64_t state;
     Interest* interest;
     LaneWriter lane;  // None for `Delivery::latest`.
@@ -90,19 +91,23 @@ class Shortcut {
   struct Plan {
     std::size_t count;
     std::uint32_t passed_over;  // A bit for each outlet whose queue does not take the run.
+    bool asks_quota;            // Some of those may yet, if the quota allows.
   };
   /// The fields of a cell from `interests` to `wanted_history`.
   using Settings = std::array<std::uint64_t, 2>;
 
   template <Form Shape>
   std::size_t publish_to(const auto outlets, Messages messages, const Block& block) noexcept {
+    // For one subscriber, the clock is read while a cache line travels. Otherwise this is quicker.
+    constexpr bool kHasOneOutlet = decltype(outlets)::extent == 1;
+    std::uint64_t now = kHasOneOutlet ? 0 : writer_->clock.now();
     // A copy, which no store to the bus can make the compiler load again.
     const Key key = key_;
     writer_->note(key);
     if (!key.pass_lock(0, self_)) [[unlikely]]
       return 0;
     Plan plan = plan_for<Shape>(outlets, messages.count, block);
-    const std::uint64_t now = writer_->clock.now();
+    if constexpr (kHasOneOutlet) now = writer_->clock.now();
     const Seq replaced_seq = key.seq();
     const Version& replaced = key.current();
     if (!is_still_plain(key) || !replaced.present()) [[unlikely]]
@@ -145,12 +150,15 @@ class Shortcut {
     if (replaced.block() != 0) writer_->recycler.retire(bus_.store.heap, replaced);
     if (!is_stamped(bus_.header(), *stamp_)) [[unlikely]]
       stamp_change(key_);
-    bool is_done = plan.passed_over == 0 && !has_newcomer(key);
+    if (plan.passed_over != 0 && !plan.asks_quota) [[unlikely]]
+      mark_dirty(plan.passed_over);
+    bool is_done = !plan.asks_quota && !has_newcomer(key);
     for (const Outlet& outlet : outlets) is_done = is_done && !Waker::may_sleep(*outlet.slot);
     if (is_done) [[likely]] {
       key.unlock();
     } else {
-      follow_up(messages.first, messages.stride, earlier + 1, plan.passed_over);
+      follow_up(messages.first, messages.stride, earlier + 1,
+                plan.asks_quota ? plan.passed_over : 0);
     }
     if constexpr (Shape == Form::held)
       writer_->recycler.prepare(bus_.store.segment, bus_.store.heap);
@@ -177,7 +185,7 @@ class Shortcut {
 
   template <Form Shape>
   Plan plan_for(const auto outlets, std::size_t wanted, const Block& block) noexcept {
-    Plan plan{std::min(wanted, kLongestRun), 0};
+    Plan plan{std::min(wanted, kLongestRun), 0, false};
     for (std::size_t place = 0; place < outlets.size(); ++place) {
       const Outlet& outlet = outlets[place];
       // A state never recurs, so its interest and its lane are still where they were.
@@ -199,6 +207,7 @@ class Shortcut {
         return {};
       } else {
         plan.passed_over |= 1U << place;
+        plan.asks_quota = plan.asks_quota || room != 0;
       }
     }
     plan.count -= 1 - plan.count % 2;
@@ -231,6 +240,13 @@ class Shortcut {
     std::atomic_thread_fence(kRelease);
     header_of(block).hash.store(0, kRelaxed);
     store_words(header_of(block).bytes(), bytes, size);
+  }
+
+  void mark_dirty(std::uint32_t passed_over) const noexcept {
+    for_each_bit(passed_over, 0, [this](std::uint32_t place) {
+      const Outlet& outlet = outlets_[place];
+      Interests(bus_.store.segment, *outlet.slot).mark_dirty(outlet.index);  // [dirty] [sleep]
+    });
   }
 
   /// Sees to the subscribers that were passed over, have just joined or are asleep, and unlocks.

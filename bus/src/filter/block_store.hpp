@@ -46,7 +46,8 @@ class BlockStore {
   [[gnu::always_inline]] void prefetch(Link link) const noexcept {
     const std::byte* const block = start_ + (link.line() * kLineBytes);
     for (std::size_t line = 0; line < link.strip_lines(); ++line) {
-      __builtin_prefetch(block + (line * kLineBytes));
+      // Into the second level, which can wait for more lines at once than the first.
+      __builtin_prefetch(block + (line * kLineBytes), 0, 2);
     }
   }
   [[nodiscard]] std::size_t bytes() const noexcept { return used_lines_ * kLineBytes; }
