@@ -10,19 +10,17 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstring>
-#include <memory>
 #include <span>
 #include <string_view>
 #include <type_traits>
 #include <utility>
 
 #include <latchbus/describe.hpp>
+#include <latchbus/detail/publisher_core.hpp>
 #include <latchbus/error.hpp>
-#include <latchbus/export.hpp>
 #include <latchbus/loan.hpp>
 #include <latchbus/options.hpp>
 #include <latchbus/types.hpp>
@@ -30,38 +28,6 @@
 namespace latchbus {
 
 class Bus;
-
-namespace detail {
-
-class LATCHBUS_API PublisherCore {
- public:
-  PublisherCore(const std::shared_ptr<Attachment>& bus, std::string_view key, const TypeInfo* type,
-                const PublisherOptions& options);
-  PublisherCore(PublisherCore&&) noexcept;
-  PublisherCore& operator=(PublisherCore&&) noexcept;
-  ~PublisherCore();
-
-  using Padded = std::array<std::byte, 32>;
-  /// For a publisher of a type that fits. Returns 0, having done nothing, unless the way is clear.
-  Seq hurry(const Padded& value, std::size_t size) noexcept;
-
-  Seq publish(std::span<const std::byte> bytes);
-  Seq publish(Loan& loan);
-  Seq publish_batch(std::span<const std::byte> messages, std::size_t size);
-  Loan loan(std::size_t size);
-  Result<Seq> try_publish(std::span<const std::byte> bytes) noexcept;
-  Result<Seq> try_publish(Loan& loan) noexcept;
-  Result<std::size_t> try_publish_batch(std::span<const std::byte> messages,
-                                        std::size_t size) noexcept;
-  Result<Loan> try_loan(std::size_t size) noexcept;
-  [[nodiscard]] std::string_view key() const noexcept;
-
- private:
-  struct State;
-  std::unique_ptr<State> state_;
-};
-
-}  // namespace detail
 
 /// Publishes values of type `T`. If `T` is described, the key may take levels from its fields, as
 /// in "ticks/{symbol}"; `{{` and `}}` then stand for braces.

@@ -1,0 +1,46 @@
+// What every `Publisher` is inside, whatever its type. Nothing here is promised.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include <latchbus/describe.hpp>
+#include <latchbus/error.hpp>
+#include <latchbus/export.hpp>
+#include <latchbus/loan.hpp>
+#include <latchbus/options.hpp>
+
+namespace latchbus::detail {
+
+class LATCHBUS_API PublisherCore {
+ public:
+  PublisherCore(const std::shared_ptr<Attachment>& bus, std::string_view key, const TypeInfo* type,
+                const PublisherOptions& options);
+  PublisherCore(PublisherCore&&) noexcept;
+  PublisherCore& operator=(PublisherCore&&) noexcept;
+  ~PublisherCore();
+
+  using Padded = std::array<std::byte, 32>;
+  /// For a publisher of a type that fits. Returns 0, having done nothing, unless the way is clear.
+  Seq hurry(const Padded& value, std::size_t size) noexcept;
+
+  Seq publish(std::span<const std::byte> bytes);
+  Seq publish(Loan& loan);
+  Seq publish_batch(std::span<const std::byte> messages, std::size_t size);
+  Loan loan(std::size_t size);
+  Result<Seq> try_publish(std::span<const std::byte> bytes) noexcept;
+  Result<Seq> try_publish(Loan& loan) noexcept;
+  Result<std::size_t> try_publish_batch(std::span<const std::byte> messages,
+                                        std::size_t size) noexcept;
+  Result<Loan> try_loan(std::size_t size) noexcept;
+  [[nodiscard]] std::string_view key() const noexcept;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace latchbus::detail
