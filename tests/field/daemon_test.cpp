@@ -141,12 +141,10 @@ TEST(Daemon, ExitWithThreadsStillPublishingIsClean) {
     };
     keep_doing([](Bus& bus) { bus.put("small", "value"); });
     keep_doing([](Bus& bus) { bus.publisher("large").publish(patterned(64 * kKiB, 1)); });
-    // To TSan, a housekeeper that the exit catches between its end and its join is a leak.
-    const BusOptions options{.housekeeping_thread = !kSanitized, .directory = site.parent()};
-    // And it cannot follow an ordering that goes through a second mapping.
-    keep_doing([options](Bus& bus) {
-      const Bus own = Bus::open("test", options);
-      (kSanitized ? bus : own).subscribe("#").try_next();
+    // TSan cannot follow an ordering that goes through a second mapping, as memory does that an
+    // opener's housekeeping frees.
+    keep_doing([options = BusOptions{.directory = site.parent()}](Bus& bus) {
+      (kSanitized ? bus : Bus::open("test", options)).subscribe("#").try_next();
     });
     running.wait();
     std::exit(0);
