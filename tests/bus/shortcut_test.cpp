@@ -186,9 +186,7 @@ TEST(Stride, ABatchOfUpdatesKeepsAThreadsOrderAcrossAttachments) {
   }
   std::array<Update, 7> updates;
   ASSERT_EQ(subscriber.try_next(updates), updates.size());
-  std::vector<std::string> heard;
-  for (const Update& update : updates) heard.emplace_back(update.key());
-  EXPECT_EQ(heard, published);
+  EXPECT_TRUE(std::ranges::equal(updates, published, {}, &Update::key));
 }
 
 TEST(Stride, AllNoticeAForkAMoveAndTheBusBeingRemoved) {
