@@ -23,6 +23,7 @@ latchbus_add_layer(
   seat.cpp
   selector.cpp
   shortcut.cpp
+  soundness.cpp
   subscriber.cpp
   subscriber_table.cpp
   subscription.cpp

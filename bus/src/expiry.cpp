@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "commit.hpp"
+#include "soundness.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -25,7 +26,8 @@ std::uint64_t expire_key(Attachment& bus, const Key& key, std::uint64_t now) {
   erase.holds_claim = true;
   erase.awaits_sync = false;
   Writer* const writer = bus.writers.mine();
-  return writer != nullptr && commit(bus, *writer, key, erase).ok() ? now + ttl_ns : now;
+  if (writer == nullptr || !is_safe_to_write(bus, key, *writer)) return now;
+  return commit(bus, *writer, key, erase).ok() ? now + ttl_ns : now;
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "commit.hpp"
 #include "expiry.hpp"
 #include "messages.hpp"
+#include "soundness.hpp"
 #include "stream/appending.hpp"
 
 namespace latchbus::detail {
@@ -40,7 +41,10 @@ bool release_orphaned_writers(Attachment& bus) {
     const Key key = Key::at(bus.store.segment, slot.key.load());  // [noted key]
     if (key && key.holder() == owner) {
       Writer* const writer = bus.writers.mine();
-      if (writer != nullptr && lock_key(bus, *writer, key).ok()) key.unlock();
+      if (writer != nullptr && is_safe_to_write(bus, key, *writer) &&
+          lock_key(bus, *writer, key).ok()) {
+        key.unlock();
+      }
       if (key.holder() == owner) {
         all = false;
         continue;

@@ -241,6 +241,18 @@ TEST_F(Damage, ToADurableStartsItAgain) {
   EXPECT_EQ(reported_and_salvaged({acks, "missing"}).delivered, offsets(1, kMessages));
 }
 
+TEST_F(Damage, ToAMessagesStandingNeitherSettlesNorDelaysIt) {
+  constexpr std::size_t kFirstUnsettled = 4096 + 16 * (kAcknowledged + 1);
+  for (const char phase : {1, 2, 3}) {
+    bytes_of(file(".acks"))[kFirstUnsettled] = phase;
+    // And the next has a word that is sound, but another's.
+    bytes_of(file(".acks"))
+        .replace(kFirstUnsettled + 16, 16, bytes_of(file(".acks")), 4096 + 16, 16);
+    install();
+    EXPECT_TRUE(use() == kEverything);
+  }
+}
+
 TEST_F(Damage, ToATypeLeavesItsValuesAsBytes) {
   const fs::path type = file("types/");
   Contents untyped = kEverything;

@@ -185,6 +185,21 @@ TEST_F(CheckFinds, BrokenLinksToASubscribersParts) {
   expect_finding("the link to subscriber 0 leads");
 }
 
+TEST_F(CheckFinds, BrokenLinksOfAKeyThatIsDueToExpire) {
+  constexpr Ref kOutside = 0xFFFF0000;
+  KeyCell& cell = image_.cell("small");
+  image_.current("small").time_ns = 1;
+  image_.chunk(image_.first_chunk_that_is(Role::key_page)).expiry_ns = 0;
+  for (std::atomic<Ref>* link : {&cell.interests, &cell.history, &body().pages[0]}) {
+    const Ref sound = link->exchange(kOutside);
+    EXPECT_FALSE(bus_.check().ok());
+    EXPECT_TRUE(bus_.get("small"));
+    *link = sound;
+  }
+  EXPECT_THAT(bus_.check().damage, IsEmpty());
+  EXPECT_FALSE(bus_.get("small"));
+}
+
 TEST_F(CheckFinds, AQueueInAnothersBlock) {
   body().lanes[0] = foreign_block() | LaneLink::kReady;
   expect_finding("queue from writer 0 is not its own block");

@@ -48,8 +48,7 @@ std::uint64_t AckTable::deadline_of(Offset offset, Standing held,
                                     std::uint64_t otherwise_ms) const noexcept {
   Word& deadline = entry(offset).deadline;
   const std::uint64_t seen = deadline.load();
-  const std::uint64_t time_ms = seen % (std::uint64_t{1} << kTimeBits);
-  if (seen == tie(held, time_ms)) return time_ms;
+  if (is_tied(seen, held)) return seen % (std::uint64_t{1} << kTimeBits);
   // If the message has moved on, the deadline is its next standing's, and must be left.
   if (in_ring(offset).word() == held.word()) replace_if(deadline, seen, tie(held, otherwise_ms));
   return otherwise_ms;
@@ -74,7 +73,8 @@ void AckTable::recover(Offset last) const noexcept {
     const Standing found = in_ring(offset);
     if (offset > last || found.phase() == Standing::kFresh) {
       if (found.word() != 0) entry(offset).standing.store(0);
-    } else if (found.holder() != 0) {
+    } else if (found.holder() != 0 || (found.phase() == Standing::kHeld &&
+                                       !is_tied(entry(offset).deadline.load(), found))) {
       entry(offset).standing.store(found.then(Standing::kReturned).word());
     }
   }

@@ -17,6 +17,9 @@
 namespace latchbus::detail {
 
 /// | lap: 20 | holder: 31 | deliveries: 11 | phase: 2 |
+///
+/// A settled message has a seal made from its offset in place of a holder. Without the right one it
+/// counts as returned, so damage can repeat a message but cannot lose one.
 class Standing {
  public:
   enum Phase : std::uint8_t {
@@ -27,20 +30,26 @@ class Standing {
   };
 
   /// `word` is what the ring has now, which is news only if it is of this lap.
-  constexpr Standing(std::uint64_t word, std::uint64_t lap) noexcept
-      : word_(word), lap_(lap << kLapShift) {}
+  constexpr Standing(std::uint64_t word, Offset offset, std::uint64_t lap) noexcept
+      : word_(word), lap_(lap << kLapShift), seal_(scramble(offset) >> 33 | 1) {}
 
   [[nodiscard]] constexpr std::uint64_t word() const noexcept { return word_; }
-  [[nodiscard]] constexpr Phase phase() const noexcept { return static_cast<Phase>(own() % 4); }
+  [[nodiscard]] constexpr Phase phase() const noexcept {
+    return is_said_to_be_settled() && middle() != seal_ ? kReturned : static_cast<Phase>(own() % 4);
+  }
   [[nodiscard]] constexpr std::uint32_t deliveries() const noexcept {
     return own() >> 2 & kMaxDeliveries;
   }
-  [[nodiscard]] constexpr ParticipantId holder() const noexcept { return own() >> 13 & 0x7FFFFFFF; }
+  [[nodiscard]] constexpr ParticipantId holder() const noexcept {
+    return is_said_to_be_settled() ? 0 : middle();
+  }
 
   [[nodiscard]] constexpr Standing then(Phase phase, ParticipantId holder,
                                         std::uint32_t deliveries) const noexcept {
-    return {lap_ | std::uint64_t{holder} << 13 | std::min(deliveries, kMaxDeliveries) << 2 | phase,
-            lap_ >> kLapShift};
+    Standing next = *this;
+    next.word_ = lap_ | std::uint64_t{phase == kSettled ? seal_ : holder} << 13 |
+                 std::min(deliveries, kMaxDeliveries) << 2 | phase;
+    return next;
   }
   [[nodiscard]] constexpr Standing then(Phase phase) const noexcept {
     return then(phase, 0, deliveries());
@@ -54,8 +63,14 @@ class Standing {
     return (word_ ^ lap_) >> kLapShift == 0 ? word_ : 0;
   }
 
+  [[nodiscard]] constexpr std::uint32_t middle() const noexcept { return own() >> 13 & 0x7FFFFFFF; }
+  [[nodiscard]] constexpr bool is_said_to_be_settled() const noexcept {
+    return own() % 4 == kSettled;
+  }
+
   std::uint64_t word_;
   std::uint64_t lap_;
+  std::uint32_t seal_;
 };
 
 class AckTable {
@@ -116,6 +131,9 @@ class AckTable {
   static constexpr std::uint64_t tie(Standing held, std::uint64_t time_ms) noexcept {
     return (scramble(held.word()) >> kTimeBits | 1) << kTimeBits | time_ms;
   }
+  static constexpr bool is_tied(std::uint64_t deadline, Standing held) noexcept {
+    return deadline == tie(held, deadline % (std::uint64_t{1} << kTimeBits));
+  }
   static File open_whole(const Disk& disk, const std::string& name, std::size_t size);
 
   [[nodiscard]] AckEntry& entry(Offset offset) const noexcept {
@@ -123,7 +141,7 @@ class AckTable {
     return reinterpret_cast<AckEntry*>(mapping_.base() + kPageBytes)[place];
   }
   [[nodiscard]] Standing in_ring(Offset offset) const noexcept {
-    return {entry(offset).standing.load(), offset >> ring_bits_};
+    return {entry(offset).standing.load(), offset, offset >> ring_bits_};
   }
 
   Mapping mapping_;
