@@ -204,6 +204,9 @@ TEST_F(Damage, ToAStateLosesNothing) {
       bytes_of(state)[position] ^= 1;
       EXPECT_TRUE(reported_and_salvaged({state, "offset 0"}) == kEverything);
     }
+    image_ = sound_;
+    bytes_of(state).replace(8, 8, bytes_of(state).substr(16, 8));  // As if all were given up.
+    EXPECT_TRUE(reported_and_salvaged({state, "offset 0"}) == kEverything);
     image_.erase(state);
     EXPECT_TRUE(reported_and_salvaged({state, "missing"}) == kEverything);
   }

@@ -27,11 +27,13 @@ consteval std::uint64_t magic_of(const char (&letters)[9]) {
   return magic;
 }
 
-/// An offset that only rises, with 16 bits below it that show whether it is whole.
+/// An offset that only rises, with 16 bits below it that show whether it is whole. Those in one
+/// file differ in `Salt`, so that neither can pass for the other.
+template <Offset Salt>
 class CheckedOffset {
  public:
   static constexpr std::uint64_t pack(Offset offset) noexcept {
-    return offset << 16 | scramble(offset + 1) >> 48;
+    return offset << 16 | scramble(offset + Salt) >> 48;
   }
 
   [[nodiscard]] Offset load() const noexcept { return word_.load() >> 16; }
@@ -55,8 +57,8 @@ struct LogState {
   static constexpr std::uint64_t kMagic = magic_of("lbstate1");
 
   std::uint64_t magic;
-  CheckedOffset first;   // Earlier records have been given up.
-  CheckedOffset synced;  // Records up to here are on the device.
+  CheckedOffset<2> first;   // Earlier records have been given up.
+  CheckedOffset<1> synced;  // Records up to here are on the device.
 };
 LATCHBUS_PIN_FORMAT(LogState, 24);
 
@@ -107,7 +109,7 @@ struct AckHeader {
   Word redelivered;
   Word dead_letters;
   Word lost;
-  alignas(128) CheckedOffset floor;  // Every message up to here is settled.
+  alignas(128) CheckedOffset<1> floor;  // Every message up to here is settled.
   // These two mean nothing after a reboot.
   alignas(128) Word changes;  // Rises when a message that was passed over may have become free.
   Word stalled_at;            // A consumer waits for the floor to reach this.
