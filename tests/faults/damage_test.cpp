@@ -246,7 +246,7 @@ TEST_F(Damage, ToADurableStartsItAgain) {
 
 TEST_F(Damage, ToAMessagesStandingNeitherSettlesNorDelaysIt) {
   constexpr std::size_t kFirstUnsettled = 4096 + 16 * (kAcknowledged + 1);
-  for (const char phase : {1, 2, 3}) {
+  for (const char phase : {'\1', '\2', '\3'}) {
     bytes_of(file(".acks"))[kFirstUnsettled] = phase;
     // And the next has a word that is sound, but another's.
     bytes_of(file(".acks"))
