@@ -61,7 +61,7 @@ TEST_P(Filtering, DeliversWhatMatchesAndCountsNoneOfTheRestAsMissed) {
   publish("high", 60);
   Subscriber subscriber = bus_->subscribe("#", {.where = "symbol == 'INTC' and price > 50"});
   for (const int price : {20, 51, 50, 30, 70}) publish("low", price);
-  bus_->put("text", "not JSON");
+  if (Event::can_read_json()) bus_->put("text", "not JSON");
 
   const std::vector<Update> updates = drain(subscriber);
   ASSERT_EQ(updates.size(), 3);

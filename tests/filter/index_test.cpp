@@ -382,7 +382,8 @@ TEST(FilterIndex, AForkedChildMayUseAndDestroyItEvenInMidRebuild) {
       ASSERT_TRUE(eventually([&] { return is_settled(*index); }));
     }
     Child child([&](const Channel& /*parent*/) {
-      if (kThreadsAfterFork && round % 2 == 0) {
+      // qemu-user cannot start a thread here either.
+      if (kThreadsAfterFork && LATCHBUS_EMULATED == 0 && round % 2 == 0) {
         add_ladder(*index, 1000);
         EXPECT_TRUE(eventually([&] { return is_settled(*index); }));
         EXPECT_EQ(index->match(Event().set("a0", 500)).size(), 3 * (round + 2));
