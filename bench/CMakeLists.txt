@@ -4,8 +4,8 @@ if(NOT benchmark_FOUND)
   return()
 endif()
 
-if(NOT TARGET latchbus_timing)
-  add_subdirectory(${PROJECT_SOURCE_DIR}/tools/common/timing timing)
+if(NOT TARGET latchbus_bench_timing)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tools/bench_timing bench_timing)
 endif()
 
 add_executable(latchbus_benchmarks
@@ -49,7 +49,7 @@ add_executable(latchbus_benchmarks
 latchbus_configure_target(latchbus_benchmarks)
 target_include_directories(latchbus_benchmarks PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(latchbus_benchmarks SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
-target_link_libraries(latchbus_benchmarks PRIVATE latchbus_timing benchmark::benchmark)
+target_link_libraries(latchbus_benchmarks PRIVATE latchbus_bench_timing benchmark::benchmark)
 
 # Each peer is optional. Without it, its rows are still listed, and say why they are skipped.
 find_package(iceoryx_posh 2.0 CONFIG QUIET)

@@ -1,4 +1,5 @@
 add_subdirectory(common)
+add_subdirectory(bench_timing)
 add_subdirectory(cli)
 add_subdirectory(bridge)
 add_subdirectory(mqtt)

@@ -9,7 +9,7 @@
 
 #include <latchbus/filter_index.hpp>
 
-#include "common/timing/statistics.hpp"
+#include "bench_timing/statistics.hpp"
 #include "filters/matcher.hpp"
 #include "support/rows.hpp"
 

@@ -7,7 +7,7 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/statistics.hpp"
+#include "bench_timing/statistics.hpp"
 #include "keys/peer.hpp"
 #include "keys/population.hpp"
 #include "keys/rows.hpp"

@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "common/timing/statistics.hpp"
+#include "bench_timing/statistics.hpp"
 #include "keys/peer.hpp"
 #include "keys/population.hpp"
 #include "support/lmdb_database.hpp"

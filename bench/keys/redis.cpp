@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/timing/statistics.hpp"
+#include "bench_timing/statistics.hpp"
 #include "keys/peer.hpp"
 #include "keys/population.hpp"
 #include "support/redis_client.hpp"

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "common/timing/statistics.hpp"
+#include "bench_timing/statistics.hpp"
 #include "mqtt/parts.hpp"
 
 namespace bench {

@@ -10,8 +10,8 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/bus_ports.hpp"
-#include "common/timing/rounds.hpp"
+#include "bench_timing/bus_ports.hpp"
+#include "bench_timing/rounds.hpp"
 #include "publish/rows.hpp"
 #include "support/crew.hpp"
 #include "support/one_way.hpp"

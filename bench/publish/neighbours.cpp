@@ -13,9 +13,9 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/bus_ports.hpp"
-#include "common/timing/process.hpp"
-#include "common/timing/rounds.hpp"
+#include "bench_timing/bus_ports.hpp"
+#include "bench_timing/process.hpp"
+#include "bench_timing/rounds.hpp"
 #include "keys/population.hpp"
 #include "publish/rows.hpp"
 #include "support/one_way.hpp"

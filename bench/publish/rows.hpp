@@ -4,7 +4,7 @@
 #include <array>
 #include <cstddef>
 
-#include "common/timing/payload.hpp"
+#include "bench_timing/payload.hpp"
 #include "support/rows.hpp"
 
 namespace bench {

@@ -14,9 +14,9 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/bus_ports.hpp"
-#include "common/timing/rounds.hpp"
-#include "common/timing/shared.hpp"
+#include "bench_timing/bus_ports.hpp"
+#include "bench_timing/rounds.hpp"
+#include "bench_timing/shared.hpp"
 #include "keys/population.hpp"
 #include "publish/rows.hpp"
 #include "support/crew.hpp"

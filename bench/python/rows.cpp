@@ -9,7 +9,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "common/timing/process.hpp"
+#include "bench_timing/process.hpp"
 #include "support/scratch.hpp"
 
 namespace bench {

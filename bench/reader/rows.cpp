@@ -14,10 +14,10 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/floor.hpp"
-#include "common/timing/payload.hpp"
-#include "common/timing/rounds.hpp"
-#include "common/timing/shared.hpp"
+#include "bench_timing/floor.hpp"
+#include "bench_timing/payload.hpp"
+#include "bench_timing/rounds.hpp"
+#include "bench_timing/shared.hpp"
 #include "reader/seqlock.hpp"
 #include "support/scratch.hpp"
 

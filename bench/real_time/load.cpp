@@ -10,7 +10,7 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/shared.hpp"
+#include "bench_timing/shared.hpp"
 #include "keys/population.hpp"
 
 namespace bench {

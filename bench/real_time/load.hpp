@@ -11,8 +11,8 @@
 #include <memory>
 #include <string>
 
-#include "common/timing/payload.hpp"
-#include "common/timing/process.hpp"
+#include "bench_timing/payload.hpp"
+#include "bench_timing/process.hpp"
 #include "support/rows.hpp"
 #include "support/scratch.hpp"
 

@@ -21,8 +21,8 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/process.hpp"
-#include "common/timing/shared.hpp"
+#include "bench_timing/process.hpp"
+#include "bench_timing/shared.hpp"
 #include "real_time/load.hpp"
 #include "support/scratch.hpp"
 

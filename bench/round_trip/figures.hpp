@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/timing/recording.hpp"
+#include "bench_timing/recording.hpp"
 #include "support/rows.hpp"
 #include "transports/transports.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "common/timing/round_trips.hpp"
+#include "bench_timing/round_trips.hpp"
 #include "round_trip/figures.hpp"
 #include "round_trip/rows.hpp"
 #include "transports/transports.hpp"

@@ -13,11 +13,11 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/bus_ports.hpp"
-#include "common/timing/descriptor.hpp"
-#include "common/timing/process.hpp"
-#include "common/timing/round_trips.hpp"
-#include "common/timing/shared.hpp"
+#include "bench_timing/bus_ports.hpp"
+#include "bench_timing/descriptor.hpp"
+#include "bench_timing/process.hpp"
+#include "bench_timing/round_trips.hpp"
+#include "bench_timing/shared.hpp"
 #include "round_trip/figures.hpp"
 #include "round_trip/rows.hpp"
 #include "support/futex.hpp"

@@ -12,7 +12,7 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/bus_ports.hpp"
+#include "bench_timing/bus_ports.hpp"
 #include "round_trip/figures.hpp"
 #include "round_trip/rows.hpp"
 #include "support/one_way.hpp"

@@ -8,9 +8,9 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/process.hpp"
-#include "common/timing/shared.hpp"
-#include "common/timing/statistics.hpp"
+#include "bench_timing/process.hpp"
+#include "bench_timing/shared.hpp"
+#include "bench_timing/statistics.hpp"
 #include "streams/peers.hpp"
 #include "support/scratch.hpp"
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "common/timing/rounds.hpp"
+#include "bench_timing/rounds.hpp"
 #include "support/rows.hpp"
 
 namespace bench {

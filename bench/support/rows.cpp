@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "common/timing/process.hpp"
-#include "common/timing/statistics.hpp"
+#include "bench_timing/process.hpp"
+#include "bench_timing/statistics.hpp"
 
 namespace bench {
 

@@ -10,8 +10,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "common/timing/recording.hpp"
-#include "common/timing/require.hpp"
+#include "bench_timing/recording.hpp"
+#include "bench_timing/require.hpp"
 #include "support/chart.hpp"
 
 namespace bench {

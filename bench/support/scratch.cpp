@@ -12,7 +12,7 @@
 #include <system_error>
 #include <utility>
 
-#include "common/timing/descriptor.hpp"
+#include "bench_timing/descriptor.hpp"
 
 namespace bench {
 namespace {

@@ -11,7 +11,7 @@
 #include <system_error>
 #include <thread>
 
-#include "common/timing/descriptor.hpp"
+#include "bench_timing/descriptor.hpp"
 
 namespace bench {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/timing/process.hpp"
+#include "bench_timing/process.hpp"
 #include "support/rows.hpp"
 
 namespace bench {

@@ -8,7 +8,7 @@
 
 #include <boost/interprocess/ipc/message_queue.hpp>
 
-#include "common/timing/floor.hpp"
+#include "bench_timing/floor.hpp"
 #include "support/scratch.hpp"
 #include "transports/transports.hpp"
 

@@ -12,9 +12,9 @@
 #include <iceoryx_posh/popo/untyped_subscriber.hpp>
 #include <iceoryx_posh/runtime/posh_runtime.hpp>
 
-#include "common/timing/floor.hpp"
-#include "common/timing/link.hpp"
-#include "common/timing/payload.hpp"
+#include "bench_timing/floor.hpp"
+#include "bench_timing/link.hpp"
+#include "bench_timing/payload.hpp"
 #include "support/rows.hpp"
 #include "transports/roudi.hpp"
 #include "transports/transports.hpp"

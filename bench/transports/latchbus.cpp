@@ -4,8 +4,8 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/bus_ports.hpp"
-#include "common/timing/round_trips.hpp"
+#include "bench_timing/bus_ports.hpp"
+#include "bench_timing/round_trips.hpp"
 #include "support/scratch.hpp"
 #include "transports/transports.hpp"
 

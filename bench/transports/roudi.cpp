@@ -8,8 +8,8 @@
 #include <fstream>
 #include <string>
 
-#include "common/timing/descriptor.hpp"
-#include "common/timing/link.hpp"
+#include "bench_timing/descriptor.hpp"
+#include "bench_timing/link.hpp"
 #include "support/rows.hpp"
 #include "support/scratch.hpp"
 #include "support/server.hpp"

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "common/timing/link.hpp"
+#include "bench_timing/link.hpp"
 #include "support/scratch.hpp"
 #include "support/server.hpp"
 

@@ -8,7 +8,7 @@
 #include <memory>
 #include <vector>
 
-#include "common/timing/descriptor.hpp"
+#include "bench_timing/descriptor.hpp"
 #include "transports/transports.hpp"
 
 namespace bench {

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "common/timing/link.hpp"
-#include "common/timing/payload.hpp"
+#include "bench_timing/link.hpp"
+#include "bench_timing/payload.hpp"
 #include "support/rows.hpp"
 
 namespace bench {

@@ -14,7 +14,7 @@
 #include <string>
 #include <vector>
 
-#include "common/timing/process.hpp"
+#include "bench_timing/process.hpp"
 #include "support/scratch.hpp"
 #include "transports/transports.hpp"
 

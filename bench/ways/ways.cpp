@@ -13,11 +13,11 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/floor.hpp"
-#include "common/timing/link.hpp"
-#include "common/timing/process.hpp"
-#include "common/timing/shared.hpp"
-#include "common/timing/statistics.hpp"
+#include "bench_timing/floor.hpp"
+#include "bench_timing/link.hpp"
+#include "bench_timing/process.hpp"
+#include "bench_timing/shared.hpp"
+#include "bench_timing/statistics.hpp"
 #include "keys/population.hpp"
 #include "support/rows.hpp"
 #include "support/scratch.hpp"

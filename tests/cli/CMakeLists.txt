@@ -14,5 +14,5 @@ latchbus_add_test(cli
 target_compile_definitions(cli_test PRIVATE
   LATCHBUS_PROGRAM="$<TARGET_FILE:latchbus_cli>"
   LATCHBUS_CLI_SOURCES="${PROJECT_SOURCE_DIR}/tools/cli")
-target_link_libraries(cli_test PRIVATE latchbus_tools_common latchbus_timing)
+target_link_libraries(cli_test PRIVATE latchbus_tools_common latchbus_bench_timing)
 add_dependencies(cli_test latchbus_cli)

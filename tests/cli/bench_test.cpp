@@ -7,8 +7,8 @@
 #include <set>
 #include <sstream>
 
+#include "bench_timing/process.hpp"
 #include "cli/program.hpp"
-#include "common/timing/process.hpp"
 
 namespace latchbus::test {
 namespace {

@@ -49,7 +49,7 @@ add_executable(latchbus_cli
 latchbus_configure_target(latchbus_cli)
 target_compile_definitions(latchbus_cli PRIVATE LATCHBUS_CLI_VERSION="${PROJECT_VERSION}")
 target_link_libraries(latchbus_cli PRIVATE
-  latchbus_tools_common latchbus_timing CLI11::CLI11 ${CURSES_LIBRARIES})
+  latchbus_tools_common latchbus_bench_timing CLI11::CLI11 ${CURSES_LIBRARIES})
 target_include_directories(latchbus_cli PRIVATE .)
 target_include_directories(latchbus_cli SYSTEM PRIVATE ${CURSES_INCLUDE_DIRS})
 set_target_properties(latchbus_cli PROPERTIES OUTPUT_NAME latchbus)

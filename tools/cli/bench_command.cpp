@@ -9,13 +9,13 @@
 #include <random>
 #include <sstream>
 
+#include "bench_timing/bus_ports.hpp"
+#include "bench_timing/process.hpp"
+#include "bench_timing/round_trips.hpp"
 #include "commands.hpp"
 #include "common/json_object.hpp"
 #include "common/quantities.hpp"
 #include "common/text.hpp"
-#include "common/timing/bus_ports.hpp"
-#include "common/timing/process.hpp"
-#include "common/timing/round_trips.hpp"
 #include "top/table.hpp"
 
 namespace latchbus::tools::cli {

@@ -16,5 +16,3 @@ target_include_directories(latchbus_tools_common PUBLIC ${PROJECT_SOURCE_DIR}/to
 target_link_libraries(latchbus_tools_common
   PUBLIC latchbus::latchbus
   PRIVATE nlohmann_json::nlohmann_json)
-
-add_subdirectory(timing)

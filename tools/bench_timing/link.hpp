@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "common/timing/statistics.hpp"
+#include "bench_timing/statistics.hpp"
 
 namespace latchbus::timing {
 

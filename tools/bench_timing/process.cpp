@@ -1,4 +1,4 @@
-#include "common/timing/process.hpp"
+#include "bench_timing/process.hpp"
 
 #include <poll.h>
 #include <sched.h>
@@ -14,7 +14,7 @@
 #include <string>
 #include <utility>
 
-#include "common/timing/require.hpp"
+#include "bench_timing/require.hpp"
 
 namespace latchbus::timing {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "common/timing/require.hpp"
+#include "bench_timing/require.hpp"
 
 namespace latchbus::timing {
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "common/timing/link.hpp"
+#include "bench_timing/link.hpp"
 
 namespace latchbus::timing {
 

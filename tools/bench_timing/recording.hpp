@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "common/timing/statistics.hpp"
+#include "bench_timing/statistics.hpp"
 
 namespace latchbus::timing {
 

@@ -1,4 +1,4 @@
-#include "common/timing/rounds.hpp"
+#include "bench_timing/rounds.hpp"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -10,12 +10,12 @@
 #include <span>
 #include <utility>
 
-#include "common/timing/descriptor.hpp"
-#include "common/timing/floor.hpp"
-#include "common/timing/process.hpp"
-#include "common/timing/require.hpp"
-#include "common/timing/round_trips.hpp"
-#include "common/timing/shared.hpp"
+#include "bench_timing/descriptor.hpp"
+#include "bench_timing/floor.hpp"
+#include "bench_timing/process.hpp"
+#include "bench_timing/require.hpp"
+#include "bench_timing/round_trips.hpp"
+#include "bench_timing/shared.hpp"
 
 namespace latchbus::timing {
 namespace {

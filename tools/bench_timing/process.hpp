@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <vector>
 
-#include "common/timing/descriptor.hpp"
+#include "bench_timing/descriptor.hpp"
 
 namespace latchbus::timing {
 

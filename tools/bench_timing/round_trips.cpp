@@ -1,4 +1,4 @@
-#include "common/timing/round_trips.hpp"
+#include "bench_timing/round_trips.hpp"
 
 #include <memory>
 #include <vector>

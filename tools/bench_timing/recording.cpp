@@ -1,4 +1,4 @@
-#include "common/timing/recording.hpp"
+#include "bench_timing/recording.hpp"
 
 #include <algorithm>
 #include <array>

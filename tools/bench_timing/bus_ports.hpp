@@ -9,9 +9,9 @@
 
 #include <latchbus/latchbus.hpp>
 
-#include "common/timing/link.hpp"
-#include "common/timing/payload.hpp"
-#include "common/timing/require.hpp"
+#include "bench_timing/link.hpp"
+#include "bench_timing/payload.hpp"
+#include "bench_timing/require.hpp"
 
 namespace latchbus::timing {
 

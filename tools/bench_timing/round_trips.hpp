@@ -4,9 +4,9 @@
 #include <cstddef>
 #include <string>
 
-#include "common/timing/link.hpp"
-#include "common/timing/recording.hpp"
-#include "common/timing/rounds.hpp"
+#include "bench_timing/link.hpp"
+#include "bench_timing/recording.hpp"
+#include "bench_timing/rounds.hpp"
 
 namespace latchbus::timing {
 

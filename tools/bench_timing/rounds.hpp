@@ -11,9 +11,9 @@
 #include <string>
 #include <vector>
 
-#include "common/timing/link.hpp"
-#include "common/timing/recording.hpp"
-#include "common/timing/statistics.hpp"
+#include "bench_timing/link.hpp"
+#include "bench_timing/recording.hpp"
+#include "bench_timing/statistics.hpp"
 
 namespace latchbus::timing {
 
