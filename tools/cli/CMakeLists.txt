@@ -30,7 +30,6 @@ add_executable(latchbus_cli
   output.cpp
   replay_command.cpp
   scan_commands.cpp
-  stop_signal.cpp
   store_commands.cpp
   stream_commands.cpp
   stream_format.cpp

@@ -1,6 +1,4 @@
 // bench: the polled round trip between two processes on this machine, beside the floor.
-#include <sys/signalfd.h>
-
 #include <algorithm>
 #include <array>
 #include <csignal>
@@ -15,37 +13,12 @@
 #include "commands.hpp"
 #include "common/json_object.hpp"
 #include "common/quantities.hpp"
+#include "common/stop_signal.hpp"
 #include "common/text.hpp"
 #include "top/table.hpp"
 
 namespace latchbus::tools::cli {
 namespace {
-
-/// Holds back the signals that would end the program, and lets them through when it goes.
-class HeldSignals {
- public:
-  HeldSignals() {
-    sigset_t held;
-    sigemptyset(&held);
-    for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
-      struct sigaction action{};
-      sigaction(signal, nullptr, &action);
-      if (action.sa_handler != SIG_IGN) sigaddset(&held, signal);
-    }
-    pending_ = timing::Descriptor(timing::checked(signalfd(-1, &held, SFD_CLOEXEC), "signalfd"));
-    sigprocmask(SIG_BLOCK, &held, &before_);
-  }
-  HeldSignals(const HeldSignals&) = delete;
-  HeldSignals& operator=(const HeldSignals&) = delete;
-  ~HeldSignals() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
-
-  /// Readable once one has come.
-  [[nodiscard]] int descriptor() const { return pending_.number(); }
-
- private:
-  timing::Descriptor pending_;
-  sigset_t before_{};
-};
 
 class TemporaryBus {
  public:
@@ -99,7 +72,7 @@ constexpr auto kBenchSubjects =
 
 timing::Recording record_subjects(Duration duration) {
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the children could not be waited for.
-  const HeldSignals signals;      // Made first, so that the bus is gone before one takes effect.
+  const DeferredStop stop;        // Made first, so that the bus is gone before one takes effect.
   const TemporaryBus bus;
   std::vector<timing::Case> cases;
   for (const BenchSubject& subject : kBenchSubjects) {
@@ -110,7 +83,8 @@ timing::Recording record_subjects(Duration duration) {
     };
     cases.push_back(timing::round_trips(subject.name(), connect, timing::kPolledTripsABlock));
   }
-  return timing::run_rounds(cases, {.duration = duration, .stop_descriptor = signals.descriptor()});
+  return timing::run_rounds(cases,
+                            {.duration = duration, .stop_descriptor = DeferredStop::descriptor()});
 }
 
 struct BenchResult {

@@ -1,9 +1,11 @@
 #include "follow.hpp"
 
+#include <unistd.h>
+
 #include <system_error>
 
 #include "common/quantities.hpp"
-#include "stop_signal.hpp"
+#include "common/stop_signal.hpp"
 
 namespace latchbus::tools::cli {
 
@@ -24,6 +26,12 @@ void follow(const Feed& feed, const Request& request, Output& output) try {
 } catch (const std::system_error&) {
   if (!stop_was_requested()) throw;
   output.discard();
+}
+
+void wait_for(int descriptor, Duration timeout) {
+  // Asking nothing of standard output still reports that its other end has closed.
+  const auto ready = wait_or_stop({{STDOUT_FILENO, 0, 0}, {descriptor, POLLIN, 0}}, timeout);
+  if (ready.front().revents != 0) throw OutputClosed();
 }
 
 }  // namespace latchbus::tools::cli

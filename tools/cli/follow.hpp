@@ -20,4 +20,8 @@ struct Feed {
 /// `NotThere` once `request.timeout` is up. Call `catch_stop_signals` first.
 void follow(const Feed& feed, const Request& request, Output& output);
 
+/// Waits until `descriptor` is readable, the time is up, or any signal comes. It may be -1. Throws
+/// `OutputClosed` if whoever reads standard output goes.
+void wait_for(int descriptor, Duration timeout);
+
 }  // namespace latchbus::tools::cli

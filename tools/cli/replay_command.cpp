@@ -5,8 +5,9 @@
 #include "commands.hpp"
 #include "common/json_object.hpp"
 #include "common/schema_cache.hpp"
+#include "common/stop_signal.hpp"
 #include "common/text.hpp"
-#include "stop_signal.hpp"
+#include "follow.hpp"
 
 namespace latchbus::tools::cli {
 namespace {

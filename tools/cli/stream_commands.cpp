@@ -1,7 +1,7 @@
 // stream create, ls, rm, append and read.
 #include "commands.hpp"
+#include "common/stop_signal.hpp"
 #include "follow.hpp"
-#include "stop_signal.hpp"
 #include "stream_format.hpp"
 
 namespace latchbus::tools::cli {

@@ -1,9 +1,9 @@
 // sub: prints the current values, and then each update.
 #include "commands.hpp"
+#include "common/stop_signal.hpp"
 #include "follow.hpp"
 #include "hash_list.hpp"
 #include "hints.hpp"
-#include "stop_signal.hpp"
 #include "value_format.hpp"
 
 namespace latchbus::tools::cli {

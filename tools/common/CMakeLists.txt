@@ -8,6 +8,7 @@ add_library(latchbus_tools_common STATIC
   json_object.cpp
   quantities.cpp
   schema_json.cpp
+  stop_signal.cpp
   struct_json.cpp
   text.cpp
   unicode.cpp)

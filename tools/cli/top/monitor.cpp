@@ -8,8 +8,9 @@
 
 #include <latchbus/topic.hpp>
 
+#include "common/stop_signal.hpp"
 #include "common/text.hpp"
-#include "stop_signal.hpp"
+#include "follow.hpp"
 #include "top/overview.hpp"
 #include "top/screen.hpp"
 
