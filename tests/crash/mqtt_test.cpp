@@ -53,7 +53,7 @@ class BareBridge {
   /// The stamp with which it would now send the key.
   mqtt::Stamp watch() {
     mirror_.watch_bus();
-    return ledger_.read(kBridgedKey, Clock::now()).record.stamp;
+    return stamps_.read(kBridgedKey, Clock::now()).meta.stamp;
   }
 
  private:
@@ -65,10 +65,10 @@ class BareBridge {
     return options;
   }
 
-  [[nodiscard]] Bus quiet_records() const {
-    return Bus::open("records", {.capacity_bytes = 8 * kMiB,
-                                 .housekeeping_thread = false,
-                                 .directory = bus_.stats().directory});
+  [[nodiscard]] Bus quiet_table() const {
+    return Bus::open("table", {.capacity_bytes = 8 * kMiB,
+                               .housekeeping_thread = false,
+                               .directory = bus_.stats().directory});
   }
 
   Bus bus_;
@@ -76,8 +76,8 @@ class BareBridge {
   bridge::Health health_{bus_, "latchbus/mqtt/" + options_.id};
   mqtt::Envelopes envelopes_{bus_, options_};
   mqtt::Index index_{options_};
-  mqtt::Ledger ledger_{bus_, quiet_records(), options_.id};
-  mqtt::Mirror mirror_{bus_, options_, {}, envelopes_, index_, ledger_, health_};
+  mqtt::StampTable stamps_{bus_, quiet_table(), options_.id};
+  mqtt::Mirror mirror_{bus_, options_, {}, envelopes_, index_, stamps_, health_};
 };
 
 struct Arrivals {
@@ -119,7 +119,7 @@ class BridgeTrial : public Trial {
       BareBridge(bus_, "taker", /*sends=*/false).receive(arrivals_.victims.packet());
     }
     serve_the_other();
-    check_outcome();
+    check_result();
 
     // Nothing of the victim's may linger, to lend its old stamp to a local write of the same bytes.
     bus_->put(kBridgedKey, "local");
@@ -148,7 +148,7 @@ class BridgeTrial : public Trial {
     } else {
       serve_the_other();
     }
-    check_outcome();
+    check_result();
   }
 
  private:
@@ -164,7 +164,7 @@ class BridgeTrial : public Trial {
     }
   }
 
-  void check_outcome() {
+  void check_result() {
     EXPECT_TRUE(holds(arrivals_.others.back())) << text_of(bus_->get(kBridgedKey));
     EXPECT_EQ(other_.watch().text(), arrivals_.others.back().stamp().text());
     if (arrivals_.last_seq) {

@@ -349,7 +349,7 @@ TEST(MqttBounds, TheIndexStaysSmallUnderChurn) {
   EXPECT_EQ(fresh.health("missing"), "0");
 }
 
-TEST(MqttBounds, KeysThatAreConsumedHereDoNotFillTheLedger) {
+TEST(MqttBounds, KeysThatAreConsumedHereDoNotFillTheStampTable) {
   Broker broker;
   Site site("a", broker.url(), kIn + Arguments{"--tombstones", "5"});
   site.start();
@@ -359,8 +359,8 @@ TEST(MqttBounds, KeysThatAreConsumedHereDoNotFillTheLedger) {
     ASSERT_TRUE(eventually([&] { return site->erase(numbered(number)); }));
   }
   const std::filesystem::path inside = site->stats().directory;
-  const Bus ledger = Bus::open(Bus::names(inside).at(0), {.directory = inside});
-  EXPECT_TRUE(eventually([&] { return ledger.stats().keys == 5; }));
+  const Bus stamps = Bus::open(Bus::names(inside).at(0), {.directory = inside});
+  EXPECT_TRUE(eventually([&] { return stamps.stats().keys == 5; }));
 }
 
 TEST(MqttRestart, AKeyThatIsOnlySentOutranksItsPastAfterTheClockIsSetBack) {

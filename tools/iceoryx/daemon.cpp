@@ -14,7 +14,7 @@
 namespace latchbus::iceoryx {
 namespace {
 
-/// Where iceoryx 2 keeps it, whatever $TMPDIR says.
+/// Where iceoryx keeps it, whatever $TMPDIR says.
 constexpr const char* kSocket = "/tmp/roudi";
 
 /// Returns 0, or why not. It sends nothing. Trying the daemon's lock instead could make one that is

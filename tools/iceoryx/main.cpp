@@ -1,4 +1,4 @@
-// latchbus-iceoryx: joins a bus to iceoryx 2. docs/bridges.md is the manual.
+// latchbus-iceoryx: joins a bus to classic iceoryx. docs/iceoryx-bridge.md is the manual.
 //
 // The bus and iceoryx each have their own way to sleep, so each direction has a thread. The main
 // thread watches the signals and the daemon, and reports.
@@ -12,6 +12,7 @@
 
 #include "bridge/health.hpp"
 #include "bridge/program.hpp"
+#include "common/stop_signal.hpp"
 #include "common/text.hpp"
 #include "daemon.hpp"
 #include "inbound.hpp"
@@ -60,14 +61,14 @@ class Bridge {
                       inbound_ ? inbound_->published_at_start() : std::set<std::string>());
   }
 
-  void run(bridge::StopSignal& stop) {
+  void run() {
     bridge::log("joining bus '" + options_.bus + "' to iceoryx");
     {
       const Worker in = start(inbound_);
       const Worker out = start(outbound_);
-      while (!stop.received()) {
+      while (!tools::stop_was_requested()) {
         report(!outbound_ || outbound_->has_caught_up() ? "connected" : "synchronising");
-        stop.wait(kTick);
+        tools::wait_or_stop({}, kTick);
         // Its shared memory is no longer looked after, and taking leave of it would hang.
         if (!daemon_.is_running()) die("iox-roudi has ended");
       }
@@ -124,7 +125,6 @@ int main(int count, char** words) {
   return bridge::run_program([&] {
     const auto options = iceoryx::parse_options({words, static_cast<std::size_t>(count)});
     if (!options) return;
-    bridge::StopSignal stop;
-    iceoryx::Bridge(*options).run(stop);
+    iceoryx::Bridge(*options).run();
   });
 }

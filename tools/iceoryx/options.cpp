@@ -4,6 +4,7 @@
 
 #include <latchbus/topic.hpp>
 
+#include "bridge/command_line.hpp"
 #include "common/schema_json.hpp"
 #include "common/text.hpp"
 
@@ -12,9 +13,8 @@ namespace {
 
 using bridge::UsageError;
 
-constexpr std::string_view kSummary =
-    "Usage: latchbus-iceoryx [--out|--in|--both PATTERN]... [OPTION]...\n\n"
-    "Joins a bus to iceoryx 2. A service's key is SERVICE/INSTANCE/EVENT.";
+constexpr const char* kSummary =
+    "Joins a bus to classic iceoryx. A service's key is SERVICE/INSTANCE/EVENT.";
 
 std::pair<std::string, Schema> parse_type(const std::string& text) {
   const std::size_t equals = text.find('=');
@@ -43,15 +43,14 @@ void check_names(const Options& options, const std::vector<std::string>& pattern
 
 std::optional<Options> parse_options(std::span<char*> words) {
   Options options;
-  const std::vector<bridge::Flag> flags = {
-      {"key-prefix", "LEVELS", "A service's key is LEVELS/SERVICE/INSTANCE/EVENT",
-       [&](const std::string& text) { options.names.set_prefix(bridge::parse_prefix(text)); }},
-      {"map", "KEY=S/I/E", "Give one service another key. Repeatable",
-       [&](const std::string& text) { options.names.add_mapping(text); }},
-      {"type", "PATTERN=FILE", "The type of what comes to these keys, as JSON. Repeatable",
-       [&](const std::string& text) { options.types.push_back(parse_type(text)); }},
-  };
-  if (!bridge::parse_arguments(words, kSummary, options, flags)) return std::nullopt;
+  bridge::CommandLine line(kSummary, options);
+  line.add("--key-prefix", "LEVELS", "A service's key is LEVELS/SERVICE/INSTANCE/EVENT",
+           [&](const std::string& text) { options.names.set_prefix(bridge::parse_prefix(text)); });
+  line.add("--map", "KEY=S/I/E", "Give one service another key. Repeatable",
+           [&](const std::string& text) { options.names.add_mapping(text); });
+  line.add("--type", "PATTERN=FILE", "The type of what comes to these keys, as JSON. Repeatable",
+           [&](const std::string& text) { options.types.push_back(parse_type(text)); });
+  if (!line.parse(words)) return std::nullopt;
   if (options.out.empty() && options.in.empty()) {
     throw UsageError("there is nothing to carry: give --out, --in or --both");
   }

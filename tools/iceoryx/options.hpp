@@ -9,7 +9,7 @@
 
 #include <latchbus/schema.hpp>
 
-#include "bridge/arguments.hpp"
+#include "bridge/options.hpp"
 #include "names.hpp"
 
 namespace latchbus::iceoryx {

@@ -18,10 +18,10 @@ add_library(latchbus_mqtt_parts STATIC
   fetcher.cpp
   forwarder.cpp
   index.cpp
-  ledger.cpp
   mirror_in.cpp
   mirror_out.cpp
   options.cpp
+  stamp_table.cpp
   synchroniser.cpp)
 latchbus_configure_target(latchbus_mqtt_parts)
 target_link_libraries(latchbus_mqtt_parts PUBLIC latchbus_bridge latchbus_mosquitto OpenSSL::SSL)

@@ -6,6 +6,8 @@
 #include <thread>
 #include <vector>
 
+#include "common/stop_signal.hpp"
+
 namespace latchbus::mqtt {
 namespace {
 
@@ -29,15 +31,15 @@ Bridge::Bridge(const Options& options)
       envelopes_(bus_, options),
       index_(options),
       forwarder_(bus_, options, envelopes_, health_),
-      ledger_(bus_, open_records(bus_), options.id),
-      mirror_(bus_, options, forwarder_.patterns(), envelopes_, index_, ledger_, health_),
+      stamps_(bus_, open_stamp_bus(bus_), options.id),
+      mirror_(bus_, options, forwarder_.patterns(), envelopes_, index_, stamps_, health_),
       back_off_(kFirstBackOff) {}
 
-void Bridge::run(bridge::StopSignal& stop) {
+void Bridge::run() {
   bridge::log("joining bus '" + options_.bus + "' to " + options_.broker.url + " as " +
               options_.id);
   try {
-    while (!stop.received()) connect_and_serve(stop);
+    while (!tools::stop_was_requested()) connect_and_serve();
     report("stopped");
   } catch (const std::exception& error) {
     synchroniser_.reset();
@@ -46,11 +48,11 @@ void Bridge::run(bridge::StopSignal& stop) {
   }
 }
 
-void Bridge::connect_and_serve(bridge::StopSignal& stop) {
+void Bridge::connect_and_serve() {
   report("connecting");
   const Clock::time_point start = Clock::now();
   try {
-    if (const std::shared_ptr<Connection> connection = dial(stop)) serve(*connection, stop);
+    if (const std::shared_ptr<Connection> connection = dial()) serve(*connection);
   } catch (const LinkError& error) {
     const std::string cause = options_.broker.url + ": " + error.what();
     if (connections_ == 0 && dynamic_cast<const Rejection*>(&error) != nullptr) {
@@ -66,31 +68,31 @@ void Bridge::connect_and_serve(bridge::StopSignal& stop) {
       std::uniform_int_distribution<Duration::rep>(0, back_off_.count())(random_));
   const Clock::time_point end = Clock::now() + (back_off_ + jitter) / 2;
   back_off_ = std::min(2 * back_off_, kLastBackOff);
-  while (!stop.received() && Clock::now() < end) idle(stop, kTick);
+  while (!tools::stop_was_requested() && Clock::now() < end) idle(kTick);
 }
 
 /// Null if a signal came first. Nothing can interrupt a look-up of a name, so a thread does it.
-std::shared_ptr<Connection> Bridge::dial(bridge::StopSignal& stop) {
+std::shared_ptr<Connection> Bridge::dial() {
   auto connection = std::make_shared<Connection>(options_);
   std::packaged_task<void()> task([connection] { connection->dial(); });
   std::future<void> dialled = task.get_future();
   std::thread(std::move(task)).detach();
   while (dialled.wait_for(kTick) != std::future_status::ready) {
-    idle(stop, Duration::zero());
-    if (stop.received()) return nullptr;
+    idle(Duration::zero());
+    if (tools::stop_was_requested()) return nullptr;
   }
   dialled.get();
   return connection;
 }
 
 /// With no broker it looks at the bus only now and then, so publishers never have to wake it.
-void Bridge::idle(bridge::StopSignal& stop, Duration time) {
+void Bridge::idle(Duration time) {
   const bool drained = mirror_.watch_bus();
   report("connecting");
-  stop.wait(drained ? time : std::min(time, kTick / 10));
+  tools::wait_or_stop({}, drained ? time : std::min(time, kTick / 10));
 }
 
-void Bridge::serve(Connection& connection, bridge::StopSignal& stop) {
+void Bridge::serve(Connection& connection) {
   connection.on_established = [&] {
     ++connections_;
     synchroniser_.emplace(options_, connection, mirror_, index_, health_);
@@ -99,11 +101,11 @@ void Bridge::serve(Connection& connection, bridge::StopSignal& stop) {
   connection.on_packet = [this](const Packet& packet) {
     if (synchroniser_) synchroniser_->receive(packet);
   };
-  while (!stop.received()) turn(connection, stop);
-  if (synchroniser_) leave(connection, stop);
+  while (!tools::stop_was_requested()) turn(connection);
+  if (synchroniser_) leave(connection);
 }
 
-void Bridge::turn(Connection& connection, bridge::StopSignal& stop) {
+void Bridge::turn(Connection& connection) {
   // The bus comes first, so that a local erase has its own time before a packet is set against it.
   const bool drained = mirror_.watch_bus();
   connection.service();
@@ -127,13 +129,13 @@ void Bridge::turn(Connection& connection, bridge::StopSignal& stop) {
     interests.push_back({mirror_.descriptor(), POLLIN, 0});
     forwarder_.add_interests(interests);
   }
-  stop.wait(drained && !connection.has_backlog() ? kTick : Duration::zero(), interests);
+  tools::wait_or_stop(interests, drained && !connection.has_backlog() ? kTick : Duration::zero());
 }
 
-void Bridge::leave(Connection& connection, bridge::StopSignal& stop) {
+void Bridge::leave(Connection& connection) {
   const Clock::time_point deadline = Clock::now() + kLeavingTime;
   const auto turn_until = [&](const auto& is_done) {
-    while (!is_done() && Clock::now() < deadline) turn(connection, stop);
+    while (!is_done() && Clock::now() < deadline) turn(connection);
   };
   mirror_.watch_bus();
   turn_until([&] { return mirror_.unsent() == 0 || Clock::now() + kLeavingTime / 2 > deadline; });

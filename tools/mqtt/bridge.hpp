@@ -15,9 +15,9 @@
 #include "envelope.hpp"
 #include "forwarder.hpp"
 #include "index.hpp"
-#include "ledger.hpp"
 #include "mirror.hpp"
 #include "options.hpp"
+#include "stamp_table.hpp"
 #include "synchroniser.hpp"
 
 namespace latchbus::mqtt {
@@ -28,15 +28,15 @@ class Bridge {
 
   /// Returns after a signal. Throws if the bus fails, or if the broker rejects the bridge before it
   /// has ever let it in: that is a mistake in the set-up, where a later rejection may pass.
-  void run(bridge::StopSignal& stop);
+  void run();
 
  private:
-  void connect_and_serve(bridge::StopSignal& stop);
-  std::shared_ptr<Connection> dial(bridge::StopSignal& stop);
-  void serve(Connection& connection, bridge::StopSignal& stop);
-  void turn(Connection& connection, bridge::StopSignal& stop);
-  void leave(Connection& connection, bridge::StopSignal& stop);
-  void idle(bridge::StopSignal& stop, Duration time);
+  void connect_and_serve();
+  std::shared_ptr<Connection> dial();
+  void serve(Connection& connection);
+  void turn(Connection& connection);
+  void leave(Connection& connection);
+  void idle(Duration time);
   void report(std::string_view state);
   [[nodiscard]] tools::JsonObject figures() const;
 
@@ -46,7 +46,7 @@ class Bridge {
   Envelopes envelopes_;
   Index index_;
   Forwarder forwarder_;
-  Ledger ledger_;
+  StampTable stamps_;
   Mirror mirror_;
   std::optional<Synchroniser> synchroniser_;  ///< While a connection is established.
 

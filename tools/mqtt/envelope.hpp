@@ -1,4 +1,4 @@
-// Values as MQTT messages, and back. docs/bridges.md gives the encoding, which is a promise.
+// Values as MQTT messages, and back. docs/mqtt-protocol.md gives the encoding, which is a promise.
 #pragma once
 
 #include <cstdint>

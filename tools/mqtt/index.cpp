@@ -117,12 +117,12 @@ void Index::place(const std::string& topic, Slot& slot, PageNumber page) {
   pages_[page].live_bytes += entry_bytes(topic);
 }
 
-void Index::leave_page(const std::string& topic, Slot& slot, bool spoil) {
+void Index::leave_page(const std::string& topic, Slot& slot, bool obsolete) {
   const auto page = pages_.find(std::exchange(slot.page, kNoPage));
   if (page == pages_.end()) return;
   page->second.live_bytes -= entry_bytes(topic);
-  page->second.spoiled |= spoil;
-  changed_ |= spoil || page->second.live_bytes == 0;
+  page->second.obsolete |= obsolete;
+  changed_ |= obsolete || page->second.live_bytes == 0;
 }
 
 void Index::load(PageNumber page, const Listed& listed) {
@@ -161,7 +161,7 @@ std::set<PageNumber> Index::retire_pages(std::size_t page_bytes) {
   std::set<PageNumber> retired;
   for (const auto& numbered : pages_) {
     const auto& [number, page] = numbered;
-    if (page.live_bytes != 0 && !page.spoiled && !(merge && is_sparse(numbered))) continue;
+    if (page.live_bytes != 0 && !page.obsolete && !(merge && is_sparse(numbered))) continue;
     retired.insert(number);
     for (const std::string& topic : page.topics) {
       const auto slot = slots_.find(topic);

@@ -90,11 +90,11 @@ class Index {
   struct Page {
     std::vector<std::string> topics;  ///< Some may have moved on.
     std::size_t live_bytes = 0;
-    bool spoiled = false;
+    bool obsolete = false;
   };
 
   void place(const std::string& topic, Slot& slot, PageNumber page);
-  void leave_page(const std::string& topic, Slot& slot, bool spoil);
+  void leave_page(const std::string& topic, Slot& slot, bool obsolete);
   std::set<PageNumber> retire_pages(std::size_t page_bytes);
   void write_pages(std::size_t page_bytes, std::vector<Packet>& packets);
 

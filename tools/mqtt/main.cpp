@@ -11,8 +11,7 @@ int main(int count, char** words) {
   const int status = bridge::run_program([&] {
     const auto options = mqtt::parse_options({words, static_cast<std::size_t>(count)});
     if (!options) return;
-    bridge::StopSignal stop;
-    mqtt::Bridge(*options).run(stop);
+    mqtt::Bridge(*options).run();
   });
   // A thread may still be dialling, and OpenSSL's exit handlers would pull its state from under it.
   std::fflush(nullptr);

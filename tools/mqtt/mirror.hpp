@@ -23,8 +23,8 @@
 #include "envelope.hpp"
 #include "index.hpp"
 #include "key_queue.hpp"
-#include "ledger.hpp"
 #include "options.hpp"
+#include "stamp_table.hpp"
 
 namespace latchbus::mqtt {
 
@@ -32,7 +32,7 @@ class Mirror {
  public:
   /// The keys under `streamed` are left to their streams.
   Mirror(const Bus& bus, const Options& options, std::vector<std::string> streamed,
-         Envelopes& envelopes, Index& index, Ledger& ledger, bridge::Health& health);
+         Envelopes& envelopes, Index& index, StampTable& stamps, bridge::Health& health);
 
   // The bus's side --------------------------------------------------------------------------------
 
@@ -55,9 +55,9 @@ class Mirror {
   /// An index lists this version. Returns whether the broker must be asked for the key.
   bool compare(const std::string& key, const Stamp& listed);
   /// As `compare`, for an entry of this bridge's own index, which it also keeps or drops.
-  bool recall(const std::string& key, PageNumber page, const Listed& listed);
+  bool load_own_entry(const std::string& key, PageNumber page, const Listed& listed);
   /// Applies a tombstone from an index. Returns as `receive` does.
-  bool bury(const std::string& key, const Stamp& stamp);
+  bool apply_tombstone(const std::string& key, const Stamp& stamp);
 
   /// A new connection begins. Unless `broker_remembers`, it is presumed to have nothing.
   void reconnect(bool broker_remembers);
@@ -72,16 +72,16 @@ class Mirror {
  private:
   /// Where the broker stands with a key's present version.
   enum class State : std::uint8_t {
-    held,     ///< It has it.
+    synced,   ///< It has it.
     unknown,  ///< It had it once, and has shown no sign of it since.
     stale,    ///< It has an older one.
-    owed,     ///< It has never had it.
+    dirty,    ///< It has never had it.
     sent,     ///< It has yet to acknowledge it.
     refused,  ///< It would not take it.
   };
   struct Entry {
     Stamp stamp;
-    State state = State::held;
+    State state = State::synced;
     bool local = false;   ///< This bridge is the first that should restore it.
     bool shared = false;  ///< The broker may have some version of the key.
     bool resent = false;  ///< Others may have these bytes already, and should then do nothing.
@@ -95,7 +95,7 @@ class Mirror {
   void set_state(const std::string& key, Entry& entry, State state);
   void restore(const std::string& key, Entry& entry, State state);
   void confirm(const std::string& key, const Stamp& stamp, bool ours);
-  void doubt(const std::string& key);
+  void mark_stale(const std::string& key);
   [[nodiscard]] bool is_pending(const std::string& key) const;
   void send_one(Connection& connection, const std::string& key);
   void acknowledged(const std::string& key, const Stamp& stamp, const std::string& refusal);
@@ -105,7 +105,7 @@ class Mirror {
                           bool replayed);
   Written receive_unstamped(const std::string& key, const Packet& packet, bool replayed);
   Written apply(const std::string& key, const Reading& before, const Content& content,
-                Record record, bool only_if_different);
+                Metadata meta, bool only_if_different);
   std::optional<Seq> write(const std::string& key, const Content& content, const Stamp& stamp,
                            const Reading& before);
 
@@ -114,13 +114,13 @@ class Mirror {
   std::vector<std::string> streamed_;
   Envelopes& envelopes_;
   Index& index_;
-  Ledger& ledger_;
+  StampTable& stamps_;
   bridge::Health& health_;
   std::optional<Subscriber> subscriber_;
 
   std::unordered_map<std::string, Entry> entries_;  ///< For the keys that it sends.
   KeyQueue outbox_;
-  KeyQueue doubted_;  ///< Others' versions, which their own bridges get a moment to restore.
+  KeyQueue deferred_;  ///< Others' versions, which their own bridges get a moment to restore.
   KeyQueue refused_;
   KeyQueue tombstones_;  ///< Those that may be forgotten, oldest first.
   std::size_t unsent_ = 0;

@@ -10,7 +10,7 @@ bool Mirror::receive(const std::string& key, const Packet& packet, bool replayed
   try {
     validate_key(key);
     const std::optional<Stamp> stamp = stamp_of(packet);
-    const auto turn = ledger_.take_turn();
+    const auto guard = stamps_.lock();
     Written written = Written::overtaken;
     while (written == Written::overtaken) {
       written = stamp ? receive_stamped(key, packet, *stamp, replayed)
@@ -29,18 +29,18 @@ bool Mirror::receive(const std::string& key, const Packet& packet, bool replayed
 Mirror::Written Mirror::receive_stamped(const std::string& key, const Packet& packet,
                                         const Stamp& stamp, bool replayed) {
   const Reading before = look(key);
-  const Record& held = before.record;
+  const Metadata& held = before.meta;
   const std::string* origin = packet.property(kOriginProperty);
   const bool ours = origin != nullptr && *origin == options_.id;
   // The stamp that we gave a stock client's message means nothing to others: this one came later.
   const bool follows_client =
-      held.source == Source::client || (held.source == Source::passing && !replayed);
+      held.source == Source::client || (held.source == Source::transient && !replayed);
 
   if (stamp < held.stamp && !follows_client) {
-    if (held.source != Source::passing) doubt(key);
+    if (held.source != Source::transient) mark_stale(key);
     return Written::done;
   }
-  if (stamp == held.stamp && (before.is_recorded() || !replayed)) {
+  if (stamp == held.stamp && (before.is_stamped() || !replayed)) {
     confirm(key, stamp, ours);
     return Written::done;
   }
@@ -60,93 +60,93 @@ Mirror::Written Mirror::receive_unstamped(const std::string& key, const Packet& 
   const Reading before = look(key);
   if (is_pending(key)) return Written::done;  // Ours will reach the broker after it.
   const Hash payload = hash_of(tools::bytes_of(packet.payload));
-  if (replayed && payload == before.record.client_payload && before.is_recorded()) {
+  if (replayed && payload == before.meta.client_payload && before.is_stamped()) {
     return Written::done;
   }
 
   const Content content = envelopes_.unwrap(packet, before.value);
-  const Record record{.stamp = stamp_after(before.record.stamp, Clock::now(), content.hash()),
+  const Metadata meta{.stamp = stamp_after(before.meta.stamp, Clock::now(), content.hash()),
                       .incoming = {},
-                      .client_payload = packet.retain ? payload : before.record.client_payload,
-                      .source = packet.retain ? Source::client : Source::passing};
-  const Written written = apply(key, before, content, record, replayed);
+                      .client_payload = packet.retain ? payload : before.meta.client_payload,
+                      .source = packet.retain ? Source::client : Source::transient};
+  const Written written = apply(key, before, content, meta, replayed);
   // A stock client leaves no tombstone, so we leave one for the bridges that are away.
-  if (written == Written::done && content.erase && before.value) confirm(key, record.stamp, true);
+  if (written == Written::done && content.erase && before.value) confirm(key, meta.stamp, true);
   return written;
 }
 
 bool Mirror::compare(const std::string& key, const Stamp& listed) {
   if (!takes(key)) return false;
   const Reading held = look(key);
-  if (listed < held.record.stamp) return false;
-  if (listed == held.record.stamp) {
+  if (listed < held.meta.stamp) return false;
+  if (listed == held.meta.stamp) {
     const auto entry = entries_.find(key);
     if (entry != entries_.end() && entry->second.state != State::stale) confirm(key, listed, false);
-    return !held.is_recorded();
+    return !held.is_stamped();
   }
-  return !listed.is_erase() || held.value || !bury(key, listed);
+  return !listed.is_erase() || held.value || !apply_tombstone(key, listed);
 }
 
-bool Mirror::recall(const std::string& key, PageNumber page, const Listed& listed) {
+bool Mirror::load_own_entry(const std::string& key, PageNumber page, const Listed& listed) {
   if (!sends(key)) return false;
   const Reading held = look(key);
-  if (listed.stamp >= held.record.stamp || is_pending(key)) index_.load(page, listed);
-  if (listed.stamp == held.record.stamp) {
+  if (listed.stamp >= held.meta.stamp || is_pending(key)) index_.load(page, listed);
+  if (listed.stamp == held.meta.stamp) {
     confirm(key, listed.stamp, /*ours=*/true);
-  } else if (listed.stamp.is_erase() && held.record.stamp == Stamp{}) {
+  } else if (listed.stamp.is_erase() && held.meta.stamp == Stamp{}) {
     // From before a reboot. It takes its turn to be forgotten, like any other.
     tombstones_.push(key);
   }
-  return listed.stamp > held.record.stamp && compare(key, listed.stamp);
+  return listed.stamp > held.meta.stamp && compare(key, listed.stamp);
 }
 
-bool Mirror::bury(const std::string& key, const Stamp& stamp) {
-  const auto turn = ledger_.take_turn();
+bool Mirror::apply_tombstone(const std::string& key, const Stamp& stamp) {
+  const auto guard = stamps_.lock();
   Written written = Written::overtaken;
   while (written == Written::overtaken) {
     const Reading before = look(key);
-    if (stamp < before.record.stamp) return true;
+    if (stamp < before.meta.stamp) return true;
     written = apply(key, before, {.bytes = {}, .schema = {}, .erase = true},
                     {.stamp = stamp, .incoming = {}, .source = Source::bridge}, true);
   }
   return written != Written::failed;
 }
 
-/// Makes the bus, the ledger and the entry agree with what came from the broker. `before` must be
-/// from the same turn at the ledger.
+/// Makes the bus, the stamp table and the entry agree with what came from the broker. `before` must
+/// be read under the same lock.
 Mirror::Written Mirror::apply(const std::string& key, const Reading& before, const Content& content,
-                              Record record, bool only_if_different) {
-  record.seq = before.value ? before.value->seq() : 0;
+                              Metadata meta, bool only_if_different) {
+  meta.seq = before.value ? before.value->seq() : 0;
   if (!((only_if_different || content.erase) && envelopes_.is_same(content, before.value))) {
     std::optional<Seq> seq;
-    Written outcome = Written::overtaken;
+    Written status = Written::overtaken;
     try {
-      seq = write(key, content, record.stamp, before);
+      seq = write(key, content, meta.stamp, before);
     } catch (const Error& error) {
       if (error.code() == Errc::removed) throw;
       health_.problem("cannot take " + tools::quote(key) + ": " + error.what());
-      outcome = error.code() == Errc::type_mismatch ? Written::impossible : Written::failed;
+      status = error.code() == Errc::type_mismatch ? Written::impossible : Written::failed;
     }
     if (!seq) {
-      ledger_.announce(key, {});
-      if (before.record.stamp == Stamp{}) ledger_.forget(key);
-      return outcome;
+      stamps_.prepare(key, {});
+      if (before.meta.stamp == Stamp{}) stamps_.forget(key);
+      return status;
     }
-    record.seq = *seq;
+    meta.seq = *seq;
     ++received_;
   }
 
-  ledger_.settle(key, record);
+  stamps_.commit(key, meta);
   tombstones_.remove(key);
   if (content.erase) tombstones_.push(key);
   if (sends(key)) {
     Entry& entry = entries_[key];
-    entry.stamp = record.stamp;
-    entry.local = record.source == Source::local;
+    entry.stamp = meta.stamp;
+    entry.local = meta.source == Source::local;
     entry.shared = true;
-    set_state(key, entry, State::held);
+    set_state(key, entry, State::synced);
     const std::string topic = options_.topic_of(key);
-    if (record.source != Source::passing && index_.find(topic) != record.stamp) {
+    if (meta.source != Source::transient && index_.find(topic) != meta.stamp) {
       index_.drop(topic, content.erase);
     }
   }
@@ -163,7 +163,7 @@ std::optional<Seq> Mirror::write(const std::string& key, const Content& content,
     return bus_.put_if(key, what.bytes, expected);
   };
   const Seq expected = current ? current->seq() : 0;
-  ledger_.announce(key, stamp);
+  stamps_.prepare(key, stamp);
   if (content.erase) return bus_.erase_if(key, expected) ? std::optional<Seq>(0) : std::nullopt;
   try {
     return put(content, expected);
@@ -173,21 +173,21 @@ std::optional<Seq> Mirror::write(const std::string& key, const Content& content,
 
   // The key was made anew with another type, and only an erase makes this bus forget the old one.
   // That has the least stamp it can, or it would beat the value if this bridge died between them.
-  const Stamp erased = stamp_after(before.record.stamp, std::nullopt, 0);
-  ledger_.announce(key, erased);
+  const Stamp erased = stamp_after(before.meta.stamp, std::nullopt, 0);
+  stamps_.prepare(key, erased);
   if (!bus_.erase_if(key, expected)) return std::nullopt;
-  ledger_.settle(key, {.stamp = erased, .incoming = {}});
-  ledger_.announce(key, stamp);
+  stamps_.commit(key, {.stamp = erased, .incoming = {}});
+  stamps_.prepare(key, stamp);
   try {
     return put(content, 0);
   } catch (const Error&) {
     // A publisher here holds the key to its type. Its value goes back, with the stamp that it had.
-    if (before.is_recorded()) ledger_.announce(key, before.record.stamp);
+    if (before.is_stamped()) stamps_.prepare(key, before.meta.stamp);
     const std::optional<Seq> seq = put(envelopes_.content_of(*current), 0);
-    if (seq && before.is_recorded()) {
-      Record record = before.record;
-      record.seq = *seq;
-      ledger_.settle(key, record);
+    if (seq && before.is_stamped()) {
+      Metadata meta = before.meta;
+      meta.seq = *seq;
+      stamps_.commit(key, meta);
     }
     throw;
   }

@@ -14,20 +14,20 @@ using namespace std::chrono_literals;
 
 /// Without this pause every bridge would answer each stale message, and under a steady stream of
 /// writes their answers would be stale in turn.
-constexpr Duration kDoubtTime = 500ms;
+constexpr Duration kDeferTime = 500ms;
 constexpr Duration kRetryTime = 30s;
 constexpr int kUpdatesALook = 4096;
 
 }  // namespace
 
 Mirror::Mirror(const Bus& bus, const Options& options, std::vector<std::string> streamed,
-               Envelopes& envelopes, Index& index, Ledger& ledger, bridge::Health& health)
+               Envelopes& envelopes, Index& index, StampTable& stamps, bridge::Health& health)
     : bus_(bus),
       options_(options),
       streamed_(std::move(streamed)),
       envelopes_(envelopes),
       index_(index),
-      ledger_(ledger),
+      stamps_(stamps),
       health_(health) {
   std::vector<std::string> patterns = options.out;
   patterns.insert(patterns.end(), options.in.begin(), options.in.end());
@@ -48,20 +48,20 @@ bool Mirror::takes(const std::string& key) const {
   return options_.takes(key) && !bridge::any_matches(streamed_, key);
 }
 
-/// Finds what happened while nobody was watching, which for an erase only the ledger can show.
+/// Finds what happened while nobody was watching, which for an erase only the stamp table can show.
 void Mirror::scan() {
   std::vector<std::pair<Stamp, std::string>> erased;
   const auto visit = [&](const std::string& key) {
     if (!sends(key) && !takes(key)) return;
     if (sends(key)) entries_[key].shared = true;
-    const Reading reading = sends(key) ? observe(key, std::nullopt) : ledger_.peek(key);
+    const Reading reading = sends(key) ? observe(key, std::nullopt) : stamps_.peek(key);
     if (!reading.value && !is_pending(key)) {
-      erased.emplace_back(reading.record.stamp, key);
+      erased.emplace_back(reading.meta.stamp, key);
     }
   };
-  for (const std::string& pattern : options_.out) ledger_.for_each_key(pattern, visit);
+  for (const std::string& pattern : options_.out) stamps_.for_each_key(pattern, visit);
   for (const std::string& pattern : options_.in) {
-    if (std::ranges::count(options_.out, pattern) == 0) ledger_.for_each_key(pattern, visit);
+    if (std::ranges::count(options_.out, pattern) == 0) stamps_.for_each_key(pattern, visit);
   }
   std::ranges::sort(erased);
   for (const auto& [stamp, key] : erased) tombstones_.push(key);
@@ -94,48 +94,48 @@ void Mirror::notice(const Update& update) {
   const bool erased = update.kind() == Kind::erased;
   if (sends(key)) {
     observe(key, erased ? update.time() : Clock::now());
-  } else if (erased && takes(key) && ledger_.peek(key).record.stamp != Stamp{}) {
-    tombstones_.push(key);  // Or keys that are consumed here would fill the ledger.
+  } else if (erased && takes(key) && stamps_.peek(key).meta.stamp != Stamp{}) {
+    tombstones_.push(key);  // Or keys that are consumed here would fill the stamp table.
   }
 }
 
 /// Brings the entry of a key that it sends up to date with the bus.
 Reading Mirror::observe(const std::string& key, EraseTime erased_at) {
-  Reading reading = ledger_.read(key, erased_at);
-  const Record& record = reading.record;
-  if (record.stamp == Stamp{}) return reading;
+  Reading reading = stamps_.read(key, erased_at);
+  const Metadata& meta = reading.meta;
+  if (meta.stamp == Stamp{}) return reading;
   Entry& entry = entries_[key];
-  if (entry.stamp == record.stamp) return reading;
+  if (entry.stamp == meta.stamp) return reading;
 
-  entry.stamp = record.stamp;
-  entry.local = record.source == Source::local;
+  entry.stamp = meta.stamp;
+  entry.local = meta.source == Source::local;
   entry.resent = false;
   tombstones_.remove(key);
-  if (!reading.settled) {
-    set_state(key, entry, State::owed);
+  if (!reading.synced) {
+    set_state(key, entry, State::dirty);
     // An erase that the broker needs is kept until it is sent. Any other may be forgotten.
-    if (record.stamp.is_erase() && !entry.shared) tombstones_.push(key);
+    if (meta.stamp.is_erase() && !entry.shared) tombstones_.push(key);
   } else {
-    const bool stamped = entry.local || record.source == Source::bridge;
-    set_state(key, entry, stamped ? State::unknown : State::held);
+    const bool stamped = entry.local || meta.source == Source::bridge;
+    set_state(key, entry, stamped ? State::unknown : State::synced);
   }
   return reading;
 }
 
 /// A local write to a key that it only takes is not stamped, and so never beats the broker's.
 Reading Mirror::look(const std::string& key) {
-  return sends(key) ? observe(key, Clock::now()) : ledger_.peek(key);
+  return sends(key) ? observe(key, Clock::now()) : stamps_.peek(key);
 }
 
 void Mirror::set_state(const std::string& key, Entry& entry, State state) {
-  const auto is_unsent = [](State each) { return each != State::held && each != State::refused; };
+  const auto is_unsent = [](State each) { return each != State::synced && each != State::refused; };
   if (is_unsent(entry.state)) --unsent_;
   if (is_unsent(state)) ++unsent_;
   entry.state = state;
-  doubted_.remove(key);
+  deferred_.remove(key);
   refused_.remove(key);
   if (state == State::refused) refused_.push(key);
-  if (state == State::owed) {
+  if (state == State::dirty) {
     outbox_.push(key);
   } else {
     outbox_.remove(key);
@@ -145,20 +145,20 @@ void Mirror::set_state(const std::string& key, Entry& entry, State state) {
 bool Mirror::is_pending(const std::string& key) const {
   const auto entry = entries_.find(key);
   return entry != entries_.end() &&
-         (entry->second.state == State::owed || entry->second.state == State::sent);
+         (entry->second.state == State::dirty || entry->second.state == State::sent);
 }
 
 /// Arranges to send again a version that the broker once had.
 void Mirror::restore(const std::string& key, Entry& entry, State state) {
   set_state(key, entry, state);
   entry.resent = true;
-  (entry.local ? outbox_ : doubted_).push(key);
+  (entry.local ? outbox_ : deferred_).push(key);
 }
 
-void Mirror::doubt(const std::string& key) {
+void Mirror::mark_stale(const std::string& key) {
   const auto entry = entries_.find(key);
   if (entry == entries_.end()) return;
-  if (entry->second.state == State::held || entry->second.state == State::unknown) {
+  if (entry->second.state == State::synced || entry->second.state == State::unknown) {
     restore(key, entry->second, State::stale);
   }
 }
@@ -170,19 +170,19 @@ void Mirror::confirm(const std::string& key, const Stamp& stamp, bool ours) {
   if (ours) index_.note(options_.topic_of(key), stamp);
   if (entry->second.stamp != stamp) return;
   entry->second.shared = true;
-  if (is_pending(key)) ledger_.settle_if_current(key, stamp);
-  set_state(key, entry->second, State::held);
+  if (is_pending(key)) stamps_.mark_synced(key, stamp);
+  set_state(key, entry->second, State::synced);
   if (stamp.is_erase()) tombstones_.push(key);
 }
 
 void Mirror::reconnect(bool broker_remembers) {
   for (auto& [key, entry] : entries_) {
     if (entry.state == State::sent || entry.state == State::refused) {
-      set_state(key, entry, State::owed);
-    } else if (entry.state == State::held &&
+      set_state(key, entry, State::dirty);
+    } else if (entry.state == State::synced &&
                (!broker_remembers || index_.waiting().contains(options_.topic_of(key)))) {
       // What a stock client wrote is its own to restore.
-      const Source source = ledger_.peek(key).record.source;
+      const Source source = stamps_.peek(key).meta.source;
       if (source == Source::local || source == Source::bridge)
         set_state(key, entry, State::unknown);
     }
@@ -197,8 +197,9 @@ void Mirror::catch_up() {
 }
 
 void Mirror::send(Connection& connection) {
-  while (const auto key = doubted_.pop(kDoubtTime)) outbox_.push(*key);
-  while (const auto key = refused_.pop(kRetryTime)) set_state(*key, entries_.at(*key), State::owed);
+  while (const auto key = deferred_.pop(kDeferTime)) outbox_.push(*key);
+  while (const auto key = refused_.pop(kRetryTime))
+    set_state(*key, entries_.at(*key), State::dirty);
   while (connection.has_room() && !outbox_.empty()) send_one(connection, *outbox_.pop());
 }
 
@@ -206,8 +207,8 @@ void Mirror::send_one(Connection& connection, const std::string& key) {
   Reading reading = observe(key, Clock::now());
   // A key that it only sends has no rival but its own past, from before a clock was set back.
   if (const Stamp listed = index_.find(options_.topic_of(key));
-      listed > reading.record.stamp && !takes(key)) {
-    ledger_.raise(key, listed);
+      listed > reading.meta.stamp && !takes(key)) {
+    stamps_.raise(key, listed);
     reading = observe(key, Clock::now());
   }
   Entry& entry = entries_.at(key);
@@ -235,16 +236,16 @@ void Mirror::acknowledged(const std::string& key, const Stamp& stamp, const std:
   ++sent_;
   // If a newer version came from the broker meanwhile, ours has just replaced it there.
   const bool outdated = stamp < entry->second.stamp;
-  if (outdated) doubt(key);
+  if (outdated) mark_stale(key);
   if (!outdated || entry->second.local) confirm(key, stamp, /*ours=*/true);
 }
 
 void Mirror::forget_old_erases() {
   while (tombstones_.size() > options_.tombstones) {
     const std::string key = *tombstones_.pop();
-    ledger_.forget(key);
+    stamps_.forget(key);
     index_.drop(options_.topic_of(key), /*erased=*/false);
-    if (auto entry = entries_.extract(key)) set_state(key, entry.mapped(), State::held);
+    if (auto entry = entries_.extract(key)) set_state(key, entry.mapped(), State::synced);
   }
 }
 

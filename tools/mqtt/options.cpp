@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "bridge/command_line.hpp"
 #include "common/quantities.hpp"
 #include "common/text.hpp"
 
@@ -16,9 +17,7 @@ namespace {
 
 using bridge::UsageError;
 
-constexpr std::string_view kSummary =
-    "Usage: latchbus-mqtt --broker URL [--out|--in|--both PATTERN]... [--stream NAME]... "
-    "[OPTION]...\n\n"
+constexpr const char* kSummary =
     "Joins a bus to an MQTT 5 broker. Keys are topics, and last values are retained messages.";
 
 std::uint64_t parse_between(std::string_view text, std::uint64_t least, std::uint64_t most) {
@@ -70,46 +69,45 @@ Broker parse_url(const std::string& url) {
   return {url, std::string(host), static_cast<int>(port), tls};
 }
 
-std::vector<bridge::Flag> flags_of(Options& options) {
+void add_options(bridge::CommandLine& line, Options& options) {
   const auto readable_file = [](std::string& field) {
     return [&field](const std::string& path) {
       bridge::read_small_file(path);
       field = path;
     };
   };
-  return {
-      {"broker", "URL", "mqtt://HOST[:1883], or mqtts://HOST[:8883] for TLS",
-       [&](const std::string& url) { options.broker = parse_url(url); }},
-      {"prefix", "LEVELS", "A key's topic is LEVELS/KEY",
-       [&](const std::string& text) { options.prefix = bridge::parse_prefix(text); }},
-      {"stream", "NAME", "Send every message of this stream. Repeatable",
-       [&](const std::string& name) {
-         if (std::ranges::count(options.streams, name) == 0) options.streams.push_back(name);
-       }},
-      {"json", nullptr, "Send numbers and described structs as JSON",
-       [&](const std::string&) { options.json = true; }},
-      {"username", "NAME", "Log in, with $LATCHBUS_MQTT_PASSWORD if it is set",
-       [&](const std::string& name) { options.username = name; }},
-      {"password-file", "FILE", "Take the password from this file's first line",
-       readable_file(options.password_file)},
-      {"ca-file", "FILE", "Trust these authorities, in place of the system's",
-       readable_file(options.ca_file)},
-      {"cert", "FILE", "A client certificate, as PEM", readable_file(options.certificate_file)},
-      {"key", "FILE", "Its private key, unencrypted", readable_file(options.key_file)},
-      {"insecure", nullptr, "Do not verify the broker's certificate",
-       [&](const std::string&) { options.insecure = true; }},
-      {"keep-alive", "SECONDS", "How soon a silent link is tested. By default 30",
-       [&](const std::string& text) { options.keep_alive = parse_keep_alive(text); }},
-      {"index-topic", "LEVELS", "Where bridges list their keys. By default latchbus/index",
-       [&](const std::string& text) {
-         if (text.empty()) throw UsageError("it must have a level");
-         options.index_topic = bridge::parse_prefix(text);
-       }},
-      {"index-interval", "SECONDS", "The least time between updates of that list. By default 2",
-       [&](const std::string& text) { options.index_interval = tools::parse_seconds(text); }},
-      {"tombstones", "COUNT", "How many erases to remember. By default 100000",
-       [&](const std::string& text) { options.tombstones = parse_between(text, 1, 100'000'000); }},
-  };
+  line.add("--broker", "URL", "mqtt://HOST[:1883], or mqtts://HOST[:8883] for TLS",
+           [&](const std::string& url) { options.broker = parse_url(url); });
+  line.add("--prefix", "LEVELS", "A key's topic is LEVELS/KEY",
+           [&](const std::string& text) { options.prefix = bridge::parse_prefix(text); });
+  line.add("--stream", "NAME", "Send every message of this stream. Repeatable",
+           [&](const std::string& name) {
+             if (std::ranges::count(options.streams, name) == 0) options.streams.push_back(name);
+           });
+  line.add_flag("--json", "Send numbers and described structs as JSON", options.json);
+  line.add("--username", "NAME", "Log in, with $LATCHBUS_MQTT_PASSWORD if it is set",
+           [&](const std::string& name) { options.username = name; });
+  line.add("--password-file", "FILE", "Take the password from this file's first line",
+           readable_file(options.password_file));
+  line.add("--ca-file", "FILE", "Trust these authorities, in place of the system's",
+           readable_file(options.ca_file));
+  line.add("--cert", "FILE", "A client certificate, as PEM",
+           readable_file(options.certificate_file));
+  line.add("--key", "FILE", "Its private key, unencrypted", readable_file(options.key_file));
+  line.add_flag("--insecure", "Do not verify the broker's certificate", options.insecure);
+  line.add("--keep-alive", "SECONDS", "How soon a silent link is tested. By default 30",
+           [&](const std::string& text) { options.keep_alive = parse_keep_alive(text); });
+  line.add("--index-topic", "LEVELS", "Where bridges list their keys. By default latchbus/index",
+           [&](const std::string& text) {
+             if (text.empty()) throw UsageError("it must have a level");
+             options.index_topic = bridge::parse_prefix(text);
+           });
+  line.add("--index-interval", "SECONDS",
+           "The least time between updates of that list. By default 2",
+           [&](const std::string& text) { options.index_interval = tools::parse_seconds(text); });
+  line.add(
+      "--tombstones", "COUNT", "How many erases to remember. By default 100000",
+      [&](const std::string& text) { options.tombstones = parse_between(text, 1, 100'000'000); });
 }
 
 /// The same at each start, and different for bridges that might meet at one broker.
@@ -170,7 +168,9 @@ std::optional<std::string> Options::password() const {
 
 std::optional<Options> parse_options(std::span<char*> words) {
   Options options;
-  if (!bridge::parse_arguments(words, kSummary, options, flags_of(options))) return std::nullopt;
+  bridge::CommandLine line(kSummary, options);
+  add_options(line, options);
+  if (!line.parse(words)) return std::nullopt;
   check(options);
   if (options.id.empty()) options.id = default_id(options);
   if (options.health_key.empty()) options.health_key = "latchbus/mqtt/" + options.id;

@@ -11,7 +11,7 @@
 
 #include <latchbus/types.hpp>
 
-#include "bridge/arguments.hpp"
+#include "bridge/options.hpp"
 
 namespace latchbus::mqtt {
 

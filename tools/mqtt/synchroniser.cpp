@@ -216,7 +216,7 @@ void Synchroniser::fetch_keys() {
     });
     connection_.unsubscribe(topics);
     for (const auto& [key, stamp] : std::exchange(keys_in_hand_, {})) {
-      if (stamp.is_erase() && !fetched.truncated && mirror_.bury(key, stamp)) {
+      if (stamp.is_erase() && !fetched.truncated && mirror_.apply_tombstone(key, stamp)) {
         missing_.erase(key);
       } else {
         missing_[key] = stamp;
@@ -334,7 +334,8 @@ void Synchroniser::receive_page(const PageName& name, const Packet& packet) {
   for (const Listed& listed : entries) {
     const std::optional<std::string> key = options_.key_of(listed.topic);
     if (!key || !is_valid_key(*key)) continue;
-    if (own ? mirror_.recall(*key, name.page, listed) : mirror_.compare(*key, listed.stamp)) {
+    if (own ? mirror_.load_own_entry(*key, name.page, listed)
+            : mirror_.compare(*key, listed.stamp)) {
       want(*key, listed.stamp);
     }
   }
