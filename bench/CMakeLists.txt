@@ -1,6 +1,7 @@
 find_package(benchmark CONFIG QUIET)
-if(NOT benchmark_FOUND)
-  message(STATUS "Leaving out the benchmarks: Google Benchmark (libbenchmark-dev) was not found")
+find_package(nlohmann_json 3.10 CONFIG QUIET)
+if(NOT benchmark_FOUND OR NOT nlohmann_json_FOUND)
+  message(STATUS "Leaving out the benchmarks: libbenchmark-dev or nlohmann-json3-dev was not found")
   return()
 endif()
 
@@ -37,7 +38,7 @@ add_executable(latchbus_benchmarks
   round_trip/sleeping_rows.cpp
   round_trip/throughput_rows.cpp
   streams/rows.cpp
-  support/chart.cpp
+  support/plot.cpp
   support/rows.cpp
   support/scratch.cpp
   support/server.cpp
@@ -49,7 +50,8 @@ add_executable(latchbus_benchmarks
 latchbus_configure_target(latchbus_benchmarks)
 target_include_directories(latchbus_benchmarks PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(latchbus_benchmarks SYSTEM PRIVATE ${Boost_INCLUDE_DIRS})
-target_link_libraries(latchbus_benchmarks PRIVATE latchbus_bench_timing benchmark::benchmark)
+target_link_libraries(latchbus_benchmarks
+  PRIVATE latchbus_bench_timing benchmark::benchmark nlohmann_json::nlohmann_json)
 
 # Each peer is optional. Without it, its rows are still listed, and say why they are skipped.
 find_package(iceoryx_posh 2.0 CONFIG QUIET)

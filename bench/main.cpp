@@ -2,15 +2,12 @@
 // A missed target never fails the run. A wrong answer does.
 #include <benchmark/benchmark.h>
 
-#include <cstddef>
+#include <cstdlib>
 #include <exception>
-#include <filesystem>
 #include <iostream>
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
-#include <string_view>
 
 #include "filters/rows.hpp"
 #include "keys/rows.hpp"
@@ -29,33 +26,16 @@
 namespace bench {
 namespace {
 
-constexpr std::string_view kPlotsOption = "--plots=";
-
-/// Draws each plot whose rows were measured, and returns whether there was one.
-bool draw_plots(const Rows& rows, const std::filesystem::path& directory) {
-  std::map<std::string, Chart> charts = rows.charts();
-  if (const std::optional<Chart> ways = ways_chart(rows)) charts.emplace(ways->file_name, *ways);
-  for (const auto& [file_name, chart] : charts) {
-    write_chart(chart, directory);
-    std::cerr << "Drew " << (directory / file_name).string() << '\n';
-  }
-  return !charts.empty();
+/// bench/run names the file, and then has plots.py draw what is in it.
+void save_plot_data(const Rows& rows) {
+  const char* const path = std::getenv("LATCHBUS_BENCH_PLOT_DATA");
+  if (path == nullptr) return;
+  std::map<std::string, Plot> plots = rows.plots();
+  if (const std::optional<Plot> ways = ways_plot(rows)) plots.emplace(ways->name, *ways);
+  write_plots(plots, path);
 }
 
-int run(std::span<char*> arguments) {
-  std::optional<std::filesystem::path> plots;
-  for (const std::string_view argument : arguments) {
-    if (!argument.starts_with(kPlotsOption)) {
-      std::cerr << "unknown option '" << argument << "': try --plots=DIR, or see --help\n";
-      return 2;
-    }
-    plots = argument.substr(kPlotsOption.size());
-    if (!std::filesystem::is_directory(*plots)) {
-      std::cerr << "--plots: " << *plots << " is not a directory\n";
-      return 2;
-    }
-  }
-
+int run() {
   const Janitor janitor;
   Rows rows;
   add_latchbus_round_trips(rows);
@@ -83,11 +63,7 @@ int run(std::span<char*> arguments) {
   benchmark::Shutdown();
   print_targets(rows, std::cout);
   if (rows.any_failed()) return 1;
-  if (plots && !draw_plots(rows, *plots)) {
-    std::cerr << "--plots: no plot's rows were measured. They are round_trip/peers/32B, "
-                 "round_trip/peers/sizes, throughput/peers, filters/drift, and all of ways/\n";
-    return 2;
-  }
+  save_plot_data(rows);
   return 0;
 }
 
@@ -97,7 +73,7 @@ int run(std::span<char*> arguments) {
 int main(int argc, char** argv) {
   try {
     benchmark::Initialize(&argc, argv);
-    return bench::run(std::span(argv, static_cast<std::size_t>(argc)).subspan(1));
+    return benchmark::ReportUnrecognizedArguments(argc, argv) ? 2 : bench::run();
   } catch (const std::exception& error) {
     std::cerr << "latchbus_benchmarks: " << error.what() << '\n';
     return 2;

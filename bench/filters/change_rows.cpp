@@ -20,14 +20,6 @@ constexpr double kChangesASecond = 10'000;
 
 double seconds_since(Clock::time_point start) { return nanoseconds(Clock::now() - start) / 1e9; }
 
-Chart drift_chart(const Series& adaptive, const Series& frozen) {
-  return {.file_name = "drift.svg",
-          .title = "Events matched a second, through a change in what is popular",
-          .across = {.label = "Seconds since the change"},
-          .up = {},
-          .series = {adaptive, frozen}};
-}
-
 Figures measure_drift() {
   constexpr double kSecondsBefore = 2;
   constexpr double kSecondsAfter = 6;
@@ -60,8 +52,8 @@ Figures measure_drift() {
       const double seconds = seconds_since(start) - kSecondsBefore;
       const Tally adaptive_tally = adaptive_feed.run_for(100ms);
       const Tally frozen_tally = frozen_feed.run_for(100ms);
-      adaptive_series.points.push_back({seconds, adaptive_tally.rate()});
-      frozen_series.points.push_back({seconds, frozen_tally.rate()});
+      adaptive_series.points.emplace_back(seconds, adaptive_tally.rate());
+      frozen_series.points.emplace_back(seconds, frozen_tally.rate());
       adaptive_whole += adaptive_tally;
       frozen_whole += frozen_tally;
       if (seconds < kSecondsToAdapt) continue;
@@ -78,7 +70,7 @@ Figures measure_drift() {
                     {"x_frozen", median_ratio(adapted_rates, frozen_rates)},
                     {"longest_match_us", adaptive_whole.longest_ns / 1e3},
                     {"longest_frozen_match_us", frozen_whole.longest_ns / 1e3}},
-          .chart = drift_chart(adaptive_series, frozen_series)};
+          .plot = Plot{.name = "drift", .series = {adaptive_series, frozen_series}}};
 }
 
 /// What the kernel has counted of this thread.

@@ -64,7 +64,7 @@ class Feed {
   std::size_t next_ = 0;
 };
 
-/// The rates of two matchers over alternating blocks.
+/// The rates of two matchers over alternating trials.
 std::array<Samples, 2> rates_in_turn(Matcher& one, Matcher& other, std::span<const Values> events);
 
 /// Fails the row unless both give the same ids, and there are some.

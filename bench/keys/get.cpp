@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::size_t kGetRounds = 15;
 // Long, because LMDB gains most from having its upper pages in the caches again.
-constexpr std::size_t kGetsABlock = 200'000;
+constexpr std::size_t kGetsATrial = 200'000;
 
 std::unique_ptr<Peer> open_peer([[maybe_unused]] const Scratch& scratch) {
 #if BENCH_HAS_LMDB
@@ -42,9 +42,9 @@ Figures measure_get() {
   Samples get_ns;
   Samples lmdb_ns;
   for (std::size_t round = 0; round < kGetRounds; ++round) {
-    const std::vector<Key> keys = random_keys(kGetsABlock, kMillion, random);
-    lmdb_ns.push_back(lmdb->time_fetch_ns(keys) / kGetsABlock);
-    get_ns.push_back(time_ns([&] { get_and_check(bus, keys); }) / kGetsABlock);
+    const std::vector<Key> keys = random_keys(kGetsATrial, kMillion, random);
+    lmdb_ns.push_back(lmdb->time_fetch_ns(keys) / kGetsATrial);
+    get_ns.push_back(time_ns([&] { get_and_check(bus, keys); }) / kGetsATrial);
   }
   return {.time_ns = median(get_ns),
           .named = {{"lmdb_ns", median(lmdb_ns)}, {"x_faster", median_ratio(lmdb_ns, get_ns)}}};

@@ -1,5 +1,5 @@
 // LMDB at its best: in memory, loaded in order so that its pages are full, and read with no copy
-// through one transaction for a whole block, although that would hide any newer value.
+// through one transaction for a whole trial, although that would hide any newer value.
 #include <cstddef>
 #include <filesystem>
 #include <memory>

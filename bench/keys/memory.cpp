@@ -85,9 +85,9 @@ Figures measure_churn() {
 }
 
 Figures measure_scale() {
-  constexpr std::size_t kCreationBlocks = 10;
+  constexpr std::size_t kCreationTrials = 10;
   constexpr std::size_t kScaleRounds = 11;
-  constexpr std::size_t kScaleGetsABlock = 500'000;
+  constexpr std::size_t kScaleGetsATrial = 500'000;
 
   const Scratch scratch;
   skip_without_room(scratch, 4);
@@ -96,22 +96,22 @@ Figures measure_scale() {
 
   Samples small_create_ns;
   Samples large_create_ns;
-  for (std::size_t block = 0; block < kCreationBlocks; ++block) {
-    constexpr std::size_t kSmallBlock = kMillion / kCreationBlocks;
-    constexpr std::size_t kLargeBlock = kTenMillion / kCreationBlocks;
-    small_create_ns.push_back(time_create_ns(small, keys_from(block * kSmallBlock, kSmallBlock)));
-    large_create_ns.push_back(time_create_ns(large, keys_from(block * kLargeBlock, kLargeBlock)));
+  for (std::size_t trial = 0; trial < kCreationTrials; ++trial) {
+    constexpr std::size_t kSmallTrial = kMillion / kCreationTrials;
+    constexpr std::size_t kLargeTrial = kTenMillion / kCreationTrials;
+    small_create_ns.push_back(time_create_ns(small, keys_from(trial * kSmallTrial, kSmallTrial)));
+    large_create_ns.push_back(time_create_ns(large, keys_from(trial * kLargeTrial, kLargeTrial)));
   }
 
   std::mt19937_64 random = make_random();
   Samples small_get_ns;
   Samples large_get_ns;
   for (std::size_t round = 0; round < kScaleRounds; ++round) {
-    small_get_ns.push_back(time_get_ns(small, random_keys(kScaleGetsABlock, kMillion, random)));
-    large_get_ns.push_back(time_get_ns(large, random_keys(kScaleGetsABlock, kTenMillion, random)));
+    small_get_ns.push_back(time_get_ns(small, random_keys(kScaleGetsATrial, kMillion, random)));
+    large_get_ns.push_back(time_get_ns(large, random_keys(kScaleGetsATrial, kTenMillion, random)));
   }
 
-  // Creation is a mean, since a median would leave out the blocks in which an index grew.
+  // Creation is a mean, since a median would leave out the trials in which an index grew.
   const double large_bytes = bytes_a_key(large, kTenMillion);
   return {.time_ns = median(large_get_ns),
           .named = {{"create_10M_ns", mean(large_create_ns)},

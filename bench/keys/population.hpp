@@ -48,7 +48,7 @@ void check_value(const Key& key, std::span<const std::byte> bytes);
 /// Seeded alike in every run and every process.
 inline std::mt19937_64 make_random() { return std::mt19937_64(1); }
 
-/// These make the names beforehand, so that a timed block spends nothing on them.
+/// These make the names beforehand, so that a timed trial spends nothing on them.
 std::vector<Key> keys_from(std::size_t first, std::size_t count);
 std::vector<Key> keys_in_name_order(std::size_t population);
 std::vector<Key> random_keys(std::size_t count, std::size_t population, std::mt19937_64& random);

@@ -57,7 +57,7 @@ Case fan_out(const std::string& name, const Scratch& scratch, std::size_t subscr
   return one_way(name, connect, messages);
 }
 
-/// A long block gives the rate that lasts, which the subscribers' CPU bounds. A short one gives
+/// A long trial gives the rate that lasts, which the subscribers' CPU bounds. A short one gives
 /// the publisher's own time.
 Figures measure_fan_out() {
   const Scratch scratch;
@@ -67,21 +67,21 @@ Figures measure_fan_out() {
     cases.push_back(fan_out(name + "_long", scratch, size, kBurstMessages * (4 + (32 / size))));
     cases.push_back(fan_out(name + "_short", scratch, size, kBurstMessages));
   }
-  const Recording recording = run_rounds(cases, kFanPlan);
+  const Timings timings = run_rounds(cases, kFanPlan);
 
   Figures figures;
   for (const std::size_t size : kCrowdSizes) {
     const std::string name = std::to_string(size);
-    const Samples sends_ns = recording.by_round(name + "_short", send_ns);
-    const Samples deliveries = recording.by_round(name + "_long", [size](const Block& block) {
-      return static_cast<double>(size) * messages_a_second(block);
+    const Samples sends_ns = timings.by_round(name + "_short", send_ns);
+    const Samples deliveries = timings.by_round(name + "_long", [size](const Trial& trial) {
+      return static_cast<double>(size) * messages_a_second(trial);
     });
     figures.time_ns = median(sends_ns);
-    figures.add_by_placement(name + "_publish_ns", sends_ns, recording);
-    figures.add_by_placement(name + "_deliveries_a_second", deliveries, recording);
+    figures.add_by_placement(name + "_publish_ns", sends_ns, timings);
+    figures.add_by_placement(name + "_deliveries_a_second", deliveries, timings);
     if (size == 1) continue;
     figures.add_by_placement(name + "_publish_x_one",
-                             ratios(sends_ns, recording.by_round("1_short", send_ns)), recording);
+                             ratios(sends_ns, timings.by_round("1_short", send_ns)), timings);
   }
   return figures;
 }
@@ -132,16 +132,15 @@ Figures measure_fan_in() {
     };
     cases.push_back({std::to_string(size), prepare});
   }
-  const Recording recording = run_rounds(cases, kFanPlan);
+  const Timings timings = run_rounds(cases, kFanPlan);
 
-  Figures figures{.time_ns = median(recording.by_round(cases.back().name, message_ns)),
-                  .named = {}};
+  Figures figures{.time_ns = median(timings.by_round(cases.back().name, message_ns)), .named = {}};
   for (const Case& each : cases) {
-    const Samples rates = recording.by_round(each.name, messages_a_second);
-    figures.add_by_placement(each.name + "_a_second", rates, recording);
+    const Samples rates = timings.by_round(each.name, messages_a_second);
+    figures.add_by_placement(each.name + "_a_second", rates, timings);
     if (each.name == "1") continue;
     figures.add_by_placement(each.name + "_x_one",
-                             ratios(rates, recording.by_round("1", messages_a_second)), recording);
+                             ratios(rates, timings.by_round("1", messages_a_second)), timings);
   }
   return figures;
 }

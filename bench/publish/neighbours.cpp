@@ -24,17 +24,17 @@
 namespace bench {
 namespace {
 
-constexpr std::size_t kPublishesABlock = 50'000;
+constexpr std::size_t kPublishesATrial = 50'000;
 constexpr std::size_t kOtherSubscribers = 500;
 constexpr const char* kOwnKey = "arm/command";
 
-/// Publishes a block of values that hold their own sequence numbers. Its samples are the times at
+/// Publishes a trial of values that hold their own sequence numbers. Its samples are the times at
 /// which it started and ended.
 Turn publishing(latchbus::Bus bus, const std::string& key) {
   const auto publisher = std::make_shared<latchbus::Publisher<Tick>>(bus.publisher<Tick>(key));
   const std::optional<latchbus::Value> present = bus.get(key);
   return [bus, publisher, number = present ? present->seq() : 0]() mutable {
-    const std::uint64_t last = number + kPublishesABlock;
+    const std::uint64_t last = number + kPublishesATrial;
     const double start_ns = now_ns();
     for (std::uint64_t next = number + 1; next <= last; ++next) publisher->publish(Tick::of(next));
     const double end_ns = now_ns();
@@ -49,11 +49,11 @@ Turn publishing(latchbus::Bus bus, const std::string& key) {
 Samples stand_by() { return {}; }
 
 /// The time for a publish, over all that either process made.
-double publish_ns(const Block& block) {
-  const Samples& first = block.ping.samples;
-  const Samples& second = block.echo.samples;
-  if (second.empty()) return (first[1] - first[0]) / kPublishesABlock;
-  return (std::max(first[1], second[1]) - std::min(first[0], second[0])) / (2 * kPublishesABlock);
+double publish_ns(const Trial& trial) {
+  const Samples& first = trial.ping.samples;
+  const Samples& second = trial.echo.samples;
+  if (second.empty()) return (first[1] - first[0]) / kPublishesATrial;
+  return (std::max(first[1], second[1]) - std::min(first[0], second[0])) / (2 * kPublishesATrial);
 }
 
 /// The pinging process publishes on the bus that has the case's name.
@@ -102,23 +102,23 @@ Case delivery_on(const std::string& bus, const Scratch& scratch) {
     return make_link<TypedPort<sizeof(Tick)>>(Endpoint{role, scratch.open_bus(bus)},
                                               latchbus::PublisherOptions{.backpressure = true});
   };
-  return one_way("delivered_" + bus, connect, kPublishesABlock);
+  return one_way("delivered_" + bus, connect, kPublishesATrial);
 }
 
 /// Both with no subscriber to the key, and with one that misses nothing.
 Figures measure_crowded() {
   const Scratch scratch;
-  const Recording recording = run_rounds(
+  const Timings timings = run_rounds(
       {publishing_beside("empty", scratch, nobody), publishing_beside("crowded", scratch, crowd),
        delivery_on("empty", scratch), delivery_on("crowded", scratch)});
   Figures figures;
   const auto compare = [&](const std::string& prefix, const auto& cost_ns) {
-    const Samples empty_ns = recording.by_round(prefix + "empty", cost_ns);
-    const Samples crowded_ns = recording.by_round(prefix + "crowded", cost_ns);
-    figures.add_by_placement(prefix + "empty_ns", empty_ns, recording);
-    figures.add_by_placement(prefix + "crowded_ns", crowded_ns, recording);
-    figures.add_by_placement(prefix + "x_empty", ratios(crowded_ns, empty_ns), recording);
-    // A median would hide housekeeping that holds the publisher up now and then.
+    const Samples empty_ns = timings.by_round(prefix + "empty", cost_ns);
+    const Samples crowded_ns = timings.by_round(prefix + "crowded", cost_ns);
+    figures.add_by_placement(prefix + "empty_ns", empty_ns, timings);
+    figures.add_by_placement(prefix + "crowded_ns", crowded_ns, timings);
+    figures.add_by_placement(prefix + "x_empty", ratios(crowded_ns, empty_ns), timings);
+    // A median would hide a maintenance pass that holds the publisher up now and then.
     figures.named[prefix + "mean_x_empty"] = mean(crowded_ns) / mean(empty_ns);
   };
   compare("", publish_ns);
@@ -141,7 +141,7 @@ void follow_until(latchbus::Subscriber& subscriber, std::uint64_t last) {
 Turn live_subscriber(const latchbus::Bus& bus) {
   const auto subscriber = std::make_shared<latchbus::Subscriber>(bus.subscribe(kOwnKey));
   return [subscriber, last = std::uint64_t{0}]() mutable {
-    follow_until(*subscriber, last += kPublishesABlock);
+    follow_until(*subscriber, last += kPublishesATrial);
     return Samples();
   };
 }
@@ -159,17 +159,17 @@ Figures measure_stopped() {
   siginfo_t change{};
   checked(::waitid(P_PID, static_cast<id_t>(stopped.pid()), &change, WSTOPPED | WEXITED | WNOWAIT),
           "waitid");
-  const Recording recording = run_rounds({publishing_beside("live", scratch, live_subscriber),
-                                          publishing_beside("stopped", scratch, nobody)});
+  const Timings timings = run_rounds({publishing_beside("live", scratch, live_subscriber),
+                                      publishing_beside("stopped", scratch, nobody)});
   ::kill(stopped.pid(), SIGCONT);
   stopped.join();
 
-  const Samples live_ns = recording.by_round("live", publish_ns);
-  const Samples stopped_ns = recording.by_round("stopped", publish_ns);
+  const Samples live_ns = timings.by_round("live", publish_ns);
+  const Samples stopped_ns = timings.by_round("stopped", publish_ns);
   Figures figures{.time_ns = median(stopped_ns), .named = {}};
-  figures.add_by_placement("live_ns", live_ns, recording);
-  figures.add_by_placement("stopped_ns", stopped_ns, recording);
-  figures.add_by_placement("x_live", ratios(stopped_ns, live_ns), recording);
+  figures.add_by_placement("live_ns", live_ns, timings);
+  figures.add_by_placement("stopped_ns", stopped_ns, timings);
+  figures.add_by_placement("x_live", ratios(stopped_ns, live_ns), timings);
   return figures;
 }
 
@@ -191,17 +191,17 @@ Figures measure_two_publishers() {
   const auto apart = [&](Role role) {
     return publishing(scratch.open_bus(name_of(role)), joint_key(role));
   };
-  const Recording recording = run_rounds(
+  const Timings timings = run_rounds(
       {publishing_beside("one", scratch, nobody), {"two", together}, {"two_buses", apart}});
 
-  const Samples one_ns = recording.by_round("one", publish_ns);
-  const Samples two_ns = recording.by_round("two", publish_ns);
+  const Samples one_ns = timings.by_round("one", publish_ns);
+  const Samples two_ns = timings.by_round("two", publish_ns);
   Figures figures{
       .time_ns = median(two_ns),
       .named = {{"one_a_second", 1e9 / median(one_ns)}, {"two_a_second", 1e9 / median(two_ns)}}};
-  figures.add_by_placement("x_one", ratios(one_ns, two_ns), recording);
+  figures.add_by_placement("x_one", ratios(one_ns, two_ns), timings);
   figures.add_by_placement("two_buses_x_one",
-                           ratios(one_ns, recording.by_round("two_buses", publish_ns)), recording);
+                           ratios(one_ns, timings.by_round("two_buses", publish_ns)), timings);
   return figures;
 }
 

@@ -18,8 +18,8 @@ namespace bench {
 namespace {
 
 constexpr std::size_t kRandomRounds = 15;
-constexpr std::size_t kRandomPublishesABlock = 50'000;
-constexpr std::size_t kCheckedABlock = 1000;
+constexpr std::size_t kRandomPublishesATrial = 50'000;
+constexpr std::size_t kCheckedATrial = 1000;
 
 class Versions {
  public:
@@ -27,24 +27,24 @@ class Versions {
 
   /// Gives the time for one publish, and then checks some of the keys.
   double time_publishes_ns(const std::vector<Key>& keys, const auto& publish) {
-    Reading reading{.index = 0, .version = ++block_};
-    const double block_ns = time_ns([&] {
+    Reading reading{.index = 0, .version = ++trial_};
+    const double trial_ns = time_ns([&] {
       for (const Key& key : keys) {
         reading.index = key.index();
         publish(key, bytes_of(reading));
       }
     });
-    for (const Key& key : std::span(keys).first(kCheckedABlock)) {
+    for (const Key& key : std::span(keys).first(kCheckedATrial)) {
       const auto held = bus_.get(key.name()).value().as<Reading>();
-      require(held.index == key.index() && held.version == block_,
+      require(held.index == key.index() && held.version == trial_,
               "a key does not hold what was last published");
     }
-    return block_ns / static_cast<double>(keys.size());
+    return trial_ns / static_cast<double>(keys.size());
   }
 
  private:
   latchbus::Bus bus_;
-  std::uint64_t block_ = 0;
+  std::uint64_t trial_ = 0;
 };
 
 Figures measure_random_publishes() {
@@ -63,8 +63,8 @@ Figures measure_random_publishes() {
 
   Versions versions(bus);
   std::mt19937_64 random = make_random();
-  const auto any_keys = [&] { return random_keys(kRandomPublishesABlock, kMillion, random); };
-  const std::vector<Key> one_key(kRandomPublishesABlock, Key(0));
+  const auto any_keys = [&] { return random_keys(kRandomPublishesATrial, kMillion, random); };
+  const std::vector<Key> one_key(kRandomPublishesATrial, Key(0));
   Samples put_ns;
   Samples put_one_ns;
   Samples publisher_ns;

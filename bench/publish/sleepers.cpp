@@ -25,10 +25,10 @@
 namespace bench {
 namespace {
 
-constexpr std::size_t kWakesABlock = 11;
+constexpr std::size_t kWakesATrial = 11;
 constexpr const char* kAlarmKey = "arm/alarm";
 
-/// Each subscriber adds one as it starts a block, and one for each update.
+/// Each subscriber adds one as it starts a trial, and one for each update.
 using Progress = std::atomic<std::uint64_t>;
 
 /// The publisher's samples.
@@ -56,7 +56,7 @@ Turn wake_sleepers(latchbus::Bus bus, bool deferred, std::size_t sleepers,
     Samples publish_ns;
     Samples delivery_ns;
     await_all();
-    for (std::size_t wake = 0; wake < kWakesABlock; ++wake) {
+    for (std::size_t wake = 0; wake < kWakesATrial; ++wake) {
       yield_until([end_ns = now_ns() + gap_ns(random)] { return now_ns() >= end_ns; });
       const double start_ns = now_ns();
       publish_ns.push_back(time_ns([&] { publisher->publish(Tick::of(++number)); }) - clock_ns);
@@ -77,13 +77,13 @@ Turn sleep_in_threads(const latchbus::Bus& bus, std::size_t sleepers, Progress& 
   const auto job = [=, &progress, number = std::uint64_t{0}](std::size_t member) mutable {
     const double sleeps_before = sleeps_so_far();
     ++progress;
-    for (std::size_t wake = 0; wake < kWakesABlock; ++wake) {
+    for (std::size_t wake = 0; wake < kWakesATrial; ++wake) {
       const latchbus::Update update = (*subscribers)[member].next().value();
       check_number(update, ++number);
       update.view<Tick>().check(number);
       ++progress;
     }
-    (*sleeps)[member] = (sleeps_so_far() - sleeps_before) / kWakesABlock;
+    (*sleeps)[member] = (sleeps_so_far() - sleeps_before) / kWakesATrial;
   };
   return [sleeps, crew = std::make_shared<Crew>(sleepers, job)] {
     crew->run();
@@ -104,24 +104,23 @@ Figures measure_sleepers(std::size_t sleepers) {
   const Scratch scratch;
   const std::vector<Case> cases = {waking("waking", scratch, false, sleepers),
                                    waking("deferred", scratch, true, sleepers)};
-  const Recording recording = run_rounds(cases, {.duration = std::chrono::seconds(2)});
+  const Timings timings = run_rounds(cases, {.duration = std::chrono::seconds(2)});
   const auto by_round = [&](const std::string& name, WakeFigure figure) {
-    return recording.by_round(name,
-                              [figure](const Block& block) { return block.ping.samples[figure]; });
+    return timings.by_round(name,
+                            [figure](const Trial& trial) { return trial.ping.samples[figure]; });
   };
 
   Figures figures{.time_ns = median(by_round("waking", kPublishTime)), .named = {}};
   for (const Case& each : cases) {
-    figures.add_by_placement(each.name + "_publish_ns", by_round(each.name, kPublishTime),
-                             recording);
+    figures.add_by_placement(each.name + "_publish_ns", by_round(each.name, kPublishTime), timings);
     figures.named[each.name + "_last_awake_ns"] =
         median(by_round(each.name, kTimeToLastSubscriber));
-    figures.named[each.name + "_sleeps"] = mean(
-        recording.by_round(each.name, [](const Block& block) { return block.echo.samples[0]; }));
+    figures.named[each.name + "_sleeps"] =
+        mean(timings.by_round(each.name, [](const Trial& trial) { return trial.echo.samples[0]; }));
   }
   figures.add_by_placement(
       "x_deferred", ratios(by_round("waking", kPublishTime), by_round("deferred", kPublishTime)),
-      recording);
+      timings);
   return figures;
 }
 

@@ -1,28 +1,29 @@
 """Round trips between two Python processes, beside pyzmq: round_trip.py 32B|loans RESULTS_FILE.
 
-The same two processes play each game in turn, in short blocks, and a ratio is the median over the
+The same two processes play each game in turn, in short trials, and a ratio is the median over the
 rounds. Every message carries its number, which both sides check.
 """
 
 from __future__ import annotations
 
 import importlib.util
+import json
 import multiprocessing
 import os
 import signal
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import latchbus
 
 ROUNDS = {"32B": 100, "loans": 1000}
-TRIPS_A_BLOCK = 200
+TRIPS_A_TRIAL = 200
 #: A lost message would leave both sides polling for ever.
-PATIENCE_SECONDS = 120
+TIMEOUT_SECONDS = 120
 KIB = 1024
 
 
@@ -106,16 +107,16 @@ class Side:
 
 
 def play(row: str, directory: Path, pings: bool) -> dict[str, list[float]]:
-    """The median time of each block of each game, in nanoseconds."""
-    signal.alarm(PATIENCE_SECONDS)
+    """The median time of each trial of each game, in nanoseconds."""
+    signal.alarm(TIMEOUT_SECONDS)
     side = Side(directory, *(("ping", "echo") if pings else ("echo", "ping")))
     links = side.links(row)
     # Only this thread is pinned. ZeroMQ's have started already, and may run wherever is best.
     os.sched_setaffinity(0, {sorted(os.sched_getaffinity(0))[-1 if pings else -2]})
 
-    blocks: dict[str, list[float]] = {game: [] for game in links}
-    for first in range(0, ROUNDS[row] * TRIPS_A_BLOCK, TRIPS_A_BLOCK):
-        messages = [(first + trip).to_bytes(32, "little") for trip in range(TRIPS_A_BLOCK)]
+    trials: dict[str, list[float]] = {game: [] for game in links}
+    for first in range(0, ROUNDS[row] * TRIPS_A_TRIAL, TRIPS_A_TRIAL):
+        messages = [(first + trip).to_bytes(32, "little") for trip in range(TRIPS_A_TRIAL)]
         for game, (send, receive) in links.items():
             times = [time.perf_counter_ns()]
             for message in messages:
@@ -126,9 +127,9 @@ def play(row: str, directory: Path, pings: bool) -> dict[str, list[float]]:
                 if not pings:
                     send(message)
                 times.append(time.perf_counter_ns())
-            blocks[game].append(statistics.median(b - a for a, b in zip(times, times[1:])))
-    side.socket.context.destroy(linger=PATIENCE_SECONDS * 1000)
-    return blocks
+            trials[game].append(statistics.median(b - a for a, b in zip(times, times[1:])))
+    side.socket.context.destroy(linger=TIMEOUT_SECONDS * 1000)
+    return trials
 
 
 def measure(row: str, directory: Path) -> dict[str, float]:
@@ -136,26 +137,27 @@ def measure(row: str, directory: Path) -> dict[str, float]:
         target=play, args=(row, directory, False), daemon=True
     )
     echo.start()
-    blocks = play(row, directory, True)
+    trials = play(row, directory, True)
     echo.join()
 
-    figures = {f"{game}_ns": statistics.median(times) for game, times in blocks.items()}
+    figures = {f"{game}_ns": statistics.median(times) for game, times in trials.items()}
     if row == "loans":
-        ratio = statistics.median(a / b for a, b in zip(blocks["4MiB"], blocks["4KiB"]))
+        ratio = statistics.median(a / b for a, b in zip(trials["4MiB"], trials["4KiB"]))
         return {"time_ns": figures["4MiB_ns"], **figures, "percent_apart": abs(ratio - 1) * 100}
-    rounds = zip(blocks["polled"], blocks["pyzmq_polled"], blocks["pyzmq_blocking"])
+    rounds = zip(trials["polled"], trials["pyzmq_polled"], trials["pyzmq_blocking"])
     faster = statistics.median(min(theirs) / ours for ours, *theirs in rounds)
     return {"time_ns": figures["polled_ns"], **figures, "x_faster": faster}
 
 
 def main(row: str, results: Path) -> None:
+    figures: Mapping[str, float | str]
     if len(os.sched_getaffinity(0)) < 2:
-        results.write_text("skipped it needs two CPUs")
+        figures = {"skipped": "it needs two CPUs"}
     elif importlib.util.find_spec("zmq") is None:
-        results.write_text(f"skipped {sys.executable} lacks pyzmq (python3-zmq)")
+        figures = {"skipped": f"{sys.executable} lacks pyzmq (python3-zmq)"}
     else:
         figures = measure(row, results.parent)
-        results.write_text("".join(f"{name} {figure}\n" for name, figure in figures.items()))
+    results.write_text(json.dumps(figures))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-// Rows that round_trip.py measures. It writes a figure a line, as "NAME NUMBER".
+// Rows that round_trip.py measures. It writes their figures as a JSON object.
 #include "python/rows.hpp"
 
 #include <unistd.h>
@@ -8,6 +8,8 @@
 #include <fstream>
 #include <stdexcept>
 #include <string>
+
+#include <nlohmann/json.hpp>
 
 #include "bench_timing/process.hpp"
 #include "support/scratch.hpp"
@@ -26,15 +28,10 @@ Figures measure_in_python(const char* row) {
     throw std::runtime_error("cannot run " + python);
   }).join();
 
-  std::ifstream lines(results);
+  const auto written = nlohmann::json::parse(std::ifstream(results));
+  if (written.contains("skipped")) throw Skipped(written.at("skipped").get<std::string>());
   Figures figures;
-  for (std::string name; lines >> name;) {
-    if (name == "skipped") {
-      std::getline(lines >> std::ws, name);
-      throw Skipped(name);
-    }
-    lines >> figures.named[name];
-  }
+  written.get_to(figures.named);
   figures.time_ns = figures.named.at("time_ns");
   figures.named.erase("time_ns");
   return figures;

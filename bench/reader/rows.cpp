@@ -27,8 +27,8 @@ namespace {
 using Pose = Payload<64>;
 
 constexpr std::size_t kSlots = 64;
-constexpr std::size_t kUnchangedReadsABlock = 200'000;
-constexpr std::size_t kSweepsABlock = 100;
+constexpr std::size_t kUnchangedReadsATrial = 200'000;
+constexpr std::size_t kSweepsATrial = 100;
 constexpr auto kFloodTime = std::chrono::milliseconds(5);
 
 /// Checks every word.
@@ -114,12 +114,12 @@ Case unchanged_reads(const std::string& name) {
     }
     return [sources = shared(slots.sources())] {
       auto& source = sources->front();
-      const double block_ns = time_ns([&] {
-        for (std::size_t read = 0; read < kUnchangedReadsABlock; ++read) {
+      const double trial_ns = time_ns([&] {
+        for (std::size_t read = 0; read < kUnchangedReadsATrial; ++read) {
           require(Slots::read(source, kLastWord) == kNumber, "a read gave the wrong value");
         }
       });
-      return Samples{block_ns / kUnchangedReadsABlock};
+      return Samples{trial_ns / kUnchangedReadsATrial};
     };
   };
   return {.name = name, .prepare = prepare};
@@ -138,7 +138,7 @@ Case fresh_reads(const std::string& name) {
     std::uint64_t version = 0;
     if (role == Role::echo) {
       return [baton, version, sinks = shared(slots.sinks())]() mutable {
-        for (std::size_t sweep = 0; sweep < kSweepsABlock; ++sweep) {
+        for (std::size_t sweep = 0; sweep < kSweepsATrial; ++sweep) {
           ++version;
           for (std::size_t slot = 0; slot < kSlots; ++slot) {
             Slots::write((*sinks)[slot], (version * kSlots) + slot_after(slot));
@@ -151,7 +151,7 @@ Case fresh_reads(const std::string& name) {
     }
     return [baton, version, sources = shared(slots.sources())]() mutable {
       const double clock_ns = clock_reading_ns();
-      Samples reads_ns(kSweepsABlock);
+      Samples reads_ns(kSweepsATrial);
       for (double& read_ns : reads_ns) {
         ++version;
         baton.await();
@@ -172,17 +172,17 @@ Case fresh_reads(const std::string& name) {
 }
 
 Figures compare_reads(const Case& reader, const Case& seqlock) {
-  const Recording recording = run_rounds({reader, seqlock});
-  const Samples read_ns = recording.medians(reader.name);
-  const Samples seqlock_ns = recording.medians(seqlock.name);
+  const Timings timings = run_rounds({reader, seqlock});
+  const Samples read_ns = timings.medians(reader.name);
+  const Samples seqlock_ns = timings.medians(seqlock.name);
   Figures figures{.time_ns = median(read_ns), .named = {}};
-  figures.add_by_placement("read_ns", read_ns, recording);
-  figures.add_by_placement("seqlock_ns", seqlock_ns, recording);
-  figures.add_by_placement("x_seqlock", ratios(read_ns, seqlock_ns), recording);
+  figures.add_by_placement("read_ns", read_ns, timings);
+  figures.add_by_placement("seqlock_ns", seqlock_ns, timings);
+  figures.add_by_placement("x_seqlock", ratios(read_ns, seqlock_ns), timings);
   return figures;
 }
 
-/// The samples of a block of `flooded_reads`.
+/// The samples of a trial of `flooded_reads`.
 enum FloodedFigure : std::uint8_t { kFloodedP50, kFloodedP999, kFloodedWorst };
 
 /// Times each call, with one reading of the clock, for `kFloodTime`.
@@ -230,15 +230,15 @@ Figures measure_flooded() {
   const std::vector<Case> cases = {flooded_reads<BusSlots>("read"),
                                    flooded_reads<SeqlockSlots>("seqlock"),
                                    flooded_reads<SeqlockSlots, false>("clock")};
-  const Recording recording = run_rounds(cases, {.duration = std::chrono::seconds(4)});
+  const Timings timings = run_rounds(cases, {.duration = std::chrono::seconds(4)});
   Figures figures;
   for (const Case& each : cases) {
     const auto by_round = [&](FloodedFigure figure) {
-      return recording.by_round(
-          each.name, [figure](const Block& block) { return block.ping.samples[figure]; });
+      return timings.by_round(each.name,
+                              [figure](const Trial& trial) { return trial.ping.samples[figure]; });
     };
-    figures.add_by_placement(each.name + "_p50", by_round(kFloodedP50), recording);
-    figures.add_by_placement(each.name + "_p99.9", by_round(kFloodedP999), recording);
+    figures.add_by_placement(each.name + "_p50", by_round(kFloodedP50), timings);
+    figures.add_by_placement(each.name + "_p99.9", by_round(kFloodedP999), timings);
     figures.named[each.name + "_usual_worst"] = median(by_round(kFloodedWorst));
     figures.named[each.name + "_worst"] = std::ranges::max(by_round(kFloodedWorst));
   }

@@ -1,5 +1,5 @@
 // In a cycle the loop reads one input, takes the latest of all that changed, and publishes its
-// output. Blocks of such cycles alternate with blocks that make no bus call, under the same load.
+// output. Trials of such cycles alternate with trials that make no bus call, under the same load.
 //
 // Each cycle is timed from when it should have started, and a late one never moves the schedule, so
 // a stall counts against every cycle that it delays.
@@ -30,9 +30,9 @@ namespace bench {
 namespace {
 
 constexpr Clock::duration kPeriod = std::chrono::milliseconds(1);
-constexpr std::size_t kCyclesABlock = 50;
-constexpr std::size_t kWarmUpBlockPairs = 3;
-constexpr std::size_t kBlockPairs = 80;
+constexpr std::size_t kCyclesATrial = 50;
+constexpr std::size_t kWarmUpTrialPairs = 3;
+constexpr std::size_t kTrialPairs = 80;
 constexpr std::size_t kPreallocatedBytes = 64 * kMiB;
 constexpr int kLoopPriority = 50;
 
@@ -41,16 +41,16 @@ struct Cycle {
   double done_ns;
 };
 
-struct LoopBlock {
-  std::array<Cycle, kCyclesABlock> cycles;
+struct LoopTrial {
+  std::array<Cycle, kCyclesATrial> cycles;
   double page_faults;
 };
 
-using LoopBlocks = std::array<LoopBlock, kBlockPairs>;
+using LoopTrials = std::array<LoopTrial, kTrialPairs>;
 
 struct LoopLog {
-  LoopBlocks with_bus;
-  LoopBlocks bare;
+  LoopTrials with_bus;
+  LoopTrials bare;
   bool is_fifo;
   bool is_locked;
   bool has_huge_pages;
@@ -123,17 +123,17 @@ void sleep_until(Clock::time_point time) {
   while (::clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, nullptr) == EINTR) continue;
 }
 
-LoopBlock run_block(Clock::time_point& start, const auto& step) {
-  LoopBlock block{};
+LoopTrial run_trial(Clock::time_point& start, const auto& step) {
+  LoopTrial trial{};
   const double faults_before = page_faults_so_far();
-  for (Cycle& cycle : block.cycles) {
+  for (Cycle& cycle : trial.cycles) {
     sleep_until(start += kPeriod);
     const Clock::time_point woke = Clock::now();
     step();
     cycle = {nanoseconds(woke - start), nanoseconds(Clock::now() - start)};
   }
-  block.page_faults = page_faults_so_far() - faults_before;
-  return block;
+  trial.page_faults = page_faults_so_far() - faults_before;
+  return trial;
 }
 
 void run_loop(const Scratch& scratch, bool defer_wakes, LoopLog& log) {
@@ -146,17 +146,17 @@ void run_loop(const Scratch& scratch, bool defer_wakes, LoopLog& log) {
   log.is_fifo = become_real_time();
 
   Clock::time_point start = Clock::now();
-  for (std::size_t pair = 0; pair < kWarmUpBlockPairs + kBlockPairs; ++pair) {
-    const std::size_t kept_as = pair < kWarmUpBlockPairs ? 0 : pair - kWarmUpBlockPairs;
-    log.with_bus[kept_as] = run_block(start, [&] { controller.step(); });
-    log.bare[kept_as] = run_block(start, [] {});
+  for (std::size_t pair = 0; pair < kWarmUpTrialPairs + kTrialPairs; ++pair) {
+    const std::size_t kept_as = pair < kWarmUpTrialPairs ? 0 : pair - kWarmUpTrialPairs;
+    log.with_bus[kept_as] = run_trial(start, [&] { controller.step(); });
+    log.bare[kept_as] = run_trial(start, [] {});
   }
 }
 
-Samples each_cycle(const LoopBlocks& blocks, const auto& figure) {
+Samples each_cycle(const LoopTrials& trials, const auto& figure) {
   Samples samples;
-  for (const LoopBlock& block : blocks) {
-    for (const Cycle& cycle : block.cycles) samples.push_back(figure(cycle));
+  for (const LoopTrial& trial : trials) {
+    for (const Cycle& cycle : trial.cycles) samples.push_back(figure(cycle));
   }
   return samples;
 }
@@ -168,14 +168,14 @@ void add_distribution(Figures& figures, const std::string& prefix, const Samples
   figures.named[prefix + "worst"] = std::ranges::max(times_ns);
 }
 
-void add_cycles(Figures& figures, const std::string& prefix, const LoopBlocks& blocks) {
-  const Samples done_ns = each_cycle(blocks, [](Cycle cycle) { return cycle.done_ns; });
+void add_cycles(Figures& figures, const std::string& prefix, const LoopTrials& trials) {
+  const Samples done_ns = each_cycle(trials, [](Cycle cycle) { return cycle.done_ns; });
   add_distribution(figures, prefix + "done_", done_ns);
   add_distribution(figures, prefix + "calls_",
-                   each_cycle(blocks, [](Cycle cycle) { return cycle.done_ns - cycle.woke_ns; }));
+                   each_cycle(trials, [](Cycle cycle) { return cycle.done_ns - cycle.woke_ns; }));
   figures.named[prefix + "overruns"] = static_cast<double>(
       std::ranges::count_if(done_ns, [](double time) { return time > nanoseconds(kPeriod); }));
-  for (const LoopBlock& block : blocks) figures.named[prefix + "page_faults"] += block.page_faults;
+  for (const LoopTrial& trial : trials) figures.named[prefix + "page_faults"] += trial.page_faults;
 }
 
 Figures measure_loop(bool defer_wakes) {
@@ -197,7 +197,7 @@ Figures measure_loop(bool defer_wakes) {
         figures.named["done_" + rank] / figures.named["bare_done_" + rank];
   }
   figures.time_ns = figures.named["calls_p50"];
-  figures.named["cycles"] = kBlockPairs * kCyclesABlock;
+  figures.named["cycles"] = kTrialPairs * kCyclesATrial;
   figures.named["refusals"] = static_cast<double>(log->refusals);
   figures.named["flood_a_second"] = 1e9 * static_cast<double>(counts.flooded) / run_ns;
   figures.named["killed"] = static_cast<double>(counts.victims);

@@ -13,13 +13,13 @@
 namespace bench {
 namespace {
 
-void add_tail_ratio(Figures& figures, const Recording& recording, const std::string& name) {
+void add_tail_ratio(Figures& figures, const Timings& timings, const std::string& name) {
   const auto ratio_in = [&](Placement placement) {
-    return percentile(recording.pooled(name, placement), 99.9) /
-           percentile(recording.pooled(kFloor, placement), 99.9);
+    return percentile(timings.pooled(name, placement), 99.9) /
+           percentile(timings.pooled(kFloor, placement), 99.9);
   };
   figures.named["p99.9_x_floor"] = ratio_in(Placement::any);
-  for (const Placement placement : recording.placements_seen()) {
+  for (const Placement placement : timings.placements_seen()) {
     figures.named[std::string("p99.9_x_floor_") + name_of(placement)] = ratio_in(placement);
   }
 }
@@ -27,24 +27,23 @@ void add_tail_ratio(Figures& figures, const Recording& recording, const std::str
 Figures measure_one_size(Shape shape) {
   const Entrant entrant = latchbus_entrants({shape}, Traffic::round_trips).front();
   const std::string& name = entrant.name;
-  const Recording recording = run_rounds({round_trips(name, entrant.connect, entrant.block)});
+  const Timings timings = run_rounds({round_trips(name, entrant.connect, entrant.trial)});
 
   Figures figures;
-  add_percentiles(figures, "", recording, name);
-  add_percentiles(figures, "floor_", recording, kFloor);
+  add_percentiles(figures, "", timings, name);
+  add_percentiles(figures, "floor_", timings, kFloor);
   figures.time_ns = figures.named["p50"];
-  figures.add_by_placement("p50", recording.medians(name), recording);
-  figures.add_by_placement("floor_p50", recording.medians(kFloor), recording);
-  figures.add_by_placement("x_floor", times_floor(recording, name), recording);
-  add_tail_ratio(figures, recording, name);
-  // The ratio of the blocks' means counts the tail, and is finer than the clock's tick.
-  const auto block_mean = [](const Block& block) { return mean(block.ping.samples); };
+  figures.add_by_placement("p50", timings.medians(name), timings);
+  figures.add_by_placement("floor_p50", timings.medians(kFloor), timings);
+  figures.add_by_placement("x_floor", times_floor(timings, name), timings);
+  add_tail_ratio(figures, timings, name);
+  // The ratio of the trials' means counts the tail, and is finer than the clock's tick.
+  const auto trial_mean = [](const Trial& trial) { return mean(trial.ping.samples); };
   figures.add_by_placement(
       "mean_x_floor",
-      ratios(recording.by_round(name, block_mean), recording.by_round(kFloor, block_mean)),
-      recording);
+      ratios(timings.by_round(name, trial_mean), timings.by_round(kFloor, trial_mean)), timings);
   // Gives away a polled subscriber that sleeps.
-  const double sleeps = mean(recording.by_round(name, sleeps_a_trip));
+  const double sleeps = mean(timings.by_round(name, sleeps_a_trip));
   if (sleeps >= 0.001) figures.named["sleeps"] = sleeps;
   return figures;
 }
@@ -56,25 +55,25 @@ Figures measure_loans() {
   }
   std::vector<Case> cases;
   for (const Entrant& entrant : latchbus_entrants(shapes, Traffic::round_trips)) {
-    cases.push_back(round_trips(size_name(entrant.shape.bytes), entrant.connect, entrant.block));
+    cases.push_back(round_trips(size_name(entrant.shape.bytes), entrant.connect, entrant.trial));
   }
-  const Recording recording = run_rounds(cases, {.duration = std::chrono::seconds(4)});
+  const Timings timings = run_rounds(cases, {.duration = std::chrono::seconds(4)});
 
   Figures figures;
-  figures.add_by_placement("floor_p50", recording.medians(kFloor), recording);
+  figures.add_by_placement("floor_p50", timings.medians(kFloor), timings);
   for (const Case& size : cases) {
-    add_percentiles(figures, size.name + "_", recording, size.name);
+    add_percentiles(figures, size.name + "_", timings, size.name);
     Figures own;
-    own.add_by_placement("x_floor", times_floor(recording, size.name), recording);
+    own.add_by_placement("x_floor", times_floor(timings, size.name), timings);
     for (const auto& [name, ratio] : own.named) {
       figures.named[size.name + "_" + name] = ratio;
       figures.named["worst_" + name] = std::max(figures.named["worst_" + name], ratio);
     }
   }
-  const Samples largest_ns = recording.medians(cases.back().name);
+  const Samples largest_ns = timings.medians(cases.back().name);
   figures.time_ns = median(largest_ns);
   figures.named["percent_apart"] =
-      100 * std::abs(median_ratio(largest_ns, recording.medians(cases.front().name)) - 1);
+      100 * std::abs(median_ratio(largest_ns, timings.medians(cases.front().name)) - 1);
   return figures;
 }
 

@@ -18,19 +18,19 @@ std::string case_name(const Entrant& entrant) {
   return entrant.name + "_" + size_name(entrant.shape.bytes);
 }
 
-Recording record_round_trips(const Field& field, const Plan& plan) {
+Timings time_round_trips(const Field& field, const Plan& plan) {
   std::vector<Case> cases;
   cases.reserve(field.entrants.size());
   for (const Entrant& entrant : field.entrants) {
-    cases.push_back(round_trips(case_name(entrant), entrant.connect, entrant.block));
+    cases.push_back(round_trips(case_name(entrant), entrant.connect, entrant.trial));
   }
   return run_rounds(cases, plan);
 }
 
-std::vector<const Entrant*> fastest(const Field& field, std::size_t bytes,
-                                    const Recording& recording, Placement placement) {
+std::vector<const Entrant*> fastest(const Field& field, std::size_t bytes, const Timings& timings,
+                                    Placement placement) {
   return best_entrants(field.entrants, bytes, [&](const Entrant& entrant) {
-    return recording.median_in(placement, recording.medians(case_name(entrant)));
+    return timings.median_in(placement, timings.medians(case_name(entrant)));
   });
 }
 
@@ -40,80 +40,57 @@ Series percentile_series(const std::string& label, const Samples& trips_ns) {
   Series series{.label = label};
   for (const double one_in : {2, 4, 10, 30, 100, 300, 1000, 3000, 10'000}) {
     if (static_cast<double>(trips_ns.size()) < 10 * one_in) break;
-    series.points.push_back({one_in, percentile(trips_ns, 100 - (100 / one_in))});
+    series.points.emplace_back(one_in, percentile(trips_ns, 100 - (100 / one_in)));
   }
   return series;
 }
 
-std::string percentile_text(double one_in) {
-  return one_in < 10'000 ? number_text(100 - (100 / one_in)) : "99.99";
-}
-
-Chart latency_chart(const Field& field, std::size_t bytes, const Recording& recording) {
-  const Placement placement = plotted_placement(recording);
-  Chart chart{
-      .file_name = "latency.svg",
-      .title = "Round trip of " + std::to_string(bytes) + " bytes, by percentile",
-      .subtitle = placement_text(recording, placement) + " Each peer waits in its fastest way.",
-      .across = {.label = "Percentile",
-                 .scale = Scale::logarithmic,
-                 .text = percentile_text,
-                 .ticks = {2, 10, 100, 1000, 10'000}},
-      .up = {.scale = Scale::logarithmic, .text = duration_text},
-      .series = {}};
-  for (const Entrant* entrant : fastest(field, bytes, recording, placement)) {
-    chart.series.push_back(
-        percentile_series(entrant->label, recording.pooled(case_name(*entrant), placement)));
+Plot latency_plot(const Field& field, std::size_t bytes, const Timings& timings) {
+  const Placement placement = plotted_placement(timings);
+  Plot plot = start_plot("latency", timings);
+  plot.numbers["bytes"] = static_cast<double>(bytes);
+  for (const Entrant* entrant : fastest(field, bytes, timings, placement)) {
+    plot.series.push_back(
+        percentile_series(entrant->label, timings.pooled(case_name(*entrant), placement)));
   }
-  chart.series.push_back(percentile_series("The floor", recording.pooled(kFloor, placement)));
-  return chart;
+  plot.series.push_back(percentile_series("The floor", timings.pooled(kFloor, placement)));
+  return plot;
 }
 
 Figures measure_peers(Shape shape, std::chrono::seconds duration, bool plotted) {
   const Field field = whole_field({shape}, Traffic::round_trips);
-  const Recording recording = record_round_trips(field, {.duration = duration});
-  const Samples own_ns = recording.medians(case_name(field.entrants.front()));
+  const Timings timings = time_round_trips(field, {.duration = duration});
+  const Samples own_ns = timings.medians(case_name(field.entrants.front()));
 
   Figures figures{.time_ns = median(own_ns), .named = {}, .remark = field.remark};
-  add_percentiles(figures, "floor_", recording, kFloor);
+  add_percentiles(figures, "floor_", timings, kFloor);
   for (const Entrant& entrant : field.entrants) {
     const std::string name = case_name(entrant);
-    add_percentiles(figures, entrant.name + "_", recording, name);
-    figures.add_by_placement(entrant.name + "_x_floor", times_floor(recording, name), recording);
+    add_percentiles(figures, entrant.name + "_", timings, name);
+    figures.add_by_placement(entrant.name + "_x_floor", times_floor(timings, name), timings);
     if (&entrant == &field.entrants.front()) continue;
-    figures.named[entrant.name + "_x_latchbus"] = median_ratio(recording.medians(name), own_ns);
+    figures.named[entrant.name + "_x_latchbus"] = median_ratio(timings.medians(name), own_ns);
   }
-  if (plotted) figures.chart = latency_chart(field, shape.bytes, recording);
+  if (plotted) figures.plot = latency_plot(field, shape.bytes, timings);
   return figures;
 }
 
-Chart sizes_chart(const Field& field, const Shapes& shapes, const Recording& recording) {
-  const Placement placement = plotted_placement(recording);
-  Chart chart{
-      .file_name = "sizes.svg",
-      .title = "Median round trip, by the message's size",
-      .subtitle =
-          placement_text(recording, placement) + " Above 256 bytes, only the first 8 are touched.",
-      .across = {.label = "Size",
-                 .scale = Scale::logarithmic,
-                 .text =
-                     [](double bytes) { return size_name(static_cast<std::size_t>(bytes), " "); },
-                 .ticks = {32, 256, 4 * kKiB, 64 * kKiB, kMiB, 8 * kMiB, 64 * kMiB}},
-      .up = {.scale = Scale::logarithmic, .text = duration_text},
-      .series = {}};
+Plot sizes_plot(const Field& field, const Shapes& shapes, const Timings& timings) {
+  const Placement placement = plotted_placement(timings);
+  Plot plot = start_plot("sizes", timings);
   const auto add_point = [&](const std::string& label, const std::string& name, Shape shape) {
-    auto series = std::ranges::find(chart.series, label, &Series::label);
-    if (series == chart.series.end()) series = chart.series.insert(series, {.label = label});
-    series->points.push_back({static_cast<double>(shape.bytes),
-                              recording.median_in(placement, recording.medians(name))});
+    auto series = std::ranges::find(plot.series, label, &Series::label);
+    if (series == plot.series.end()) series = plot.series.insert(series, {.label = label});
+    series->points.emplace_back(static_cast<double>(shape.bytes),
+                                timings.median_in(placement, timings.medians(name)));
   };
   for (const Shape shape : shapes) {
-    for (const Entrant* entrant : fastest(field, shape.bytes, recording, placement)) {
+    for (const Entrant* entrant : fastest(field, shape.bytes, timings, placement)) {
       add_point(entrant->label, case_name(*entrant), shape);
     }
   }
   for (const Shape shape : {shapes.front(), shapes.back()}) add_point("The floor", kFloor, shape);
-  return chart;
+  return plot;
 }
 
 Figures measure_sizes() {
@@ -125,19 +102,19 @@ Figures measure_sizes() {
   Field field = whole_field(shapes, Traffic::round_trips);
   // With so many entrants, rounds would be too few to tell the placements apart.
   for (Entrant& entrant : field.entrants)
-    entrant.block = std::max<std::size_t>(entrant.block / 3, 4);
-  const Recording recording = record_round_trips(field, {.duration = std::chrono::seconds(5)});
+    entrant.trial = std::max<std::size_t>(entrant.trial / 3, 4);
+  const Timings timings = time_round_trips(field, {.duration = std::chrono::seconds(5)});
 
-  Figures figures{.time_ns = median(recording.medians(case_name(field.entrants.front()))),
+  Figures figures{.time_ns = median(timings.medians(case_name(field.entrants.front()))),
                   .named = {},
                   .remark = field.remark,
-                  .chart = sizes_chart(field, shapes, recording)};
-  figures.add_by_placement("floor_p50", recording.medians(kFloor), recording);
+                  .plot = sizes_plot(field, shapes, timings)};
+  figures.add_by_placement("floor_p50", timings.medians(kFloor), timings);
   for (const Shape shape : shapes) {
     if (shape.touched_bytes == shape.bytes) continue;  // These have rows of their own.
-    for (const Entrant* entrant : fastest(field, shape.bytes, recording, Placement::any)) {
+    for (const Entrant* entrant : fastest(field, shape.bytes, timings, Placement::any)) {
       const std::string name = case_name(*entrant);
-      figures.add_by_placement(name + "_x_floor", times_floor(recording, name), recording);
+      figures.add_by_placement(name + "_x_floor", times_floor(timings, name), timings);
     }
   }
   return figures;

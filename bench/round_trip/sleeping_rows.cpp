@@ -26,7 +26,7 @@
 namespace bench {
 namespace {
 
-constexpr std::size_t kSleepingTripsABlock = 50;
+constexpr std::size_t kSleepingTripsATrial = 50;
 constexpr auto kTimeToFallAsleep = std::chrono::microseconds(20);
 constexpr std::chrono::milliseconds kIdleTime = std::chrono::seconds(4);
 // In place of no time-out, which is what a round trip waits with.
@@ -102,7 +102,7 @@ class Unhurried : public Transport {
 /// Round trips over `Unhurried` links, less their two waits.
 Case unhurried_trips(const std::string& name, const Connect& connect) {
   const auto prepare = [trips =
-                            round_trips(name, connect, kSleepingTripsABlock)](Role role) -> Turn {
+                            round_trips(name, connect, kSleepingTripsATrial)](Role role) -> Turn {
     return [turn = trips.prepare(role)] {
       Samples trips_ns = turn();
       for (double& trip_ns : trips_ns) trip_ns -= 2 * nanoseconds(kTimeToFallAsleep);
@@ -128,16 +128,15 @@ Figures measure_sleeping() {
   const std::vector<Case> cases = {unhurried_trips("futex", connect_futex),
                                    sleeping_trips<NextInbox>("next", scratch),
                                    sleeping_trips<DescriptorInbox>("fd", scratch)};
-  const Recording recording = run_rounds(cases, {.duration = std::chrono::seconds(5)});
+  const Timings timings = run_rounds(cases, {.duration = std::chrono::seconds(5)});
 
-  Figures figures{.time_ns = median(recording.medians("next")), .named = {}};
+  Figures figures{.time_ns = median(timings.medians("next")), .named = {}};
   for (const Case& each : cases) {
-    add_percentiles(figures, each.name + "_", recording, each.name);
-    figures.named[each.name + "_sleeps"] = mean(recording.by_round(each.name, sleeps_a_trip));
+    add_percentiles(figures, each.name + "_", timings, each.name);
+    figures.named[each.name + "_sleeps"] = mean(timings.by_round(each.name, sleeps_a_trip));
     if (each.name == "futex") continue;
     figures.add_by_placement(each.name + "_x_futex",
-                             ratios(recording.medians(each.name), recording.medians("futex")),
-                             recording);
+                             ratios(timings.medians(each.name), timings.medians("futex")), timings);
   }
   return figures;
 }

@@ -78,32 +78,24 @@ std::vector<Entrant> variants_of(const Entrant& usual) {
       if (batched) return std::make_unique<BatchLink>(end, options);
       return make_link<TypedPort<kOneWayBytes>>(end, options);
     };
-    return Entrant{label, name, usual.shape, usual.block, connect};
+    return Entrant{label, name, usual.shape, usual.trial, connect};
   };
   return {variant("latchbus, exclusive", "exclusive", true, false),
           variant("latchbus, batches", "batched", false, true),
           variant("latchbus, exclusive batches", "exclusive_batched", true, true)};
 }
 
-Chart throughput_chart(const Field& field, const Recording& recording) {
-  const Placement placement = plotted_placement(recording);
-  Chart chart{.file_name = "throughput.svg",
-              .title = "One publisher to one subscriber, 32 bytes, none missed",
-              .subtitle = placement_text(recording, placement) + " A batch is " +
-                          std::to_string(kBatchMessages) + " messages.",
-              .marks = Marks::bars,
-              .across = {.label = "Million messages a second"},
-              .up = {},
-              .series = {}};
+Plot throughput_plot(const Field& field, const Timings& timings) {
+  const Placement placement = plotted_placement(timings);
+  Plot plot = start_plot("throughput", timings);
+  plot.numbers.insert({{"bytes", kOneWayBytes}, {"batch", kBatchMessages}});
   const auto cost_ns = [&](const Entrant& entrant) {
-    return recording.median_in(placement, recording.by_round(entrant.name, message_ns));
+    return timings.median_in(placement, timings.by_round(entrant.name, message_ns));
   };
   for (const Entrant* entrant : best_entrants(field.entrants, kOneWayBytes, cost_ns)) {
-    chart.series.push_back({entrant->label, {{1e3 / cost_ns(*entrant), 0}}});
+    plot.series.push_back({entrant->label, {{0, 1e3 / cost_ns(*entrant)}}});
   }
-  std::ranges::sort(chart.series, std::ranges::greater(),
-                    [](const Series& series) { return series.points.front().x; });
-  return chart;
+  return plot;
 }
 
 /// The field starts with latchbus.
@@ -113,23 +105,23 @@ Figures measure_throughput(Field field, std::chrono::seconds duration, bool plot
   std::vector<Case> cases;
   cases.reserve(field.entrants.size());
   for (const Entrant& entrant : field.entrants) {
-    cases.push_back(one_way(entrant.name, entrant.connect, entrant.block));
+    cases.push_back(one_way(entrant.name, entrant.connect, entrant.trial));
   }
-  const Recording recording = run_rounds(cases, {.duration = duration, .warm_up_rounds = 2});
+  const Timings timings = run_rounds(cases, {.duration = duration, .warm_up_rounds = 2});
 
-  Figures figures{.time_ns = median(recording.by_round(cases.front().name, message_ns)),
+  Figures figures{.time_ns = median(timings.by_round(cases.front().name, message_ns)),
                   .named = {},
                   .remark = field.remark};
-  figures.add_by_placement("floor_p50", recording.medians(kFloor), recording);
+  figures.add_by_placement("floor_p50", timings.medians(kFloor), timings);
   for (const Case& each : cases) {
-    const Samples rates = recording.by_round(each.name, messages_a_second);
-    figures.add_by_placement(each.name + "_a_second", rates, recording);
-    if (each.name == "iceoryx" || !recording.blocks_by_case.contains("iceoryx")) continue;
+    const Samples rates = timings.by_round(each.name, messages_a_second);
+    figures.add_by_placement(each.name + "_a_second", rates, timings);
+    if (each.name == "iceoryx" || !timings.trials_by_case.contains("iceoryx")) continue;
     figures.add_by_placement(each.name + "_x_iceoryx",
-                             ratios(rates, recording.by_round("iceoryx", messages_a_second)),
-                             recording);
+                             ratios(rates, timings.by_round("iceoryx", messages_a_second)),
+                             timings);
   }
-  if (plotted) figures.chart = throughput_chart(field, recording);
+  if (plotted) figures.plot = throughput_plot(field, timings);
   return figures;
 }
 

@@ -91,7 +91,7 @@ std::pair<double, std::uint64_t> run_together(unsigned processes,
           board->sum};
 }
 
-// Each block is long enough to take in a sync of the store, which LMDB is spared.
+// Each trial is long enough to take in a sync of the store, which LMDB is spared.
 Figures measure_publishing() {
   constexpr std::uint64_t kPublishes = 1'000'000;
   const Site site;

@@ -15,7 +15,7 @@ inline Samples sender_samples(double start_ns, std::size_t messages) {
   return {start_ns, static_cast<double>(messages), now_ns()};
 }
 
-/// The receiver answers once it has a whole block, so that the sender's CPU is free meanwhile for
+/// The receiver answers once it has a whole trial, so that the sender's CPU is free meanwhile for
 /// any thread that its transport has.
 inline Case one_way(const std::string& name, const Connect& connect, std::size_t messages) {
   const auto prepare = [connect, messages](Role role) -> Turn {
@@ -40,15 +40,15 @@ inline Case one_way(const std::string& name, const Connect& connect, std::size_t
 }
 
 /// From the first message's sending to the last one's arrival, for each message.
-inline double message_ns(const Block& block) {
-  return (block.echo.samples.at(0) - block.ping.samples.at(0)) / block.ping.samples.at(1);
+inline double message_ns(const Trial& trial) {
+  return (trial.echo.samples.at(0) - trial.ping.samples.at(0)) / trial.ping.samples.at(1);
 }
 
 /// The sender's own time, for each message.
-inline double send_ns(const Block& block) {
-  return (block.ping.samples.at(2) - block.ping.samples.at(0)) / block.ping.samples.at(1);
+inline double send_ns(const Trial& trial) {
+  return (trial.ping.samples.at(2) - trial.ping.samples.at(0)) / trial.ping.samples.at(1);
 }
 
-inline double messages_a_second(const Block& block) { return 1e9 / message_ns(block); }
+inline double messages_a_second(const Trial& trial) { return 1e9 / message_ns(trial); }
 
 }  // namespace bench

@@ -14,24 +14,24 @@
 namespace bench {
 
 void Figures::add_by_placement(const std::string& name, const Samples& by_round,
-                               const Recording& recording) {
+                               const Timings& timings) {
   named[name] = median(by_round);
-  for (const Placement placement : recording.placements_seen()) {
-    named[name + "_" + name_of(placement)] = recording.median_in(placement, by_round);
+  for (const Placement placement : timings.placements_seen()) {
+    named[name + "_" + name_of(placement)] = timings.median_in(placement, by_round);
   }
 }
 
 void Rows::add(const std::string& name, const std::function<Figures()>& measure) {
   const auto run = [this, name, measure](benchmark::State& state) {
-    auto& recorded = figures_by_row_[name];
+    auto& kept = figures_by_row_[name];
     while (state.KeepRunning()) {
       try {
         const Figures figures = measure();
         state.SetIterationTime(figures.time_ns / 1e9);
         state.counters.insert(figures.named.begin(), figures.named.end());
-        recorded.insert(figures.named.begin(), figures.named.end());
+        kept.insert(figures.named.begin(), figures.named.end());
         state.SetLabel(figures.remark);
-        if (figures.chart) charts_.insert_or_assign(figures.chart->file_name, *figures.chart);
+        if (figures.plot) plots_.insert_or_assign(figures.plot->name, *figures.plot);
       } catch (const OnlyOneCpu& reason) {
         state.SkipWithError(Skipped(reason.what()).what());
       } catch (const Skipped& reason) {
@@ -50,8 +50,8 @@ bool Rows::was_selected(const std::string& row) const { return figures_by_row_.c
 std::optional<double> Rows::figure(const std::string& row, const std::string& name) const {
   if (!was_selected(row)) return std::nullopt;
   std::vector<double> repetitions;
-  for (const auto& [recorded_name, value] : figures_by_row_.at(row)) {
-    if (recorded_name == name) repetitions.push_back(value);
+  for (const auto& [kept_name, value] : figures_by_row_.at(row)) {
+    if (kept_name == name) repetitions.push_back(value);
   }
   if (repetitions.empty()) return std::nullopt;
   return median(repetitions);

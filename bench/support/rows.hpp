@@ -1,6 +1,6 @@
 // A row is one measurement under one name, which --benchmark_filter can select.
 //
-// A row runs its own interleaved blocks, since a ratio means something only between neighbours in
+// A row runs its own interleaved trials, since a ratio means something only between neighbours in
 // time. So Google Benchmark calls it once, and its CPU and Iterations columns say nothing.
 #pragma once
 
@@ -10,9 +10,9 @@
 #include <stdexcept>
 #include <string>
 
-#include "bench_timing/recording.hpp"
 #include "bench_timing/require.hpp"
-#include "support/chart.hpp"
+#include "bench_timing/timings.hpp"
+#include "support/plot.hpp"
 
 namespace bench {
 
@@ -22,12 +22,11 @@ struct Figures {
   double time_ns = 0;  ///< The row's main time, for the Time column.
   std::map<std::string, double> named;
   std::string remark{};  ///< Such as which peer was left out.
-  std::optional<Chart> chart{};
+  std::optional<Plot> plot{};
 
   /// Adds the median of a figure that each round has, and under names such as `name_near` the
   /// median over the rounds of each placement.
-  void add_by_placement(const std::string& name, const Samples& by_round,
-                        const Recording& recording);
+  void add_by_placement(const std::string& name, const Samples& by_round, const Timings& timings);
 };
 
 /// Thrown by a row that cannot run on this machine. Any other exception fails the run.
@@ -44,12 +43,12 @@ class Rows {
   /// The median over the row's repetitions. Empty unless it ran to its end.
   [[nodiscard]] std::optional<double> figure(const std::string& row, const std::string& name) const;
   [[nodiscard]] bool any_failed() const { return any_failed_; }
-  /// By file name.
-  [[nodiscard]] const std::map<std::string, Chart>& charts() const { return charts_; }
+  /// By name.
+  [[nodiscard]] const std::map<std::string, Plot>& plots() const { return plots_; }
 
  private:
   std::map<std::string, std::multimap<std::string, double>> figures_by_row_;
-  std::map<std::string, Chart> charts_;
+  std::map<std::string, Plot> plots_;
   bool any_failed_ = false;
 };
 

@@ -89,10 +89,10 @@ std::vector<Entrant> boost_entrants(const Shapes& shapes, Traffic traffic) {
   for (const Shape shape : shapes) {
     if (shape.bytes > kLargestQueued) break;
     entrants.push_back({"Boost queue", "boost_polled", shape,
-                        copied_block(one_way ? 30'000 : 600, shape),
+                        copied_trial(one_way ? 30'000 : 600, shape),
                         queue_pair(shape, traffic, true)});
     entrants.push_back({"Boost queue", "boost_blocking", shape,
-                        copied_block(one_way ? 30'000 : 60, shape),
+                        copied_trial(one_way ? 30'000 : 60, shape),
                         queue_pair(shape, traffic, false)});
   }
   return entrants;

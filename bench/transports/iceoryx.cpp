@@ -94,8 +94,8 @@ std::vector<Entrant> iceoryx_entrants(const Shapes& shapes, Traffic traffic) {
       return make_link<IceoryxPort>(role, shape, traffic);
     };
     const std::size_t trips = shape.touched_bytes < kMiB ? 1000 : 20;
-    entrants.push_back(
-        {"iceoryx", "iceoryx", shape, traffic == Traffic::one_way ? 10'000 : trips, connect});
+    entrants.push_back({"Classic iceoryx", "iceoryx", shape,
+                        traffic == Traffic::one_way ? 10'000 : trips, connect});
   }
   return entrants;
 }

@@ -28,7 +28,7 @@ std::vector<Entrant> latchbus_entrants(const Shapes& shapes, Traffic traffic) {
     const auto connect = [=, scratch = std::make_shared<Scratch>()](Role role) {
       return link_for({role, scratch->open_bus()}, shape, traffic);
     };
-    const std::size_t trips = shape.touched_bytes < kMiB ? kPolledTripsABlock : 20;
+    const std::size_t trips = shape.touched_bytes < kMiB ? kPolledTripsATrial : 20;
     entrants.push_back(
         {"latchbus", "latchbus", shape, traffic == Traffic::one_way ? 200'000 : trips, connect});
   }

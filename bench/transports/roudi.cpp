@@ -17,7 +17,7 @@
 namespace bench {
 namespace {
 
-// Where iceoryx 2 keeps its locks and sockets, whatever $TMPDIR says.
+// Where classic iceoryx keeps its locks and sockets, whatever $TMPDIR says.
 constexpr const char* kIceoryxDirectory = "/tmp/";
 
 /// A pool for each size that is sent. A small one covers a full queue in each direction.

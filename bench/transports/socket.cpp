@@ -66,10 +66,10 @@ std::vector<Entrant> socket_entrants(const Shapes& shapes, Traffic traffic) {
   for (const Shape shape : shapes) {
     if (shape.bytes > kLargestDatagram) break;
     entrants.push_back({"Unix socket", "socket_polled", shape,
-                        copied_block(one_way ? 5000 : 400, shape),
+                        copied_trial(one_way ? 5000 : 400, shape),
                         socket_pair(shape, MSG_DONTWAIT)});
     entrants.push_back({"Unix socket", "socket_blocking", shape,
-                        copied_block(one_way ? 5000 : 60, shape), socket_pair(shape, 0)});
+                        copied_trial(one_way ? 5000 : 60, shape), socket_pair(shape, 0)});
   }
   return entrants;
 }

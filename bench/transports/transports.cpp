@@ -5,14 +5,14 @@
 
 namespace bench {
 
-std::string size_name(std::size_t bytes, const char* space) {
-  if (bytes >= kMiB) return std::to_string(bytes / kMiB) + space + "MiB";
-  if (bytes >= kKiB) return std::to_string(bytes / kKiB) + space + "KiB";
-  return std::to_string(bytes) + space + "B";
+std::string size_name(std::size_t bytes) {
+  if (bytes >= kMiB) return std::to_string(bytes / kMiB) + "MiB";
+  if (bytes >= kKiB) return std::to_string(bytes / kKiB) + "KiB";
+  return std::to_string(bytes) + "B";
 }
 
-std::size_t copied_block(std::size_t small_block, Shape shape) {
-  return std::max<std::size_t>(small_block / (1 + (shape.bytes / (16 * kKiB))), 5);
+std::size_t copied_trial(std::size_t small_trial, Shape shape) {
+  return std::max<std::size_t>(small_trial / (1 + (shape.bytes / (16 * kKiB))), 5);
 }
 
 void Field::add(decltype(latchbus_entrants) transport, const Shapes& shapes, Traffic traffic) {

@@ -23,7 +23,7 @@ struct Shape {
 /// A small message is touched in full, and a large one in its first word.
 inline Shape shape_of(std::size_t bytes) { return {bytes, bytes <= 256 ? bytes : 8}; }
 /// Such as "32B" or "4KiB".
-std::string size_name(std::size_t bytes, const char* space = "");
+std::string size_name(std::size_t bytes);
 
 /// One way, a sender has to wait for room, so that nothing is missed.
 enum class Traffic : std::uint8_t { round_trips, one_way };
@@ -33,7 +33,7 @@ struct Entrant {
   std::string name;   ///< That of its figures, which tells one way of waiting from another.
   Shape shape;
   /// A few milliseconds' worth: round trips, or messages one way.
-  std::size_t block;
+  std::size_t trial;
   /// It owns whatever the link needs, such as files or a daemon.
   Connect connect;
 };
@@ -47,8 +47,8 @@ std::vector<Entrant> boost_entrants(const Shapes& shapes, Traffic traffic);
 std::vector<Entrant> socket_entrants(const Shapes& shapes, Traffic traffic);
 std::vector<Entrant> zeromq_entrants(const Shapes& shapes, Traffic traffic);
 
-/// For a transport that copies: `small_block`, or less for a large message.
-std::size_t copied_block(std::size_t small_block, Shape shape);
+/// For a transport that copies: `small_trial`, or less for a large message.
+std::size_t copied_trial(std::size_t small_trial, Shape shape);
 
 struct Field {
   std::vector<Entrant> entrants;

@@ -106,10 +106,10 @@ std::vector<Entrant> zeromq_entrants(const Shapes& shapes, Traffic traffic) {
   std::vector<Entrant> entrants;
   for (const Shape shape : shapes) {
     if (shape.bytes > kLargestFrame) break;
-    const std::size_t block = copied_block(traffic == Traffic::one_way ? 50'000 : 60, shape);
-    entrants.push_back({"ZeroMQ", "zeromq_polled", shape, block,
+    const std::size_t trial = copied_trial(traffic == Traffic::one_way ? 50'000 : 60, shape);
+    entrants.push_back({"ZeroMQ", "zeromq_polled", shape, trial,
                         zeromq_pair({.shape = shape, .polled = true, .io_cpus = allowed_cpus()})});
-    entrants.push_back({"ZeroMQ", "zeromq_blocking", shape, block,
+    entrants.push_back({"ZeroMQ", "zeromq_blocking", shape, trial,
                         zeromq_pair({.shape = shape, .polled = false, .io_cpus = {}})});
   }
   return entrants;

@@ -130,25 +130,20 @@ void add_ways_rows(Rows& rows) {
   for (const Mix mix : kMixes) rows.add(row_of(mix), [mix] { return measure(mix); });
 }
 
-std::optional<Chart> ways_chart(const Rows& rows) {
-  Chart chart{
-      .file_name = "ways.svg",
-      .title = "Time for one update, publisher and consumer together",
-      .across = {.label =
-                     "Updates for each read, at random over " + number_text(kWaysKeys) + " keys",
-                 .scale = Scale::logarithmic},
-      .up = {.scale = Scale::logarithmic, .text = duration_text},
-      // In the order of `kWays`.
-      .series = {{"Delivery::every"}, {"Delivery::latest"}, {"WatchSet"}, {"changes_since"}}};
+std::optional<Plot> ways_plot(const Rows& rows) {
+  Plot plot{.name = "ways",
+            .numbers = {{"keys", kWaysKeys}},
+            // In the order of `kWays`.
+            .series = {{"Delivery::every"}, {"Delivery::latest"}, {"WatchSet"}, {"changes_since"}}};
   for (std::size_t way = 0; way < kWays.size(); ++way) {
     for (const Mix mix : kMixes) {
       const std::optional<double> cost_ns = rows.figure(row_of(mix), name_of(kWays.at(way)));
       if (!cost_ns) return std::nullopt;
       const double ratio = static_cast<double>(mix.updates) / static_cast<double>(mix.reads);
-      chart.series.at(way).points.push_back({ratio, *cost_ns});
+      plot.series.at(way).points.emplace_back(ratio, *cost_ns);
     }
   }
-  return chart;
+  return plot;
 }
 
 }  // namespace bench

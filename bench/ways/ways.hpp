@@ -41,6 +41,6 @@ inline std::string row_of(Mix mix) {
 void add_ways_rows(Rows& rows);
 
 /// Empty unless all of those rows were measured.
-std::optional<Chart> ways_chart(const Rows& rows);
+std::optional<Plot> ways_plot(const Rows& rows);
 
 }  // namespace bench

@@ -20,7 +20,7 @@
 namespace latchbus::timing {
 namespace {
 
-constexpr std::size_t kFloorTripsABlock = 2000;
+constexpr std::size_t kFloorTripsATrial = 2000;
 
 struct Meeting {
   FloorLines tight_floor;
@@ -75,7 +75,7 @@ class PartFile {
 template <Polling Style>
 Turn floor_turn(Role role, FloorLines& lines) {
   const auto connect = [&lines](Role own) { return make_link<FloorPort<Style>>(own, lines); };
-  return round_trips(kFloor, connect, kFloorTripsABlock).prepare(role);
+  return round_trips(kFloor, connect, kFloorTripsATrial).prepare(role);
 }
 
 Part faster_floor(const Turn& tight, const Turn& pausing) {
@@ -120,7 +120,7 @@ std::vector<Part> take_part(Role role, const std::vector<Case>& cases, const Pla
 
 }  // namespace
 
-Recording run_rounds(const std::vector<Case>& cases, const Plan& plan) {
+Timings run_rounds(const std::vector<Case>& cases, const Plan& plan) {
   const auto meeting = make_shared_with_children<Meeting>();
   const PartFile pings;
   const PartFile echoes;
@@ -128,17 +128,17 @@ Recording run_rounds(const std::vector<Case>& cases, const Plan& plan) {
                   [&] { echoes.write(take_part(Role::echo, cases, plan, *meeting)); },
                   plan.stop_descriptor);
 
-  const auto next_block = [&] { return Block{pings.read_next(), echoes.read_next()}; };
-  Recording recording;
-  Block floor = next_block();
+  const auto next_trial = [&] { return Trial{pings.read_next(), echoes.read_next()}; };
+  Timings timings;
+  Trial floor = next_trial();
   for (std::size_t round = plan.warm_up_rounds; round < meeting->last_round; ++round) {
     const Placement before = placement_of(median(floor.ping.samples));
-    for (const Case& each : cases) recording.blocks_by_case[each.name].push_back(next_block());
-    recording.blocks_by_case[kFloor].push_back(std::exchange(floor, next_block()));
+    for (const Case& each : cases) timings.trials_by_case[each.name].push_back(next_trial());
+    timings.trials_by_case[kFloor].push_back(std::exchange(floor, next_trial()));
     const Placement after = placement_of(median(floor.ping.samples));
-    recording.placements.push_back(before == after ? before : Placement::any);
+    timings.placements.push_back(before == after ? before : Placement::any);
   }
-  return recording;
+  return timings;
 }
 
 double sleeps_so_far() {

@@ -1,7 +1,7 @@
 // Runs cases in two pinned processes, by turns, beside the floor.
 //
 // A virtual machine's host moves its cores about, and the floor can treble within seconds. So each
-// round is a short block of the floor without `pause`, one with it, and one of each case. The
+// round is a short trial of the floor without `pause`, one with it, and one of each case. The
 // faster floor counts, and a ratio is taken within each round before the rounds are summed up.
 #pragma once
 
@@ -12,12 +12,12 @@
 #include <vector>
 
 #include "bench_timing/link.hpp"
-#include "bench_timing/recording.hpp"
 #include "bench_timing/statistics.hpp"
+#include "bench_timing/timings.hpp"
 
 namespace latchbus::timing {
 
-/// Does one process's part in a block, and returns what it measured. The two start together.
+/// Does one process's part in a trial, and returns what it measured. The two start together.
 using Turn = std::function<Samples()>;
 
 struct Case {
@@ -35,7 +35,7 @@ struct Plan {
   int stop_descriptor = -1;
 };
 
-Recording run_rounds(const std::vector<Case>& cases, const Plan& plan = {});
+Timings run_rounds(const std::vector<Case>& cases, const Plan& plan = {});
 
 /// The calling thread's voluntary context switches.
 double sleeps_so_far();

@@ -70,7 +70,7 @@ constexpr auto kBenchSubjects =
                                  {"value", 256, value_link<256>},
                                  {"loan", timing::kMiB, loan_link}});
 
-timing::Recording record_subjects(Duration duration) {
+timing::Timings time_subjects(Duration duration) {
   std::signal(SIGCHLD, SIG_DFL);  // If it were ignored, the children could not be waited for.
   const DeferredStop stop;        // Made first, so that the bus is gone before one takes effect.
   const TemporaryBus bus;
@@ -81,7 +81,7 @@ timing::Recording record_subjects(Duration duration) {
       return subject.connect({role, bus.open(), std::to_string(subject.bytes) + "/"},
                              subject.bytes);
     };
-    cases.push_back(timing::round_trips(subject.name(), connect, timing::kPolledTripsABlock));
+    cases.push_back(timing::round_trips(subject.name(), connect, timing::kPolledTripsATrial));
   }
   return timing::run_rounds(cases,
                             {.duration = duration, .stop_descriptor = DeferredStop::descriptor()});
@@ -96,18 +96,18 @@ struct BenchResult {
   std::string times_floor;
 };
 
-BenchResult result_of(const BenchSubject& subject, const timing::Recording& recording) {
-  const timing::Samples trips_ns = recording.pooled(subject.name());
+BenchResult result_of(const BenchSubject& subject, const timing::Timings& timings) {
+  const timing::Samples trips_ns = timings.pooled(subject.name());
   const auto at = [&](double percent) {
     return static_cast<std::uint64_t>(timing::percentile(trips_ns, percent));
   };
   // A clock that ticks more slowly than the floor gives it a median of zero.
-  const timing::Samples floor_ns = recording.medians(timing::kFloor);
+  const timing::Samples floor_ns = timings.medians(timing::kFloor);
   timing::require(std::ranges::min(floor_ns) > 0,
                   "this machine's clock is too coarse to time the floor");
   std::ostringstream ratio;
   ratio << std::fixed << std::setprecision(2)
-        << timing::median_ratio(recording.medians(subject.name()), floor_ns);
+        << timing::median_ratio(timings.medians(subject.name()), floor_ns);
   return {subject, trips_ns.size(), at(50), at(99), at(99.9), ratio.str()};
 }
 
@@ -152,11 +152,10 @@ void print_bench_table(const std::vector<BenchResult>& results, std::array<int, 
 
 Status run_bench(const Request& request, Output& output) try {
   const std::array<int, 2> cpus = timing::choose_two_cpus();
-  const timing::Recording recording = record_subjects(request.bench_duration);
+  const timing::Timings timings = time_subjects(request.bench_duration);
   std::vector<BenchResult> results;
   results.reserve(kBenchSubjects.size());
-  for (const BenchSubject& subject : kBenchSubjects)
-    results.push_back(result_of(subject, recording));
+  for (const BenchSubject& subject : kBenchSubjects) results.push_back(result_of(subject, timings));
   if (request.json) {
     print_bench_json(results, cpus, output);
   } else {

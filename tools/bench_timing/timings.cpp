@@ -1,4 +1,4 @@
-#include "bench_timing/recording.hpp"
+#include "bench_timing/timings.hpp"
 
 #include <algorithm>
 #include <array>
@@ -27,28 +27,28 @@ Placement placement_of(double floor_ns) {
   return floor_ns < kFarFromNs ? Placement::near : Placement::far;
 }
 
-Samples Recording::by_round(const std::string& name,
-                            const std::function<double(const Block&)>& figure) const {
+Samples Timings::by_round(const std::string& name,
+                          const std::function<double(const Trial&)>& figure) const {
   Samples figures(placements.size());
-  std::ranges::transform(blocks_by_case.at(name), figures.begin(), figure);
+  std::ranges::transform(trials_by_case.at(name), figures.begin(), figure);
   return figures;
 }
 
-Samples Recording::medians(const std::string& name) const {
-  return by_round(name, [](const Block& block) { return median(block.ping.samples); });
+Samples Timings::medians(const std::string& name) const {
+  return by_round(name, [](const Trial& trial) { return median(trial.ping.samples); });
 }
 
-Samples Recording::pooled(const std::string& name, Placement placement) const {
+Samples Timings::pooled(const std::string& name, Placement placement) const {
   Samples all;
   for (std::size_t round = 0; round < placements.size(); ++round) {
     if (!takes(placement, placements[round])) continue;
-    const Samples& samples = blocks_by_case.at(name)[round].ping.samples;
+    const Samples& samples = trials_by_case.at(name)[round].ping.samples;
     all.insert(all.end(), samples.begin(), samples.end());
   }
   return all;
 }
 
-std::vector<Placement> Recording::placements_seen() const {
+std::vector<Placement> Timings::placements_seen() const {
   std::vector<Placement> seen;
   for (const Placement placement : {Placement::one_core, Placement::near, Placement::far}) {
     if (std::ranges::count(placements, placement) >= kRoundsForAFigure) seen.push_back(placement);
@@ -56,7 +56,7 @@ std::vector<Placement> Recording::placements_seen() const {
   return seen;
 }
 
-double Recording::median_in(Placement placement, const Samples& by_round) const {
+double Timings::median_in(Placement placement, const Samples& by_round) const {
   Samples chosen;
   for (std::size_t round = 0; round < placements.size(); ++round) {
     if (takes(placement, placements[round])) chosen.push_back(by_round[round]);

@@ -19,27 +19,28 @@ enum class Placement : std::uint8_t { one_core, near, far, any };
 const char* name_of(Placement placement);
 Placement placement_of(double floor_ns);
 
-/// One process's part in one block.
+/// One process's part in one trial.
 struct Part {
   Samples samples;
   double sleeps = 0;  ///< Voluntary context switches of its main thread.
 };
 
-struct Block {
+/// One short stretch of timed work. A round has one trial of each case.
+struct Trial {
   Part ping;
   Part echo;
 };
 
-/// The case that every recording has. Its samples are round trips, in nanoseconds.
+/// The case that every run has. Its samples are round trips, in nanoseconds.
 inline constexpr const char* kFloor = "floor";
 
-struct Recording {
+struct Timings {
   std::vector<Placement> placements;
-  std::map<std::string, std::vector<Block>> blocks_by_case;
+  std::map<std::string, std::vector<Trial>> trials_by_case;
 
-  /// One figure from each of a case's blocks.
+  /// One figure from each of a case's trials.
   [[nodiscard]] Samples by_round(const std::string& name,
-                                 const std::function<double(const Block&)>& figure) const;
+                                 const std::function<double(const Trial&)>& figure) const;
   /// The median of the pinging process's samples in each round.
   [[nodiscard]] Samples medians(const std::string& name) const;
   /// All of the pinging process's samples.
