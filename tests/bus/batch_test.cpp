@@ -3,6 +3,7 @@
 #include <random>
 #include <thread>
 
+#include "support/child.hpp"
 #include "support/scratch_bus.hpp"
 
 namespace latchbus::test {
@@ -137,6 +138,45 @@ TEST(Batch, IsMissedByNobodyWhoJoinsPartWay) {
       const Update update = subscriber.next(kPatience).value();
       ASSERT_EQ(update.as<Seq>(), update.seq());
       ASSERT_EQ(update.missed(), 0);
+    }
+  }
+}
+
+// `missed()` is 0 on a first update, whatever came before it. So the writer is stopped while the
+// subscriber joins, which tells the test exactly which version must come first.
+TEST(Batch, ReachesASubscriberThatJoinsInsideItFromItsFirstNewValue) {
+  constexpr std::size_t kLongest = 200;
+  ScratchBus bus;
+  const Child writer([&, seed = test_seed()](const Channel&) {
+    BusOptions options = bus.options();
+    options.housekeeping_thread = false;  // It could be stopped with the set-up lock.
+    Publisher<Seq> publisher =
+        Bus::open(ScratchBus::kName, options).publisher<Seq>("key", {.backpressure = true});
+    // All is made beforehand, so that the writer is nearly always stopped inside the library.
+    std::vector<Seq> values(2 * kLongest);
+    for (std::size_t last = 0; last < values.size(); ++last) values[last] = (last + 1) % kLongest;
+    std::minstd_rand random(seed);
+    for (Seq last = 0;;) {
+      last = publisher.publish_batch(
+          std::span<const Seq>(&values[last % kLongest], 1 + random() % kLongest));
+    }
+  });
+  const auto current_seq = [&] {
+    const std::optional<Value> value = bus->get("key");
+    return value ? value->seq() : 0;
+  };
+
+  for (int round = 0; round < 200; ++round) {
+    const Seq well_past_the_last_subscriber = current_seq() + 10 * kLongest;
+    ASSERT_TRUE(eventually([&] { return current_seq() > well_past_the_last_subscriber; }));
+    writer.stop();
+    Subscriber subscriber = bus->subscribe("key", {.start = Start::now});
+    const Seq joined_at = current_seq();
+    writer.resume();
+    for (Seq seq = joined_at + 1; seq <= joined_at + kLongest; ++seq) {
+      const Update update = subscriber.next(kPatience).value();
+      ASSERT_EQ(update.seq(), seq) << "in round " << round;
+      ASSERT_EQ(update.as<Seq>(), seq % kLongest);
     }
   }
 }
