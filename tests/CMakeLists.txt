@@ -8,8 +8,6 @@ endif()
 include(GoogleTest)
 enable_language(C)
 
-add_subdirectory(support)
-
 # A test program whose cases each become a CTest test, labelled with the program's name. Most take
 # far longer to optimise than to run, so only those marked OPTIMISED are. The library keeps its level.
 function(latchbus_add_test name)
@@ -27,6 +25,7 @@ function(latchbus_add_test name)
     PROPERTIES LABELS ${name} TIMEOUT 300)
 endfunction()
 
+add_subdirectory(support)
 add_subdirectory(store)
 add_subdirectory(diff)
 add_subdirectory(bus)
@@ -57,6 +56,9 @@ if(NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
   add_subdirectory(crash)
   add_subdirectory(models)
   add_subdirectory(package)
+  if(can_test_python)
+    add_subdirectory(ci)
+  endif()
   if(LATCHBUS_BUILD_TOOLS AND can_test_python)
     add_subdirectory(compatibility)
     if(TARGET latchbus_mqtt AND LATCHBUS_BUILD_EXAMPLES)

@@ -4,3 +4,5 @@ target_include_directories(latchbus_test_support PUBLIC ${PROJECT_SOURCE_DIR}/te
 target_link_libraries(latchbus_test_support PUBLIC latchbus::latchbus GTest::gmock GTest::gtest_main)
 target_compile_definitions(latchbus_test_support PRIVATE
   LATCHBUS_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
+
+latchbus_add_test(support child_test.cpp)

@@ -2,12 +2,14 @@
 
 #include <gtest/gtest.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -17,6 +19,28 @@
 
 namespace latchbus::test {
 namespace {
+
+/// Fails the test if an expectation failed in any process that descends from it. The exit status
+/// cannot tell, since many children are killed.
+class DescendantFailures : public testing::EmptyTestEventListener {
+ public:
+  void OnTestPartResult(const testing::TestPartResult& result) override {
+    if (result.failed() && getpid() != test_pid_) *failed_ = true;
+  }
+  void OnTestEnd(const testing::TestInfo& /*test*/) override {
+    if (failed_->exchange(false)) ADD_FAILURE() << "an expectation failed in a child process";
+  }
+
+ private:
+  pid_t test_pid_ = getpid();
+  std::atomic<bool>* failed_ = static_cast<std::atomic<bool>*>(
+      mmap(nullptr, sizeof *failed_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+};
+
+[[maybe_unused]] const bool is_listening = [] {
+  testing::UnitTest::GetInstance()->listeners().Append(new DescendantFailures);
+  return true;
+}();
 
 [[noreturn]] void run_child(const std::function<void(const Channel&)>& body, int socket) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -77,8 +101,13 @@ std::uint64_t Channel::receive() const {
 Child::Child(const std::function<void(const Channel&)>& body) : channel_(start_child(body, pid_)) {}
 
 void Child::kill() {
-  if (!ended_) ::kill(pid_, SIGKILL);
-  wait();
+  if (ended_) return;
+  ::kill(pid_, SIGKILL);
+  // The presets make a sanitizer's report end in SIGABRT.
+  const int signal = wait() - 128;
+  for (const int crash : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV}) {
+    EXPECT_NE(signal, crash) << "child " << pid_ << " had crashed before it was to be killed";
+  }
 }
 
 void Child::stop() const {

@@ -28,6 +28,7 @@ class Channel {
 class Child {
  public:
   /// The child exits with 0 if `body` returns with no GoogleTest failure, and otherwise with 1.
+  /// Such a failure also fails the test, even if the child is killed afterwards.
   explicit Child(const std::function<void(const Channel& parent)>& body);
   Child(const Child&) = delete;
   Child& operator=(const Child&) = delete;
@@ -37,7 +38,7 @@ class Child {
   void send(std::uint64_t word = 0) const { channel_.send(word); }
   std::uint64_t receive() const { return channel_.receive(); }
 
-  /// Each returns once it has taken effect.
+  /// Each returns once it has taken effect. `kill` fails the test if the child had crashed.
   void kill();
   void stop() const;
   void resume() const;
