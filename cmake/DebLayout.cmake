@@ -4,7 +4,8 @@ if(NOT CPACK_GENERATOR STREQUAL "DEB")
 endif()
 
 # Code from these packages' headers is compiled in, and their licences ask to go along.
-set(compiled_in libboost-dev libcli11-dev libxxhash-dev nlohmann-json3-dev pybind11-dev)
+set(compiled_in
+  libabsl-dev libboost-dev libcli11-dev libicu-dev libxxhash-dev nlohmann-json3-dev pybind11-dev)
 
 function(latchbus_lay_out root package)
   file(GLOB module ${root}/lib/python3.*/site-packages/latchbus)

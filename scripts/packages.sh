@@ -32,6 +32,7 @@ is_present() {
     googletest) [[ -f /usr/src/googletest/CMakeLists.txt ]] ;;
     groff-base) has_command groff ;;
     iceoryx) has_command iox-roudi ;;
+    libabsl-dev) has_header absl/strings/escaping.h ;;
     libbenchmark-dev) has_header benchmark/benchmark.h ;;
     libboost-dev) has_header boost/interprocess/mapped_region.hpp ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
@@ -39,6 +40,7 @@ is_present() {
     libgtest-dev) has_header gtest/gtest.h ;;
     libhiredis-dev) has_header hiredis/hiredis.h ;;
     libiceoryx-posh-dev) has_header 'iceoryx/*/iceoryx_posh' ;;
+    libicu-dev) has_header unicode/uchar.h ;;
     liblmdb-dev) has_header lmdb.h ;;
     libsimdjson-dev) has_header simdjson.h ;;
     libmosquitto-dev) has_header mosquitto.h ;;

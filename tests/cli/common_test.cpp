@@ -126,6 +126,12 @@ TEST(BytesJson, AnyBytesComeBackTheSame) {
   }
 }
 
+TEST(Text, WhatCouldSteerATerminalIsEscapedAndOtherTextIsKept) {
+  EXPECT_EQ(quote("é\"\\\n\x1b\x7f\u0085\u2028\uFEFF😀\xFF"),
+            R"("é\"\\\n\u001b\u007f\u0085\u2028\ufeff😀�")");
+  EXPECT_EQ(printable("\"a\\\"\t\n", "\t"), "\"a\\\"\t\\n");
+}
+
 TEST(JsonTree, KeepsOrderAndDigitsAndRefusesWhatWouldOverflowTheStack) {
   constexpr std::string_view kText = R"({"b":[1.50,-0,123456789012345678901234567890],"a":null})";
   EXPECT_EQ(parse_json(kText).dump(), kText);

@@ -1,4 +1,6 @@
 find_package(CLI11 2.1 CONFIG REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(ICU REQUIRED COMPONENTS i18n uc)
 set(CURSES_NEED_WIDE ON)
 find_package(Curses REQUIRED)
 
@@ -48,7 +50,8 @@ add_executable(latchbus_cli
 latchbus_configure_target(latchbus_cli)
 target_compile_definitions(latchbus_cli PRIVATE LATCHBUS_CLI_VERSION="${PROJECT_VERSION}")
 target_link_libraries(latchbus_cli PRIVATE
-  latchbus_tools_common latchbus_bench_timing CLI11::CLI11 ${CURSES_LIBRARIES})
+  latchbus_tools_common latchbus_bench_timing
+  absl::strings absl::time CLI11::CLI11 ICU::i18n ICU::uc ${CURSES_LIBRARIES})
 target_include_directories(latchbus_cli PRIVATE .)
 target_include_directories(latchbus_cli SYSTEM PRIVATE ${CURSES_INCLUDE_DIRS})
 set_target_properties(latchbus_cli PROPERTIES OUTPUT_NAME latchbus)

@@ -5,6 +5,7 @@
 
 #include <latchbus/topic.hpp>
 
+#include "common/json.hpp"
 #include "common/text.hpp"
 #include "input.hpp"
 
@@ -34,7 +35,8 @@ KeyHash parse_line(std::string_view line) {
     throw std::runtime_error(
         "there are more than two columns. If the key holds a tab, write it as a JSON string");
   }
-  KeyHash entry{written.starts_with('"') ? unquote(written) : std::string(written), hash};
+  KeyHash entry{std::string(written), hash};
+  if (written.starts_with('"')) entry.key = parse_json(printable(written)).text;
   validate_key(entry.key);
   return entry;
 }

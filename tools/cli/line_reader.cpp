@@ -2,12 +2,14 @@
 
 #include <poll.h>
 #include <sys/stat.h>
+#include <unicode/ucsdet.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cstdint>
+#include <span>
 #include <utility>
 
 #include "common/quantities.hpp"
@@ -16,18 +18,25 @@
 namespace latchbus::tools::cli {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr std::string_view kByteOrderMark = "\uFEFF";
 constexpr std::size_t kLookAheadBytes = std::size_t{1} << 20;
 constexpr int kPauseMilliseconds = 500;
 
-/// Without a mark, UTF-16 shows by the zero half of its first character, which here is ASCII.
-std::string encoding_of(std::string_view start) {
-  if (start.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
-  if (start.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
-  if (start.starts_with("\xFE\xFF") || start.starts_with('\0')) return "UTF-16BE";
-  if (start.starts_with("\xFF\xFE") || (start.size() > 1 && start[1] == '\0')) return "UTF-16LE";
+/// One of the forms of Unicode. Other encodings are too alike to be told apart without a doubt.
+std::string encoding_of(const std::string& start) {
+  // ICU gives UTF-16 this much for two Latin characters, and less for one stray NUL.
+  constexpr int kLeastConfidence = 30;
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&status));
+  ucsdet_setText(detector.getAlias(), start.data(), static_cast<int>(start.size()), &status);
+  int count = 0;
+  const UCharsetMatch** const matches = ucsdet_detectAll(detector.getAlias(), &count, &status);
+  for (const UCharsetMatch* match : std::span(matches, static_cast<std::size_t>(count))) {
+    const std::string_view name = ucsdet_getName(match, &status);
+    if (name.starts_with("UTF-") && ucsdet_getConfidence(match, &status) >= kLeastConfidence) {
+      return std::string(name);
+    }
+  }
   return "UTF-8";
 }
 

@@ -1,4 +1,6 @@
 # What the tools share. It uses the public API alone, and is not installed.
+find_package(absl CONFIG REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(nlohmann_json 3.10 CONFIG REQUIRED)
 
 # nlohmann-json is slow to compile, so json.cpp alone includes it.
@@ -16,4 +18,4 @@ latchbus_configure_target(latchbus_tools_common)
 target_include_directories(latchbus_tools_common PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(latchbus_tools_common
   PUBLIC latchbus::latchbus
-  PRIVATE nlohmann_json::nlohmann_json)
+  PRIVATE absl::strings ICU::uc nlohmann_json::nlohmann_json)

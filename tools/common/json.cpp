@@ -119,6 +119,11 @@ Json parse_json(std::string_view text) {
   return builder.take();
 }
 
+std::string json_escape(std::string_view text) {
+  const std::string quoted = nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true);
+  return quoted.substr(1, quoted.size() - 2);
+}
+
 std::string bytes_from_json(const Json& json) {
   if (json.type == Type::string) return json.text;
   const Json* digits = json.find("base64");

@@ -39,6 +39,9 @@ inline constexpr std::size_t kMaxJsonDepth = 200;
 /// Throws `JsonError`, naming the column.
 Json parse_json(std::string_view text);
 
+/// The text as it stands inside a JSON string that is all ASCII.
+std::string json_escape(std::string_view text);
+
 /// The reverse of `json_bytes`: takes a string, or `{"base64":"…"}`. Throws `JsonError`.
 std::string bytes_from_json(const Json& json);
 

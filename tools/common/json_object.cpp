@@ -25,12 +25,7 @@ JsonObject& JsonObject::json(std::string_view name, std::string_view json) {
 }
 
 std::string json_array(const std::vector<std::string>& elements) {
-  std::string array = "[";
-  for (const std::string& element : elements) {
-    if (array.size() > 1) array += ',';
-    array += element;
-  }
-  return array + ']';
+  return '[' + joined(elements, ",") + ']';
 }
 
 std::string json_strings(const std::vector<std::string>& texts) {

@@ -34,9 +34,6 @@ std::string quote(std::string_view text);
 /// The text itself where it can be read back from a line unharmed, and otherwise a JSON string.
 std::string quote_if_needed(std::string_view text);
 
-/// Reads a JSON string. Throws `std::runtime_error` if `quoted` is anything else.
-std::string unquote(std::string_view quoted);
-
 /// At most `limit` bytes, cut between characters, and then "..." if there were more.
 std::string shortened(std::string_view text, std::size_t limit);
 
@@ -45,7 +42,7 @@ std::string joined(const std::vector<std::string>& texts, std::string_view separ
 /// Such as "1 key" or "2 keys".
 std::string counted(std::uint64_t count, std::string_view noun);
 
-/// The last `count` hex digits of `number`.
+/// The last `count` of the 16 hex digits of `number`.
 std::string hex_digits(std::uint64_t number, std::size_t count);
 std::string hex(std::string_view bytes);
 std::string base64(std::string_view bytes);

@@ -1,4 +1,4 @@
-// Just enough of UTF-8 and UTF-16 to tell text from other bytes, and to read escapes.
+// Characters and encodings. ICU has the tables, and its headers stay in unicode.cpp.
 #pragma once
 
 #include <cstddef>
@@ -18,9 +18,11 @@ std::optional<Character> first_character(std::string_view text);
 
 void append_utf8(std::string& text, char32_t code);
 
-std::string lower_case(std::string_view text);
+/// Whether it could steer a terminal, break a line, reorder what is shown, or pass for a byte-order
+/// mark.
+bool is_control(char32_t code);
 
-/// Appends UTF-16 as UTF-8. Returns false, having appended what came before, at a lone surrogate.
-bool append_utf16(std::string& text, std::u16string_view units);
+/// Character by character, so the result is the same in every locale.
+std::string lower_case(std::string_view text);
 
 }  // namespace latchbus::tools
