@@ -10,6 +10,7 @@ latchbus_add_test(cli
   scan_test.cpp
   stream_test.cpp
   sub_test.cpp
+  value_type_test.cpp
   version_test.cpp)
 target_compile_definitions(cli_test PRIVATE
   LATCHBUS_PROGRAM="$<TARGET_FILE:latchbus_cli>"

@@ -13,7 +13,8 @@ add_library(latchbus_tools_common STATIC
   stop_signal.cpp
   struct_json.cpp
   text.cpp
-  unicode.cpp)
+  unicode.cpp
+  value_type.cpp)
 latchbus_configure_target(latchbus_tools_common)
 target_include_directories(latchbus_tools_common PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(latchbus_tools_common

@@ -1,0 +1,29 @@
+// The type that a `--type` option names, and a person's or a device's text as a value of it.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <latchbus/schema.hpp>
+
+#include "common/json.hpp"
+
+namespace latchbus::tools {
+
+/// For help texts and messages.
+inline constexpr std::string_view kTypeWords =
+    "bool, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64";
+
+/// One of `kTypeWords` gives the C++ type of that kind and width, such as `float` for "f32". Any
+/// other word names a file that holds a schema as JSON. Throws `std::invalid_argument`.
+Schema type_named(const std::string& word);
+
+/// The bytes of a value that is given as text. A struct or an array is JSON. A number, an
+/// enumerator or a string may also stand bare, and a `bool` may be true, false, 1, 0, on or off.
+/// Throws `std::invalid_argument`, naming the field and the fault. Text is never taken as bytes.
+std::string bytes_from_text(const Schema& type, std::string_view text);
+
+/// The JSON that such a text stands for, as a value of this field. Throws `JsonError`.
+Json json_from_text(const Field& field, std::string_view text);
+
+}  // namespace latchbus::tools
