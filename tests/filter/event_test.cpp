@@ -162,12 +162,43 @@ TEST_F(FilterJson, AMemberThatComesAgainReplacesAllOfTheFirst) {
   }
 }
 
+TEST_F(FilterJson, AMemberThatAFilterDoesNotNameDoesNotMatter) {
+  const Filter hot("temp > 100 and at.unit == 'NaN'");
+  for (const std::string& odd : std::vector<std::string>{
+           "NaN", "Infinity", "-Infinity", "-nan", "[1,NaN,{\"y\":inf}]", "18446744073709551616",
+           "-9223372036854775809", std::string(400, '9'), "1e999", R"("\ud83d")", "\"caf\xE9\"",
+           "\"a\tb\"", R"("C:\dir")", std::string(2000, '[') + std::string(2000, ']')}) {
+    EXPECT_TRUE(event.read_json(R"({"temp":900,"x":)" + odd + R"(,"at":{"unit":"NaN"}})") &&
+                hot.matches(event))
+        << odd;
+  }
+  EXPECT_TRUE(event.read_json("\uFEFF{\"caf\xE9\":1,\"temp\":900,\"at\":{\"unit\":\"NaN\"}}") &&
+              hot.matches(event));
+}
+
+TEST_F(FilterJson, ValuesBeyondStrictJsonCompareAsWhatTheyAre) {
+  ASSERT_TRUE(event.read_json(
+      R"({"n": NaN, "up": Infinity, "down": [-Infinity, -1e999], "tiny": 1e-999,)"
+      R"("wide": 18446744073709551616, "exact": 18446744073709551615, "nul": "\u00000",)"
+      "\"bytes\": \"caf\xE9\\n\\u00e9\\ud83d\\ude00\\ud83d\"}"));
+  for (const char* const text :
+       {"n not between -inf and inf", "not n < 1 and not n >= 1 and n != 1", "up == inf",
+        "down[0] == -inf and down[1] == -inf", "tiny == 0",
+        "wide > 18446744073709551615 and wide < 1.9e19", "exact == 18446744073709551615",
+        R"(nul == '\x000')", R"(bytes == 'caf\xE9\né😀\\ud83d')"}) {
+    EXPECT_TRUE(Filter(text).matches(event)) << text;
+  }
+  EXPECT_TRUE(event.read_json(R"({"nul": "\u00000"})") &&
+              Filter(R"(nul == '\x000')").matches(event));
+}
+
 TEST_F(FilterJson, WhatIsNotAnObjectHasNoAttributes) {
   const Filter has_x("exists x");
   for (const std::string& text :
        {std::string(), std::string("7"), std::string(R"([{"x": 1}])"), std::string(R"({"x": 1)"),
-        std::string(R"({"x": 1} more)"), std::string("{\"x\": \"\xFF\"}"), std::string(5000, '{'),
-        patterned(1000, 1)}) {
+        std::string(R"({"x": 1} more)"), std::string(R"({"x": NaN)"),
+        std::string(R"({"x": 1, "y": NaNs})"), std::string(R"({"x": 1, "y": "\")"),
+        std::string(5000, '{'), patterned(1000, 1)}) {
     ASSERT_TRUE(event.read_json(R"({"x": 1})") && has_x.matches(event));
     EXPECT_FALSE(event.read_json(text));
     EXPECT_FALSE(has_x.matches(event));

@@ -92,6 +92,7 @@ class LATCHBUS_API Event {
 
   /// Replaces the attributes with the members of a JSON object, named as in `a.b` and `list[2]`.
   /// A `null` is absent. Returns false, and leaves no attributes, if `text` is not a JSON object.
+  /// It also takes `NaN`, `Infinity`, numbers of any size, and strings that are not UTF-8.
   /// Throws `Errc::invalid_argument` unless `can_read_json()`.
   bool read_json(std::string_view text);
   /// False in a library that was built with `LATCHBUS_JSON=OFF`.

@@ -28,7 +28,7 @@ target_sources(latchbus PRIVATE
   worker.cpp)
 
 if(LATCHBUS_JSON)
-  target_sources(latchbus PRIVATE json.cpp)
+  target_sources(latchbus PRIVATE json.cpp json_repair.cpp)
 else()
   target_sources(latchbus PRIVATE json_left_out.cpp)
 endif()

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "filter/event_state.hpp"
+#include "filter/json_repair.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -16,7 +17,8 @@ namespace {
 using simdjson::dom::element;
 using simdjson::dom::element_type;
 
-PointView point_of(element value) {
+/// `repair` is null unless the document is its copy.
+PointView point_of(element value, const JsonRepair* repair) {
   switch (value.type()) {
     case element_type::INT64:
       return point_of_signed(value.get_int64().value_unsafe());
@@ -25,6 +27,7 @@ PointView point_of(element value) {
     case element_type::DOUBLE:
       return point_of_double(value.get_double().value_unsafe());
     case element_type::STRING:
+      if (repair != nullptr) return repair->value_of(value.get_string().value_unsafe());
       return point_of_text(value.get_string().value_unsafe());
     case element_type::BOOL:
       return point_of_boolean(value.get_bool().value_unsafe());
@@ -38,16 +41,21 @@ PointView point_of(element value) {
 class SimdjsonDocument final : public JsonDocument {
  public:
   bool parse(std::string_view text) override {
+    if (constexpr std::string_view kMark = "\uFEFF"; text.starts_with(kMark)) {
+      text.remove_prefix(kMark.size());
+    }
     // Spares a large binary value from being copied and scanned.
     const std::size_t start = text.find_first_not_of(" \t\r\n");
     if (start == std::string_view::npos || text[start] != '{') return false;
 
-    // The parser reads a little past the end.
     padded_.reserve(text.size() + simdjson::SIMDJSON_PADDING);
-    padded_.assign(text).append(simdjson::SIMDJSON_PADDING, ' ');
-    const auto error = parser_.parse(padded_.data(), text.size(), false).get(root_);
-    if (error == simdjson::MEMALLOC) throw std::bad_alloc();
-    return error == simdjson::SUCCESS;
+    padded_.assign(text);
+    repaired_ = nullptr;
+    if (parse_copy()) [[likely]]
+      return true;
+    repair_.rewrite(text, padded_);
+    repaired_ = &repair_;
+    return parse_copy();
   }
 
   void offer_to(EventState& event) override {
@@ -64,6 +72,14 @@ class SimdjsonDocument final : public JsonDocument {
     element value;
   };
 
+  bool parse_copy() {
+    const std::size_t size = padded_.size();
+    padded_.append(simdjson::SIMDJSON_PADDING, ' ');  // The parser reads a little past the end.
+    const auto error = parser_.parse(padded_.data(), size, false).get(root_);
+    if (error == simdjson::MEMALLOC) throw std::bad_alloc();
+    return error == simdjson::SUCCESS;
+  }
+
   // Of two members with one name the last counts, so none is entered until all have been seen.
   void offer_members(EventState& event, simdjson::dom::object object) {
     const std::size_t length = path_.size();
@@ -73,7 +89,7 @@ class SimdjsonDocument final : public JsonDocument {
       const std::optional<std::uint32_t> number = event.find_slot(path_ += name);
       if (!number) continue;
       note_if_parent(event.slot(*number), {*number, name, value}, first);
-      event.offer(*number, point_of(value));
+      event.offer(*number, point_of(value, repaired_));
     }
     for (std::size_t at = first; at < parents_.size(); ++at) {
       const Parent parent = parents_[at];
@@ -106,7 +122,7 @@ class SimdjsonDocument final : public JsonDocument {
       path_.resize(length);
       path_.append("[").append(std::to_string(position++)).append("]");
       if (const std::optional<std::uint32_t> number = event.find_slot(path_)) {
-        event.offer(*number, point_of(value));
+        event.offer(*number, point_of(value, repaired_));
         enter(event, *number, value);
       }
     }
@@ -125,6 +141,8 @@ class SimdjsonDocument final : public JsonDocument {
   simdjson::dom::parser parser_;
   simdjson::dom::object root_;
   std::string padded_;
+  JsonRepair repair_;
+  const JsonRepair* repaired_ = nullptr;
   std::string path_;
   std::vector<Parent> parents_;  // Of each object that the walk is in.
 };
