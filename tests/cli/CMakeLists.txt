@@ -2,8 +2,10 @@ latchbus_add_test(cli
   bench_test.cpp
   bus_test.cpp
   common_test.cpp
+  csv_test.cpp
   import_test.cpp
   inspect_test.cpp
+  limits_test.cpp
   manual_test.cpp
   map_test.cpp
   program.cpp

@@ -3,9 +3,8 @@
 
 #include <fstream>
 #include <limits>
-#include <map>
 
-#include "cli/program.hpp"
+#include "cli/import_fixture.hpp"
 
 namespace latchbus::test {
 namespace {
@@ -16,63 +15,6 @@ using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
 using testing::Pair;
-
-struct Reading {
-  char unit[4];
-  double level;
-  std::uint32_t undescribed;
-};
-LATCHBUS_DESCRIBE(Reading, unit, level);
-
-struct Opaque {
-  int number;
-};
-
-std::string replaced(std::string text, const std::string& from, const std::string& to) {
-  for (std::size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
-    text.replace(at, from.size(), to);
-  }
-  return text;
-}
-
-class Import : public CommandLine {
- protected:
-  [[nodiscard]] Outcome import(const std::string& text,
-                               Words words = {"--key", "t/{symbol}"}) const {
-    words.insert(words.begin(), {"import", write_file("input", text)});
-    return run(words);
-  }
-
-  [[nodiscard]] Outcome pipe(const std::string& text) const {
-    return run_other({"sh", "-c", R"(cat | "$0" import - --key 't/{symbol}')", LATCHBUS_PROGRAM},
-                     text);
-  }
-
-  /// Empties the bus.
-  std::map<std::string, std::string> take_all() {
-    std::map<std::string, std::string> all;
-    for (const Value& value : bus->list()) all.emplace(value.key(), value.text());
-    for (const auto& [key, text] : all) bus->erase(key);
-    return all;
-  }
-
-  /// The JSON that a column of these cells becomes.
-  Words column(const Words& cells, const std::string& delimiter = ";", Words words = {}) {
-    std::string text = "symbol" + delimiter + "v\n";
-    char symbol = 'a';
-    for (const std::string& cell : cells)
-      text.append(1, symbol++).append(delimiter).append(cell) += '\n';
-    words.insert(words.end(), {"--key", "{symbol}"});
-    const Outcome outcome = import(text, words);
-    EXPECT_EQ(outcome.status, 0) << outcome;
-    Words values;
-    for (const auto& [key, json] : take_all()) {
-      const std::size_t start = json.find("\"v\":") + 4;
-      values.push_back(json.substr(start, json.size() - start - 1));
-    }
-    return values;
-  }
-};
 
 TEST_F(Import, RestoresAnExportExactly) {
   bus->put("odd \"key\"\n\x1b\uFEFF", "two\r\nlines\u2028");
@@ -127,77 +69,24 @@ TEST_F(Import, JsonRecordsKeepTheirOrderAndDigits) {
       ElementsAre(Pair("{x}/7/A", R"({"Symbol":"A","at":{"desk":7},"n":9007199254740993.10})")));
 }
 
-TEST_F(Import, ATableGivesTheSameHoweverItWasSaved) {
-  const std::string header = "symbol,id,größe,note\n";
-  const std::string rows = "INTC,007,51.25,\"say \"\"hi\"\"\nZoë\"\nAMD,120,1234.5,\n";
-  const std::string clean = header + rows;
-  const std::string semicolons = replaced(clean, ",", ";");
-  const auto encoded = [&](const std::string& text, const std::string& encoding) {
-    return run_other({"iconv", "-f", "UTF-8", "-t", encoding}, text).out;
-  };
-  const auto expected = ElementsAre(
-      Pair("t/AMD", R"({"symbol":"AMD","id":"120","größe":1234.5,"note":""})"),
-      Pair("t/INTC", R"({"symbol":"INTC","id":"007","größe":51.25,"note":"say \"hi\"\nZoë"})"));
-  const Words forms{
-      clean,
-      "\uFEFF" + replaced(clean, "\n", "\r\n"),
-      replaced(clean, "\n", "\r"),
-      clean.substr(0, clean.size() - 1),
-      encoded("\uFEFF" + replaced(replaced(clean, ",", "\t"), "\n", "\r\n"), "UTF-16LE"),
-      encoded(clean, "UTF-16BE"),
-      encoded(clean, "UTF-32"),
-      semicolons,
-      replaced(semicolons, ".", ","),
-      replaced(replaced(semicolons, ".", ","), "1234", "1.234"),
-      replaced(clean, "1234.5", "\"1,234.5\""),
-      replaced(clean, ",", " | "),
-      "sep=;\n" + semicolons,
-      "\n" + header + ",,,\n  \n" + rows + "\n,,,\n",
-      "Prices, by symbol\n\n" + clean,
-      "\"Best\" prices;;;\nSymbol;all;;\n" + semicolons,
-      " SYMBOL , Id,GRÖßE,\"Note\",\n" + rows,
-      replaced(clean, "AMD", header + "AMD"),
-      clean + "Total,,1285.75,\n"};
-  for (const std::string& form : forms) {
-    SCOPED_TRACE(testing::PrintToString(form));
-    EXPECT_THAT(import(form), FieldsAre(0, "2\n", testing::_));
-    EXPECT_THAT(take_all(), expected);
-    EXPECT_THAT(pipe(form), FieldsAre(0, "2\n", testing::_));
-    EXPECT_THAT(take_all(), expected);
+TEST_F(Import, JsonGivesTheSameHoweverItIsLaidOut) {
+  const std::string first = R"({"symbol":"A","v":[1.50,"],{\"\\"]})";
+  // Longer than one read, with a character across each boundary.
+  const std::string second =
+      R"({"symbol":"B","v":")" + replaced(std::string(99'999, 'x'), "x", "€") + "\"}";
+  const std::string indented = replaced(first, ":", ":\r\n\t");
+  for (const std::string& form :
+       {'[' + first + ',' + second + ']', "\n[\r\n " + indented + ",\r\n " + second + "\r\n]\r\n",
+        "\uFEFF[ " + first + "]\n[]\n[" + second + "]", indented + '\n' + second}) {
+    SCOPED_TRACE(form.substr(0, 80));
+    EXPECT_THAT(import(form), Prints("2\n"));
+    EXPECT_THAT(take_all(), ElementsAre(Pair("t/A", first), Pair("t/B", second)));
+    EXPECT_THAT(pipe(form), Prints("2\n"));
+    EXPECT_THAT(take_all(), ElementsAre(Pair("t/A", first), Pair("t/B", second)));
   }
-  EXPECT_THAT(
-      import(encoded(clean, "CP1252"), {"--key", "t/{symbol}", "--encoding", "windows-1252"}),
-      Prints("2\n"));
-  EXPECT_THAT(take_all(), expected);
-}
-
-TEST_F(Import, AColumnDecidesWhatItsCellsAre) {
-  EXPECT_THAT(column({"+5", "−.5", "1.5E+03", "18446744073709551615", "", "N/A", "1'000"}),
-              ElementsAre("5", "-0.5", "1.5e03", "18446744073709551615", "null", "null", "1000"));
-  EXPECT_THAT(column({"TRUE", "false"}), ElementsAre("true", "false"));
-  EXPECT_THAT(column({"1,250", "0,5", "2 000,5"}), ElementsAre("1.250", "0.5", "2000.5"));
-  EXPECT_THAT(column({"1,250", "0.5"}), ElementsAre("1250", "0.5"));
-  EXPECT_THAT(column({"1.250"}, ","), ElementsAre("1.250"));
-  EXPECT_THAT(column({"1.250"}, ";", {"--decimal", "comma"}), ElementsAre("1250"));
-  EXPECT_THAT(column({"1.10"}, ",", {"--text", "V"}), ElementsAre("\"1.10\""));
-  EXPECT_THAT(import("symbol\nINTC\n7203\n"), Prints("2\n"));
-  EXPECT_EQ(take_all()["t/7203"], R"({"symbol":"7203"})");
-  EXPECT_THAT(column({"NA"}), ElementsAre("\"NA\""));
-  EXPECT_THAT(column({"Emma", "1984", "Ulysses"}), testing::Contains("\"1984\""));
-  for (const std::string identifier :
-       {"007", "+4930123456", "192.168.100.200", "123456789012345678901"}) {
-    EXPECT_THAT(column({"12", identifier}), ElementsAre("\"12\"", '"' + identifier + '"'));
-  }
-}
-
-TEST_F(Import, SaysWhatItLeftOutOrKeptAsText) {
-  EXPECT_THAT(import("Title\nsymbol,v,w\nA,1,x\nB,(2),y\nC,3,4\nTotal,4,\n"),
-              FieldsAre(0, "3\n",
-                        AllOf(HasSubstr("line 2: took this as the header"),
-                              HasSubstr("line 4: kept \"(2)\" as text"),
-                              HasSubstr("line 5: kept \"4\" as text"),
-                              HasSubstr("line 6: left out the row of totals"))));
-  EXPECT_THAT(import("symbol,v\nA,1\nB,2\nTOTAL,60\n"), Prints("3\n"));
+  EXPECT_THAT(import(R"([{"key":"k","value":"v"}])", {}), Prints("1\n"));
+  EXPECT_THAT(import("[]"), FieldsAre(0, "0\n", HasSubstr("no records")));
+  EXPECT_THAT(import("[id],symbol\n1,A\n"), Prints("1\n"));
 }
 
 TEST_F(Import, KeysAndNamesFollowTheOptions) {
@@ -235,7 +124,16 @@ TEST_F(Import, ABadFileNamesTheLineAndTheCauseAndImportsNothing) {
       {record + "{\"other\":1}\n", "line 2: the key needs \"symbol\", which is missing"},
       {record + "{\"symbol\":[1]}\n", "line 2: the key needs \"symbol\", which is [1]"},
       {record + "7\n", "line 2: 7 is not an object"},
-      {"[" + record + "]", "line 1: this is an array"}};
+      {record + "{\"symbol\":\"B\"\n" + record,
+       "line 3: bad JSON at column 1: unexpected '{'; expected '}', in the record that starts on "
+       "line 2"},
+      {record + "{\"symbol\":\"B\n" + record, "line 2: bad JSON at the line's end"},
+      {"[" + record, "line 1: an array opens here and is never closed"},
+      {"[" + record + record + "]", "line 2: bad JSON at column 1: expected ',' or ']'"},
+      {"[" + record + ",]", "line 2: bad JSON at column 2"},
+      {R"([{"symbol":"A"},{}])", "line 1: element 2 of the array: the key needs"},
+      {"symbol;v;w\nA;0,5;1.250\n", "line 2: \"1.250\" could be 1.250 or 1250"},
+      {"symbol,v,w\nA,\"2,2\",\"1,250\"\n", "line 2: \"1,250\" could be 1250 or 1.250"}};
   for (const auto& [text, message] : faults) {
     EXPECT_THAT(import(text, {"--key", "t/{symbol}", "--bus", "other"}),
                 AllOf(Exits(2, message), Exits(2, "Nothing was imported")));

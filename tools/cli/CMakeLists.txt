@@ -15,10 +15,12 @@ add_executable(latchbus_cli
   hash_list.cpp
   hints.cpp
   import/cell.cpp
+  import/csv_export.cpp
   import/csv_header.cpp
   import/csv_rows.cpp
   import/csv_table.cpp
   import/json_lines.cpp
+  import/json_objects.cpp
   import/key_template.cpp
   import/progress.cpp
   import/rehearsal.cpp

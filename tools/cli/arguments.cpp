@@ -269,15 +269,15 @@ class Grammar {
   }
 
   void add_transfer_commands() {
-    CLI::App& import = add_command("import", "Load an export, JSON Lines or CSV", run_import);
+    CLI::App& import = add_command("import", "Load an export, JSON or CSV", run_import);
     ImportOptions& options = request_.import_options;
     add(import, "FILE", "", "The file, or - for standard input", request_.file)->required();
     add(import, "--key", "TEMPLATE", "Each record's key, from its fields: 'ticks/{symbol}'",
         options.key_template);
     add_flag(import, "--dry-run", "Check and count the records, and write nothing", options.dry_run,
              true);
-    add(import, "--format", "csv|jsonl", "By default the contents decide", options.format,
-        parse_import_format);
+    add(import, "--format", "csv|json", "By default the contents decide", options.format,
+        parse_file_format);
     add(import, "--encoding", "NAME", "For a file that is not Unicode, such as windows-1252",
         options.encoding);
     add(import, "--delimiter", "CHARACTER", "What parts the cells of a CSV row, or tab",
@@ -286,11 +286,16 @@ class Grammar {
         options.decimal_mark, parse_decimal_mark);
     add(import, "--text", "COLUMNS", "CSV columns to keep as text, with commas between",
         options.text_columns, parse_list);
+    add(import, "--number", "COLUMNS", "CSV columns whose doubtful cells, such as 1E5, are numbers",
+        options.number_columns, parse_list);
     add_flag(import, "--keep-case", "Do not turn CSV column names into lower case",
              options.keep_case, true);
 
-    CLI::App& exporter = add_command("export", "Print values as JSON Lines for import", run_export);
+    CLI::App& exporter =
+        add_command("export", "Print values in a form that import restores", run_export);
     add(exporter, "PATTERN", "", "Which keys; by default all", request_.pattern);
+    add(exporter, "--format", "csv|jsonl", "A table, or by default JSON Lines",
+        request_.export_format, parse_file_format);
   }
 
   void add_top_command() {

@@ -45,6 +45,7 @@ struct Request {
   BusOptions bus_options;
   bool prometheus = false;
   ImportOptions import_options;
+  FileFormat export_format = FileFormat::json;
   TopOptions top_options;
   Duration bench_duration = std::chrono::seconds(2);
 

@@ -45,16 +45,9 @@ KeyHash parse_line(std::string_view line) {
 
 std::vector<KeyHash> read_hash_list(const std::string& path) {
   std::vector<KeyHash> entries;
-  std::size_t number = 0;
-  for (const std::string& line : read_lines(path)) {
-    ++number;
-    if (line.empty() || line.starts_with('#')) continue;
-    try {
-      entries.push_back(parse_line(line));
-    } catch (const std::runtime_error& error) {
-      throw LineError(path, number, error.what());
-    }
-  }
+  for_each_line(path, [&](std::string_view line) {
+    if (!line.starts_with('#')) entries.push_back(parse_line(line));
+  });
   return entries;
 }
 

@@ -8,12 +8,17 @@ std::string at_line(const std::string& path, std::size_t line, const std::string
   return input_name(path) + ", line " + std::to_string(line) + ": " + text;
 }
 
-std::vector<std::string> read_lines(const std::string& path) {
-  LineReader reader(path);
-  reader.end_look_ahead();
-  std::vector<std::string> lines;
-  for (std::string line; reader.next(line);) lines.emplace_back(trimmed(line));
-  return lines;
+void for_each_line(const std::string& path, const std::function<void(std::string_view)>& use) {
+  constexpr std::size_t kMaxLineBytes = std::size_t{1} << 20;
+  LineReader lines(path);
+  lines.end_look_ahead();
+  for (std::string line; lines.next(line, kMaxLineBytes);) {
+    try {
+      if (!trimmed(line).empty()) use(trimmed(line));
+    } catch (const std::runtime_error& error) {
+      throw LineError(path, lines.number(), error.what());
+    }
+  }
 }
 
 std::string_view trimmed(std::string_view text) {

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "common/input_file.hpp"
 
@@ -27,8 +27,9 @@ struct NotText : LineError {
                       (has_nul ? ": it has a NUL byte" : ". Save the file as UTF-8")) {}
 };
 
-/// All that a `LineReader` gives, without surrounding blanks.
-std::vector<std::string> read_lines(const std::string& path);
+/// For files of short lines: gives `use` each that is not blank, without the blanks around it.
+/// Throws `LineError` at a line of over 1 MiB, and in place of a `std::runtime_error` from `use`.
+void for_each_line(const std::string& path, const std::function<void(std::string_view)>& use);
 
 std::string_view trimmed(std::string_view text);
 

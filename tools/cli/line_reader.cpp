@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 #include <unicode/ucsdet.h>
+#include <unicode/utf8.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -20,6 +21,8 @@ namespace {
 
 constexpr std::string_view kByteOrderMark = "\uFEFF";
 constexpr std::size_t kLookAheadBytes = std::size_t{1} << 20;
+/// Room for a header and a row of the greatest size. Only blank lines can lead past it.
+constexpr std::size_t kMaxKeptBytes = std::size_t{64} << 20;
 constexpr int kPauseMilliseconds = 500;
 
 /// One of the forms of Unicode. Other encodings are too alike to be told apart without a doubt.
@@ -42,10 +45,16 @@ std::string encoding_of(const std::string& start) {
 
 bool ends_line(char letter) { return letter == '\n' || letter == '\r'; }
 
+/// Less the start of a character whose other bytes have not been read yet.
+std::string_view whole_characters(std::string_view text) {
+  auto size = static_cast<std::ptrdiff_t>(text.size());
+  U8_TRUNCATE_IF_INCOMPLETE(reinterpret_cast<const std::uint8_t*>(text.data()), 0, size);
+  return text.substr(0, static_cast<std::size_t>(size));
+}
+
 }  // namespace
 
-LineReader::LineReader(const std::string& path, std::string encoding, std::size_t max_line_bytes)
-    : input_(path), max_line_bytes_(max_line_bytes) {
+LineReader::LineReader(const std::string& path, std::string encoding) : input_(path) {
   if (!encoding.empty()) use_encoding(std::move(encoding));
   struct stat status{};
   if (fstat(input_.descriptor(), &status) == 0 && S_ISREG(status.st_mode)) {
@@ -65,41 +74,65 @@ void LineReader::use_encoding(std::string encoding) {
   converter_.reset(converter);
 }
 
-bool LineReader::next(std::string& line) {
-  std::size_t length = 0;
-  for (;; read_more()) {
-    if (position_ < text_.size() && std::exchange(after_carriage_return_, false) &&
-        text_[position_] == '\n') {
-      ++position_;
+bool LineReader::next(std::string& line, std::size_t max_bytes) {
+  line.clear();
+  do {
+    const std::optional<std::string_view> piece = next_piece();
+    if (!piece) return false;
+    if (line.size() + piece->size() > max_bytes) {
+      throw LineError(path(), number_, "the line is over the limit of " + size_text(max_bytes));
     }
-    const std::string_view rest = std::string_view(text_).substr(position_);
-    length = static_cast<std::size_t>(std::ranges::find_if(rest.substr(length), ends_line) -
-                                      rest.begin());
-    if (length > max_line_bytes_) {
-      throw LineError(path(), number_ + 1, "the line is over " + size_text(max_line_bytes_));
-    }
-    if (length < rest.size()) break;
-    if (!ended_) continue;
-    if (!undecoded_.empty()) {
-      throw LineError(path(), number_ + 1, "the " + encoding_ + " breaks off inside a character");
-    }
-    if (length == 0) return false;
-    break;
-  }
+    line += *piece;
+  } while (inside_line_);
+  return true;
+}
 
-  std::string_view found = std::string_view(text_).substr(position_, length);
-  after_carriage_return_ = text_[position_ + length] == '\r';
-  position_ = std::min(position_ + length + 1, text_.size());
+std::optional<std::string_view> LineReader::next_piece() {
+  if (!inside_line_ && !start_line()) return std::nullopt;
+  while (!ended_ && whole_characters(unread()).empty()) read_more();
+  const std::string_view rest = unread();
+  std::string_view piece(rest.begin(), std::ranges::find_if(rest, ends_line));
+  const bool has_break = piece.size() < rest.size();
+  inside_line_ = !has_break && !ended_;
+  if (inside_line_) piece = whole_characters(piece);
+  if (!has_break && ended_ && !undecoded_.empty()) {
+    throw LineError(path(), number_, "the " + encoding_ + " breaks off inside a character");
+  }
+  if (!is_text(piece)) throw NotText(path(), number_, piece.find('\0') != std::string_view::npos);
+  position_ += piece.size();
+  return piece;
+}
+
+/// A line's break is taken only now, since in a pipe the LF may come long after its CR.
+bool LineReader::start_line() {
+  separator_.clear();
+  if (number_ > 0) {
+    take_separator("\r");
+    take_separator("\n");
+  }
+  // Files joined with `cat` have a mark at the start of each part, and a part may be empty.
+  constexpr int kMostMarks = 100;
+  for (int marks = 0; marks < kMostMarks && take_separator(kByteOrderMark);) ++marks;
+  if (unread().empty() && undecoded_.empty()) return false;
   ++number_;
-  // Files joined with `cat` have a mark at the start of each part.
-  while (found.starts_with(kByteOrderMark)) found.remove_prefix(kByteOrderMark.size());
-  if (!is_text(found)) throw NotText(path(), number_, found.find('\0') != std::string_view::npos);
-  line = found;
+  return true;
+}
+
+bool LineReader::take_separator(std::string_view separator) {
+  while (!ended_ && unread().size() < separator.size() && separator.starts_with(unread())) {
+    read_more();
+  }
+  if (!unread().starts_with(separator)) return false;
+  separator_ += separator;
+  position_ += separator.size();
   return true;
 }
 
 void LineReader::read_more() {
   if (!keeps_lines_) text_.erase(0, std::exchange(position_, 0));
+  if (position_ > kMaxKeptBytes) {
+    throw LineError(path(), number_, "there is no record in the first " + size_text(kMaxKeptBytes));
+  }
   ended_ = !input_.append_to(undecoded_);
   if (encoding_.empty()) {
     constexpr std::size_t kLongestMark = 4;
@@ -138,7 +171,7 @@ double LineReader::fraction_read() const {
 void LineReader::rewind() {
   position_ = 0;
   number_ = 0;
-  after_carriage_return_ = false;
+  inside_line_ = false;
   if (!file_start_) return;
   lseek(input_.descriptor(), *file_start_, SEEK_SET);
   if (converter_) use_encoding(encoding_);

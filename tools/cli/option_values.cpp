@@ -102,8 +102,9 @@ double parse_speed(std::string_view text) {
   return speed;
 }
 
-ImportFormat parse_import_format(std::string_view text) {
-  return static_cast<ImportFormat>(position_among(std::array{"csv"sv, "jsonl"sv}, text));
+FileFormat parse_file_format(std::string_view text) {
+  const bool is_csv = position_among(std::array{"csv"sv, "json"sv, "jsonl"sv}, text) == 0;
+  return is_csv ? FileFormat::csv : FileFormat::json;
 }
 
 char parse_delimiter(std::string_view text) {

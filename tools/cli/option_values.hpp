@@ -31,7 +31,7 @@ From parse_place(std::string_view text);
 std::uint32_t parse_deliveries(std::string_view text);
 double parse_speed(std::string_view text);
 
-ImportFormat parse_import_format(std::string_view text);
+FileFormat parse_file_format(std::string_view text);
 char parse_delimiter(std::string_view text);
 char parse_decimal_mark(std::string_view text);
 

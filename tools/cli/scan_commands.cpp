@@ -30,17 +30,10 @@ Cursor load_cursor(const std::string& path) {
   }
   if (!std::filesystem::exists(path)) return {};
   std::optional<Cursor> cursor;
-  std::size_t number = 0;
-  for (const std::string& line : read_lines(path)) {
-    ++number;
-    if (line.empty()) continue;
-    if (cursor) throw LineError(path, number, "a cursor file holds one line");
-    try {
-      cursor = Cursor::parse(line);
-    } catch (const Error& error) {
-      throw LineError(path, number, error.what());
-    }
-  }
+  for_each_line(path, [&](std::string_view line) {
+    if (cursor) throw std::runtime_error("a cursor file holds one line");
+    cursor = Cursor::parse(line);
+  });
   return cursor.value_or(Cursor());
 }
 

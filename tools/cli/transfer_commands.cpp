@@ -8,24 +8,21 @@
 #include "common/text.hpp"
 #include "common/unicode.hpp"
 #include "hints.hpp"
+#include "import/csv_export.hpp"
 #include "import/csv_table.hpp"
 #include "import/json_lines.hpp"
+#include "import/json_objects.hpp"
 #include "import/progress.hpp"
 #include "import/rehearsal.hpp"
 
 namespace latchbus::tools::cli {
 namespace {
 
-ImportFormat format_of(LineReader& lines) {
+FileFormat format_of(LineReader& lines) {
   const std::string extension =
       lower_case(std::filesystem::path(lines.path()).extension().native());
-  if (extension == ".jsonl" || extension == ".ndjson") return ImportFormat::json_lines;
-  std::string line;
-  while (lines.next(line) && trimmed(line).empty()) {
-  }
-  const std::string_view first = trimmed(line);
-  const bool is_json = first.starts_with('{') || first.starts_with("[{") || first == "[";
-  return is_json ? ImportFormat::json_lines : ImportFormat::csv;
+  const bool is_json = extension == ".json" || extension == ".jsonl" || extension == ".ndjson";
+  return is_json || starts_like_json(lines) ? FileFormat::json : FileFormat::csv;
 }
 
 class Import {
@@ -34,9 +31,7 @@ class Import {
       : request_(request),
         options_(request.import_options),
         keys_(options_.key_template.value_or("{key}")),
-        // A line of an export is as long as its value needs.
-        lines_(request.file.value_or("-"), options_.encoding,
-               options_.key_template ? kMaxRowBytes : std::numeric_limits<std::size_t>::max()),
+        lines_(request.file.value_or("-"), options_.encoding),
         progress_(lines_) {}
 
   /// Returns the number of entries.
@@ -56,9 +51,13 @@ class Import {
  private:
   void find_layout() {
     format_ = options_.format ? *options_.format : format_of(lines_);
-    if (format_ != ImportFormat::csv) return;
+    if (format_ != FileFormat::csv) return;
     std::optional<Header> header = find_header(lines_, keys_.fields(), options_.delimiter);
     if (!header) return;
+    if (!options_.key_template && is_exported_table(*header)) {
+      exported_header_ = std::move(header);
+      return;
+    }
     table_.emplace(lines_, *std::move(header), keys_, options_);
     table_->survey([this] { progress_.show("surveying"); });
   }
@@ -85,9 +84,11 @@ class Import {
     lines_.end_look_ahead();
     if (table_) {
       table_->read(visitor);
-    } else if (format_ == ImportFormat::json_lines && options_.key_template) {
+    } else if (exported_header_) {
+      read_exported_table(lines_, *exported_header_, visitor);
+    } else if (format_ == FileFormat::json && options_.key_template) {
       read_json_records(lines_, keys_, visitor);
-    } else if (format_ == ImportFormat::json_lines) {
+    } else if (format_ == FileFormat::json) {
       read_exported(lines_, visitor);
     }
     return entries;
@@ -131,8 +132,9 @@ class Import {
   KeyTemplate keys_;
   LineReader lines_;
   Progress progress_;
-  ImportFormat format_ = ImportFormat::csv;
+  FileFormat format_ = FileFormat::csv;
   std::optional<CsvTable> table_;
+  std::optional<Header> exported_header_;
   std::uint64_t written_ = 0;
   std::size_t last_written_line_ = 0;
 };
@@ -152,6 +154,10 @@ Status run_export(const Request& request, Output& output) {
   validate_pattern(pattern);
   const Bus bus = request.open_bus();
   hint_at_wildcards(bus, pattern);
+  if (request.export_format == FileFormat::csv) {
+    write_exported_table(bus, pattern, output);
+    return Status::success;
+  }
   SchemaCache schemas(bus);
   for (const Value& value : bus.list(pattern)) {
     output.line(exported_line(value, schemas.find(value)));

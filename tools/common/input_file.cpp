@@ -2,10 +2,13 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
+#include <new>
 #include <stdexcept>
 #include <system_error>
 #include <utility>
@@ -49,11 +52,31 @@ bool Input::append_to(std::string& bytes) const {
 
 std::string read_file(const std::string& path, std::size_t limit) {
   const Input input(path);
+  const auto require_within_limit = [&](std::size_t size) {
+    if (size <= limit) return;
+    throw std::runtime_error(input_name(path) + " is over the limit of " + size_text(limit));
+  };
+  std::size_t size = 0;
+  struct stat status{};
+  if (fstat(input.descriptor(), &status) == 0 && S_ISREG(status.st_mode)) {
+    const off_t left = status.st_size - lseek(input.descriptor(), 0, SEEK_CUR);
+    size = static_cast<std::size_t>(std::max<off_t>(left, 0));
+    require_within_limit(size);
+  }
   std::string bytes;
-  while (input.append_to(bytes)) {
-    if (bytes.size() > limit) {
-      throw std::runtime_error(input_name(path) + " is over the limit of " + size_text(limit));
+  bytes.reserve(size);
+  std::string piece;
+  try {
+    for (size = 0; input.append_to(piece); piece.clear()) {
+      require_within_limit(size += piece.size());
+      bytes += piece;
     }
+  } catch (const std::bad_alloc&) {
+    // More memory would not help a pipe that is over the limit, so find out whether it is.
+    for (piece.clear(); input.append_to(piece); piece.clear()) {
+      require_within_limit(size += piece.size());
+    }
+    throw;
   }
   return bytes;
 }

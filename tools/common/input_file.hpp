@@ -2,8 +2,9 @@
 #pragma once
 
 #include <cstddef>
-#include <limits>
 #include <string>
+
+#include <latchbus/types.hpp>
 
 namespace latchbus::tools {
 
@@ -29,8 +30,8 @@ class Input {
   int descriptor_;
 };
 
-/// The exact bytes. Throws if there are more than `limit`.
-std::string read_file(const std::string& path,
-                      std::size_t limit = std::numeric_limits<std::size_t>::max());
+/// The exact bytes. Throws if there are more than `limit`, which for a plain file is before it
+/// reads.
+std::string read_file(const std::string& path, std::size_t limit = kMaxValueBytes);
 
 }  // namespace latchbus::tools

@@ -94,6 +94,16 @@ bool is_identifier(std::string_view text) {
          (has_plus && digits.size() >= kShortestPhoneNumber);
 }
 
+/// Whether it is digits with some of these characters between them.
+bool is_digits_parted_by(std::string_view rest, std::string_view marks) {
+  for (bool parted = false; !take_digits(rest).empty(); parted = true) {
+    if (rest.empty()) return parted;
+    if (marks.find(rest.front()) == std::string_view::npos) break;
+    rest.remove_prefix(1);
+  }
+  return false;
+}
+
 }  // namespace
 
 Cell::Cell(std::string_view written) {
@@ -116,7 +126,12 @@ Cell::Cell(std::string_view written) {
   }
   with_point = read_number(text, '.');
   with_comma = read_number(text, ',');
-  if (with_point || with_comma) kind = Kind::number;
+  could_be_code = is_digits_parted_by(text, "eE");
+  if (with_point || with_comma) {
+    kind = Kind::number;
+  } else if (is_digits_parted_by(text, ".,")) {
+    kind = Kind::sequence;
+  }
 }
 
 }  // namespace latchbus::tools::cli

@@ -14,6 +14,7 @@ struct Cell {
     truth,       ///< `true` or `false`, in any letter case.
     number,      ///< It has one reading or both.
     identifier,  ///< Digits that a number would not keep, such as `007`.
+    sequence,    ///< Digits with points or commas that make no number, such as `1,2,3`.
     text,
   };
 
@@ -25,6 +26,8 @@ struct Cell {
   /// As JSON, if the decimal mark is a point, and if it is a comma: `1,250` is 1250 or 1.250.
   std::optional<std::string> with_point;
   std::optional<std::string> with_comma;
+  /// Digits, a letter E and digits, as in `92343E102`. Many codes are spelled so by chance.
+  bool could_be_code = false;
 };
 
 }  // namespace latchbus::tools::cli

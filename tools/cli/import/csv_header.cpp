@@ -19,6 +19,7 @@ constexpr std::size_t kSampleBytes = std::size_t{1} << 20;
 struct Line {
   std::size_t number;
   std::string text;
+  std::string separator;
 };
 
 /// The first lines that are not blank.
@@ -26,9 +27,9 @@ std::vector<Line> read_sample(LineReader& lines) {
   std::vector<Line> sample;
   std::size_t bytes = 0;
   try {
-    for (std::string text; sample.size() < kSampleLines && lines.next(text);) {
+    for (std::string text; sample.size() < kSampleLines && lines.next(text, kMaxRowBytes);) {
       bytes += text.size();
-      if (!trimmed(text).empty()) sample.push_back({lines.number(), text});
+      if (!trimmed(text).empty()) sample.push_back({lines.number(), text, lines.separator()});
       if (sample.size() >= 2 && (bytes > kSampleBytes || lines.has_looked_far_enough())) break;
     }
   } catch (const LineError&) {
@@ -50,7 +51,7 @@ std::vector<Row> rows_of(const std::vector<Line>& sample, char delimiter) {
   RowSplitter splitter("", delimiter);
   for (const Line& line : sample) {
     try {
-      if (splitter.add_line(line.text, line.number) && splitter.row().width() > 0) {
+      if (splitter.add_line(line.text, line.number, line.separator) && splitter.row().width() > 0) {
         rows.push_back(splitter.row());
       }
     } catch (const LineError&) {
@@ -122,7 +123,37 @@ std::optional<Header> best_header(const std::string& path, const std::vector<Lin
   return best;
 }
 
+void require_width(const std::string& path, const Header& header, const Row& row) {
+  const std::size_t columns = header.row.width();
+  const bool is_short = row.cells.size() < columns;
+  if (!is_short && row.width() <= columns) return;
+  throw LineError(
+      path, row.line,
+      "the row has " + counted(is_short ? row.cells.size() : row.width(), "cell") +
+          ", and the header on line " + std::to_string(header.row.line) + " has " +
+          std::to_string(columns) +
+          (is_short ? ""
+                    : ". Put quotes around a cell that holds " + quote({&header.delimiter, 1})));
+}
+
 }  // namespace
+
+void for_each_row(LineReader& lines, const Header& header,
+                  const std::function<bool(const Row&)>& use) {
+  RowSplitter splitter(lines.path(), header.delimiter);
+  for (std::string line; lines.next(line, kMaxRowBytes);) {
+    if (lines.number() < header.row.line) continue;
+    if (!splitter.add_line(line, lines.number(), lines.separator())) continue;
+    const Row& row = splitter.row();
+    // Files that were joined repeat their header. With one column, such a row could well be data.
+    const bool is_header =
+        row.line == header.row.line || (header.row.width() > 1 && row.cells == header.row.cells);
+    if (is_header || row.width() == 0) continue;
+    require_width(lines.path(), header, row);
+    if (!use(row)) return;
+  }
+  splitter.finish();
+}
 
 std::optional<std::size_t> find_column(const Row& header, const std::string& name) {
   auto found = std::ranges::find(header.cells, name, trimmed);

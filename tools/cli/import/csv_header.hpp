@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,11 @@ struct Header {
 /// blank.
 std::optional<Header> find_header(LineReader& lines, const std::vector<std::string>& needed,
                                   std::optional<char> delimiter);
+
+/// Gives each row of data below the header, until `use` returns false. Throws `LineError` at a row
+/// that has too few or too many cells.
+void for_each_row(LineReader& lines, const Header& header,
+                  const std::function<bool(const Row&)>& use);
 
 /// The position of a name among the header's, as it is spelled or else in another letter case.
 std::optional<std::size_t> find_column(const Row& header, const std::string& name);

@@ -1,5 +1,8 @@
 #include "import/csv_rows.hpp"
 
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_replace.h>
+
 #include <algorithm>
 
 #include "common/quantities.hpp"
@@ -13,28 +16,35 @@ std::size_t Row::width() const {
   return count;
 }
 
-bool RowSplitter::add_line(std::string_view line, std::size_t number) {
+const std::string& Row::with_blanks(std::size_t index) const {
+  const auto found = padded.find(index);
+  return found != padded.end() ? found->second : cells[index];
+}
+
+std::string join_cells(const std::vector<std::string>& cells) {
+  return absl::StrJoin(cells, ",", [](std::string* row, const std::string& cell) {
+    // Other delimiters are quoted too, for readers that guess which one is meant.
+    const bool is_plain = cell.find_first_of(",;|\t\"\r\n") == std::string::npos &&
+                          trimmed(cell) == cell && !cell.starts_with("\uFEFF");
+    *row += is_plain ? cell : '"' + absl::StrReplaceAll(cell, {{"\"", "\"\""}}) + '"';
+  });
+}
+
+bool RowSplitter::add_line(std::string_view line, std::size_t number, std::string_view separator) {
   if (open_quote_line_ == 0) {
     row_.line = number;
     row_.cells.clear();
-    row_bytes_ = 0;
-  } else if (row_bytes_ > kMaxRowBytes) {
+    row_.padded.clear();
+    row_bytes_ = line.size();
+  } else if (row_bytes_ += separator.size() + line.size(); row_bytes_ > kMaxRowBytes) {
     throw LineError(path_, open_quote_line_,
                     "a quote opens here and is not closed within " + size_text(kMaxRowBytes));
   } else {
-    row_.cells.back() += '\n';
+    row_.cells.back() += separator;
   }
-  row_bytes_ += line.size() + 1;
 
   for (std::string_view rest = line;; rest.remove_prefix(1)) {
-    if (open_quote_line_ == 0) {
-      skip_blanks(rest);
-      row_.cells.emplace_back();
-      if (rest.starts_with('"')) {
-        open_quote_line_ = number;
-        rest.remove_prefix(1);
-      }
-    }
+    if (open_quote_line_ == 0) start_cell(rest, number);
     if (const std::size_t opened = open_quote_line_; opened != 0) {
       take_quoted(rest);
       if (open_quote_line_ != 0) return false;
@@ -47,9 +57,7 @@ bool RowSplitter::add_line(std::string_view line, std::size_t number) {
                             R"(. Close each quote, and write "" for one inside a cell)");
       }
     } else {
-      const std::size_t end = std::min(rest.find(delimiter_), rest.size());
-      row_.cells.back() = trimmed(rest.substr(0, end));
-      rest.remove_prefix(end);
+      take_unquoted(rest);
     }
     if (rest.empty()) return true;
   }
@@ -58,6 +66,26 @@ bool RowSplitter::add_line(std::string_view line, std::size_t number) {
 void RowSplitter::finish() const {
   if (open_quote_line_ == 0) return;
   throw LineError(path_, open_quote_line_, "a quote opens here and is never closed");
+}
+
+void RowSplitter::start_cell(std::string_view& rest, std::size_t number) {
+  if (row_.cells.size() == kMaxRowCells) {
+    throw LineError(path_, row_.line,
+                    "the row is over the limit of " + std::to_string(kMaxRowCells) + " cells");
+  }
+  row_.cells.emplace_back();
+  std::string_view start = rest;
+  skip_blanks(start);
+  if (!start.starts_with('"')) return;
+  open_quote_line_ = number;
+  rest = start.substr(1);
+}
+
+void RowSplitter::take_unquoted(std::string_view& rest) {
+  const std::string_view written = rest.substr(0, rest.find(delimiter_));
+  row_.cells.back() = trimmed(written);
+  if (row_.cells.back().size() < written.size()) row_.padded[row_.cells.size() - 1] = written;
+  rest.remove_prefix(written.size());
 }
 
 void RowSplitter::skip_blanks(std::string_view& rest) const {

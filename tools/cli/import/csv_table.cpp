@@ -1,6 +1,7 @@
 #include "import/csv_table.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <set>
@@ -35,7 +36,15 @@ CsvTable::CsvTable(LineReader& lines, Header header, const KeyTemplate& keys,
   name_columns();
   for (const std::string& name : keys.fields()) key_columns_.push_back(column_called(name));
   for (const std::string& name : options.text_columns) {
-    columns_[column_called(name)].must_be_text = true;
+    Column& column = columns_[column_called(name)];
+    column.must_be_text = column.keeps_blanks = true;
+  }
+  for (const std::string& name : options.number_columns) {
+    Column& column = columns_[column_called(name)];
+    if (column.must_be_text) {
+      throw std::invalid_argument("both --text and --number name the column " + quote(name));
+    }
+    column.must_be_number = true;
   }
 }
 
@@ -60,33 +69,8 @@ std::size_t CsvTable::column_called(const std::string& name) const {
   throw LineError(lines_.path(), header_.row.line, "there is no column " + quote(name));
 }
 
-void CsvTable::for_each_row(const std::function<bool(const Row&)>& use) {
-  RowSplitter splitter(lines_.path(), header_.delimiter);
-  for (std::string line; lines_.next(line);) {
-    if (lines_.number() < header_.row.line || !splitter.add_line(line, lines_.number())) continue;
-    const Row& row = splitter.row();
-    if (row.line == header_.row.line || row.width() == 0 || repeats_header(row)) continue;
-    require_width(row);
-    if (!use(row)) return;
-  }
-  splitter.finish();
-}
-
-/// As in files that were joined. With one column, such a row could well be data.
-bool CsvTable::repeats_header(const Row& row) const {
-  return columns_.size() > 1 && row.cells == header_.row.cells;
-}
-
-void CsvTable::require_width(const Row& row) const {
-  const bool is_short = row.cells.size() < columns_.size();
-  if (!is_short && row.width() <= columns_.size()) return;
-  throw LineError(
-      lines_.path(), row.line,
-      "the row has " + counted(is_short ? row.cells.size() : row.width(), "cell") +
-          ", and the header on line " + std::to_string(header_.row.line) + " has " +
-          std::to_string(columns_.size()) +
-          (is_short ? ""
-                    : ". Put quotes around a cell that holds " + quote({&header_.delimiter, 1})));
+const std::string& CsvTable::text_at(const Row& row, std::size_t index) const {
+  return columns_[index].keeps_blanks ? row.with_blanks(index) : row.cells[index];
 }
 
 Cell CsvTable::read_cell(const std::string& text) const {
@@ -95,23 +79,38 @@ Cell CsvTable::read_cell(const std::string& text) const {
   if (options_.decimal_mark) {
     cell.with_point = cell.with_comma =
         options_.decimal_mark == '.' ? cell.with_point : cell.with_comma;
-    if (!cell.with_point) cell.kind = Cell::Kind::text;
+    if (!cell.with_point) cell.kind = Cell::Kind::sequence;
   } else if (header_.delimiter == ',' && cell.with_point && text.find('.') != std::string::npos) {
     cell.with_comma.reset();  // Between commas, nobody means 1250 by 1.250.
   }
   return cell;
 }
 
+CsvTable::Doubt CsvTable::doubt_about(const Cell& cell, const std::string& text) const {
+  if (cell.kind == Cell::Kind::sequence) return kSequence;
+  if (!cell.is_number()) return kNoDoubt;
+  if (cell.could_be_code) return kCode;
+  const bool has_only_a_comma = !cell.with_point && text.find('.') == std::string::npos;
+  return header_.delimiter == ',' && has_only_a_comma ? kList : kNoDoubt;
+}
+
 void CsvTable::observe(const Row& row) {
   for (std::size_t index = 0; index < columns_.size(); ++index) {
     Column& column = columns_[index];
     if (column.must_be_text) continue;
-    const Cell cell = read_cell(row.cells[index]);
-    column.must_be_text = cell.kind == Cell::Kind::identifier;
+    const std::string& text = row.cells[index];
+    const Cell cell = read_cell(text);
+    column.must_be_text = cell.kind == Cell::Kind::identifier && !column.must_be_number;
     if (cell.kind == Cell::Kind::text) ++column.texts;
     if (cell.with_point || cell.with_comma) ++column.others;
-    if (!column.evidence && cell.with_point.has_value() != cell.with_comma.has_value()) {
-      column.evidence = {cell.with_point ? '.' : ',', row.line, row.cells[index]};
+    const Doubt doubt = doubt_about(cell, text);
+    column.doubts |= doubt;
+    if (!cell.is_number() || column.is_open(doubt)) continue;
+    // No code has a fraction or a sign, and no list is written as 1.234,5.
+    if (text.find_first_of(".,+-") != std::string::npos) column.settled |= kCode;
+    if (!cell.with_point) column.settled |= kList;
+    if (!column.decimal && cell.with_point.has_value() != cell.with_comma.has_value()) {
+      column.decimal = {cell.with_point ? '.' : ',', row.line, text};
     }
   }
 }
@@ -119,7 +118,7 @@ void CsvTable::observe(const Row& row) {
 void CsvTable::survey(const std::function<void()>& on_row) {
   lines_.rewind();
   try {
-    for_each_row([&](const Row& row) {
+    for_each_row(lines_, header_, [&](const Row& row) {
       observe(row);
       on_row();
       return !lines_.has_looked_far_enough();
@@ -132,13 +131,10 @@ void CsvTable::survey(const std::function<void()>& on_row) {
   for (const std::size_t index : key_columns_) {
     if (columns_[index].texts > 0) columns_[index].must_be_text = true;
   }
-  for (const Column& column : columns_) {
-    if (column.is_text() || !column.evidence) continue;
-    if (!decimal_ || column.evidence->line < decimal_->line) decimal_ = column.evidence;
-  }
 }
 
-std::string CsvTable::choose_reading(const Cell& cell, std::size_t line, const std::string& text) {
+std::string CsvTable::choose_reading(Column& column, const Cell& cell, std::size_t line,
+                                     const std::string& text) const {
   if (cell.with_point == cell.with_comma) return *cell.with_point;
   const auto refuse = [&](const std::string& fault) {
     throw LineError(lines_.path(), line,
@@ -146,23 +142,23 @@ std::string CsvTable::choose_reading(const Cell& cell, std::size_t line, const s
                         ". Say which with --decimal point or --decimal comma, or keep a column as "
                         "it is with --text COLUMN");
   };
-  if (!decimal_) {
+  if (!column.decimal) {
     if (cell.with_point && cell.with_comma) {
       refuse(" could be " + *cell.with_point + " or " + *cell.with_comma);
     }
-    decimal_ = {cell.with_point ? '.' : ',', line, text};
+    column.decimal = {cell.with_point ? '.' : ',', line, text};
   }
-  const auto& reading = decimal_->mark == '.' ? cell.with_point : cell.with_comma;
+  const auto& reading = column.decimal->mark == '.' ? cell.with_point : cell.with_comma;
   if (!reading) {
     refuse(" needs a decimal " + mark_name(cell.with_point ? '.' : ',') + ", and " +
-           shown(decimal_->text) + " on line " + std::to_string(decimal_->line) + " a " +
-           mark_name(decimal_->mark));
+           shown(column.decimal->text) + " on line " + std::to_string(column.decimal->line) +
+           " a " + mark_name(column.decimal->mark));
   }
   return *reading;
 }
 
 std::optional<std::string> CsvTable::convert(const Row& row, std::size_t index) {
-  const Column& column = columns_[index];
+  Column& column = columns_[index];
   const std::string& text = row.cells[index];
   if (column.is_text()) return std::nullopt;
   const Cell cell = read_cell(text);
@@ -171,14 +167,18 @@ std::optional<std::string> CsvTable::convert(const Row& row, std::size_t index) 
     return text.empty() || column.others > 0 ? std::optional<std::string>("null") : std::nullopt;
   }
   if (!cell.with_point && !cell.with_comma) return std::nullopt;
-  return choose_reading(cell, row.line, text);
+  // In a pipe, a cell may raise a doubt after its column was judged.
+  if (column.is_open(doubt_about(cell, text))) return std::nullopt;
+  return choose_reading(column, cell, row.line, text);
 }
 
 /// It must both say so and add up, since a row of data may be called Total too.
 bool CsvTable::is_total(const Row& row,
                         const std::vector<std::optional<std::string>>& values) const {
-  const std::string label = lower_case(*std::ranges::find_if_not(row.cells, &std::string::empty));
-  if (!label.starts_with("total") && label != "grand total" && label != "sum") return false;
+  constexpr std::array<std::string_view, 4> kLabels{"total", "totals", "grand total", "sum"};
+  std::string label = lower_case(*std::ranges::find_if_not(row.cells, &std::string::empty));
+  if (label.ends_with(':')) label.pop_back();
+  if (std::ranges::find(kLabels, label) == kLabels.end()) return false;
   bool adds_up = false;
   for (std::size_t index = 0; index < columns_.size(); ++index) {
     constexpr double kRounding = 1e-9;
@@ -195,7 +195,18 @@ bool CsvTable::is_total(const Row& row,
 void CsvTable::remark_on_text(Column& column, std::size_t line, const std::string& text,
                               const EntryVisitor& visitor) const {
   if (column.must_be_text || column.others == 0) return;
-  if (column.is_text() && !read_cell(text).is_number()) return;
+  const Cell cell = read_cell(text);
+  if (const Doubt doubt = doubt_about(cell, text); column.is_open(doubt)) {
+    column.was_remarked_on = true;
+    const char* const other = doubt == kCode ? "a code" : "a list";
+    visitor.note(line,
+                 "kept " + (column.is_text() ? "the column " + shown(column.name) : "a cell") +
+                     " as text, since " + shown(text) +
+                     (doubt == kSequence ? " is no number" : std::string(" could be ") + other) +
+                     ". To read numbers there, add --number " + shown(column.name));
+    return;
+  }
+  if (column.is_open(column.doubts) || (column.is_text() && !cell.is_number())) return;
   column.was_remarked_on = true;
   visitor.note(line, "kept " + shown(text) + " as text, " + (column.is_text() ? "like" : "unlike") +
                          " most of the column " + shown(column.name));
@@ -212,7 +223,7 @@ void CsvTable::take_row(const Row& row, std::size_t rows_above, const EntryVisit
   JsonObject object;
   for (std::size_t index = 0; index < values.size(); ++index) {
     Column& column = columns_[index];
-    const std::string& text = row.cells[index];
+    const std::string& text = text_at(row, index);
     if (!column.is_named && text.empty()) continue;
     object.json(column.name, values[index] ? *values[index] : quote(text));
     column.sum += number_in(values[index]);
@@ -224,7 +235,7 @@ void CsvTable::take_row(const Row& row, std::size_t rows_above, const EntryVisit
     entry.key = keys_.fill([&](std::size_t position) {
       const std::size_t index = key_columns_[position];
       const bool is_respelled = values[index] && values[index] != "null";
-      return is_respelled ? *values[index] : row.cells[index];
+      return is_respelled ? *values[index] : text_at(row, index);
     });
   } catch (const std::runtime_error& error) {
     throw LineError(lines_.path(), row.line, error.what());
@@ -241,7 +252,7 @@ void CsvTable::read(const EntryVisitor& visitor) {
     visitor.note(header_.row.line, "took this as the header, and left out what is above it");
   }
   std::size_t rows = 0;
-  for_each_row([&](const Row& row) {
+  for_each_row(lines_, header_, [&](const Row& row) {
     take_row(row, rows++, visitor);
     return true;
   });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include <latchbus/topic.hpp>
 
@@ -10,6 +11,8 @@
 #include "common/struct_json.hpp"
 #include "common/text.hpp"
 #include "common/unicode.hpp"
+#include "import/csv_rows.hpp"
+#include "import/json_objects.hpp"
 
 namespace latchbus::tools::cli {
 namespace {
@@ -19,6 +22,9 @@ constexpr std::array<std::string_view, 13> kExportedMembers{
     "key",  "value", "schema", "bytes",  "seq",  "hash",      "size",
     "type", "kind",  "missed", "offset", "time", "deliveries"};
 
+/// Room for the largest value in base64.
+constexpr std::size_t kMaxExportedBytes = 2 * kMaxValueBytes;
+
 /// False if the bytes hold more than their fields show, as in padding or an undescribed field.
 bool says_all(const std::string& fields, const Schema& schema, std::string_view bytes) try {
   return struct_from_json(schema, parse_json(fields)) == bytes;
@@ -26,30 +32,14 @@ bool says_all(const std::string& fields, const Schema& schema, std::string_view 
   return false;
 }
 
-Json object_in(std::string_view line) {
-  const std::string_view text = trimmed(line);
-  if (text.starts_with('[')) {
-    throw JsonError("this is an array, and import takes an object a line. Try: jq -c '.[]'");
-  }
-  if (text == "{") throw JsonError("import takes a whole object a line. Try: jq -c .");
-  Json json = parse_json(line);
-  if (json.type != Json::Type::object) throw JsonError(json.excerpt() + " is not an object");
-  return json;
-}
-
-void read_objects(LineReader& lines, const EntryVisitor& visitor,
+void read_objects(LineReader& lines, std::size_t max_bytes, const EntryVisitor& visitor,
                   const std::function<void(const Json&, Entry&)>& fill) {
-  for (std::string line; lines.next(line);) {
-    if (trimmed(line).empty()) continue;
+  for_each_object(lines, max_bytes, [&](const Json& object, std::size_t line) {
     Entry entry;
-    entry.line = lines.number();
-    try {
-      fill(object_in(line), entry);
-    } catch (const std::runtime_error& error) {
-      throw LineError(lines.path(), lines.number(), error.what());
-    }
+    entry.line = line;
+    fill(object, entry);
     visitor.take(entry);
-  }
+  });
 }
 
 void require_exported_shape(const Json& object) {
@@ -62,11 +52,13 @@ void require_exported_shape(const Json& object) {
   }
   if (object.find("key")->type != Json::Type::string) refuse("its \"key\" is not a string");
   if (object.find("key")->text.empty()) refuse("its \"key\" is empty");
-  for (const Json& member : object.children) {
-    if (std::ranges::find(kExportedMembers, member.name) == kExportedMembers.end()) {
-      refuse("this has a member " + quote(member.name));
+  std::set<std::string> names;
+  for (JsonCursor member(object.children.text()); member.next();) {
+    const std::string name = json_unquote(member.name());
+    if (std::ranges::find(kExportedMembers, name) == kExportedMembers.end()) {
+      refuse("this has a member " + quote(name));
     }
-    if (object.find(member.name) != &member) throw JsonError(quote(member.name) + " comes twice");
+    if (!names.insert(name).second) throw JsonError(quote(name) + " comes twice");
   }
 }
 
@@ -88,9 +80,11 @@ std::optional<std::string> untyped_bytes(const Json& object) {
 const Json* find_field(const Json& record, std::string_view name) {
   if (record.type != Json::Type::object) return nullptr;
   if (const Json* exact = record.find(name)) return exact;
-  const auto similar = std::ranges::find(record.children, lower_case(name),
-                                         [](const Json& each) { return lower_case(each.name); });
-  if (similar != record.children.end()) return &*similar;
+  const std::string wanted = lower_case(name);
+  for (JsonCursor member(record.children.text()); member.next();) {
+    const std::string spelled = json_unquote(member.name());
+    if (lower_case(spelled) == wanted) return record.find(spelled);
+  }
   const std::size_t dot = name.find('.');
   const Json* outer =
       dot == std::string_view::npos ? nullptr : find_field(record, name.substr(0, dot));
@@ -110,29 +104,32 @@ std::string exported_line(const Value& value, const Schema* schema) {
   return object.str();
 }
 
+void restore_exported(const Json& object, Entry& entry, Schema& schema) {
+  require_exported_shape(object);
+  entry.key = object.find("key")->text;
+  validate_key(entry.key);
+  const Json* described = object.find("schema");
+  if (described == nullptr) {
+    entry.bytes = untyped_bytes(object);
+    return;
+  }
+  schema = schema_from_json(*described);
+  entry.schema = &schema;
+  const Json& value = *object.find("value");
+  const Json* exact = object.find("bytes");
+  entry.bytes = exact == nullptr ? struct_from_json(schema, value)
+                                 : struct_from_json(schema, value, bytes_from_json(*exact));
+}
+
 void read_exported(LineReader& lines, const EntryVisitor& visitor) {
   Schema schema;
-  read_objects(lines, visitor, [&](const Json& object, Entry& entry) {
-    require_exported_shape(object);
-    entry.key = object.find("key")->text;
-    validate_key(entry.key);
-    const Json* described = object.find("schema");
-    if (described == nullptr) {
-      entry.bytes = untyped_bytes(object);
-      return;
-    }
-    schema = schema_from_json(*described);
-    entry.schema = &schema;
-    const Json& value = *object.find("value");
-    const Json* exact = object.find("bytes");
-    entry.bytes = exact == nullptr ? struct_from_json(schema, value)
-                                   : struct_from_json(schema, value, bytes_from_json(*exact));
-  });
+  read_objects(lines, kMaxExportedBytes, visitor,
+               [&](const Json& object, Entry& entry) { restore_exported(object, entry, schema); });
 }
 
 void read_json_records(LineReader& lines, const KeyTemplate& keys, const EntryVisitor& visitor) {
   const std::vector<std::string> names = keys.fields();
-  read_objects(lines, visitor, [&](const Json& record, Entry& entry) {
+  read_objects(lines, kMaxRowBytes, visitor, [&](const Json& record, Entry& entry) {
     entry.key = keys.fill([&](std::size_t position) {
       const Json* field = find_field(record, names[position]);
       if (field != nullptr && !field->is_structured() && field->type != Json::Type::null) {

@@ -1,10 +1,11 @@
-// JSON Lines, as `export` writes them or as records of any shape.
+// JSON objects as entries: the lines that `export` writes, or records of any shape.
 #pragma once
 
 #include <string>
 
 #include <latchbus/value.hpp>
 
+#include "common/json.hpp"
 #include "import/entry.hpp"
 #include "import/key_template.hpp"
 #include "line_reader.hpp"
@@ -13,6 +14,9 @@ namespace latchbus::tools::cli {
 
 /// A line that `read_exported` restores exactly. `schema` is null for bytes.
 std::string exported_line(const Value& value, const Schema* schema);
+
+/// Fills in the key and value from such a line. A typed entry points to `schema`, which is set too.
+void restore_exported(const Json& object, Entry& entry, Schema& schema);
 
 // These throw `LineError` at the first line that they cannot take.
 

@@ -8,11 +8,11 @@
 
 namespace latchbus::tools::cli {
 
-enum class ImportFormat : std::uint8_t { csv, json_lines };
+enum class FileFormat : std::uint8_t { csv, json };
 
 struct ImportOptions {
   std::optional<std::string> key_template;
-  std::optional<ImportFormat> format;
+  std::optional<FileFormat> format;
   std::string encoding;
   bool dry_run = false;
 
@@ -20,6 +20,7 @@ struct ImportOptions {
   std::optional<char> delimiter;
   std::optional<char> decimal_mark;
   std::vector<std::string> text_columns;
+  std::vector<std::string> number_columns;
   bool keep_case = false;
 };
 
