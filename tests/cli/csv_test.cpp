@@ -154,6 +154,9 @@ TEST_F(Import, AnExportedTableMayBeEditedInASpreadsheet) {
   const std::string header = "key;value;on;gain;latchbus_form\r\n";
   EXPECT_THAT(import(header + "a;;TRUE;2,5;fields\r\n", {}), Prints("1\n"));
   EXPECT_THAT(take_all(), ElementsAre(Pair("a", R"({"on":true,"gain":2.5})")));
+  EXPECT_THAT(import(header + "a;;;1,125;fields\r\n", {}), Exits(2, "could be 1125 or 1.125"));
+  EXPECT_THAT(import(header + "a;;;1,125;fields\r\n", {"--decimal", "comma"}), Prints("1\n"));
+  EXPECT_THAT(take_all(), ElementsAre(Pair("a", R"({"gain":1.125})")));
   EXPECT_THAT(import(header + "a;x;;1;text\r\n", {}), Exits(2, "the column \"gain\" is filled"));
   EXPECT_THAT(import(header + "a;x;;;\r\n", {}), Exits(2, "not text, json or fields"));
 }

@@ -123,6 +123,9 @@ TEST_F(Import, ABadFileNamesTheLineAndTheCauseAndImportsNothing) {
       {record + "{\"symbol\":\"B\"\n", "line 2: bad JSON at column 14"},
       {record + "{\"other\":1}\n", "line 2: the key needs \"symbol\", which is missing"},
       {record + "{\"symbol\":[1]}\n", "line 2: the key needs \"symbol\", which is [1]"},
+      {record + R"({"x":NaN})", "line 2: bad JSON at column 6: JSON has no NaN"},
+      {record + R"({"x":-Infinity})", "JSON has no NaN or Infinity"},
+      {record + "// note\n", "line 2: bad JSON at column 1: JSON has no comments"},
       {record + "7\n", "line 2: 7 is not an object"},
       {record + "{\"symbol\":\"B\"\n" + record,
        "line 3: bad JSON at column 1: unexpected '{'; expected '}', in the record that starts on "

@@ -1,6 +1,7 @@
 // import and export. A file is read through once to check it, so that a bad one imports nothing. A
 // pipe cannot be, so a fault there says how far the import got.
 #include <filesystem>
+#include <new>
 
 #include "commands.hpp"
 #include "common/json_object.hpp"
@@ -45,6 +46,8 @@ class Import {
       fail(error.what() + std::string(". Or name its encoding, as in --encoding windows-1252"));
     } catch (const std::runtime_error& error) {
       fail(error.what());
+    } catch (const std::bad_alloc&) {
+      fail(at_line(lines_.path(), lines_.number(), "out of memory"));
     }
   }
 
@@ -85,7 +88,7 @@ class Import {
     if (table_) {
       table_->read(visitor);
     } else if (exported_header_) {
-      read_exported_table(lines_, *exported_header_, visitor);
+      read_exported_table(lines_, *exported_header_, options_.decimal_mark, visitor);
     } else if (format_ == FileFormat::json && options_.key_template) {
       read_json_records(lines_, keys_, visitor);
     } else if (format_ == FileFormat::json) {

@@ -41,16 +41,20 @@ JsonObject change_object(const Request& request) {
   return object;
 }
 
-std::string field_line(const Request& request, const FieldChange& change) {
-  if (!request.json) {
-    return printable(change.path) + ": " + change.before.value_or("(absent)") + " -> " +
-           change.after.value_or("(absent)");
-  }
-  JsonObject object = change_object(request);
-  object.text("field", change.path);
-  if (change.before) object.json("old", *change.before);
-  if (change.after) object.json("new", *change.after);
-  return object.str();
+/// In pieces, since a field may be as large as its value.
+void print_change(const Request& request, const FieldChange& change, Output& output) {
+  const auto print_side = [&](std::string_view label, const std::optional<std::string>& side) {
+    if (side || !request.json) output.write(label);
+    if (side) output.write(*side);
+    if (!side && !request.json) output.write("(absent)");
+  };
+  std::string start = request.json ? change_object(request).text("field", change.path).str()
+                                   : printable(change.path);
+  if (request.json) start.pop_back();  // The object goes on.
+  output.write(start);
+  print_side(request.json ? R"(,"old":)" : ": ", change.before);
+  print_side(request.json ? R"(,"new":)" : " -> ", change.after);
+  output.line(request.json ? "}" : "");
 }
 
 std::string range_text(std::size_t offset, std::size_t size) {
@@ -142,7 +146,7 @@ Status run_diff(const Request& request, Output& output) {
 
   bool found_fields = false;
   const ChangeVisitor print_field = [&](const FieldChange& change) {
-    output.line(field_line(request, change));
+    print_change(request, change, output);
     found_fields = true;
   };
   if (const std::optional<Schema> schema = bus.schema(before); !schema) {

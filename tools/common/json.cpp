@@ -13,7 +13,13 @@ namespace {
 using Type = Json::Type;
 
 /// The parser's message without its own numbering, and without the input, which may be huge.
-std::string cause_of(std::string_view message) {
+std::string cause_of(std::string_view message, std::string_view last_read) {
+  if (last_read.ends_with("-I") || message.find("invalid literal") != std::string_view::npos) {
+    if (last_read.ends_with('N') || last_read.ends_with('I')) {
+      return "JSON has no NaN or Infinity. Write null, or put the word in quotes";
+    }
+    if (last_read.ends_with('/') || last_read.ends_with('#')) return "JSON has no comments";
+  }
   const std::size_t dash = message.find(" - ");
   message.remove_prefix(dash != std::string_view::npos ? dash + 3 : message.find("] ") + 2);
   constexpr std::size_t kMaxBytes = 160;
@@ -89,9 +95,9 @@ class JsonCompactor {
   bool end_array() { return close(']'); }
   bool key(std::string& name) { return add(quote(name) + ':'); }
 
-  static bool parse_error(std::size_t column, const std::string& /*token*/,
+  static bool parse_error(std::size_t column, const std::string& last_read,
                           const std::exception& error) {
-    throw JsonSyntaxError(column, cause_of(error.what()));
+    throw JsonSyntaxError(column, cause_of(error.what(), last_read));
   }
 
  private:

@@ -16,16 +16,17 @@ namespace {
 absl::string_view to_absl(std::string_view text) { return {text.data(), text.size()}; }
 
 /// Copies runs of plain ASCII whole, since nearly all text is that.
-std::string escape(std::string_view text, const auto& needs_escape) {
+std::string escape(std::string_view text, std::string_view around, const auto& needs_escape) {
   const auto is_plain = [](char byte) {
     return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
   };
-  std::string escaped;
+  std::string escaped(around);
+  escaped.reserve(text.size() + 2 * around.size());
   for (;;) {
     const std::string_view plain(text.begin(), std::ranges::find_if_not(text, is_plain));
     escaped += plain;
     text.remove_prefix(plain.size());
-    if (text.empty()) return escaped;
+    if (text.empty()) break;
     const std::optional<Character> character = first_character(text);
     const std::string_view bytes = text.substr(0, character ? character->size : 1);
     if (character && needs_escape(character->code)) {
@@ -35,6 +36,8 @@ std::string escape(std::string_view text, const auto& needs_escape) {
     }
     text.remove_prefix(bytes.size());
   }
+  escaped += around;
+  return escaped;
 }
 
 }  // namespace
@@ -51,7 +54,7 @@ bool is_text(std::string_view bytes) {
 }
 
 std::string printable(std::string_view text, std::string_view kept) {
-  return escape(text, [&](char32_t code) {
+  return escape(text, "", [&](char32_t code) {
     return is_control(code) &&
            (code >= 0x80 || kept.find(static_cast<char>(code)) == std::string_view::npos);
   });
@@ -61,7 +64,7 @@ std::string quote(std::string_view text) {
   const auto needs_escape = [](char32_t code) {
     return code == '"' || code == '\\' || is_control(code);
   };
-  return '"' + escape(text, needs_escape) + '"';
+  return escape(text, "\"", needs_escape);
 }
 
 std::string quote_if_needed(std::string_view text) {

@@ -10,6 +10,7 @@
 #include "common/quantities.hpp"
 #include "common/schema_cache.hpp"
 #include "common/text.hpp"
+#include "common/unicode.hpp"
 #include "import/cell.hpp"
 #include "import/json_lines.hpp"
 
@@ -62,12 +63,19 @@ std::string json_cell(const Json& json) {
   return is_marked ? '\'' + json.text : text_cell(json.text);
 }
 
-/// A spreadsheet may have saved `true` as TRUE, and 2.5 as 2,5 between semicolons.
-std::string json_in(const std::string& text, char delimiter) {
-  if (const std::optional<Json> literal = literal_in(text)) return literal->dump();
+/// A spreadsheet may have saved `true` as TRUE, and 2.5 as 2,5.
+std::string json_in(const std::string& text, std::optional<char> decimal_mark) {
   const Cell cell(text);
-  const auto& reading = delimiter == ',' && cell.with_point ? cell.with_point : cell.with_comma;
-  return reading ? *reading : quote(text_in(text));
+  if (!decimal_mark && cell.with_point && cell.with_comma && cell.with_point != cell.with_comma) {
+    throw std::runtime_error(quote(text) + " could be " + *cell.with_point + " or " +
+                             *cell.with_comma +
+                             ". Say which with --decimal point or --decimal comma");
+  }
+  if (cell.with_comma && decimal_mark.value_or(cell.with_point ? '.' : ',') == ',') {
+    return *cell.with_comma;
+  }
+  if (const std::optional<Json> literal = literal_in(text)) return literal->dump();
+  return cell.with_point ? *cell.with_point : quote(text_in(text));
 }
 
 /// A member that has the name of one of the table's own columns gets a dot in front.
@@ -78,30 +86,28 @@ std::string column_for(const std::string& member) {
 
 /// A value, ready to be put in cells.
 struct Exported {
-  std::optional<Json> json;  ///< Empty for text that is no JSON object.
-  std::string type;          ///< For a typed value, what follows its form.
+  std::optional<Json> json;    ///< Its JSON form, if it is typed or binary.
+  std::optional<Json> object;  ///< Its members or fields, if it has any.
+  std::string type;            ///< For a typed value, what follows its form.
 
   Exported(const Value& value, const Schema* schema) {
     const std::string_view bytes = chars_of(value.bytes());
-    if (schema != nullptr || !is_text(bytes)) {
-      JsonObject others;
-      const Json line = parse_json(exported_line(value, schema));
-      for (const Json& member : line.children) {
-        if (member.name == "value") json = member;
-        if (member.name != "value" && member.name != "key") others.json(member.name, member.dump());
-      }
-      if (schema != nullptr) type = ' ' + others.str();
-      has_members = schema != nullptr && !schema->fields.empty();
-    } else if (const std::size_t start = bytes.find_first_not_of(" \t\r\n");
-               start != std::string_view::npos && bytes[start] == '{') {
-      json = literal_in(bytes.substr(start));
-      is_plain_object = has_members = json.has_value();
+    if (schema == nullptr && is_text(bytes)) {
+      const std::size_t start = bytes.find_first_not_of(" \t\r\n");
+      if (start != std::string_view::npos && bytes[start] == '{')
+        object = literal_in(bytes.substr(start));
+      return;
     }
-    has_members = has_members && json->type == Json::Type::object;
+    JsonObject others;
+    const Json line = parse_json(exported_line(value, schema));
+    for (const Json& member : line.children) {
+      if (member.name == "value") json = member;
+      if (member.name != "value" && member.name != "key") others.json(member.name, member.dump());
+    }
+    if (schema == nullptr) return;
+    type = ' ' + others.str();
+    if (!schema->fields.empty() && json->type == Json::Type::object) object = json;
   }
-
-  bool has_members = false;
-  bool is_plain_object = false;
 };
 
 class TableWriter {
@@ -109,8 +115,8 @@ class TableWriter {
   explicit TableWriter(Output& output) : output_(output) {}
 
   void add_columns_for(const Exported& value) {
-    if (!value.has_members || value.json->children.size() > kMaxMemberColumns) return;
-    for (const Json& member : value.json->children) {
+    if (!value.object || value.object->children.size() > kMaxMemberColumns) return;
+    for (const Json& member : value.object->children) {
       if (names_.size() > kMaxMemberColumns || !is_text(member.name)) return;
       const std::string name = column_for(member.name);
       if (positions_.emplace(name, names_.size()).second) names_.push_back(name);
@@ -127,9 +133,9 @@ class TableWriter {
   void write(const Value& value, const Exported& exported) {
     std::vector<std::string> cells(names_.size());
     std::string_view form = kFields;
-    if (!exported.has_members || !spread(*exported.json, cells)) {
+    if (!exported.object || !spread(*exported.object, cells)) {
       cells.assign(names_.size(), "");
-      form = exported.json && !exported.is_plain_object ? kJson : kText;
+      form = exported.json ? kJson : kText;
       cells[positions_.at(kValueColumn)] =
           form == kJson ? json_cell(*exported.json) : text_cell(chars_of(value.bytes()));
     }
@@ -169,16 +175,18 @@ class TableWriter {
 
 class TableReader {
  public:
-  explicit TableReader(const Header& header)
+  TableReader(const Header& header, std::optional<char> decimal_mark)
       : header_(header),
+        decimal_mark_(!decimal_mark && header.delimiter == ',' ? '.' : decimal_mark),
         key_(*find_column(header.row, kKeyColumn)),
         value_(*find_column(header.row, kValueColumn)),
         form_(*find_column(header.row, kFormColumn)) {}
 
   Entry entry_in(const Row& row) {
     const std::string_view form_cell = row.cells[form_];
-    const std::string_view form = form_cell.substr(0, form_cell.find(' '));
-    const std::string_view type = trimmed(form_cell.substr(form.size()));
+    const std::string form = lower_case(form_cell.substr(0, form_cell.find(' ')));
+    const std::string_view type =
+        trimmed(form_cell.substr(std::min(form.size(), form_cell.size())));
     Entry entry{row.line, text_in(row.cells[key_]), std::nullopt};
     validate_key(entry.key);
     if (form != kText && form != kJson && form != kFields) {
@@ -194,7 +202,7 @@ class TableReader {
       JsonObject line;
       line.text("key", entry.key);
       line.json("value",
-                form == kFields ? members_in(row) : json_in(row.cells[value_], header_.delimiter));
+                form == kFields ? members_in(row) : json_in(row.cells[value_], decimal_mark_));
       const Json others = parse_json(type.empty() ? "{}" : type);
       for (const Json& member : others.children) line.json(member.name, member.dump());
       restore_exported(parse_json(line.str()), entry, schema_);
@@ -213,7 +221,7 @@ class TableReader {
       if (!has_member_at(row, index)) continue;
       const std::string name = text_in(header_.row.cells[index]);
       object.json(name.substr(name.starts_with('.') ? 1 : 0),
-                  json_in(row.cells[index], header_.delimiter));
+                  json_in(row.cells[index], decimal_mark_));
     }
     return object.str();
   }
@@ -229,6 +237,7 @@ class TableReader {
   }
 
   const Header& header_;
+  std::optional<char> decimal_mark_;
   std::size_t key_;
   std::size_t value_;
   std::size_t form_;
@@ -249,8 +258,9 @@ bool is_exported_table(const Header& header) {
   return find_column(header.row, kValueColumn) && find_column(header.row, kFormColumn);
 }
 
-void read_exported_table(LineReader& lines, const Header& header, const EntryVisitor& visitor) {
-  TableReader table(header);
+void read_exported_table(LineReader& lines, const Header& header, std::optional<char> decimal_mark,
+                         const EntryVisitor& visitor) {
+  TableReader table(header, decimal_mark);
   for_each_row(lines, header, [&](const Row& row) {
     Entry entry;
     try {

@@ -5,6 +5,7 @@
 // than text, gets an apostrophe in front. So does text that starts with one.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include <latchbus/bus.hpp>
@@ -22,6 +23,7 @@ void write_exported_table(const Bus& bus, std::string_view pattern, Output& outp
 bool is_exported_table(const Header& header);
 
 /// Throws `LineError` at the first row that it cannot take.
-void read_exported_table(LineReader& lines, const Header& header, const EntryVisitor& visitor);
+void read_exported_table(LineReader& lines, const Header& header, std::optional<char> decimal_mark,
+                         const EntryVisitor& visitor);
 
 }  // namespace latchbus::tools::cli
