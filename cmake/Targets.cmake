@@ -33,10 +33,16 @@ function(latchbus_group_by_folder target)
   endforeach()
 endfunction()
 
-# Adds a layer's sources and public headers to the library.
-function(latchbus_add_layer)
-  list(TRANSFORM ARGN PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/src/)
-  target_sources(latchbus PRIVATE ${ARGN})
+# For files that inline all that they call, so that each sees only what is meant for its hot path.
+function(latchbus_compile_apart)
+  set_source_files_properties(${ARGN} TARGET_DIRECTORY latchbus PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
+# Adds the named folders of src/, and the public headers in include/, to the library.
+function(latchbus_add_layers)
+  foreach(layer IN LISTS ARGN)
+    add_subdirectory(src/${layer})
+  endforeach()
   target_include_directories(latchbus
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
     PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/src)

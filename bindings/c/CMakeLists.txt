@@ -1,16 +1,17 @@
-latchbus_add_layer(
-  bus.cpp
-  call.cpp
-  filters.cpp
-  following.cpp
-  options.cpp
-  publisher.cpp
-  report.cpp
-  streams.cpp
-  types.cpp
-  upkeep.cpp
-  value.cpp
-  versions.cpp)
+latchbus_add_layers()
+target_sources(latchbus PRIVATE
+  src/bus.cpp
+  src/call.cpp
+  src/filters.cpp
+  src/following.cpp
+  src/options.cpp
+  src/publisher.cpp
+  src/report.cpp
+  src/streams.cpp
+  src/types.cpp
+  src/upkeep.cpp
+  src/value.cpp
+  src/versions.cpp)
 target_compile_definitions(latchbus PRIVATE LATCHBUS_VERSION="${PROJECT_VERSION}")
 
 # A C compiler that links the static library must be told of the C++ run-time.

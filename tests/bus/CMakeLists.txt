@@ -5,7 +5,7 @@ latchbus_add_test(bus
   model_test.cpp
   publisher_test.cpp
   scan_test.cpp
-  shortcut_test.cpp
+  fast_path_test.cpp
   subscriber_test.cpp
   types_test.cpp
   versions_test.cpp

@@ -161,7 +161,7 @@ TEST_P(Filtering, ThousandsOfFiltersGiveEachUpdateItsOwnMatches) {
   EXPECT_THAT(counts, ElementsAre(3, 2000, 5, 777, 4));
 }
 
-TEST(Screening, ASubscriberIsNotWokenByStructsThatFailItsFilters) {
+TEST(Verdict, ASubscriberIsNotWokenByStructsThatFailItsFilters) {
   ScratchBus bus;
   // One comes before the bus knows the type, and one after.
   Subscriber early = bus->subscribe("#", {.where = "price > 50"});
@@ -188,7 +188,7 @@ TEST(Screening, ASubscriberIsNotWokenByStructsThatFailItsFilters) {
   }
 }
 
-TEST(Screening, MissedCountsTheMatchesThatAFullQueueLost) {
+TEST(Verdict, MissedCountsTheMatchesThatAFullQueueLost) {
   ScratchBus bus;
   Subscriber subscriber = bus->subscribe("#", {.queue_depth = 4, .where = "price > 50"});
   Publisher<Tick> publisher = bus->publisher<Tick>("k");
@@ -201,7 +201,7 @@ TEST(Screening, MissedCountsTheMatchesThatAFullQueueLost) {
   EXPECT_EQ(updates.size() + subscriber.missed(), 100);
 }
 
-TEST(Screening, ChangingFiltersBesideAPublisherLosesNoMatch) {
+TEST(Verdict, ChangingFiltersBesideAPublisherLosesNoMatch) {
   ScratchBus bus;
   Subscriber subscriber = bus->subscribe("#", {.where = "price == 7"});
   constexpr int kCount = 50000;

@@ -51,7 +51,7 @@ struct Scenario {
   /// False for an operation that goes on after a wake-up, since its path would then depend on when
   /// the woken thread runs. The subscriber on a descriptor still needs that wake-up.
   bool has_sleeper = true;
-  /// Leaves out the subscribers that would keep a publisher from its shortcut.
+  /// Leaves out the subscribers that would keep a publisher from its fast_path.
   bool is_plain = false;
   /// Keys that `prepare` erases. They keep their history until they are dropped or written again.
   std::vector<std::string> erased_keys{};

@@ -38,7 +38,7 @@ TEST_F(KillOrStop, MediumPublishIsWholeOrAbsent) { survives(publishing(kMedium))
 TEST_F(KillOrStop, LargePublishIsWholeOrAbsent) { survives(publishing(kLarge)); }
 TEST_F(KillOrStop, FirstPublishLeaksNoQueue) { survives(publishing(kLarge, 0)); }
 
-Scenario hurrying(std::size_t size, Seq count) {
+Scenario publish_fasting(std::size_t size, Seq count) {
   Scenario scenario = publishing(size);
   scenario.is_plain = true;
   scenario.versions = count;
@@ -55,11 +55,11 @@ Scenario hurrying(std::size_t size, Seq count) {
   return scenario;
 }
 
-TEST_F(KillOrStop, SmallShortcutIsWholeOrAbsent) { survives(hurrying(kSmall, 1)); }
-TEST_F(KillOrStop, MediumShortcutIsWholeOrAbsent) { survives(hurrying(kMedium, 1)); }
-TEST_F(KillOrStop, HeldShortcutIsWholeOrAbsent) { survives(hurrying(300, 1)); }
-TEST_F(KillOrStop, RunOfSmallValuesLosesNoLastValue) { survives(hurrying(kSmall, 3)); }
-TEST_F(KillOrStop, RunOfMediumValuesLosesNoLastValue) { survives(hurrying(kMedium, 3)); }
+TEST_F(KillOrStop, SmallShortcutIsWholeOrAbsent) { survives(publish_fasting(kSmall, 1)); }
+TEST_F(KillOrStop, MediumShortcutIsWholeOrAbsent) { survives(publish_fasting(kMedium, 1)); }
+TEST_F(KillOrStop, HeldShortcutIsWholeOrAbsent) { survives(publish_fasting(300, 1)); }
+TEST_F(KillOrStop, RunOfSmallValuesLosesNoLastValue) { survives(publish_fasting(kSmall, 3)); }
+TEST_F(KillOrStop, RunOfMediumValuesLosesNoLastValue) { survives(publish_fasting(kMedium, 3)); }
 
 TEST_F(KillOrStop, PublishKeepsTheHistoryWhole) {
   Scenario scenario = publishing(kLarge);

@@ -11,9 +11,9 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "block.hpp"
-#include "key_layout.hpp"
-#include "push_layout.hpp"
+#include "channel/layout.hpp"
+#include "heap/block.hpp"
+#include "keys/key_layout.hpp"
 
 namespace latchbus::test {
 
@@ -48,8 +48,8 @@ struct BusImage {
       : segment(bus / "segment"), chunks(bus / "chunks") {}
 
   [[nodiscard]] detail::Header& header() const { return segment.at<detail::Header>(0); }
-  [[nodiscard]] detail::Annex& annex() const {
-    return segment.at<detail::Annex>(offsetof(detail::Header, annex));
+  [[nodiscard]] detail::ChannelHeader& channel_header() const {
+    return segment.at<detail::ChannelHeader>(offsetof(detail::Header, channels));
   }
   template <class T>
   [[nodiscard]] T& at(detail::Ref ref) const {

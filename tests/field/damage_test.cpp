@@ -5,7 +5,7 @@
 #include "field/bus_image.hpp"
 #include "field/environment.hpp"
 #include "field/resident.hpp"
-#include "history.hpp"
+#include "keys/history.hpp"
 
 namespace latchbus::test {
 namespace {
@@ -21,7 +21,9 @@ class CheckFinds : public testing::Test {
     EXPECT_THAT(bus_.check().damage, testing::Contains(testing::HasSubstr(words)));
   }
 
-  [[nodiscard]] SubscriberSlot& subscriber() const { return image_.annex().subscribers[0]; }
+  [[nodiscard]] SubscriberSlot& subscriber() const {
+    return image_.channel_header().subscribers[0];
+  }
   [[nodiscard]] SubscriberBody& body() const {
     return image_.at<SubscriberBody>(subscriber().body);
   }
@@ -129,7 +131,7 @@ TEST_F(CheckFinds, AnIndexOfTheWrongSize) {
 }
 
 TEST_F(CheckFinds, AnIndexThatDroppingErasedKeysWouldFollowOutOfTheBus) {
-  image_.annex().collector.cursor = kFirstChunk;
+  image_.channel_header().collector.cursor = kFirstChunk;
   image_.at<Word>(image_.header().name_index) = std::uint64_t{1} << 31;
   static_cast<void>(site_.open({.housekeeping_thread = false}));
   expect_finding("the name index has the wrong size");
@@ -184,8 +186,9 @@ TEST_F(CheckFinds, ASubscriberWithNoProcess) {
 }
 
 TEST_F(CheckFinds, BrokenLinksToASubscribersParts) {
-  body().patterns = foreign_block();
+  const Ref patterns = body().patterns.exchange(foreign_block());
   expect_finding("the link to subscriber 0's patterns");
+  body().patterns = patterns;
   body().pages[0] = foreign_block();
   expect_finding("the link to subscriber 0's keys");
   body().pages[0] = 0;
@@ -227,8 +230,8 @@ class RandomDamage : public testing::Test {
 
   void overwrite_repeatedly(std::span<std::uint64_t> words) {
     // As if the resident had just begun a pass that drops its erased keys.
-    image_.annex().collector.cursor = kFirstChunk;
-    image_.annex().collector.drop_before = ~std::uint64_t{0};
+    image_.channel_header().collector.cursor = kFirstChunk;
+    image_.channel_header().collector.drop_before = ~std::uint64_t{0};
     const std::vector<std::size_t> targets = places_in_use(words);
     const auto copy_of = [](const MappedFile& file) {
       return std::vector(file.words().begin(), file.words().end());

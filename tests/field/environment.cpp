@@ -44,13 +44,13 @@ bool permitted(const std::function<void()>& attempt) {
          }) == 0;
 }
 
-void await_patrols(Bus& bus, int count) {
-  // Only a patrol erases a value that has expired, and it tells a subscriber that it did.
-  bus.configure("patrol", {.ttl = std::chrono::milliseconds(1)});
-  Subscriber erases = bus.subscribe("patrol", {.kinds = Kind::erased});
-  for (int patrol = 0; patrol < count; ++patrol) {
-    bus.put("patrol", "due");
-    ASSERT_TRUE(erases.next(kPatience)) << "no patrol came";
+void await_maintenance_passes(Bus& bus, int count) {
+  // Only a maintenance pass erases a value that has expired, and it tells a subscriber that it did.
+  bus.configure("timer", {.ttl = std::chrono::milliseconds(1)});
+  Subscriber erases = bus.subscribe("timer", {.kinds = Kind::erased});
+  for (int pass = 0; pass < count; ++pass) {
+    bus.put("timer", "due");
+    ASSERT_TRUE(erases.next(kPatience)) << "no maintenance pass came";
   }
 }
 

@@ -45,7 +45,7 @@ int status_of(const std::function<void()>& body);
 bool permitted(const std::function<void()>& attempt);
 
 /// Returns once the housekeeping has come round that many times.
-void await_patrols(Bus& bus, int count);
+void await_maintenance_passes(Bus& bus, int count);
 
 /// A place for a bus named "test", for a test that does the opening itself. Like /dev/shm, it is
 /// open to all users.

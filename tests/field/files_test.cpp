@@ -72,14 +72,14 @@ TEST_F(Files, ErrorNamesBothSidesWhenLayoutVersionsDiffer) {
 }
 
 TEST_F(Files, MissingCompanionIsRefused) {
-  for (const std::string name : {"chunks", "holds", "locks"}) {
+  for (const std::string name : {"chunks", "hazards", "locks"}) {
     fs::remove(file(name));
     expect_damage("'" + name + "' is missing");
   }
 }
 
 TEST_F(Files, TruncatedCompanionIsRefused) {
-  for (const std::string name : {"chunks", "holds"}) {
+  for (const std::string name : {"chunks", "hazards"}) {
     for (const std::size_t size : {0UL, fs::file_size(file(name)) / 2}) {
       fs::resize_file(file(name), size);
       expect_damage("'" + name + "' is truncated");
@@ -87,8 +87,8 @@ TEST_F(Files, TruncatedCompanionIsRefused) {
   }
 }
 
-TEST_F(Files, HoldsTruncatedUnderManyAttachmentsAreRefused) {
-  const std::size_t at_first = fs::file_size(file("holds"));
+TEST_F(Files, HazardTablesTruncatedUnderManyAttachmentsAreRefused) {
+  const std::size_t at_first = fs::file_size(file("hazards"));
   Child crowd([&](const Channel& parent) {
     std::vector<Value> held;
     while (held.size() < 30) {
@@ -97,12 +97,12 @@ TEST_F(Files, HoldsTruncatedUnderManyAttachmentsAreRefused) {
     report_and_hang(parent);
   });
   crowd.receive();
-  fs::resize_file(file("holds"), at_first);
-  EXPECT_EQ(status_of([&] { expect_damage("'holds' is truncated"); }), 0);
+  fs::resize_file(file("hazards"), at_first);
+  EXPECT_EQ(status_of([&] { expect_damage("'hazards' is truncated"); }), 0);
 }
 
 TEST_F(Files, CompanionFromAnotherBusIsRefused) {
-  for (const std::string name : {"chunks", "holds", "locks"}) {
+  for (const std::string name : {"chunks", "hazards", "locks"}) {
     const Site other;
     other.open().put("key", patterned(kMiB, 1));
     fs::rename(other.path() / name, file(name));

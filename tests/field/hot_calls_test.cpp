@@ -72,7 +72,7 @@ class HotCalls : public testing::Test {
 
   void in_child(const std::function<void(Bus&)>& body, std::size_t capacity = 0) const {
     const auto program = [&] {
-      // With no housekeeper, the calls must reclaim for themselves all that they need.
+      // With no maintenance thread, the calls must reclaim for themselves all that they need.
       Bus bus = site_.open({.capacity_bytes = capacity,
                             .preallocate_bytes = capacity != 0 ? capacity : 32 * kMiB,
                             .housekeeping_thread = false});

@@ -230,7 +230,7 @@ TEST_F(Users, ValuesAndWakeUpsCrossWithinAGroupUnderUmask077AndOthersAreRefused)
   EXPECT_EQ(alice.wait(), 0);
   EXPECT_EQ(bob.wait(), 0);
 
-  // A housekeeper makes up for a wake-up that a writer may not send, and so would hide this.
+  // A maintenance thread makes up for a wake-up that a writer may not send, and so would hide this.
   for (const std::string& name : names_in(site_.path())) {
     for (const uid_t user : {kAlice, kBob}) {
       as(user, {kTeam}, [&] { EXPECT_EQ(access((site_.path() / name).c_str(), R_OK | W_OK), 0); });

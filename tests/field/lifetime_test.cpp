@@ -32,19 +32,19 @@ void die_at_system_call(std::uint32_t number) {
 /// Starts the children, and lets them all into `body` at once.
 std::list<Child> start_together(std::size_t count,
                                 const std::function<void(std::size_t, const Channel&)>& body) {
-  std::array<int, 2> gate{};
-  must(pipe(gate.data()) == 0, "pipe");
+  std::array<int, 2> start_line{};
+  must(pipe(start_line.data()) == 0, "pipe");
   std::list<Child> children;
   for (std::size_t index = 0; index < count; ++index) {
     children.emplace_back([&](const Channel& parent) {
-      close(gate[1]);
+      close(start_line[1]);
       char nothing = 0;
-      must(read(gate[0], &nothing, 1) == 0, "read");
+      must(read(start_line[0], &nothing, 1) == 0, "read");
       body(index, parent);
     });
   }
-  close(gate[0]);
-  close(gate[1]);
+  close(start_line[0]);
+  close(start_line[1]);
   return children;
 }
 
@@ -209,7 +209,7 @@ TEST(Lifetime, ProcessThatKeepsReopeningABusStaysTheSameSize) {
 }
 
 TEST(Lifetime, DeletedFilesAreReportedAndNoTwoHalvesRunOn) {
-  for (const std::string victim : {"", "segment", "chunks", "holds", "locks"}) {
+  for (const std::string victim : {"", "segment", "chunks", "hazards", "locks"}) {
     SCOPED_TRACE("deleting '" + victim + "'");
     const Site site;
     Child sleeper([&](const Channel& parent) {

@@ -154,10 +154,10 @@ TEST(Peers, ProcessInADebuggerIsNotEvictedAndResumesWithTheLatestValues) {
 
   Seq last = 0;
   const auto until = Clock::now() + (torture() ? 60s : 0s);
-  for (std::uint64_t patrol = 0; patrol < 20 || Clock::now() < until; ++patrol) {
+  for (std::uint64_t pass = 0; pass < 20 || Clock::now() < until; ++pass) {
     for (int tick = 0; tick < 10; ++tick) last = bus->put("tick", "tock");
-    bus->put("frame", patterned(kMiB, patrol + 2));
-    await_patrols(*bus, 1);
+    bus->put("frame", patterned(kMiB, pass + 2));
+    await_maintenance_passes(*bus, 1);
     ASSERT_TRUE(bus->reader("mine").writer_alive());
   }
   debugged.send(last);  // First, since its wait may have run out while it was stopped.
@@ -274,7 +274,7 @@ TEST(Peers, DescriptorLosesNoWakeUpAndDoesNotSpinInAnEpollLoop) {
 
     // The writer has closed its end, which would leave an ordinary pipe readable for ever.
     EXPECT_THAT(drain(pings), IsEmpty());
-    await_patrols(*bus, 2);
+    await_maintenance_passes(*bus, 2);
     EXPECT_FALSE(loop.wakes_within(0ms));
   }
 }

@@ -35,7 +35,7 @@ TEST(Preallocation, TakesNoSizeFromAFileThatHasReusedADescriptor) {
     for (const std::string& number : names_in("/proc/self/fd")) {
       std::error_code closed_since;
       if (std::filesystem::read_symlink("/proc/self/fd/" + number, closed_since) ==
-          site.path() / "holds") {
+          site.path() / "hazards") {
         dup2(large, std::stoi(number));
       }
     }

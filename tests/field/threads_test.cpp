@@ -81,7 +81,7 @@ TEST(Signals, StormNeitherEndsNorProlongsAWait) {
   });
   program.receive();
   Bus bus = site.open();
-  await_patrols(bus, 2);
+  await_maintenance_passes(bus, 2);
   bus.put("news", "at last");
   EXPECT_EQ(program.wait(), 0);
 }
@@ -112,13 +112,13 @@ TEST(Signals, HousekeepingThreadTakesNone) {
     sigset_t signals;
     pthread_sigmask(SIG_SETMASK, nullptr, &signals);
     EXPECT_EQ(sigismember(&signals, SIGTERM), 0) << "opening changed the caller's mask";
-    await_patrols(bus, 1);
+    await_maintenance_passes(bus, 1);
     for (const int number : {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGALRM, SIGPIPE, SIGRTMIN + 1}) {
       sigemptyset(&signals);
       sigaddset(&signals, number);
       pthread_sigmask(SIG_BLOCK, &signals, nullptr);
       kill(getpid(), number);
-      await_patrols(bus, 1);
+      await_maintenance_passes(bus, 1);
       EXPECT_EQ(sigwaitinfo(&signals, nullptr), number);
     }
   };
@@ -141,7 +141,7 @@ TEST(WallClock, StepsDoNotAffectTimeOutsAgesOrExpiry) {
       const Clock::time_point before = Clock::now();
       bus.put("lasting", "value");
       const Clock::time_point after = Clock::now();
-      await_patrols(bus, 3);  // Which shows that values still do expire.
+      await_maintenance_passes(bus, 3);  // Which shows that values still do expire.
 
       const Value value = bus.get("lasting").value();
       // The bus reads the clock by way of the cycle counter, and may be a little out.

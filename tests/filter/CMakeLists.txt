@@ -1,5 +1,5 @@
 latchbus_add_test(filter OPTIMISED
-  event_test.cpp fuzz_test.cpp index_test.cpp language_test.cpp oracle.cpp screen_test.cpp)
+  event_test.cpp fuzz_test.cpp index_test.cpp language_test.cpp oracle.cpp program_test.cpp)
 
 # The publishers' program has no public face, so its tests reach into the library's sources.
 target_include_directories(filter_test PRIVATE ${PROJECT_SOURCE_DIR}/bus/src)

@@ -1,7 +1,7 @@
 // The hand-off from writers to one subscriber: lanes, the dirty set, sleeping and waking.
 //
 // Mirrors  commit, announce, repair_key                       bus/src/commit.cpp
-//          Audience::push, follow_up, catch_straggler, wake   bus/src/audience.hpp
+//          FanOut::push, follow_up, catch_straggler, wake   bus/src/fan_out.hpp
 //          LaneWriter, LaneReader, LaneMerger::earliest       bus/src/lane.hpp
 //          Interests::mark_dirty, DirtyReader                 bus/src/interests.hpp
 //          Receiver::take and all that it calls               bus/src/receiver.cpp

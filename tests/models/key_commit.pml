@@ -29,7 +29,7 @@
 #define PUBLISHES 1  // By each writer.
 #endif
 #ifndef BYSTANDERS
-#define BYSTANDERS 0  // Participants that only patrol.
+#define BYSTANDERS 0  // Participants that only maintenance pass.
 #endif
 #ifndef READS
 #define READS 1
@@ -156,7 +156,7 @@ inline publish() {
   :: lock_key();
      if
      :: lock == self -> break
-     :: lock != self && (lock == 0 || gone[lock])  // Patience::allows_retry
+     :: lock != self && (lock == 0 || gone[lock])  // RetryPolicy::allows_retry
      fi
   od;
 

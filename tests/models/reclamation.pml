@@ -2,15 +2,15 @@
 //
 // Mirrors  Heap::reclaim, is_in_use, retire, tidy_chunk,
 //          tidy, sweep, retire_orphans                        store/src/heap.cpp
-//          Holds::take, release, anyone_holds                 store/src/holds.cpp
+//          HazardPointers::take, release, anyone_holds                 store/src/hazards.cpp
 //          Recycler::allocate, commit, repair_key             bus/src/writers.cpp, commit.cpp
-//          LaneWriter::push, LaneWitness, LaneView::names     bus/src/lane.hpp, lane.cpp
+//          LaneWriter::push, QueueSearch, LaneView::names     bus/src/lane.hpp, lane.cpp
 //          read_last                                          bus/src/value_builder.hpp
 //          Receiver::take_entry                               bus/src/receiver.cpp
 //          maintain, reap, clean_up_after_the_gone            bus/src/housekeeping.cpp
 //
 // Checks   A value's bytes stay as they were for as long as it is held. Once everyone has finished
-//          or died, one patrol leaves every block free but the key's current one.
+//          or died, one maintenance pass leaves every block free but the key's current one.
 //
 // Abstracts
 // - Memory is sequentially consistent, so fences do not appear.
@@ -35,7 +35,7 @@
 #define DEPTH 1  // Of the subscriber's lane. With 0 there is no subscriber.
 #endif
 #ifndef PATROLS
-#define PATROLS 1  // Participants that patrol while the others work.
+#define PATROLS 1  // Participants that maintenance pass while the others work.
 #endif
 #ifndef CRASHES
 #define CRASHES 1

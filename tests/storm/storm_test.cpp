@@ -270,7 +270,7 @@ TEST(Reclaim, HousekeepingAloneFreesWhatTheDeadHeld) {
     ASSERT_EQ(publisher.try_publish("").error(), Errc::full);
     ASSERT_EQ(publisher.try_loan(kMostOfTheBus).error(), Errc::full);
 
-    // Anywhere in the housekeeper's period.
+    // Anywhere in the maintenance thread's period.
     const Clock::time_point death = Clock::now() + Duration(random() % Duration(64ms).count());
     child.send(death.time_since_epoch().count());
     ASSERT_EQ(child.wait(), 128 + SIGKILL);

@@ -7,13 +7,12 @@
 #include <new>
 #include <optional>
 
-#include "messages.hpp"
+#include "base/messages.hpp"
 
 namespace latchbus::c {
 namespace {
 
-// Only a pointer. The library's thread-local variables are static ones, and dlopen has room for a
-// few hundred bytes of those. It is plain, so that it outlives destructors.
+// A plain pointer, so that it outlives destructors.
 constinit thread_local const char* last_error = "";
 
 /// Owns each thread's copy of its last message. Empty if the process has no key left.

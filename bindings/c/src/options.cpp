@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "messages.hpp"
+#include "base/messages.hpp"
 
 namespace latchbus::c {
 

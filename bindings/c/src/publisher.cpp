@@ -1,8 +1,8 @@
 // Publishers and their loans.
 #include <new>
 
+#include "base/messages.hpp"
 #include "handles.hpp"
-#include "messages.hpp"
 #include "options.hpp"
 #include "types.hpp"
 

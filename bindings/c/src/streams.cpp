@@ -1,8 +1,8 @@
 // Stored keys, streams and durables.
 #include <limits>
 
+#include "base/messages.hpp"
 #include "handles.hpp"
-#include "messages.hpp"
 #include "options.hpp"
 #include "report.hpp"
 

@@ -2,11 +2,11 @@
 
 #include <cstring>
 
-#include "attachment.hpp"
+#include "base/messages.hpp"
+#include "context/context.hpp"
+#include "data/schema_codec.hpp"
 #include "handles.hpp"
-#include "messages.hpp"
 #include "report.hpp"
-#include "schema_codec.hpp"
 
 namespace latchbus::c {
 namespace {
@@ -56,7 +56,7 @@ void require_type(const Value& value, const detail::TypeInfo& wanted) {
       (tag == 0 || detail::same_type(tag, wanted.tag))) {
     return;
   }
-  const std::optional<Schema> actual = detail::Attachment::find_schema(tag);
+  const std::optional<Schema> actual = detail::Context::find_schema(tag);
   fail(Errc::type_mismatch, "version ", value.seq(), " of ", in_quotes(value.key()), " is ",
        actual ? detail::summary_of(*actual) : detail::in_units(value.size()), ", not ",
        detail::summary_of(wanted.schema));

@@ -2,8 +2,8 @@
 #include <functional>
 #include <new>
 
+#include "base/messages.hpp"
 #include "handles.hpp"
-#include "messages.hpp"
 
 using namespace latchbus;
 using namespace latchbus::c;

@@ -194,10 +194,10 @@ class LATCHBUS_API Bus {
   [[nodiscard]] CheckReport check() const;
 
  private:
-  explicit Bus(std::shared_ptr<detail::Attachment> attachment) noexcept
+  explicit Bus(std::shared_ptr<detail::Context> attachment) noexcept
       : attachment_(std::move(attachment)) {}
 
-  std::shared_ptr<detail::Attachment> attachment_;
+  std::shared_ptr<detail::Context> attachment_;
 };
 
 }  // namespace latchbus

@@ -53,7 +53,7 @@ class LATCHBUS_API Listing {
 
  private:
   friend class Bus;
-  Listing(std::shared_ptr<detail::Attachment> bus, std::string_view pattern);
+  Listing(std::shared_ptr<detail::Context> bus, std::string_view pattern);
   [[nodiscard]] const Value* advance() const;
 
   struct State;

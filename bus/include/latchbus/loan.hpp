@@ -12,7 +12,7 @@
 
 namespace latchbus {
 namespace detail {
-class Attachment;
+class Context;
 class PublisherCore;
 }  // namespace detail
 
@@ -55,7 +55,7 @@ class LATCHBUS_API Loan {
   [[nodiscard]] bool writable() const noexcept;
   void give_back() noexcept;
 
-  std::shared_ptr<detail::Attachment> bus_;
+  std::shared_ptr<detail::Context> bus_;
   std::span<std::byte> bytes_;
 };
 

@@ -37,7 +37,7 @@ class Publisher {
 
  public:
   Seq publish(const T& value) {
-    if (const Seq seq = hurry(value)) return seq;
+    if (const Seq seq = publish_fast(value)) return seq;
     if constexpr (kFitsOnStack) {
       return core_.publish(Unpadded<1>({&value, 1}).bytes());
     } else {
@@ -45,7 +45,7 @@ class Publisher {
     }
   }
   Result<Seq> try_publish(const T& value) noexcept {
-    if (const Seq seq = hurry(value)) return seq;
+    if (const Seq seq = publish_fast(value)) return seq;
     if constexpr (kFitsOnStack) {
       return core_.try_publish(Unpadded<1>({&value, 1}).bytes());
     } else {
@@ -120,12 +120,12 @@ class Publisher {
     std::size_t count_;
   };
 
-  Seq hurry(const T& value) noexcept {
+  Seq publish_fast(const T& value) noexcept {
     if constexpr (sizeof(T) <= sizeof(detail::PublisherCore::Padded)) {
       alignas(T) detail::PublisherCore::Padded copy{};
       std::memcpy(copy.data(), &value, sizeof(T));
       detail::clear_padding(reinterpret_cast<T*>(copy.data()));
-      return core_.hurry(copy, sizeof(T));
+      return core_.publish_fast(copy, sizeof(T));
     } else {
       return 0;
     }

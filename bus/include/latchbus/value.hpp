@@ -13,7 +13,7 @@
 #include <string_view>
 
 #include <latchbus/describe.hpp>
-#include <latchbus/detail/hold.hpp>
+#include <latchbus/detail/hazard_pointer.hpp>
 #include <latchbus/export.hpp>
 #include <latchbus/options.hpp>
 #include <latchbus/types.hpp>
@@ -99,8 +99,8 @@ class LATCHBUS_API Value {
   bool has_bytes_ = false;
   const std::byte* held_bytes_ = nullptr;
   const char* long_key_ = nullptr;
-  detail::Hold bytes_hold_;
-  detail::Hold key_hold_;
+  detail::HazardPointer bytes_hazard_;
+  detail::HazardPointer key_hazard_;
   alignas(16) std::array<std::byte, kMaxCopiedBytes> copied_bytes_;
   alignas(8) std::array<char, kShortKeyBytes> short_key_;
 };

@@ -24,8 +24,7 @@ target_sources(latchbus PRIVATE
   scale.cpp
   scan.cpp
   splitter.cpp
-  value_set.cpp
-  worker.cpp)
+  value_set.cpp)
 
 if(LATCHBUS_JSON)
   target_sources(latchbus PRIVATE json.cpp json_repair.cpp)

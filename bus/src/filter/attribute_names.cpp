@@ -6,8 +6,9 @@
 
 #include <latchbus/filter_index.hpp>
 
+#include "base/hash.hpp"
+#include "base/messages.hpp"
 #include "filter/field_access.hpp"
-#include "messages.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -15,9 +16,10 @@ namespace {
 /// So many names may lie idle before one is reused, since a name that went often comes back.
 constexpr std::size_t kIdleNames = 64;
 
+/// Each copy of the library in a process counts from a different place.
 std::uint64_t next_serial() {
   static std::atomic<std::uint64_t> last = 0;
-  return ++last;
+  return scramble(reinterpret_cast<std::uintptr_t>(&last)) + ++last;
 }
 
 }  // namespace

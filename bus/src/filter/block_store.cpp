@@ -5,8 +5,8 @@
 #include <cstring>
 #include <new>
 
-#include "file.hpp"
-#include "messages.hpp"
+#include "base/file.hpp"
+#include "base/messages.hpp"
 
 namespace latchbus::detail {
 namespace {

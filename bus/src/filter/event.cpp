@@ -3,10 +3,10 @@
 
 #include <latchbus/filter.hpp>
 
+#include "base/messages.hpp"
+#include "data/schema_codec.hpp"
 #include "filter/access.hpp"
 #include "filter/event_state.hpp"
-#include "messages.hpp"
-#include "schema_codec.hpp"
 
 namespace latchbus {
 namespace detail {

@@ -4,8 +4,8 @@
 #include <bit>
 #include <charconv>
 
-#include "messages.hpp"
-#include "schema_codec.hpp"
+#include "base/messages.hpp"
+#include "data/schema_codec.hpp"
 
 namespace latchbus::detail {
 namespace {

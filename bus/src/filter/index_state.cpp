@@ -28,7 +28,9 @@ void for_each_box(std::span<const Box> boxes, Gate::Closure& closure, const Appl
 IndexState::IndexState(const FilterIndexOptions& options)
     : adaptive_(options.adaptive),
       changes_to_rebuild_(kFewestFiltersForForest),
-      worker_([this] { return do_upkeep(); }) {}
+      // As a batch thread, it does not take the processor from whoever wakes it.
+      worker_({.name = "latchbus-filter", .stack_bytes = 0, .policy = SCHED_BATCH},
+              [this] { return Rest{.least = do_upkeep()}; }) {}
 
 FilterId IndexState::add(const ParsedFilter& filter) {
   std::unique_lock lock(changing_);

@@ -16,6 +16,8 @@
 
 #include <latchbus/filter_index.hpp>
 
+#include "base/background_thread.hpp"
+#include "base/process_list.hpp"
 #include "filter/attribute_names.hpp"
 #include "filter/drift.hpp"
 #include "filter/forest.hpp"
@@ -23,7 +25,6 @@
 #include "filter/journal.hpp"
 #include "filter/record_table.hpp"
 #include "filter/sampler.hpp"
-#include "filter/worker.hpp"
 
 namespace latchbus::detail {
 
@@ -86,7 +87,8 @@ class IndexState {
   std::uint64_t samples_reviewed_ = 0;
   std::atomic<bool> is_rebuilding_ = false;
   std::atomic<std::uint64_t> rebuilds_ = 0;
-  Worker worker_;
+  ProcessList<IndexState>& indexes_ = ProcessList<IndexState>::instance();
+  BackgroundThread worker_;
 };
 
 }  // namespace latchbus::detail

@@ -7,13 +7,11 @@
 #include <utility>
 
 #include "filter/index_state.hpp"
-#include "process_list.hpp"
 
 namespace latchbus::detail {
 namespace {
 
-using Indexes = ProcessList<IndexState>;
-[[maybe_unused]] const bool indexes_are_set_up = Indexes::set_up();
+[[maybe_unused]] const auto& early_indexes = ProcessList<IndexState>::instance();
 
 constexpr Duration kLeastRest = std::chrono::milliseconds(20);
 constexpr Duration kRestAfterFailure = std::chrono::seconds(2);
@@ -40,10 +38,11 @@ void apply(std::span<const Journal::Change> changes, Forest& forest,
 /// `rebuilding_`.
 class IndexState::UpkeepLock {
  public:
-  explicit UpkeepLock(IndexState& index) : changes_(index.changing_) {}
+  explicit UpkeepLock(IndexState& index)
+      : forks_(index.indexes_.lock()), changes_(index.changing_) {}
 
  private:
-  std::unique_lock<std::mutex> forks_ = Indexes::lock();
+  std::unique_lock<std::mutex> forks_;
   std::lock_guard<std::mutex> changes_;
 };
 
@@ -51,12 +50,10 @@ void IndexState::wake_worker() noexcept {
   if (!adaptive_) return;
   if (!worker_.is_started()) {
     try {
-      const auto lock = Indexes::lock();
-      Indexes::members().reserve(Indexes::members().size() + 1);
-      if (!worker_.is_started()) {
-        worker_.start();
-        if (worker_.is_started()) Indexes::members().push_back(this);
-      }
+      const auto lock = indexes_.lock();
+      indexes_.members().reserve(indexes_.members().size() + 1);
+      // If the system has no thread to spare, a later call tries again.
+      if (!worker_.is_started() && worker_.start() == 0) indexes_.members().push_back(this);
     } catch (const std::bad_alloc&) {
       return;
     }
@@ -67,8 +64,8 @@ void IndexState::wake_worker() noexcept {
 bool IndexState::shut_down() noexcept {
   if (worker_.is_started()) {
     worker_.stop();
-    const auto lock = Indexes::lock();
-    std::erase(Indexes::members(), this);
+    const auto lock = indexes_.lock();
+    std::erase(indexes_.members(), this);
   }
   const std::unique_lock unchanging(changing_, std::try_to_lock);
   return unchanging.owns_lock();
@@ -76,7 +73,7 @@ bool IndexState::shut_down() noexcept {
 
 // The worker's half-built forest is lost with its stack. The next change or sample starts another.
 void IndexState::disarm_after_fork() noexcept {
-  worker_.forget_thread();
+  worker_.forget_after_fork();
   new (&rebuilding_) std::mutex;
   if (const std::unique_lock lock(changing_, std::try_to_lock); lock) journal_.close();
   if (is_rebuilding_.exchange(false)) changes_to_rebuild_ = 0;

@@ -1,5 +1,5 @@
+#include "base/messages.hpp"
 #include "filter/json.hpp"
-#include "messages.hpp"
 
 namespace latchbus::detail {
 

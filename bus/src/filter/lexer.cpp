@@ -6,7 +6,7 @@
 #include <limits>
 #include <utility>
 
-#include "messages.hpp"
+#include "base/messages.hpp"
 
 namespace latchbus::detail {
 namespace {

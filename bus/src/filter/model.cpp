@@ -5,7 +5,7 @@
 #include <functional>
 #include <numeric>
 
-#include "hash.hpp"
+#include "base/hash.hpp"
 
 namespace latchbus::detail {
 namespace {

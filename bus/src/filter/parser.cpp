@@ -13,10 +13,10 @@
 
 #include <latchbus/filter.hpp>
 
+#include "base/messages.hpp"
 #include "filter/expansion.hpp"
 #include "filter/lexer.hpp"
 #include "filter/parsed_filter.hpp"
-#include "messages.hpp"
 
 namespace latchbus::detail {
 namespace {

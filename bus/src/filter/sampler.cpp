@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "hash.hpp"
+#include "base/hash.hpp"
 
 namespace latchbus::detail {
 namespace {

@@ -7,7 +7,7 @@
 #include <immintrin.h>
 #endif
 
-#include "instructions.hpp"
+#include "base/instructions.hpp"
 
 namespace latchbus::detail {
 namespace {

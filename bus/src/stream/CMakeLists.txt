@@ -1,17 +1,15 @@
 target_sources(latchbus PRIVATE
   administration.cpp
-  adoption.cpp
   alarm.cpp
-  appending.cpp
+  append.cpp
   compaction.cpp
   consumer.cpp
   definitions.cpp
+  durable_state.cpp
   inspection.cpp
-  ledger.cpp
   listener.cpp
   playback.cpp
   restoring.cpp
   settings.cpp
-  store_link.cpp
-  stream.cpp
-  upkeep.cpp)
+  store_maintenance.cpp
+  stream.cpp)

@@ -1,8 +1,8 @@
 #include "stream/administration.hpp"
 
-#include "messages.hpp"
-#include "stream/listener.hpp"
-#include "write.hpp"
+#include "base/messages.hpp"
+#include "publish/appending.hpp"
+#include "publish/write.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -27,12 +27,12 @@ void apply_options(LogSlot& slot, const StreamOptions& options) {
 
 }  // namespace
 
-std::unique_ptr<LockFile> enter_gate(const Attachment& bus, Duration timeout) {
+std::unique_ptr<LockFile> take_admin_lock(const Context& bus, Duration timeout) {
   bus.require_usable();
-  std::unique_ptr<LockFile> gate = bus.store.segment.directory().enter(timeout);
-  bus.store.segment.notice_deletion();
-  if (!gate || bus.usability() != Status::done) throw_outcome(bus, Status::detached);
-  return gate;
+  std::unique_ptr<LockFile> admin_lock = bus.cache.segment.directory().enter(timeout);
+  bus.cache.segment.notice_deletion();
+  if (!admin_lock || bus.usability() != Status::done) throw_status(bus, Status::detached);
+  return admin_lock;
 }
 
 LogEnd open_log(StoreControl& control, LogNumber number, const Disk& disk, const Catalog& catalog,
@@ -57,7 +57,7 @@ LogEnd open_log(StoreControl& control, LogNumber number, const Disk& disk, const
   return end;
 }
 
-void route_keys(Attachment& bus, const StoreControl& control, const Catalog& catalog,
+void route_keys(Context& bus, const StoreControl& control, const Catalog& catalog,
                 std::string_view pattern) {
   std::vector<TaggedPattern> routes;
   routes.reserve(catalog.persisted.size() + catalog.logs.size());
@@ -70,17 +70,17 @@ void route_keys(Attachment& bus, const StoreControl& control, const Catalog& cat
     routes.push_back({*log.options.pattern, Route::to_stream(slot_of(control, log.id)).bits});
   }
   in_setup(bus, {pattern}, [&] {
-    return bus.store.rules.set_routes(routes, pattern) ? Status::done : Status::no_room;
+    return bus.cache.rules.set_routes(routes, pattern) ? Status::done : Status::no_room;
   });
 }
 
-void save_rules(Attachment& bus) {
+void save_rules(Context& bus) {
   // [rules] Whoever attaches a store marks it so and then comes here, so one of us saves the rule.
-  if (bus.disk.control() == nullptr) return;
+  if (bus.store.control() == nullptr) return;
   Administration administration(bus);
   std::vector<TaggedPattern> rules;
   in_setup(bus, {"the list of rules"}, [&] {
-    rules = bus.store.rules.packed();
+    rules = bus.cache.rules.packed();
     return Status::done;
   });
   if (rules == administration.catalog().rules) return;
@@ -88,18 +88,18 @@ void save_rules(Attachment& bus) {
   administration.save();
 }
 
-Administration::Administration(Attachment& bus, Duration timeout)
+Administration::Administration(Context& bus, Duration timeout)
     : bus_(bus),
-      archive_(bus.disk.archive()),
-      control_(archive_.control()),
-      gate_(enter_gate(bus, timeout)),
-      lock_(StoreLock::share(archive_.disk(), bus.store.segment, timeout)) {
+      store_(bus.store.get()),
+      control_(store_.control()),
+      admin_lock_(take_admin_lock(bus, timeout)),
+      lock_(StoreLock::share(store_.disk(), bus.cache.segment, timeout)) {
   if (control_.unsettled.load() != 0) {
     // The dead may have routed keys to the log before their values were in it.
     control_.compaction_wanted.fetch_add(1);
     settle_unfinished();
   }
-  catalog_ = *archive_.catalog();
+  catalog_ = *store_.catalog();
 }
 
 Administration::~Administration() {
@@ -115,7 +115,7 @@ Catalog& Administration::edit() noexcept {
 }
 
 void Administration::save(std::string_view pattern) {
-  catalog_.write(archive_.disk());
+  catalog_.write(store_.disk());
   settle(pattern);
 }
 
@@ -129,7 +129,7 @@ LogNumber Administration::free_slot() const {
     const LogSlot& slot = control_.logs[number];
     if (slot.id.load() == 0 && slot.holder.load() == 0) return number;
   }
-  fail(Errc::limit, "the store ", archive_.disk().path(), " has reached its limit of ", kMaxStreams,
+  fail(Errc::limit, "the store ", store_.disk().path(), " has reached its limit of ", kMaxStreams,
        " streams. Remove some, or give one a wider pattern and several durables");
 }
 
@@ -137,21 +137,21 @@ StoredLog& Administration::add_log(std::string_view name, const StreamOptions& o
   if (!name.empty()) static_cast<void>(free_slot());
   Catalog& catalog = edit();
   StoredLog& log = catalog.logs.emplace_back(catalog.next_id++, std::string(name), options);
-  create_log(archive_.disk(), catalog, log);
+  create_log(store_.disk(), catalog, log);
   return log;
 }
 
 void Administration::settle_unfinished() {
   // The catalog may have been replaced and its name not synced. Were we to delete files or promise
   // anything by it now, a power cut could bring back the last one.
-  archive_.disk().sync_directory("");
+  store_.disk().sync_directory("");
   settle("#");
 }
 
 // It follows one change at a time, so no slot is reused while a key's route still names it.
 void Administration::settle(std::string_view pattern) {
   control_.catalog_version.fetch_add(1);
-  catalog_ = *archive_.catalog();
+  catalog_ = *store_.catalog();
   for (LogNumber number = 0; number < control_.log_limit.load(); ++number) {
     Word& id = control_.logs[number].id;
     if (find_by(catalog_.logs, &StoredLog::id, id.load()) == nullptr) id.store(0);
@@ -160,14 +160,14 @@ void Administration::settle(std::string_view pattern) {
     if (const LogNumber number = slot_of(control_, log.id); number < control_.log_limit.load()) {
       apply_options(control_.logs[number], log.options);
     } else {
-      open_log(control_, log.holds_keys() ? kKeysLog : free_slot(), archive_.disk(), catalog_, log);
+      open_log(control_, log.holds_keys() ? kKeysLog : free_slot(), store_.disk(), catalog_, log);
     }
   }
   if (!pattern.empty()) route(pattern);
   for (LogNumber number = 0; number < control_.log_limit.load(); ++number) {
-    wake_listeners(bus_, control_.logs[number], number);
+    wake_listeners(bus_.channels, control_.logs[number], number);
   }
-  catalog_.purge(archive_.disk());
+  catalog_.purge(store_.disk());
   control_.unsettled.store(0);
 }
 

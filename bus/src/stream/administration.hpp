@@ -1,28 +1,30 @@
-// Changing what a store has. It is done under the bus's gate, which the kernel frees at a death.
+// Changing what a store has. It is done under the bus's admin lock, which the kernel frees at a
+// death.
 //
 // The catalog on disk is the truth. The bus's log slots and its keys' routes are made to follow it
-// by `settle`, which is safe to repeat, and which whoever next has the gate does for the dead.
+// by `settle`, which is safe to repeat, and which whoever next has the admin lock does for the
+// dead.
 #pragma once
 
 #include <memory>
 #include <string_view>
 
-#include "attachment.hpp"
-#include "disk/archive.hpp"
-#include "disk/log_recovery.hpp"
+#include "context/context.hpp"
+#include "log/log_recovery.hpp"
+#include "log/store.hpp"
 
 namespace latchbus::detail {
 
 class Administration {
  public:
-  Administration(Attachment& bus, Duration timeout);
-  explicit Administration(Attachment& bus) : Administration(bus, bus.lock_timeout) {}
+  Administration(Context& bus, Duration timeout);
+  explicit Administration(Context& bus) : Administration(bus, bus.lock_timeout()) {}
   Administration(const Administration&) = delete;
   Administration& operator=(const Administration&) = delete;
   /// Undoes a change that was begun and not saved, as far as it can.
   ~Administration();
 
-  [[nodiscard]] Archive& archive() const noexcept { return archive_; }
+  [[nodiscard]] Store& store() const noexcept { return store_; }
   /// Begins a change. Make any files that the new catalog will name, and then `save`.
   [[nodiscard]] Catalog& edit() noexcept;
   [[nodiscard]] const Catalog& catalog() const noexcept { return catalog_; }
@@ -40,26 +42,26 @@ class Administration {
   void settle_unfinished();
   [[nodiscard]] LogNumber free_slot() const;
 
-  Attachment& bus_;
-  Archive& archive_;
+  Context& bus_;
+  Store& store_;
   StoreControl& control_;
-  std::unique_ptr<LockFile> gate_;
-  StoreLock lock_;  // Its own, since the attachment may give up the archive's at any time.
+  std::unique_ptr<LockFile> admin_lock_;
+  StoreLock lock_;  // Its own, since the attachment may give up the store's at any time.
   Catalog catalog_;
 };
 
-/// Takes the bus's gate, or throws.
-std::unique_ptr<LockFile> enter_gate(const Attachment& bus, Duration timeout);
+/// Takes the bus's admin lock, or throws.
+std::unique_ptr<LockFile> take_admin_lock(const Context& bus, Duration timeout);
 
 /// Recovers a log that no slot has, and gives it that slot.
 LogEnd open_log(StoreControl& control, LogNumber number, const Disk& disk, const Catalog& catalog,
                 const StoredLog& log);
 
 /// Makes the keys under `pattern` go to the logs that the catalog has for them.
-void route_keys(Attachment& bus, const StoreControl& control, const Catalog& catalog,
+void route_keys(Context& bus, const StoreControl& control, const Catalog& catalog,
                 std::string_view pattern);
 
 /// Copies the bus's rules to its store, if it has one.
-void save_rules(Attachment& bus);
+void save_rules(Context& bus);
 
 }  // namespace latchbus::detail

@@ -5,8 +5,8 @@
 
 #include <cerrno>
 
-#include "futex.hpp"
-#include "messages.hpp"
+#include "base/futex.hpp"
+#include "base/messages.hpp"
 
 namespace latchbus::detail {
 

@@ -3,7 +3,7 @@
 
 #include <latchbus/types.hpp>
 
-#include "file.hpp"
+#include "base/file.hpp"
 
 namespace latchbus::detail {
 

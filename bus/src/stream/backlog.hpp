@@ -11,7 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "disk/ack_table.hpp"
+#include "log/ack_table.hpp"
 
 namespace latchbus::detail {
 

@@ -2,10 +2,10 @@
 
 #include <sys/statvfs.h>
 
-#include "disk/archive.hpp"
-#include "stream/appending.hpp"
-#include "stream/upkeep.hpp"
-#include "write.hpp"
+#include "log/store.hpp"
+#include "publish/write.hpp"
+#include "stream/append.hpp"
+#include "stream/store_maintenance.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -14,8 +14,8 @@ constexpr std::uint64_t kSlackBytes = std::uint64_t{1} << 20;
 
 class Compaction {
  public:
-  Compaction(Attachment& bus, const Log& log)
-      : bus_(bus), log_(log), control_(bus.disk.archive().control()) {}
+  Compaction(Context& bus, const Log& log)
+      : bus_(bus), log_(log), control_(bus.store.get().control()) {}
 
   void run() {
     Offset start = 0;
@@ -27,7 +27,7 @@ class Compaction {
       kept_before = control_.kept_key_bytes.load(kRelaxed);
       live_before = control_.live_key_bytes.load(kRelaxed);
     });
-    for_each_stored_key(bus_.store.segment, [this](const Key& key) { save(key); });
+    for_each_stored_key(bus_.cache.segment, [this](const Key& key) { save(key); });
 
     // Read last, so that it covers the erased keys that were dropped meanwhile.
     const Seq floor = std::max(floor_, bus_.header().setup.seq_floor.load());
@@ -45,7 +45,7 @@ class Compaction {
 
  private:
   void under_lock(const std::function<void(LogWriter&)>& step) const {
-    persevere(bus_, {"the stored keys"}, [&] {
+    retry(bus_, {"the stored keys"}, [&] {
       sync_if_due(bus_);
       return with_log(bus_, log_, step);
     });
@@ -54,20 +54,20 @@ class Compaction {
   void save(const Key& key) {
     KeyName name;
     if (!key.copy_name(name)) return;
-    persevere(bus_, {name.view()}, [&]() -> Outcome {
+    retry(bus_, {name.view()}, [&]() -> Status {
       sync_if_due(bus_);  // This may be the thread that does so, and a compaction can take long.
-      Writer* const writer = bus_.writers.mine();
+      Writer* const writer = bus_.channels.writers.mine();
       if (writer == nullptr) return Status::no_writer;
       // [route] The lock also waits out a writer that read the route before it was set.
-      const Outcome locked = lock_key(bus_, *writer, key);
-      if (!locked.ok()) return locked.status == Status::key_gone ? Status::done : locked;
-      const Outcome saved = save_locked(key, name.view());
+      const Status locked = lock_key(bus_, *writer, key);
+      if (!locked.ok()) return locked.code == Status::key_gone ? Status::done : locked;
+      const Status saved = save_locked(key, name.view());
       key.unlock();
       return saved;
     });
   }
 
-  Outcome save_locked(const Key& key, std::string_view name) noexcept {
+  Status save_locked(const Key& key, std::string_view name) noexcept {
     const Version& version = key.current();
     if (!version.present()) {
       if (version.was_written()) floor_ = std::max(floor_, key.seq());
@@ -81,7 +81,7 @@ class Compaction {
     });
   }
 
-  Attachment& bus_;
+  Context& bus_;
   const Log& log_;
   StoreControl& control_;
   Seq floor_ = 0;
@@ -97,27 +97,27 @@ bool has_room_for(const Disk& disk, std::uint64_t bytes) {
 
 }  // namespace
 
-void compact(Attachment& bus) {
-  Archive& archive = bus.disk.archive();
-  HalfWord& wanted = archive.control().compaction_wanted;
+void compact(Context& bus) {
+  Store& store = bus.store.get();
+  HalfWord& wanted = store.control().compaction_wanted;
   const std::uint32_t requests = wanted.load();
-  if (const std::shared_ptr<const Log> log = archive.log_in(kKeysLog)) Compaction(bus, *log).run();
+  if (const std::shared_ptr<const Log> log = store.log_in(kKeysLog)) Compaction(bus, *log).run();
   replace_if(wanted, requests, 0);
 }
 
-void compact_if_due(Attachment& bus) {
-  Archive& archive = bus.disk.archive();
-  StoreControl& control = archive.control();
+void compact_if_due(Context& bus) {
+  Store& store = bus.store.get();
+  StoreControl& control = store.control();
   const std::uint64_t live = control.live_key_bytes.load(kRelaxed);
   // It takes writers' locks, so it is left to writers: a stopped reader must delay none of them.
-  const bool bloated = bus.disk.stores_keys.load(kRelaxed) &&
+  const bool bloated = bus.store.stores_keys.load(kRelaxed) &&
                        control.kept_key_bytes.load(kRelaxed) > 2 * live + kSlackBytes;
   if (!bloated && control.compaction_wanted.load() == 0) return;
   // Stored keys may not all be routed yet, and those that are not would be left out.
   if (control.unsettled.load() != 0) return;
   const ParticipantId other = control.compactor.load();
-  if ((other != 0 && !bus.store.participants.is_gone(other)) ||
-      !has_room_for(archive.disk(), live) || !replace_if(control.compactor, other, bus.self())) {
+  if ((other != 0 && !bus.cache.participants.is_gone(other)) || !has_room_for(store.disk(), live) ||
+      !replace_if(control.compactor, other, bus.self())) {
     return;
   }
   const struct Resign {

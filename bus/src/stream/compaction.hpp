@@ -5,14 +5,14 @@
 // number may run at once.
 #pragma once
 
-#include "attachment.hpp"
+#include "context/context.hpp"
 
 namespace latchbus::detail {
 
 /// Throws, and gives up nothing, if it cannot finish.
-void compact(Attachment& bus);
+void compact(Context& bus);
 
 /// If most of the log is dead weight, and no other process is at it.
-void compact_if_due(Attachment& bus);
+void compact_if_due(Context& bus);
 
 }  // namespace latchbus::detail

@@ -3,24 +3,24 @@
 #include <latchbus/durable.hpp>
 #include <latchbus/topic.hpp>
 
-#include "messages.hpp"
-#include "stream/appending.hpp"
+#include "base/messages.hpp"
+#include "stream/append.hpp"
 #include "stream/definitions.hpp"
 #include "stream/message_builder.hpp"
 
 namespace latchbus {
 namespace detail {
 
-Consumer::Consumer(const std::shared_ptr<Attachment>& bus, std::shared_ptr<const Log> log,
+Consumer::Consumer(const std::shared_ptr<Context>& bus, std::shared_ptr<const Log> log,
                    StoredDurable durable)
     : listener_(bus, *log),
       bus_(*bus),
-      control_(bus->disk.archive().control()),
+      control_(bus->store.get().control()),
       log_(std::move(log)),
       cursor_(log_->files()),
       durable_(std::move(durable)),
       content_(bus_, [this](const Schema& schema) { filter_->check(schema); }),
-      waiter_(*this, listener_.seat(), kUsualSpin) {
+      waiter_(*this, listener_.claimed_slot(), kUsualSpin) {
   if (!durable_.options.where->empty()) filter_.emplace(*durable_.options.where);
   refresh();
 }
@@ -28,9 +28,9 @@ Consumer::Consumer(const std::shared_ptr<Attachment>& bus, std::shared_ptr<const
 void Consumer::refresh() {
   bus_.require_usable();
   const std::uint64_t version = control_.catalog_version.load();
-  if (ledger_ && version == catalog_version_) [[likely]]
+  if (durable_state_ && version == catalog_version_) [[likely]]
     return;
-  const std::shared_ptr<const Catalog> catalog = bus_.disk.archive().catalog();
+  const std::shared_ptr<const Catalog> catalog = bus_.store.get().catalog();
   const StoredLog& stream = stored_form_of(*log_, *catalog);
   const StoredDurable* const durable =
       find_by(stream.durables, &StoredDurable::first_id, durable_.first_id);
@@ -38,16 +38,17 @@ void Consumer::refresh() {
     fail(Errc::removed, "durable ", in_quotes(durable_.name), " of ", log_->describe(),
          " was removed");
   }
-  if (!ledger_ || ledger_->id() != durable->id) {
+  if (!durable_state_ || durable_state_->id() != durable->id) {
     try {
-      ledger_ = std::make_shared<Ledger>(bus_.shared_from_this(), log_, stream, *durable);
+      durable_state_ =
+          std::make_shared<DurableState>(bus_.shared_from_this(), log_, stream, *durable);
     } catch (const Error&) {
       // Its file goes as soon as it is rewound or removed again.
       if (control_.catalog_version.load() == version) throw;
       return refresh();
     }
     backlog_ = {};
-    position_ = ledger_->acks().floor() + 1;
+    position_ = durable_state_->acks().floor() + 1;
     due_ms_ = kNever;
     missed_ = 0;
   }
@@ -57,7 +58,7 @@ void Consumer::refresh() {
 
 DurableInfo Consumer::info() {
   refresh();
-  return describe_durable(*log_, durable_, ledger_->acks());
+  return describe_durable(*log_, durable_, durable_state_->acks());
 }
 
 int Consumer::descriptor() {
@@ -67,7 +68,7 @@ int Consumer::descriptor() {
 }
 
 std::uint64_t Consumer::changes() const noexcept {
-  return ledger_->acks().header().changes.load() + control_.reaps.load();
+  return durable_state_->acks().header().changes.load() + control_.reaps.load();
 }
 
 Clock::time_point Consumer::due() const noexcept {
@@ -77,13 +78,13 @@ Clock::time_point Consumer::due() const noexcept {
 
 bool Consumer::needs_review() const noexcept {
   return (!backlog_.is_empty() && changes() != seen_changes_) ||
-         (due_ms_ != kNever && ledger_->now_ms() >= due_ms_);
+         (due_ms_ != kNever && durable_state_->now_ms() >= due_ms_);
 }
 
 bool Consumer::may_have_any() const noexcept {
   if (position_ <= log_->slot().last.load()) {
     // A consumer that the window holds back must get as far as saying so.
-    const AckTable& acks = ledger_->acks();
+    const AckTable& acks = durable_state_->acks();
     if (position_ <= acks.window_end() || acks.header().stalled_at.load() <= acks.floor())
       return true;
   }
@@ -93,7 +94,7 @@ bool Consumer::may_have_any() const noexcept {
 
 bool Consumer::take(Message& into) {
   refresh();
-  missed_ += ledger_->write_off_dropped();
+  missed_ += durable_state_->write_off_dropped();
   // Read before any message is looked at, so that no change after a look goes unseen.
   if (const std::uint64_t count = changes(); backlog_.is_empty()) seen_changes_ = count;
   return take_passed(into) || take_new(into) || take_passed(into);
@@ -103,8 +104,8 @@ bool Consumer::take_passed(Message& into) {
   if (needs_review() || backlog_.is_untidy()) {
     seen_changes_ = changes();
     due_ms_ = kNever;
-    ledger_->acks().raise_floor();  // Whoever settled last may have died before doing so.
-    backlog_.start_review(ledger_->acks());
+    durable_state_->acks().raise_floor();  // Whoever settled last may have died before doing so.
+    backlog_.start_review(durable_state_->acks());
   }
   while (backlog_.is_under_review()) {
     const bool taken = try_take(backlog_.candidate(), into);
@@ -115,7 +116,7 @@ bool Consumer::take_passed(Message& into) {
 }
 
 bool Consumer::take_new(Message& into) {
-  const AckTable& acks = ledger_->acks();
+  const AckTable& acks = durable_state_->acks();
   for (const Offset last = log_->last();; ++position_) {
     position_ = std::max(position_, acks.floor() + 1);
     if (position_ > last) return false;
@@ -128,7 +129,7 @@ bool Consumer::take_new(Message& into) {
     if (standing.phase() == Standing::kSettled) continue;
     const std::optional<Hash> key = examine(position_, standing);
     if (!key) {
-      static_cast<void>(ledger_->settle(position_, standing));  // Or another consumer has.
+      static_cast<void>(durable_state_->settle(position_, standing));  // Or another consumer has.
       continue;
     }
     const bool taken = !backlog_.is_blocked(*key) && try_take(position_, into);
@@ -160,22 +161,22 @@ bool Consumer::wants(const Record& record) {
 
 bool Consumer::is_free(Offset offset, Standing standing) noexcept {
   if (standing.phase() != Standing::kHeld) return standing.phase() != Standing::kSettled;
-  if (standing.holder() != 0 && bus_.store.participants.is_gone(standing.holder())) return true;
-  const std::uint64_t deadline_ms = ledger_->acks().deadline_of(
-      offset, standing, ledger_->deadline_after(*durable_.options.ack_wait));
-  if (deadline_ms <= ledger_->now_ms()) return true;
+  if (standing.holder() != 0 && bus_.cache.participants.is_gone(standing.holder())) return true;
+  const std::uint64_t deadline_ms = durable_state_->acks().deadline_of(
+      offset, standing, durable_state_->deadline_after(*durable_.options.ack_wait));
+  if (deadline_ms <= durable_state_->now_ms()) return true;
   due_ms_ = std::min(due_ms_, deadline_ms);
   return false;
 }
 
 bool Consumer::try_take(Offset offset, Message& into) {
-  const AckTable& acks = ledger_->acks();
+  const AckTable& acks = durable_state_->acks();
   for (;;) {
     const Standing before = acks.standing_of(offset);
     if (!is_free(offset, before)) return false;
     const Standing held = before.then(Standing::kHeld, bus_.self(), before.deliveries() + 1);
     if (!acks.change(offset, before, held)) continue;
-    const std::uint64_t deadline_ms = ledger_->deadline_after(*durable_.options.ack_wait);
+    const std::uint64_t deadline_ms = durable_state_->deadline_after(*durable_.options.ack_wait);
     acks.set_deadline(offset, held, deadline_ms);
     due_ms_ = std::min(due_ms_, deadline_ms);
     try {
@@ -189,10 +190,10 @@ bool Consumer::try_take(Offset offset, Message& into) {
 }
 
 bool Consumer::deliver(Offset offset, Standing before, Standing held, Message& into) {
-  AckHeader& counts = ledger_->acks().header();
+  AckHeader& counts = durable_state_->acks().header();
   const Record* const record = log_->read(cursor_, offset);
   if (record == nullptr) {
-    missed_ += ledger_->write_off_dropped();
+    missed_ += durable_state_->write_off_dropped();
     return false;
   }
   const std::uint32_t max_deliveries = *durable_.options.max_deliveries;
@@ -205,9 +206,9 @@ bool Consumer::deliver(Offset offset, Standing before, Standing held, Message& i
     } catch (const Error&) {
       // It waits out its deadline, or every call would fail at it and reach no other message.
       const Standing waiting = before.then(Standing::kHeld);
-      if (ledger_->acks().change(offset, held, waiting)) {
-        ledger_->acks().set_deadline(offset, waiting,
-                                     ledger_->deadline_after(*durable_.options.ack_wait));
+      if (durable_state_->acks().change(offset, held, waiting)) {
+        durable_state_->acks().set_deadline(
+            offset, waiting, durable_state_->deadline_after(*durable_.options.ack_wait));
       }
       throw;
     }
@@ -215,13 +216,13 @@ bool Consumer::deliver(Offset offset, Standing before, Standing held, Message& i
   } else {
     MessageBuilder::build(bus_, cursor_, *record, offset, missed_, into);
     MessageBuilder::lease(
-        into, std::make_shared<Lease>(ledger_, offset, held, *durable_.options.ack_wait),
+        into, std::make_shared<Lease>(durable_state_, offset, held, *durable_.options.ack_wait),
         held.deliveries());
     missed_ = 0;
     if (before.deliveries() != 0) counts.redelivered.fetch_add(1);
     return true;
   }
-  static_cast<void>(ledger_->settle(offset, held));
+  static_cast<void>(durable_state_->settle(offset, held));
   return false;
 }
 

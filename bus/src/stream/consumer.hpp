@@ -9,19 +9,19 @@
 
 #include <latchbus/message.hpp>
 
-#include "content.hpp"
-#include "disk/log_cursor.hpp"
+#include "log/log_cursor.hpp"
+#include "read/content.hpp"
 #include "stream/alarm.hpp"
 #include "stream/backlog.hpp"
-#include "stream/ledger.hpp"
+#include "stream/durable_state.hpp"
 #include "stream/listener.hpp"
-#include "waiter.hpp"
+#include "subscribe/waiter.hpp"
 
 namespace latchbus::detail {
 
 class Consumer {
  public:
-  Consumer(const std::shared_ptr<Attachment>& bus, std::shared_ptr<const Log> log,
+  Consumer(const std::shared_ptr<Context>& bus, std::shared_ptr<const Log> log,
            StoredDurable durable);
 
   [[nodiscard]] const std::string& name() const noexcept { return durable_.name; }
@@ -65,14 +65,14 @@ class Consumer {
   }
 
   Listener listener_;
-  Attachment& bus_;
+  Context& bus_;
   const StoreControl& control_;
   std::shared_ptr<const Log> log_;
   LogCursor cursor_;
   StoredDurable durable_;
   std::optional<Filter> filter_;
   ContentReader content_;
-  std::shared_ptr<const Ledger> ledger_;
+  std::shared_ptr<const DurableState> durable_state_;
   std::uint64_t catalog_version_ = 0;
 
   Offset position_ = 0;  // The first that it has not looked at.

@@ -2,10 +2,10 @@
 
 #include <latchbus/filter.hpp>
 
-#include "content.hpp"
-#include "disk/ack_table.hpp"
-#include "disk/log_cursor.hpp"
-#include "messages.hpp"
+#include "base/messages.hpp"
+#include "log/ack_table.hpp"
+#include "log/log_cursor.hpp"
+#include "read/content.hpp"
 #include "stream/administration.hpp"
 #include "stream/settings.hpp"
 
@@ -13,13 +13,13 @@ namespace latchbus::detail {
 namespace {
 
 /// The catalog, unless a change to it is under way or was cut short.
-std::shared_ptr<const Catalog> settled_catalog(Archive& archive) {
-  std::shared_ptr<const Catalog> catalog = archive.catalog();
-  return archive.is_current(*catalog) ? catalog : nullptr;
+std::shared_ptr<const Catalog> settled_catalog(Store& store) {
+  std::shared_ptr<const Catalog> catalog = store.catalog();
+  return store.is_current(*catalog) ? catalog : nullptr;
 }
 
-[[noreturn]] void throw_no_stream(const Attachment& bus, std::string_view name) {
-  fail(Errc::not_found, "bus ", in_quotes(bus.store.segment.name()), " has no stream ",
+[[noreturn]] void throw_no_stream(const Context& bus, std::string_view name) {
+  fail(Errc::not_found, "bus ", in_quotes(bus.cache.segment.name()), " has no stream ",
        in_quotes(name));
 }
 
@@ -37,7 +37,7 @@ void start_durable(Administration& administration, const Log& log, const StoredL
                    StoredDurable& durable, const From& from) {
   const Offset start = offset_of(log, from);
   durable.id = administration.edit().next_id++;
-  AckTable::create(administration.archive().disk(), stream.file_of(durable),
+  AckTable::create(administration.store().disk(), stream.file_of(durable),
                    *durable.options.max_pending, start - 1);
 }
 
@@ -45,11 +45,11 @@ void require_room_for_durable(const Administration& administration) {
   std::size_t count = 0;
   for (const StoredLog& log : administration.catalog().logs) count += log.durables.size();
   if (count < kMaxDurables) return;
-  fail(Errc::limit, "the store ", administration.archive().disk().path(),
+  fail(Errc::limit, "the store ", administration.store().disk().path(),
        " has reached its limit of ", kMaxDurables, " durables. Delete some");
 }
 
-void check_filter(const Attachment& bus, const StoredLog& stream, const DurableOptions& options) {
+void check_filter(const Context& bus, const StoredLog& stream, const DurableOptions& options) {
   if (options.where->empty()) return;
   const Filter filter(*options.where);
   if (stream.options.pattern->empty()) return;
@@ -76,10 +76,10 @@ Offset offset_of(const Log& log, const From& from) {
        ", whose next message will be ", last + 1);
 }
 
-std::shared_ptr<const Log> open_stream(Attachment& bus, std::string_view name,
+std::shared_ptr<const Log> open_stream(Context& bus, std::string_view name,
                                        const StreamOptions& options) {
   validate_name("stream", name);
-  Archive& archive = bus.disk.archive();
+  Store& store = bus.store.get();
   const auto find = [&](const Catalog& catalog) {
     const StoredLog* const stream = find_by(catalog.logs, &StoredLog::name, name);
     if (stream == nullptr && !options.create) throw_no_stream(bus, name);
@@ -88,9 +88,9 @@ std::shared_ptr<const Log> open_stream(Attachment& bus, std::string_view name,
   const auto is_as_asked = [&](const StoredLog* stream) {
     return stream != nullptr && settle_options(name, &stream->options, options) == stream->options;
   };
-  if (const std::shared_ptr<const Catalog> catalog = settled_catalog(archive)) {
+  if (const std::shared_ptr<const Catalog> catalog = settled_catalog(store)) {
     if (const StoredLog* const stream = find(*catalog); is_as_asked(stream)) {
-      if (std::shared_ptr<const Log> log = archive.find_log(stream->id)) return log;
+      if (std::shared_ptr<const Log> log = store.find_log(stream->id)) return log;
     }
   }
 
@@ -104,10 +104,10 @@ std::shared_ptr<const Log> open_stream(Attachment& bus, std::string_view name,
     find_by(administration.edit().logs, &StoredLog::name, name)->options = settled;
     administration.save();
   }
-  return archive.find_log(find(administration.catalog())->id);
+  return store.find_log(find(administration.catalog())->id);
 }
 
-bool remove_stream(Attachment& bus, std::string_view name) {
+bool remove_stream(Context& bus, std::string_view name) {
   validate_name("stream", name);
   Administration administration(bus);
   const StoredLog* const stream = find_by(administration.catalog().logs, &StoredLog::name, name);
@@ -118,7 +118,7 @@ bool remove_stream(Attachment& bus, std::string_view name) {
   return true;
 }
 
-StoredDurable open_durable(Attachment& bus, const Log& log, std::string_view name,
+StoredDurable open_durable(Context& bus, const Log& log, std::string_view name,
                            const DurableOptions& options) {
   validate_name("durable", name);
   const auto find = [&](const Catalog& catalog) {
@@ -131,7 +131,7 @@ StoredDurable open_durable(Attachment& bus, const Log& log, std::string_view nam
     return settle_options(log.name(), name, durable != nullptr ? &durable->options : nullptr,
                           options);
   };
-  if (const std::shared_ptr<const Catalog> catalog = settled_catalog(bus.disk.archive())) {
+  if (const std::shared_ptr<const Catalog> catalog = settled_catalog(bus.store.get())) {
     const StoredDurable* const durable = find(*catalog);
     if (durable != nullptr && settle(durable) == durable->options) return *durable;
   }
@@ -156,7 +156,7 @@ StoredDurable open_durable(Attachment& bus, const Log& log, std::string_view nam
   return *find(administration.catalog());
 }
 
-void rewind_durable(Attachment& bus, const Log& log, std::string_view name, const From& from) {
+void rewind_durable(Context& bus, const Log& log, std::string_view name, const From& from) {
   Administration administration(bus);
   StoredLog& stream = edit_stream(administration, log);
   StoredDurable* const durable = find_by(stream.durables, &StoredDurable::name, name);
@@ -165,7 +165,7 @@ void rewind_durable(Attachment& bus, const Log& log, std::string_view name, cons
   administration.save();
 }
 
-bool remove_durable(Attachment& bus, const Log& log, std::string_view name) {
+bool remove_durable(Context& bus, const Log& log, std::string_view name) {
   Administration administration(bus);
   const StoredLog& stream = stored_form_of(log, administration.catalog());
   if (find_by(stream.durables, &StoredDurable::name, name) == nullptr) return false;

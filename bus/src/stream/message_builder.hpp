@@ -3,19 +3,19 @@
 
 #include <latchbus/message.hpp>
 
-#include "disk/archive.hpp"
-#include "disk/log_cursor.hpp"
-#include "value_builder.hpp"
+#include "log/log_cursor.hpp"
+#include "log/store.hpp"
+#include "read/value_builder.hpp"
 
 namespace latchbus::detail {
 
 class MessageBuilder {
  public:
   /// `record` is the cursor's latest.
-  static void build(Attachment& bus, const LogCursor& cursor, const Record& record, Offset offset,
+  static void build(Context& bus, const LogCursor& cursor, const Record& record, Offset offset,
                     std::uint64_t missed, Message& into) {
     const ValueBuilder builder(bus, into);
-    builder.start(record.seq, bus.disk.archive().control().bus_time(record.time_ns), record.type,
+    builder.start(record.seq, bus.store.get().control().bus_time(record.time_ns), record.type,
                   record.writer);
     builder.copy_name(record.key);
     if (record.kind != RecordKind::erased) builder.share_bytes(record.bytes, cursor.mapping());

@@ -7,16 +7,16 @@
 namespace latchbus {
 namespace detail {
 
-Playback::Playback(const std::shared_ptr<Attachment>& bus, std::shared_ptr<const Log> log,
+Playback::Playback(const std::shared_ptr<Context>& bus, std::shared_ptr<const Log> log,
                    Offset start)
     : listener_(bus, *log),
       log_(std::move(log)),
       cursor_(log_->files()),
       next_(start),
-      waiter_(*this, listener_.seat(), kUsualSpin) {}
+      waiter_(*this, listener_.claimed_slot(), kUsualSpin) {}
 
 bool Playback::take(Message& into) {
-  Attachment& bus = listener_.seat().bus();
+  Context& bus = listener_.claimed_slot().bus();
   bus.require_usable();
   for (const Offset last = log_->last();; ++next_, ++missed_) {
     if (const Offset first = log_->first(); next_ < first) {

@@ -3,15 +3,15 @@
 
 #include <latchbus/message.hpp>
 
-#include "disk/log_cursor.hpp"
+#include "log/log_cursor.hpp"
 #include "stream/listener.hpp"
-#include "waiter.hpp"
+#include "subscribe/waiter.hpp"
 
 namespace latchbus::detail {
 
 class Playback {
  public:
-  Playback(const std::shared_ptr<Attachment>& bus, std::shared_ptr<const Log> log, Offset start);
+  Playback(const std::shared_ptr<Context>& bus, std::shared_ptr<const Log> log, Offset start);
 
   [[nodiscard]] Waiter<Playback>& waiter() noexcept { return waiter_; }
 
@@ -19,7 +19,7 @@ class Playback {
   bool take(Message& into);
   [[nodiscard]] bool may_have_any() const noexcept {
     return next_ <= log_->slot().last.load() || log_->is_removed() ||
-           listener_.seat().bus().usability() != Status::done;
+           listener_.claimed_slot().bus().usability() != Status::done;
   }
 
  private:

@@ -5,11 +5,11 @@
 
 #include <latchbus/topic.hpp>
 
-#include "disk/log_cursor.hpp"
-#include "disk/stored_types.hpp"
-#include "stream/appending.hpp"
-#include "value_builder.hpp"
-#include "write.hpp"
+#include "log/log_cursor.hpp"
+#include "log/stored_types.hpp"
+#include "publish/appending.hpp"
+#include "publish/write.hpp"
+#include "read/value_builder.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -47,21 +47,21 @@ StoredKeys read_keys(const Log& log, const Catalog& catalog) {
 
 class Restorer {
  public:
-  Restorer(Attachment& bus, Archive& archive) noexcept : bus_(bus), archive_(archive) {}
+  Restorer(Context& bus, Store& store) noexcept : bus_(bus), store_(store) {}
 
   /// False if the key then differs from the record.
   bool restore(const Record& record) {
     const TypeId type = type_for(record);
     Target target{record.key};
-    Outcome outcome = Status::unmet;
-    while (!outcome.ok()) {
-      outcome = persevere(bus_, {record.key, record.bytes.size(), type}, [&] {
+    Status status = Status::unmet;
+    while (!status.ok()) {
+      status = retry(bus_, {record.key, record.bytes.size(), type}, [&] {
         return on_key(bus_, target, true, [&](Writer& writer, const Key& key) {
           return try_restore(writer, key, record, type);
         });
       });
     }
-    return outcome.seq == record.seq;
+    return status.seq == record.seq;
   }
 
  private:
@@ -69,54 +69,54 @@ class Restorer {
     if (record.type == 0) return 0;
     const auto [known, is_new] = types_.try_emplace(record.type, 0);
     if (const std::optional<Schema> schema =
-            is_new ? load_named_type(archive_.disk(), record.type) : std::nullopt) {
+            is_new ? load_named_type(store_.disk(), record.type) : std::nullopt) {
       known->second = register_type(bus_, record.key, TypeInfo(*schema));
     }
     return known->second;
   }
 
   /// `unmet` if the key changed meanwhile.
-  Outcome try_restore(Writer& writer, const Key& key, const Record& record, TypeId type) noexcept {
+  Status try_restore(Writer& writer, const Key& key, const Record& record, TypeId type) noexcept {
     Snapshot live{};
     if (!key.read(live)) return Status::key_gone;
     if (live.version.was_written()) {
       // With no writer, it is from an earlier try that a death cut short.
       if (live.seq > record.seq || (live.seq == record.seq && live.version.writer == kNoWriter)) {
-        return {Status::done, 0, live.seq};
+        return Status::done_at(live.seq);
       }
       return renumber(writer, key, live, record.seq + 1);
     }
     CopiedDraft draft(bus_, type, record.bytes);
     if (record.kind != RecordKind::erased) {
-      if (const Outcome copied = draft.copy(); !copied.ok()) return copied;
+      if (const Status copied = draft.copy(); !copied.ok()) return copied;
     }
     draft.version.writer = kNoWriter;
-    draft.version.time_ns = std::min(archive_.control().bus_time(record.time_ns), now_ns());
+    draft.version.time_ns = std::min(store_.control().bus_time(record.time_ns), now_ns());
     return commit_restored(bus_, writer, key, draft, live.seq, record.seq);
   }
 
-  Outcome renumber(Writer& writer, const Key& key, const Snapshot& live, Seq least) noexcept {
-    const BriefHold hold(bus_.store.holds, live.version.block());
-    if (!key.is_current(live.seq)) return Status::unmet;  // [hold]
+  Status renumber(Writer& writer, const Key& key, const Snapshot& live, Seq least) noexcept {
+    const ScopedHazardPointer hold(bus_.cache.hazards, live.version.block());
+    if (!key.is_current(live.seq)) return Status::unmet;  // [hazard]
     // A small value's block may be reused as we copy it, but then the commit finds the key changed.
     CopiedDraft draft(bus_, live.version.type, key.bytes_of(live.version));
     if (live.version.present()) {
-      if (const Outcome copied = draft.copy(); !copied.ok()) return copied;
+      if (const Status copied = draft.copy(); !copied.ok()) return copied;
     }
     draft.version.writer = live.version.writer;
     draft.version.time_ns = live.version.time_ns + 1;
     return commit_restored(bus_, writer, key, draft, live.seq, least);
   }
 
-  Attachment& bus_;
-  Archive& archive_;
+  Context& bus_;
+  Store& store_;
   std::unordered_map<TypeTag, TypeId> types_;
 };
 
 }  // namespace
 
-bool restore_keys(Attachment& bus, Archive& archive, const Catalog& catalog) {
-  const std::shared_ptr<const Log> log = archive.log_in(kKeysLog);
+bool restore_keys(Context& bus, Store& store, const Catalog& catalog) {
+  const std::shared_ptr<const Log> log = store.log_in(kKeysLog);
   if (!log) return true;
   const StoredKeys keys = read_keys(*log, catalog);
   // Keys are made several times faster in the order of their names.
@@ -125,7 +125,7 @@ bool restore_keys(Attachment& bus, Archive& archive, const Catalog& catalog) {
   for (const auto& [name, record] : keys.latest) records.push_back(&record);
   std::ranges::sort(records, {}, [](const Record* record) { return record->key; });
 
-  Restorer restorer(bus, archive);
+  Restorer restorer(bus, store);
   bool in_step = true;
   std::uint64_t live_bytes = 0;
   for (const Record* const record : records) {
@@ -139,14 +139,14 @@ bool restore_keys(Attachment& bus, Archive& archive, const Catalog& catalog) {
     raise_to(bus.header().setup.seq_floor, keys.floor);
     return Status::done;
   });
-  archive.control().live_key_bytes.store(live_bytes);
-  archive.control().kept_key_bytes.store(keys.kept_bytes);
+  store.control().live_key_bytes.store(live_bytes);
+  store.control().kept_key_bytes.store(keys.kept_bytes);
   return in_step;
 }
 
-bool has_unrestored_stored_keys(const Attachment& bus) noexcept {
+bool has_unrestored_stored_keys(const Context& bus) noexcept {
   bool found = false;
-  for_each_stored_key(bus.store.segment, [&](const Key& key) {
+  for_each_stored_key(bus.cache.segment, [&](const Key& key) {
     // [route] A writer that has the lock may have read the route before it was set.
     Snapshot last{};
     found = found || key.holder() != 0 || (key.read(last) && last.version.writer != kNoWriter);

@@ -4,15 +4,15 @@
 // number above the stored one.
 #pragma once
 
-#include "attachment.hpp"
-#include "disk/archive.hpp"
+#include "context/context.hpp"
+#include "log/store.hpp"
 
 namespace latchbus::detail {
 
 /// False if some key now differs from what the log has for it.
-bool restore_keys(Attachment& bus, Archive& archive, const Catalog& catalog);
+bool restore_keys(Context& bus, Store& store, const Catalog& catalog);
 
 /// Once keys are routed: whether any that is stored has been written other than by restoring.
-bool has_unrestored_stored_keys(const Attachment& bus) noexcept;
+bool has_unrestored_stored_keys(const Context& bus) noexcept;
 
 }  // namespace latchbus::detail

@@ -4,8 +4,8 @@
 
 #include <latchbus/topic.hpp>
 
-#include "bus_directory.hpp"
-#include "messages.hpp"
+#include "base/messages.hpp"
+#include "segment/bus_directory.hpp"
 
 namespace latchbus::detail {
 namespace {

@@ -4,16 +4,16 @@
 #include <latchbus/bus.hpp>
 #include <latchbus/topic.hpp>
 
-#include "disk/salvage.hpp"
-#include "messages.hpp"
+#include "base/messages.hpp"
+#include "log/salvage.hpp"
 #include "stream/administration.hpp"
-#include "stream/appending.hpp"
+#include "stream/append.hpp"
 #include "stream/compaction.hpp"
 #include "stream/consumer.hpp"
 #include "stream/definitions.hpp"
 #include "stream/playback.hpp"
 #include "stream/settings.hpp"
-#include "stream/upkeep.hpp"
+#include "stream/store_maintenance.hpp"
 
 namespace latchbus {
 namespace detail {
@@ -21,13 +21,13 @@ namespace detail {
 class StreamState {
  public:
   /// Throws if the bus or the stream has gone.
-  [[nodiscard]] Attachment& usable_bus() const {
+  [[nodiscard]] Context& usable_bus() const {
     bus->require_usable();
     if (log->is_removed()) log->throw_removed();
     return *bus;
   }
 
-  std::shared_ptr<Attachment> bus;
+  std::shared_ptr<Context> bus;
   std::shared_ptr<const Log> log;
 };
 
@@ -38,35 +38,35 @@ using namespace detail;
 
 constexpr std::size_t kKeysSegmentBytes = std::size_t{64} << 20;
 
-std::vector<DurableInfo> describe_durables(Archive& archive, const Log& log) {
-  const std::uint64_t version = archive.control().catalog_version.load();
-  const std::shared_ptr<const Catalog> catalog = archive.catalog();
+std::vector<DurableInfo> describe_durables(Store& store, const Log& log) {
+  const std::uint64_t version = store.control().catalog_version.load();
+  const std::shared_ptr<const Catalog> catalog = store.catalog();
   const StoredLog& stream = stored_form_of(log, *catalog);
   std::vector<DurableInfo> durables;
   try {
     for (const StoredDurable& durable : stream.durables) {
-      const AckTable acks(archive.disk(), stream.file_of(durable), *durable.options.max_pending);
+      const AckTable acks(store.disk(), stream.file_of(durable), *durable.options.max_pending);
       durables.push_back(describe_durable(log, durable, acks));
     }
   } catch (const Error&) {
     // A file goes as soon as its durable is rewound or removed.
-    if (archive.control().catalog_version.load() == version) throw;
-    return describe_durables(archive, log);
+    if (store.control().catalog_version.load() == version) throw;
+    return describe_durables(store, log);
   }
   std::ranges::sort(durables, {}, &DurableInfo::name);
   return durables;
 }
 
-StreamInfo describe_stream(Archive& archive, const Log& log) {
+StreamInfo describe_stream(Store& store, const Log& log) {
   const Offset first = log.first();
   const Offset synced = log.synced();
   return {.name = log.name(),
-          .options = stored_form_of(log, *archive.catalog()).options,
+          .options = stored_form_of(log, *store.catalog()).options,
           .first = first,
           .last = log.last(),
           .synced = synced,
           .disk_bytes = log.files().disk_bytes(),
-          .durables = describe_durables(archive, log),
+          .durables = describe_durables(store, log),
           .failure = log.failure()};
 }
 
@@ -77,11 +77,11 @@ Stream::Stream(std::shared_ptr<StreamState> state) noexcept : state_(std::move(s
 const std::string& Stream::name() const { return require(state_).log->name(); }
 
 Offset Stream::append(std::span<const std::byte> bytes, std::string_view key) {
-  Attachment& bus = require(state_).usable_bus();
+  Context& bus = require(state_).usable_bus();
   const Log& log = *state_->log;
   if (!key.empty()) validate_key(key);
   if (bytes.size() > kMaxValueBytes) {
-    throw_outcome(bus, Status::too_large, {log.name(), bytes.size()});
+    throw_status(bus, Status::too_large, {log.name(), bytes.size()});
   }
   const Offset offset = append_alone(bus, log, {.key = key, .bytes = bytes, .writer = bus.self()});
   if (log.slot().syncs_always.load(kRelaxed) != 0) log.await_flush(offset);
@@ -114,16 +114,16 @@ bool Stream::remove_durable(std::string_view name) {
 }
 
 std::vector<DurableInfo> Stream::durables() const {
-  return describe_durables(require(state_).usable_bus().disk.archive(), *state_->log);
+  return describe_durables(require(state_).usable_bus().store.get(), *state_->log);
 }
 
 StreamInfo Stream::info() const {
-  return describe_stream(require(state_).usable_bus().disk.archive(), *state_->log);
+  return describe_stream(require(state_).usable_bus().store.get(), *state_->log);
 }
 
 Stream Bus::stream(std::string_view name, const StreamOptions& options) {
   std::shared_ptr<const Log> log = open_stream(usable(attachment_), name, options);
-  catch_up_on_age(attachment_->disk.archive(), *log);
+  catch_up_on_age(attachment_->store.get(), *log);
   return Stream(std::make_shared<StreamState>(attachment_, std::move(log)));
 }
 
@@ -132,14 +132,13 @@ bool Bus::remove_stream(std::string_view name) {
 }
 
 std::vector<StreamInfo> Bus::streams() const {
-  Attachment& bus = usable(attachment_);
-  const StoreControl* const control = bus.disk.control();
+  Context& bus = usable(attachment_);
+  const StoreControl* const control = bus.store.control();
   std::vector<StreamInfo> streams;
   for (LogNumber number = 1; control != nullptr && number < control->log_limit.load(); ++number) {
-    Archive& archive = bus.disk.archive();
+    Store& store = bus.store.get();
     try {
-      if (const auto log = archive.log_in(number))
-        streams.push_back(describe_stream(archive, *log));
+      if (const auto log = store.log_in(number)) streams.push_back(describe_stream(store, *log));
     } catch (const Error& error) {
       if (error.code() != Errc::removed) throw;
     }
@@ -149,7 +148,7 @@ std::vector<StreamInfo> Bus::streams() const {
 }
 
 void Bus::persist(std::string_view pattern, Sync sync) {
-  Attachment& bus = usable(attachment_);
+  Context& bus = usable(attachment_);
   validate_pattern(pattern);
   if (sync > Sync::always) {
     fail(Errc::invalid_argument, "the stored keys under ", in_quotes(pattern),
@@ -177,7 +176,7 @@ void Bus::persist(std::string_view pattern, Sync sync) {
 }
 
 bool Bus::unpersist(std::string_view pattern) {
-  Attachment& bus = usable(attachment_);
+  Context& bus = usable(attachment_);
   validate_pattern(pattern);
   Administration administration(bus);
   if (find_by(administration.catalog().persisted, &TaggedPattern::pattern, pattern) == nullptr) {
@@ -186,7 +185,7 @@ bool Bus::unpersist(std::string_view pattern) {
   std::erase_if(administration.edit().persisted,
                 [&](const TaggedPattern& each) { return each.pattern == pattern; });
   administration.save(pattern);
-  administration.archive().control().compaction_wanted.fetch_add(1);
+  administration.store().control().compaction_wanted.fetch_add(1);
   try {
     compact_if_due(bus);    // Or it would fall to any process, though that may be only a reader.
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it stays wanted.
@@ -195,23 +194,23 @@ bool Bus::unpersist(std::string_view pattern) {
 }
 
 std::vector<std::string> Bus::persisted() const {
-  Attachment& bus = usable(attachment_);
+  Context& bus = usable(attachment_);
   std::vector<std::string> patterns;
-  if (bus.disk.control() == nullptr) return patterns;
-  const std::shared_ptr<const Catalog> catalog = bus.disk.archive().catalog();
+  if (bus.store.control() == nullptr) return patterns;
+  const std::shared_ptr<const Catalog> catalog = bus.store.get().catalog();
   for (const TaggedPattern& each : catalog->persisted) patterns.push_back(each.pattern);
   std::ranges::sort(patterns);
   return patterns;
 }
 
 void Bus::sync() {
-  if (Attachment& bus = usable(attachment_); bus.disk.control() != nullptr) sync_store(bus);
+  if (Context& bus = usable(attachment_); bus.store.control() != nullptr) sync_store(bus);
 }
 
 SalvageReport Bus::salvage(const std::filesystem::path& store_dir) {
   const Disk disk = Disk::as_found(std::filesystem::absolute(store_dir));
   if (bool whole = true; !Catalog::read_either_copy(disk, whole)) return salvage_store(disk);
-  Attachment::withdraw_all_removed();
+  Context::withdraw_all_removed();
   const StoreLock lock = StoreLock::take(disk, nullptr, BusOptions{}.lock_timeout);
   return salvage_store(disk);
 }

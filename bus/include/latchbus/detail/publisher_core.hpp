@@ -17,7 +17,7 @@ namespace latchbus::detail {
 
 class LATCHBUS_API PublisherCore {
  public:
-  PublisherCore(const std::shared_ptr<Attachment>& bus, std::string_view key, const TypeInfo* type,
+  PublisherCore(const std::shared_ptr<Context>& bus, std::string_view key, const TypeInfo* type,
                 const PublisherOptions& options);
   PublisherCore(PublisherCore&&) noexcept;
   PublisherCore& operator=(PublisherCore&&) noexcept;
@@ -25,7 +25,7 @@ class LATCHBUS_API PublisherCore {
 
   using Padded = std::array<std::byte, 32>;
   /// For a publisher of a type that fits. Returns 0, having done nothing, unless the way is clear.
-  Seq hurry(const Padded& value, std::size_t size) noexcept;
+  Seq publish_fast(const Padded& value, std::size_t size) noexcept;
 
   Seq publish(std::span<const std::byte> bytes);
   Seq publish(Loan& loan);

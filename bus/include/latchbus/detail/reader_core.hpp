@@ -46,7 +46,7 @@ class LATCHBUS_API ReaderCore {
     WriterId writer;
   };
 
-  ReaderCore(const std::shared_ptr<Attachment>& bus, std::string_view key, const TypeInfo* type);
+  ReaderCore(const std::shared_ptr<Context>& bus, std::string_view key, const TypeInfo* type);
   ReaderCore(ReaderCore&&) noexcept;
   ReaderCore& operator=(ReaderCore&&) noexcept;
   ~ReaderCore();

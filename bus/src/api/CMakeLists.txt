@@ -1,0 +1,6 @@
+target_sources(latchbus PRIVATE
+  adoption.cpp
+  attachment.cpp
+  bus.cpp
+  versions.cpp)
+latchbus_compile_apart(bus.cpp)

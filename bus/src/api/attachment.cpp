@@ -1,0 +1,70 @@
+#include "api/attachment.hpp"
+
+#include "api/adoption.hpp"
+#include "base/messages.hpp"
+#include "channel/validation.hpp"
+#include "maintenance/maintenance.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+void validate_real_time_options(const BusOptions& options) {
+  if (options.lock_memory && options.preallocate_bytes == 0) {
+    fail(Errc::invalid_argument,
+         "lock_memory locks what is preallocated, so it needs preallocate_bytes");
+  }
+  if (options.wake_interval < std::chrono::microseconds(10) ||
+      options.wake_interval > std::chrono::seconds(1)) {
+    fail(Errc::invalid_argument, "a wake_interval of ", options.wake_interval.count(),
+         " ns is outside the range from 10 us to 1 s");
+  }
+}
+
+}  // namespace
+
+Attachment::Attachment(std::string_view name, const BusOptions& options)
+    : Context(name, options, maintainer),
+      residency(cache.segment),
+      maintainer(*this, residency, options.wake_interval) {}
+
+std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOptions& options) {
+  // A forked child must not detach its parent, nor join a thread that it does not have.
+  const auto close = [](Attachment* bus) {
+    if (!bus->forked()) delete bus;
+  };
+  validate_store_options(options);
+  validate_real_time_options(options);
+  vet_store_for_new_bus(name, options);
+  std::shared_ptr<Attachment> bus;
+  try {
+    bus.reset(new Attachment(name, options), close);
+  } catch (const std::bad_alloc&) {
+    fail(Errc::limit, "there is no memory left to open bus ", in_quotes(name),
+         ". Raise the address space limit (ulimit -v), or under mlockall ulimit -l");
+  }
+  if (!has_valid_header(bus->channels.subscribers)) {
+    fail_damaged(bus->cache.segment.directory().address(), "its tables are overwritten");
+  }
+  if (bus->cache.participants.took_over()) clean_up_after_the_gone(*bus);
+  if (bus->channels.header().crowd.load() <= kFewParticipants || take_turn(*bus)) {
+    maintain_safely(*bus);
+  }
+  if (options.preallocate_bytes != 0) {
+    bus->preallocate(options.preallocate_bytes, options.lock_memory);
+  }
+  attach_store(*bus, options);
+  if (bus->has_threads()) bus->maintainer.start_threads();
+  return bus;
+}
+
+void Attachment::preallocate(std::size_t bytes, bool lock) {
+  const auto chunks = static_cast<std::uint32_t>(std::min<std::size_t>(
+      round_up(bytes, kHugePageBytes) / kChunkBytes, cache.segment.chunk_limit()));
+  if (const int error = cache.heap.chunks().grow_to(chunks)) {
+    fail_system(error, join("grow bus ", in_quotes(cache.segment.name()), " from ",
+                            in_units(cache.segment.file_bytes()), " to ", in_units(bytes)));
+  }
+  residency.establish(lock);
+}
+
+}  // namespace latchbus::detail

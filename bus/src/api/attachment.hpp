@@ -1,0 +1,26 @@
+// One `Bus::open`, from opening to closing. The last of its handles to go closes it.
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "context/context.hpp"
+#include "maintenance/maintainer.hpp"
+
+namespace latchbus::detail {
+
+class Attachment final : public Context {
+ public:
+  static std::shared_ptr<Attachment> open(std::string_view name, const BusOptions& options);
+  /// Every context is an attachment's.
+  static Attachment& of(Context& bus) noexcept { return static_cast<Attachment&>(bus); }
+
+  ResidencyKeeper residency;
+  Maintainer maintainer;
+
+ private:
+  Attachment(std::string_view name, const BusOptions& options);
+  void preallocate(std::size_t bytes, bool lock);
+};
+
+}  // namespace latchbus::detail

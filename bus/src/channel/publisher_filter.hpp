@@ -1,0 +1,42 @@
+// A subscriber's few, small filters, compiled for the structs on the bus, so that a publisher can
+// leave it asleep. A screen only ever spares work: whatever has none is passed on, and the
+// subscriber tests all that it gets.
+//
+// The subscriber raises its `filter_generation` as its filters change, which puts every screen out
+// of use at once. New ones are written under the set-up lock: by the subscriber, or by whoever
+// brings the bus a new type.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "channel/subscriber_table.hpp"
+#include "filter/program.hpp"
+
+namespace latchbus::detail {
+
+struct PublisherFilter {
+  Word stamp;  // The generation that it is for, and below it the type. 0 while it is written.
+  FilterProgram program;
+};
+
+struct PublisherFilters {
+  static constexpr std::size_t kCount = 7;
+  static constexpr std::size_t kMostFilters = 16;
+
+  std::array<PublisherFilter, kCount> each;
+};
+LATCHBUS_PIN_LAYOUT(PublisherFilters, 7224);
+
+/// Whether a struct surely matches none of the subscriber's filters. The caller has the lock of one
+/// of its keys.
+bool fails_publisher_filter(const Segment& segment, const SubscriberBody& body, TypeId type,
+                            std::span<const std::byte> bytes) noexcept;
+
+// These need the set-up lock. Where the bus has no room, they leave the subscriber unscreened.
+
+void install_publisher_filters(const SubscriberTable& subscribers, std::uint32_t subscriber,
+                               std::span<const Filter> filters);
+void compile_publisher_filters_for(const SubscriberTable& subscribers, TypeId type);
+
+}  // namespace latchbus::detail

@@ -1,0 +1,64 @@
+#include "channel/writers.hpp"
+
+namespace latchbus::detail {
+
+void Recycler::retire(const Heap& heap, const Version& version) noexcept {
+  const Block block = heap.locate(version.block());
+  heap.retire(block, version.form == Form::held ? Role::retired : Role::idle);
+  remember(block);
+}
+
+void Recycler::prepare(const Segment& segment, const Heap& heap) noexcept {
+  const Block& oldest = at(0);
+  if (count_ == 0 || oldest.state() != Role::retired || !heap.reclaim(oldest)) return;
+  heap.retire(oldest, Role::idle);
+  prefetch_for_writing(segment.at<ValueHeader>(oldest.ref())->bytes());
+}
+
+Block Recycler::search(const Heap& heap, std::size_t size) noexcept {
+  const std::size_t wanted = Heap::capacity_for(size);
+  for (std::size_t index = 0; index < count_;) {
+    const Block hint = at(index);
+    const bool reclaimed = hint.capacity() == wanted && heap.reclaim(hint);
+    if (!reclaimed && (hint.state() == Role::retired || hint.state() == Role::idle)) {
+      ++index;
+      continue;
+    }
+    for (std::size_t later = index; later > 0; --later) at(later) = at(later - 1);
+    forget_oldest();
+    if (reclaimed && heap.keep_if_unchanged(hint)) return hint;
+  }
+  return heap.allocate(size);
+}
+
+Writers::Writers(const Participants& participants, ChannelHeader& channel_header)
+    : participants_(participants),
+      header_(channel_header),
+      use_cycles_(cycle_counter_is_trusted()),
+      threads_(ThreadNumbers::instance()),
+      writers_(std::make_unique<decltype(writers_)::element_type>()) {}
+
+Writers::~Writers() {
+  for (const Writer& writer : *writers_) {
+    if (writer.slot != nullptr) replace_if(writer.slot->owner, participants_.self(), 0);
+  }
+}
+
+Writer* Writers::enrol() noexcept {
+  const std::uint32_t thread = threads_.take();
+  if (thread == 0) return nullptr;
+  Writer& writer = (*writers_)[thread];
+  writer.thread = &threads_.holder(thread);
+  // The lowest free slot is the likeliest to have its lanes already.
+  for (std::uint32_t number = 0; writer.slot == nullptr; ++number) {
+    if (number == kMaxWriters) return nullptr;
+    raise_to(header_.writer_limit, number + 1);
+    if (!replace_if(header_.writers[number].owner, 0, participants_.self())) continue;
+    writer.slot = &header_.writers[number];
+    writer.number = number;
+    writer.clock.start(use_cycles_);
+  }
+  return &writer;
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,107 @@
+// What each thread needs in order to write. It is all set aside when the bus is opened, so that a
+// thread's first publish allocates nothing.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <memory>
+
+#include "base/clock.hpp"
+#include "base/thread_numbers.hpp"
+#include "channel/layout.hpp"
+#include "keys/cache.hpp"
+
+namespace latchbus::detail {
+
+/// The blocks that a thread retired last. They are only hints, since anyone may reclaim them, but
+/// they make a steady stream of loans cost the same at any size.
+class Recycler {
+ public:
+  void remember(const Block& block) noexcept {
+    if (count_ == blocks_.size()) forget_oldest();
+    at(count_++) = block;
+  }
+
+  /// Gives up and remembers the block of a version that its key no longer keeps.
+  void retire(const Heap& heap, const Version& version) noexcept;
+
+  /// Asks now, after a hand-off, whether the oldest is free, so that the next loan need not.
+  void prepare(const Segment& segment, const Heap& heap) noexcept;
+
+  /// A block for that many bytes, from among these or else from the heap.
+  Block allocate(const Heap& heap, std::size_t size) noexcept {
+    const Block oldest = at(0);
+    if (count_ == 0 || oldest.capacity() != Heap::capacity_for(size) || !heap.take_idle(oldest))
+        [[unlikely]] {
+      return search(heap, size);
+    }
+    forget_oldest();
+    return oldest;
+  }
+
+ private:
+  Block search(const Heap& heap, std::size_t size) noexcept;
+
+  /// From the oldest.
+  [[nodiscard]] Block& at(std::size_t index) noexcept {
+    return blocks_[(first_ + index) % blocks_.size()];
+  }
+  void forget_oldest() noexcept {
+    ++first_;
+    --count_;
+  }
+
+  std::array<Block, 4> blocks_;
+  std::size_t first_ = 0;
+  std::size_t count_ = 0;
+};
+
+struct alignas(128) Writer {
+  /// Says which key this thread is about to lock, so that a reaper can find it.
+  void note(const Key& key) const noexcept {
+    // [noted key] Pairs with the load in the reaper. The lock's own release keeps the order.
+    if (slot->key.load(kRelaxed) != key.number()) slot->key.store(key.number(), kRelease);
+  }
+
+  /// The first of `count` times, a nanosecond apart, that follow `earlier` and all of this
+  /// thread's.
+  [[nodiscard]] std::uint64_t take_times(std::uint64_t now, std::uint64_t earlier,
+                                         std::size_t count) const noexcept {
+    const std::uint64_t first =
+        std::max(now, std::max(earlier, slot->last_time_ns.load(kRelaxed)) + 1);
+    slot->last_time_ns.store(first + count - 1, kRelaxed);
+    return first;
+  }
+
+  WriterSlot* slot = nullptr;
+  const ThreadNumbers::Holder* thread = nullptr;  // Says which thread this is for now.
+  std::uint32_t number = 0;
+  FastClock clock;
+  Recycler recycler;
+};
+
+class Writers {
+ public:
+  Writers(const Participants& participants, ChannelHeader& channel_header);
+  Writers(const Writers&) = delete;
+  Writers& operator=(const Writers&) = delete;
+  ~Writers();
+
+  /// The calling thread's. Null if the process or the bus has too many.
+  [[nodiscard]] Writer* mine() noexcept {
+    Writer& writer = (*writers_)[threads_.mine()];
+    return writer.slot != nullptr ? &writer : enrol();
+  }
+
+ private:
+  Writer* enrol() noexcept;
+
+  const Participants& participants_;
+  ChannelHeader& header_;
+  bool use_cycles_;
+  ThreadNumbers& threads_;
+  std::unique_ptr<std::array<Writer, kMaxWritersPerProcess + 1>> writers_;  // By thread number.
+};
+
+}  // namespace latchbus::detail

@@ -1,0 +1,39 @@
+// Drops keys that have no value, under the set-up lock.
+//
+// An erased key stays for a while, so that cursors and subscribers learn of the erase. A pass drops
+// those that were already erased when the previous pass began, and that every subscriber has seen.
+// A subscriber that holds back too many is suspended instead. Passes go a page at a time.
+#pragma once
+
+#include <cstdint>
+
+#include "context/context.hpp"
+
+namespace latchbus::detail {
+
+class Collector {
+ public:
+  explicit Collector(Context& bus) noexcept : bus_(bus), state_(bus.channels.header().collector) {}
+
+  /// Whether `step` has work, or enough time has passed for `start_pass`. Needs no lock.
+  [[nodiscard]] bool is_due() const noexcept;
+  [[nodiscard]] bool is_overdue() const noexcept;
+
+  /// Visits one page if a pass is under way or due. Returns whether more remain.
+  bool step() noexcept;
+  void start_pass() noexcept;
+  /// For a full bus: drops all that can be dropped, however recent.
+  void purge() noexcept;
+
+ private:
+  [[nodiscard]] std::uint64_t churn() const noexcept;
+  [[nodiscard]] std::uint64_t churn_between_passes() const noexcept;
+  void collect_page(std::uint32_t chunk) noexcept;
+  [[nodiscard]] bool subscribers_let_go(const Key& key) const noexcept;
+
+  Context& bus_;
+  CollectorState& state_;
+  bool purging_ = false;
+};
+
+}  // namespace latchbus::detail

@@ -1,0 +1,284 @@
+#include "publish/appending.hpp"
+
+#include <latchbus/topic.hpp>
+
+#include "log/store.hpp"
+#include "log/stored_types.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+Status lock_log(const Context& bus, LogSlot& slot) {
+  // [log lock] Pairs with the release in `unlock_log`.
+  if (ParticipantId holder = 0; !slot.holder.compare_exchange_strong(holder, bus.self())) {
+    return {Status::log_locked, holder};
+  }
+  if (bus.header().status.load() == BusStatus::open) [[likely]]  // [withdraw]
+    return Status::done;
+  slot.holder.store(0);
+  return Status::detached;
+}
+
+void unlock_log(LogSlot& slot) {
+  // [noted] Pairs with the load in `roll_forward`. The key has the version before the note goes.
+  slot.noted_key.store(0, kRelease);
+  slot.holder.store(0, kRelease);  // [log lock] The next holder sees all that we wrote.
+}
+
+/// The slot may be changing hands, which the caller finds out from the routing version.
+bool takes(const LogSlot& slot, std::string_view key) {
+  if (slot.id.load() == 0) return false;
+  KeyName pattern;
+  pattern.size = std::min<std::size_t>(slot.pattern_bytes.load(kRelaxed), kMaxKeyBytes);
+  load_words(pattern.bytes.data(), slot.pattern.data(), pattern.size);
+  return pattern.size != 0 && matches(pattern.view(), key);
+}
+
+/// Calls `visit(number, syncs_always)` on each of a key's logs in order, until one fails.
+template <class Visit>
+Status for_each_log_of(const StoreControl& control, Route route, std::string_view key,
+                       Visit&& visit) {
+  const auto visit_stream = [&](LogNumber number) {
+    return visit(number, control.logs[number].syncs_always.load(kRelaxed) != 0);
+  };
+  Status status = route.is_stored() ? visit(kKeysLog, route.syncs_always()) : Status::done;
+  if (route.stream() != Route::kSeveralStreams) {
+    return status.ok() && route.stream() != 0 ? visit_stream(route.stream()) : status;
+  }
+  for (LogNumber number = 1; status.ok() && number < control.log_limit.load(); ++number) {
+    if (takes(control.logs[number], key)) status = visit_stream(number);
+  }
+  return status;
+}
+
+RecordKind kind_of_change(const Version& before, const Version& after) {
+  if (!after.present()) return RecordKind::erased;
+  return before.present() ? RecordKind::updated : RecordKind::created;
+}
+
+void count_stored_bytes(StoreControl& control, const Version& before, const Record& record) {
+  const std::uint64_t added = stored_bytes(record.key.size(), record.bytes.size());
+  const std::uint64_t replaced =
+      before.present() ? stored_bytes(record.key.size(), before.size()) : 0;
+  const std::uint64_t live =
+      control.live_key_bytes.load(kRelaxed) + (record.kind != RecordKind::erased ? added : 0);
+  control.live_key_bytes.store(live - std::min(live, replaced), kRelaxed);
+  control.kept_key_bytes.store(control.kept_key_bytes.load(kRelaxed) + added, kRelaxed);
+}
+
+void finish_noted(Context& bus, const Key& key, std::span<const LogNumber> numbers) {
+  Store& store = bus.store.get();
+  const auto& slots = store.control().logs;
+  const Seq seq = slots[numbers.front()].noted_seq.load();
+  bool committed = false;
+  std::vector<LogWriter*> lacking;
+  for (const LogNumber number : numbers) {
+    LogWriter* const writer = store.writer_for(number);
+    if (writer != nullptr) writer->find_end();
+    const bool has_it = slots[number].last.load() >= slots[number].noted_offset.load();
+    committed = committed || has_it;
+    if (!has_it && writer != nullptr) lacking.push_back(writer);
+  }
+  if (!committed || key.seq() == seq) return;
+
+  KeyName name;
+  static_cast<void>(key.copy_name(name));
+  const RecordKind kind = kind_of_change(key.current(), key.cell().versions[seq % 2]);
+  const Record record = record_of(bus, key, name.view(), seq, kind);
+  for (LogWriter* const writer : lacking) {
+    writer->open_reserved(record.key.size(), record.bytes.size());
+    writer->append(record);
+  }
+  key.commit(seq);
+}
+
+}  // namespace
+
+Status LoggedChange::lock(LogNumber number, bool syncs_always) noexcept {
+  const Status locked = lock_log(bus_, control_->logs[number]);
+  if (locked.ok()) entries_[count_++] = {number, syncs_always, 0, 0, {}};
+  return locked;
+}
+
+void LoggedChange::reserve_all(const Draft& draft) {
+  Store& store = bus_.store.get();
+  require_saved_type(bus_, draft.version.type);
+  for (Entry& entry : std::span(entries_).first(count_)) {
+    try {
+      entry.writer = store.writer_for(entry.number);
+      if (entry.writer == nullptr) continue;
+      entry.id = entry.writer->log().id();
+      entry.writer->reserve(name_.size, draft.bytes.size());
+    } catch (const Error&) {
+      // A stream that is being removed takes nothing, and must not fail the publish.
+      if (store.writer_for(entry.number) != nullptr) throw;
+      entry.writer = nullptr;
+    }
+  }
+}
+
+Status LoggedChange::reserve(const Draft& draft) noexcept {
+  control_ = bus_.store.control();
+  static_cast<void>(key_.copy_name(name_));
+  const std::uint64_t routing_version = control_->routing_version.load();
+  Status status = for_each_log_of(*control_, key_.route(), name_.view(),
+                                  std::bind_front(&LoggedChange::lock, this));
+  // A slot that the route named may have been given to another stream since.
+  if (status.ok() && control_->routing_version.load() != routing_version) status = Status::key_gone;
+  try {
+    if (status.ok()) reserve_all(draft);
+  } catch (...) {
+    status = status_of_exception();
+  }
+  if (!status.ok()) unlock();
+  return status;
+}
+
+void LoggedChange::append(Seq seq, const Draft& draft) noexcept {
+  const Version& version = draft.version;
+  const Record record{kind_of_change(key_.current(), version),
+                      name_.view(),
+                      draft.bytes,
+                      seq,
+                      control_->store_time(version.time_ns),
+                      wall_now_ns(),
+                      bus_.cache.types.tag(version.type),
+                      version.writer};
+  for (const Entry& entry : entries()) {
+    LogSlot& slot = control_->logs[entry.number];
+    slot.noted_seq.store(seq, kRelaxed);
+    slot.noted_offset.store(slot.last.load(kRelaxed) + 1, kRelaxed);
+    slot.noted_key.store(key_.id(), kRelease);  // [noted] Whoever sees it sees the staged version.
+  }
+  for (Entry& entry : std::span(entries_).first(count_)) {
+    if (entry.writer == nullptr) continue;
+    entry.offset = entry.writer->append(record);
+    if (entry.number != kKeysLog) continue;
+    count_stored_bytes(*control_, key_.current(), record);
+    if (!bus_.store.stores_keys.load(kRelaxed)) bus_.store.stores_keys.store(true, kRelaxed);
+  }
+}
+
+void LoggedChange::unlock() const noexcept {
+  for (const Entry& entry : entries()) unlock_log(control_->logs[entry.number]);
+}
+
+Status LoggedChange::finish(Seq seq, const Draft& draft) const noexcept {
+  for (const Entry& entry : entries()) {
+    wake_listeners(bus_.channels, control_->logs[entry.number], entry.number);
+  }
+  for (const Entry& entry : entries()) {
+    if (!entry.syncs_always || entry.offset == 0 || !draft.awaits_sync) continue;
+    try {
+      const std::shared_ptr<const Log> log = bus_.store.get().log_in(entry.number);
+      if (log && log->id() == entry.id) log->await_flush(entry.offset);
+    } catch (...) {
+      const Status failed = status_of_exception();
+      if (code_of(failed) != Errc::removed) return failed.with_seq(seq);
+    }
+  }
+  return Status::done_at(seq);
+}
+
+Status confirm_logged(Context& bus, const Key& key, Seq seq) noexcept {
+  const auto confirm = [&](LogNumber number, bool syncs_always) -> Status {
+    try {
+      if (const std::shared_ptr<const Log> log = bus.store.get().log_in(number)) {
+        log->require_healthy();
+        if (syncs_always) log->await_flush(log->last());
+      }
+    } catch (...) {
+      const Status failed = status_of_exception();
+      if (code_of(failed) != Errc::removed) return failed;
+    }
+    return Status::done;
+  };
+  const Route route = key.route();
+  KeyName name;
+  if (!key.copy_name(name)) return Status::key_gone;
+  const Status status = for_each_log_of(*bus.store.control(), route, name.view(), confirm);
+  return status.ok() ? Status::done_at(seq) : status;
+}
+
+Status roll_forward(Context& bus, const Key& key, ParticipantId dead) noexcept {
+  StoreControl* const control = bus.store.control();
+  if (control == nullptr) return Status::done;
+  std::array<LogNumber, kMaxStreams + 1> found;
+  std::size_t count = 0;
+  for (LogNumber number = 0; number < control->log_limit.load(); ++number) {
+    if (control->logs[number].noted_key.load() != key.id()) continue;  // [noted]
+    control->logs[number].holder.store(bus.self());
+    found[count++] = number;
+  }
+  if (count == 0) return Status::done;
+  const std::span<const LogNumber> numbers(found.data(), count);
+  try {
+    bus.require_usable();  // [withdraw]
+    finish_noted(bus, key, numbers);
+  } catch (...) {
+    for (const LogNumber number : numbers) control->logs[number].holder.store(dead);
+    return status_of_exception();
+  }
+  for (const LogNumber number : numbers) unlock_log(control->logs[number]);
+  full_fence();  // [sleep]
+  for (const LogNumber number : numbers)
+    wake_listeners(bus.channels, control->logs[number], number);
+  return Status::done;
+}
+
+void take_over_log(Context& bus, LogNumber number, ParticipantId dead) {
+  Store& store = bus.store.get();
+  LogSlot& slot = store.control().logs[number];
+  if (!replace_if(slot.holder, dead, bus.self())) return;
+  try {
+    bus.require_usable();  // [withdraw]
+    if (LogWriter* const writer = store.writer_for(number)) writer->find_end();
+  } catch (...) {
+    slot.holder.store(dead);
+    throw;
+  }
+  unlock_log(slot);
+  full_fence();  // [sleep]
+  wake_listeners(bus.channels, slot, number);
+}
+
+Status with_log(Context& bus, const Log& log,
+                const std::function<void(LogWriter&)>& step) noexcept {
+  if (const Status::Code code = bus.usability(); code != Status::done) return code;
+  Status status = lock_log(bus, log.slot());
+  if (!status.ok()) return status;
+  try {
+    LogWriter* const writer = log.is_removed() ? nullptr : bus.store.get().writer_for(log.number());
+    if (writer == nullptr) log.throw_removed();
+    step(*writer);
+  } catch (...) {
+    status = status_of_exception();
+  }
+  unlock_log(log.slot());
+  return status;
+}
+
+Record record_of(const Context& bus, const Key& key, std::string_view name, Seq seq,
+                 RecordKind kind) {
+  const Version& version = key.cell().versions[seq % 2];
+  const auto age_ns = static_cast<std::int64_t>(now_ns() - version.time_ns);
+  return {kind,
+          name,
+          key.bytes_of(version),
+          seq,
+          bus.store.control()->store_time(version.time_ns),
+          wall_now_ns() - age_ns,
+          bus.cache.types.tag(version.type),
+          version.writer};
+}
+
+void require_saved_type(Context& bus, TypeId type) {
+  if (type == 0) return;
+  Store& store = bus.store.get();
+  Word& saved = store.control().saved_types[type / 64];
+  if ((saved.load() & bit(type)) != 0) return;
+  save_type(store.disk(), bus.cache.types.schema(type));
+  saved.fetch_or(bit(type));
+}
+
+}  // namespace latchbus::detail

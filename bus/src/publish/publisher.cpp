@@ -1,0 +1,365 @@
+#include <latchbus/publisher.hpp>
+#include <latchbus/topic.hpp>
+
+#include "base/messages.hpp"
+#include "publish/fast_path.hpp"
+#include "publish/key_template.hpp"
+#include "publish/write.hpp"
+
+namespace latchbus {
+namespace detail {
+namespace {
+
+/// Up to here, hashing costs so little that it is left to whichever reader wants it.
+constexpr std::size_t kNeverHashedBytes = 512;
+
+/// A healthy writer has left the key long before this many looks.
+constexpr int kLooksAtALockedKey = 64;
+
+ValueHeader& header_of(std::span<std::byte> loaned) {
+  return *(reinterpret_cast<ValueHeader*>(loaned.data()) - 1);
+}
+
+Block block_of(const Context& bus, std::span<std::byte> loaned) {
+  return bus.cache.heap.locate(bus.cache.segment.ref_of(&header_of(loaned)));
+}
+
+bool divides(std::span<const std::byte> messages, std::size_t size) {
+  return size != 0 && messages.size() % size == 0;
+}
+
+template <class Step>
+Result<Seq> without_waiting(Step&& step) noexcept {
+  for (int looks = 1;; ++looks) {
+    const Status status = step();
+    if (status.ok()) [[likely]]
+      return status.seq;
+    const bool contended = status.code == Status::key_locked || status.code == Status::log_locked;
+    if (!contended || looks == kLooksAtALockedKey) {
+      return code_of(status);
+    }
+    relax_cpu();
+  }
+}
+
+}  // namespace
+
+struct PublisherCore::State {
+  State(std::shared_ptr<Context> attachment, std::string_view key, const PublisherOptions& chosen)
+      : bus(std::move(attachment)),
+        name(key),
+        target{name},
+        options(chosen),
+        fast_path(*bus, chosen) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+  ~State() {
+    if (bus->forked()) return;
+    if (claimed) release_claim(*bus, claimed, options.exclusive);
+    if (options.defer_wakes) bus->channels.waker.pay_if_owing();
+  }
+
+  void apply_options(Draft& draft) noexcept {
+    draft.hint = &hint;
+    draft.observer = keyed ? nullptr : &fast_path;
+    draft.defers_wakes = options.defer_wakes;
+    draft.holds_claim = options.exclusive;
+    draft.backpressure = options.backpressure;
+    draft.skip_unchanged = options.skip_unchanged;
+  }
+
+  /// Checks a message's size, and points the target at its key.
+  Status::Code aim(std::span<const std::byte> message) noexcept {
+    if (type != 0 && message.size() != type_bytes) [[unlikely]]
+      return Status::wrong_size;
+    return !keyed || aim_by_fields(message.data()) ? Status::done : Status::bad_key_field;
+  }
+  [[gnu::noinline]] bool aim_by_fields(const std::byte* message) noexcept {
+    KeyName next;
+    if (!keyed->key_template.fill(message, next)) return false;
+    if (next.view() == target.name && target.key) return true;
+    keyed->name.size = next.view().copy(keyed->name.bytes.data(), next.size);
+    target = {keyed->name.view()};
+    return true;
+  }
+
+  // The short way. Each returns how many it published, and 0 leaves all for the long way.
+
+  [[nodiscard]] bool can_publish_fast(Form form, std::size_t size) const noexcept {
+    return fast_path.begin(form) && (type == 0 || size == type_bytes);
+  }
+
+  [[gnu::noinline, gnu::flatten]] std::size_t publish_fast(
+      std::span<const std::byte> bytes) noexcept {
+    if (bytes.size() <= kMaxCopiedBytes) return publish_fast_small({bytes.data(), bytes.size()});
+    if (!can_publish_fast(Form::held, bytes.size()) || bytes.size() > kNeverHashedBytes) return 0;
+    return with_block(bytes.size(), [&](const Block& block) {
+      copy_into_block(*bus, block, bytes, 0);
+      return fast_path.publish<Form::held>({bytes.data(), bytes.size()}, block);
+    });
+  }
+
+  [[gnu::noinline, gnu::flatten]] std::size_t publish_fast_many(std::span<const std::byte> messages,
+                                                                std::size_t size) noexcept {
+    if (size > kMaxCopiedBytes) return publish_fast(messages.first(size));
+    return publish_fast_small({messages.data(), size, messages.size() / size, size, true});
+  }
+
+  [[gnu::noinline, gnu::flatten]] std::size_t publish_fast(Loan& loan) noexcept {
+    const std::span<std::byte> bytes = loan.bytes_;
+    if (!can_publish_fast(Form::held, bytes.size()) || loan.bus_ != bus ||
+        bytes.size() <= kMaxCopiedBytes || options.eager_hash) {
+      return 0;
+    }
+    header_of(bytes).hash.store(0, kRelaxed);
+    if (fast_path.publish<Form::held>({bytes.data(), bytes.size()}, block_of(*bus, bytes)) == 0) {
+      return 0;
+    }
+    loan.bus_.reset();  // The block is the key's now.
+    loan.bytes_ = {};
+    return 1;
+  }
+
+  std::size_t publish_fast_small(const Messages& messages) noexcept {
+    const Form form = Version::form_for(messages.size);
+    if (!can_publish_fast(form, messages.size)) return 0;
+    if (form == Form::embedded) return fast_path.publish<Form::embedded>(messages);
+    return with_block(messages.size, [&](const Block& block) {
+      return fast_path.publish<Form::copied>(messages, block);
+    });
+  }
+
+  std::size_t with_block(std::size_t size, const auto& publish_in) noexcept {
+    const Heap& heap = bus->cache.heap;
+    const Block block = fast_path.writer().recycler.allocate(heap, sizeof(ValueHeader) + size);
+    const std::size_t count = block ? publish_in(block) : 0;
+    if (block && count == 0) heap.free(block);
+    return count;
+  }
+
+  // The long way.
+
+  [[gnu::noinline]] Seq publish(std::span<const std::byte> bytes) {
+    fast_path.let_queues_drain();
+    hint.begin_hand_off();
+    if (const Status::Code code = aim(bytes); code != Status::done) {
+      throw_status(*bus, code, {name, bytes.size(), type});
+    }
+    CopiedDraft draft(*bus, type, bytes);
+    apply_options(draft);
+    const auto step = [&] { return draft.try_commit_to(target); };
+    return retry(*bus, {target.name, bytes.size(), type}, step, options.backpressure_timeout).seq;
+  }
+
+  [[gnu::noinline]] Result<Seq> try_publish(std::span<const std::byte> bytes) noexcept {
+    hint.begin_hand_off();
+    if (const Status::Code code = aim(bytes); code != Status::done) return code_of(code);
+    CopiedDraft draft(*bus, type, bytes);
+    apply_options(draft);
+    return without_waiting([&] { return draft.try_commit_to(target); });
+  }
+
+  [[gnu::noinline]] Status try_commit_loan(Loan& loan) noexcept {
+    hint.begin_hand_off();
+    if (const Status::Code code = bus->usability(); code != Status::done) return code;
+    if (loan.bus_ != bus) return Status::bad_loan;
+    const std::span<std::byte> bytes = loan.bytes_;
+    if (const Status::Code code = aim(bytes); code != Status::done) return code;
+
+    Draft draft;
+    apply_options(draft);
+    describe_bytes(*bus, draft, type, bytes, block_of(*bus, bytes));
+    const bool needs_block = static_cast<bool>(draft.block);
+    if (needs_block) header_of(bytes).hash.store(options.eager_hash ? hash_of(bytes) : 0, kRelaxed);
+
+    const Status status = try_commit(*bus, target, draft);
+    if (status.seq == 0) return status;
+    if (needs_block && !draft.block) loan.bus_.reset();  // The block is the key's now.
+    loan = {};
+    return status;
+  }
+
+  Status try_lend(std::size_t size, Loan& loan) const noexcept {
+    hint.begin_catching_up();
+    Block block;
+    const Status status = allocate_value(*bus, size, block);
+    if (!status.ok()) return status;
+    // [overwrite] Pairs with the fence in `Key::is_current`, as in `copy_into_block`.
+    std::atomic_thread_fence(kRelease);
+    loan.bytes_ = {bus->cache.segment.at<ValueHeader>(block.ref())->bytes(), size};
+    loan.bus_ = bus;
+    return status;
+  }
+
+  [[gnu::noinline]] void lend(std::size_t size, Loan& loan) const {
+    retry(*bus, {name, size}, [&] { return try_lend(size, loan); });
+  }
+
+  struct Keyed {
+    KeyTemplate key_template;
+    KeyName name;
+  };
+
+  std::shared_ptr<Context> bus;
+  std::string name;
+  Target target;
+  PublisherOptions options;
+  TypeId type = 0;
+  std::size_t type_bytes = 0;
+  Key claimed;
+  LaneHint hint;
+  std::unique_ptr<Keyed> keyed;
+  std::shared_ptr<BackgroundThread> wake_thread;
+  FastPath fast_path;
+};
+
+PublisherCore::PublisherCore(const std::shared_ptr<Context>& bus, std::string_view key,
+                             const TypeInfo* type, const PublisherOptions& options) {
+  Context& attached = usable(bus);
+  validate_key(key);
+  if (type != nullptr && type->schema.kind == FieldKind::opaque &&
+      key.find('}', key.find('{')) != std::string_view::npos) {
+    fail(Errc::invalid_argument, "key ", in_quotes(key), " names a field, but ",
+         in_quotes(type->schema.name), " is not described. Add LATCHBUS_DESCRIBE for it");
+  }
+  std::optional<KeyTemplate> key_template;
+  if (type != nullptr && !type->schema.fields.empty()) key_template.emplace(key, type->schema);
+  const bool keyed = key_template && key_template->has_fields();
+  if (keyed && options.exclusive) {
+    fail(Errc::invalid_argument, "key ", in_quotes(key),
+         " stands for many keys, and a publisher can be exclusive on only one");
+  }
+  if (key_template && !keyed) key = key_template->literal();
+
+  state_ = std::make_unique<State>(bus, key, options);
+  State& state = *state_;
+  if (options.defer_wakes) state.wake_thread = attached.maintenance.share_wake_thread();
+  if (type != nullptr) {
+    state.type = register_type(attached, key, *type);
+    state.type_bytes = type->schema.size * type->schema.count;
+  }
+  if (keyed) {
+    state.keyed = std::make_unique<State::Keyed>(State::Keyed{*std::move(key_template), {}});
+    return;
+  }
+  retry(attached, {key, 0, state.type}, [&] {
+    return on_key(attached, state.target, true, [&](Writer& writer, const Key& found) {
+      return claim_key(attached, writer, found, state.type, options.exclusive);
+    });
+  });
+  state.claimed = state.target.key;
+}
+
+PublisherCore::PublisherCore(PublisherCore&&) noexcept = default;
+PublisherCore& PublisherCore::operator=(PublisherCore&&) noexcept = default;
+PublisherCore::~PublisherCore() = default;
+
+std::string_view PublisherCore::key() const noexcept {
+  return state_ ? state_->name : std::string_view();
+}
+
+[[gnu::flatten]] Seq PublisherCore::publish_fast(const Padded& value, std::size_t size) noexcept {
+  if (!state_ || !state_->fast_path.begin(Form::embedded)) [[unlikely]]
+    return 0;
+  FastPath& fast_path = state_->fast_path;
+  const Messages one{value.data(), size, 1, value.size()};
+  return fast_path.publish<Form::embedded>(one) != 0 ? fast_path.last_seq() : 0;
+}
+
+Seq PublisherCore::publish(std::span<const std::byte> bytes) {
+  State& state = require(state_);
+  return state.publish_fast(bytes) != 0 ? state.fast_path.last_seq() : state.publish(bytes);
+}
+
+Result<Seq> PublisherCore::try_publish(std::span<const std::byte> bytes) noexcept {
+  if (!state_) return code_of(Status::moved_from);
+  return state_->publish_fast(bytes) != 0 ? state_->fast_path.last_seq()
+                                          : state_->try_publish(bytes);
+}
+
+Seq PublisherCore::publish_batch(std::span<const std::byte> messages, std::size_t size) {
+  State& state = require(state_);
+  if (!divides(messages, size)) {
+    fail(Errc::invalid_argument, "a batch of ", messages.size(), " bytes for ",
+         in_quotes(state.name), " cannot be divided into messages of ", size);
+  }
+  Seq last = 0;
+  while (!messages.empty()) {
+    const std::size_t count = state.publish_fast_many(messages, size);
+    last = count != 0 ? state.fast_path.last_seq() : state.publish(messages.first(size));
+    messages = messages.subspan(std::max<std::size_t>(count, 1) * size);
+  }
+  return last;
+}
+
+Result<std::size_t> PublisherCore::try_publish_batch(std::span<const std::byte> messages,
+                                                     std::size_t size) noexcept {
+  if (!state_ || !divides(messages, size)) return Errc::invalid_argument;
+  std::size_t done = 0;
+  while (done * size != messages.size()) {
+    const std::span<const std::byte> rest = messages.subspan(done * size);
+    if (const std::size_t count = state_->publish_fast_many(rest, size)) {
+      done += count;
+    } else if (const Result<Seq> one = state_->try_publish(rest.first(size))) {
+      ++done;
+    } else {
+      return done != 0 ? Result<std::size_t>(done) : one.error();
+    }
+  }
+  return done;
+}
+
+Seq PublisherCore::publish(Loan& loan) {
+  State& state = require(state_);
+  if (state.publish_fast(loan) != 0) [[likely]]
+    return state.fast_path.last_seq();
+  const auto step = [&] { return state.try_commit_loan(loan); };
+  return retry(*state.bus, {state.name, loan.size(), state.type}, step,
+               state.options.backpressure_timeout)
+      .seq;
+}
+
+Result<Seq> PublisherCore::try_publish(Loan& loan) noexcept {
+  if (!state_) return code_of(Status::moved_from);
+  if (state_->publish_fast(loan) != 0) [[likely]]
+    return state_->fast_path.last_seq();
+  return without_waiting([&] { return state_->try_commit_loan(loan); });
+}
+
+[[gnu::flatten]] Loan PublisherCore::loan(std::size_t size) {
+  const State& state = require(state_);
+  Loan loan;
+  if (!state.try_lend(size, loan).ok()) [[unlikely]]
+    state.lend(size, loan);
+  return loan;
+}
+
+[[gnu::flatten]] Result<Loan> PublisherCore::try_loan(std::size_t size) noexcept {
+  if (!state_) return code_of(Status::moved_from);
+  Loan loan;
+  const Status status = state_->try_lend(size, loan);
+  if (!status.ok()) return code_of(status);
+  return loan;
+}
+
+}  // namespace detail
+
+void Loan::shrink(std::size_t size) {
+  if (size > bytes_.size()) {
+    detail::fail(Errc::invalid_argument, "a loan of ", bytes_.size(), " bytes cannot shrink to ",
+                 size);
+  }
+  bytes_ = bytes_.first(size);
+}
+
+bool Loan::writable() const noexcept { return bus_ && !bus_->forked(); }
+
+void Loan::give_back() noexcept {
+  if (bus_->forked() || !bus_->cache.participants.is_self_active()) return;
+  const detail::Block block = detail::block_of(*bus_, bytes_);
+  bus_->cache.heap.retire(block, detail::Role::idle);
+  if (detail::Writer* const writer = bus_->channels.writers.mine())
+    writer->recycler.remember(block);
+}
+
+}  // namespace latchbus

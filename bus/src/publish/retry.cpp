@@ -1,0 +1,49 @@
+#include "publish/retry.hpp"
+
+#include "publish/commit.hpp"
+
+namespace latchbus::detail {
+
+bool RetryPolicy::allows_retry(const Status& status) {
+  const auto has_died = [&] { return !bus_.cache.participants.is_alive(status.blocker); };
+  switch (status.code) {
+    case Status::key_locked:
+    case Status::setup_locked:
+      return (locks_.sleeping() && has_died()) || locks_.wait();
+    case Status::log_locked:
+      if (!locks_.sleeping() || !has_died()) return locks_.wait();
+      release_orphaned_logs(bus_);
+      // The log should now be free, which is worth a try even if the time is up.
+      return !std::exchange(cleaned_, true) || locks_.wait();
+    case Status::exclusive:
+      return has_died();
+    case Status::queue_full:
+      locks_ = Backoff(bus_.lock_timeout());
+      bus_.channels.waker
+          .pay_if_owing();  // The subscriber may be asleep, and this the thread to wake it.
+      if (queues_.sleeping() && has_died()) bus_.maintenance.maintain();
+      return queues_.wait();
+    case Status::type_mismatch:  // The key may be held to its type only by a dead publisher.
+    case Status::no_writer:
+    case Status::no_subscriber:
+      if (std::exchange(cleaned_, true)) return false;
+      bus_.maintenance.maintain();
+      return true;
+    case Status::no_room:
+      if (std::exchange(cleaned_, true)) return false;
+      bus_.maintenance.make_room();
+      return true;
+    default:
+      return false;
+  }
+}
+
+void in_setup(Context& bus, const Attempt& attempt, const std::function<Status()>& step) {
+  retry(bus, attempt, [&]() -> Status {
+    if (const Status::Code code = bus.usability(); code != Status::done) return code;
+    const SetupScope setup(bus.cache);
+    return setup ? step() : Status(Status::setup_locked, setup.blocker());
+  });
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,43 @@
+// The waiting that the throwing calls do, around steps that never wait.
+#pragma once
+
+#include <functional>
+
+#include "base/backoff.hpp"
+#include "context/context.hpp"
+
+namespace latchbus::detail {
+
+/// Decides whether a failed step is worth another try, and waits if it is.
+class RetryPolicy {
+ public:
+  RetryPolicy(Context& bus, Duration backpressure_timeout) noexcept
+      : bus_(bus), locks_(bus.lock_timeout()), queues_(backpressure_timeout) {}
+
+  bool allows_retry(const Status& status);
+
+ private:
+  Context& bus_;
+  Backoff locks_;
+  Backoff queues_;
+  bool cleaned_ = false;
+};
+
+/// Repeats a step until it is `done` or `unmet`, and throws if it cannot be.
+template <class Step>
+Status retry(Context& bus, const Attempt& attempt, Step&& step,
+             Duration backpressure_timeout = kForever) {
+  Status status = step();
+  if (status.code <= Status::unmet) [[likely]]
+    return status;
+  for (RetryPolicy policy(bus, backpressure_timeout); status.code > Status::unmet;
+       status = step()) {
+    if (!policy.allows_retry(status)) throw_status(bus, status, attempt);
+  }
+  return status;
+}
+
+/// Retries a step that needs the set-up lock.
+void in_setup(Context& bus, const Attempt& attempt, const std::function<Status()>& step);
+
+}  // namespace latchbus::detail

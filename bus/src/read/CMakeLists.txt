@@ -1,0 +1,10 @@
+target_sources(latchbus PRIVATE
+  changes.cpp
+  compare.cpp
+  content.cpp
+  listing.cpp
+  reader.cpp
+  value.cpp
+  watch_set.cpp
+  watcher.cpp)
+latchbus_compile_apart(reader.cpp value.cpp)

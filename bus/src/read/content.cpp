@@ -1,0 +1,95 @@
+#include "read/content.hpp"
+
+#include <latchbus/topic.hpp>
+
+#include "base/messages.hpp"
+#include "keys/key_order.hpp"
+#include "log/store.hpp"
+#include "log/stored_types.hpp"
+
+namespace latchbus::detail {
+
+void check_against(const KnownType& type, const SchemaCheck& check) {
+  try {
+    check(type.schema);
+  } catch (const Error& error) {
+    fail(error.code(), "for key ", in_quotes(type.key), ": ", error.what());
+  }
+}
+
+std::vector<KnownType> types_under(const Context& bus, std::string_view pattern,
+                                   std::string_view narrower) {
+  std::vector<KnownType> types;
+  if (bus.header().type_count.load() == 0) return types;
+  std::vector<bool> seen(kMaxTypes + 1);
+  for (KeyWalk walk(bus.cache.segment, pattern); walk.next();) {
+    const Key& key = walk.key();
+    const TypeId id = key.cell().type.load();
+    if (id == 0 || id > kMaxTypes || seen[id]) continue;
+    const bool claimed = bus.cache.is_claimed(key.cell());
+    Snapshot last{};
+    if (!key.read(last) || !(last.version.present() || claimed)) continue;
+    if (!narrower.empty() && !matches(narrower, walk.name())) continue;
+    seen[id] = true;
+    types.push_back(
+        {bus.cache.types.tag(id), bus.cache.types.schema(id), std::string(walk.name())});
+  }
+  return types;
+}
+
+std::optional<Schema> find_schema(Context& bus, TypeTag tag) {
+  if (tag == 0) return std::nullopt;
+  if (const TypeId id = bus.cache.types.find(tag)) return bus.cache.types.schema(id);
+  if (bus.store.control() == nullptr) return std::nullopt;
+  return load_type(bus.store.get().disk(), tag);
+}
+
+ContentReader::Binding& ContentReader::binding_for(TypeTag type, std::string_view key) {
+  if (const auto known = bindings_.find(type); known != bindings_.end()) return known->second;
+  Binding binding{{type, {}, std::string(key)}, std::nullopt, true};
+  if (std::optional<Schema> schema = find_schema(bus_, type)) {
+    binding.event.emplace(*schema);
+    binding.type.schema = *std::move(schema);
+    binding.checked = false;
+  }
+  return bindings_.emplace(type, std::move(binding)).first->second;
+}
+
+Event& ContentReader::read(TypeTag type, std::string_view key, std::span<const std::byte> bytes) {
+  reported_ = false;
+  if (type == 0) {
+    untyped_.read_json({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    return untyped_;
+  }
+  if (recent_ == nullptr || recent_->type.tag != type) recent_ = &binding_for(type, key);
+  if (!recent_->checked) [[unlikely]] {
+    recent_->checked = reported_ = true;
+    check_against(recent_->type, check_);
+    reported_ = false;
+  }
+  if (!recent_->event) [[unlikely]] {
+    untyped_.clear();
+    return untyped_;
+  }
+  recent_->event->read_struct(bytes);
+  return *recent_->event;
+}
+
+void ContentReader::repeat_report() noexcept {
+  if (std::exchange(reported_, false)) recent_->checked = false;
+}
+
+void ContentReader::learn(KnownType type) {
+  if (bindings_.contains(type.tag)) return;
+  Event event(type.schema);
+  const TypeTag tag = type.tag;
+  bindings_.emplace(tag, Binding{std::move(type), std::move(event), false});
+}
+
+void ContentReader::for_each_type(const std::function<void(const KnownType&)>& visit) const {
+  for (const auto& [tag, binding] : bindings_) {
+    if (binding.event) visit(binding.type);
+  }
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,93 @@
+#include "base/messages.hpp"
+#include "data/schema_codec.hpp"
+#include "read/value_builder.hpp"
+
+namespace latchbus {
+namespace detail {
+namespace {
+
+/// A hold on no block, which only keeps something of this process's alive.
+constexpr HazardPointers::Slot kNoSlot = HazardTable::kSlots;
+
+}  // namespace
+
+bool HazardPointer::is_in_force() const noexcept { return slot_ != kNoSlot && !bus_->forked(); }
+
+void HazardPointer::share() noexcept {
+  if (is_in_force()) bus_->cache.hazards.share(slot_);
+}
+
+void HazardPointer::release() noexcept {
+  if (is_in_force()) bus_->cache.hazards.release(slot_);
+}
+
+void ValueBuilder::throw_holding_too_much(const Context& bus, std::size_t size) {
+  const HazardPointers& hazards = bus.cache.hazards;
+  fail(Errc::limit, "this process holds ", hazards.count(), " values (", in_units(hazards.bytes()),
+       ") of bus ", in_quotes(bus.cache.segment.name()), " and cannot take ", in_units(size),
+       " more: the limits are ", kMaxHeldValues, " values, and its share of half of ",
+       in_units(bus.cache.segment.capacity()), ". Release some, copying what you must keep");
+}
+
+void ValueBuilder::copy_name(std::string_view name) const {
+  value_.key_size_ = static_cast<std::uint16_t>(name.size());
+  if (name.size() <= Value::kShortKeyBytes) {
+    name.copy(value_.short_key_.data(), name.size());
+    return;
+  }
+  const auto copy = std::make_shared<std::string>(name);
+  value_.long_key_ = copy->data();
+  value_.key_hazard_ = {std::shared_ptr<Context>(copy, &bus_), kNoSlot};
+}
+
+void ValueBuilder::share_bytes(std::span<const std::byte> bytes,
+                               const std::shared_ptr<const Mapping>& owner) const noexcept {
+  value_.size_ = static_cast<std::uint32_t>(bytes.size());
+  value_.has_bytes_ = true;
+  if (bytes.size() <= kMaxCopiedBytes) {
+    std::ranges::copy(bytes, value_.copied_bytes_.begin());
+  } else {
+    value_.held_bytes_ = bytes.data();
+    value_.bytes_hazard_ = {std::shared_ptr<Context>(owner, &bus_), kNoSlot};
+  }
+}
+
+[[gnu::flatten]] bool read_hash(Context& bus, const Key& key, Snapshot& last, Hash& hash) {
+  while (key.read(last)) {
+    const Ref block = last.version.block();
+    hash = known_hash(bus.cache.segment, last.version);
+    if (block == 0) return true;
+    if (!key.is_current(last.seq)) continue;
+    if (hash != 0) return true;
+    const ScopedHazardPointer hold(bus.cache.hazards, block);
+    if (!key.is_current(last.seq)) continue;  // [hazard]
+    hash = hash_in_place(*bus.cache.segment.at<ValueHeader>(block), last.version.size());
+    return true;
+  }
+  hash = 0;
+  return false;
+}
+
+}  // namespace detail
+
+Hash Value::hash() const noexcept {
+  if (!has_bytes_) return 0;
+  // In a forked child the block is not held, and may be another value's by now. A stream's message
+  // has no block.
+  if (held_bytes_ == nullptr || !bytes_hazard_.is_in_force()) return hash_of(bytes());
+  auto* const header = reinterpret_cast<detail::ValueHeader*>(const_cast<std::byte*>(held_bytes_));
+  return detail::hash_in_place(*(header - 1), size_);
+}
+
+void Value::throw_mismatch(const Schema& wanted) const {
+  using namespace detail;
+  const std::optional<Schema> actual = type_ != 0 ? Context::find_schema(type_) : std::nullopt;
+  std::string found =
+      join(type_ != 0 ? "another type" : "untyped bytes", " (", in_units(size_), ")");
+  if (actual) found = summary_of(*actual);
+  if (!has_bytes_) found = "an update with no bytes";
+  fail(Errc::type_mismatch, "version ", seq_, " of ", in_quotes(key()), " is ", found, ", not ",
+       summary_of(wanted));
+}
+
+}  // namespace latchbus

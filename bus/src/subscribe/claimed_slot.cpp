@@ -1,0 +1,30 @@
+#include "subscribe/claimed_slot.hpp"
+
+#include "publish/retry.hpp"
+
+namespace latchbus::detail {
+
+ClaimedSlot::ClaimedSlot(std::shared_ptr<Context> bus, const SubscriberShape& shape)
+    : bus_(std::move(bus)) {
+  in_setup(*bus_, {"a new subscriber"}, [&] {
+    bus_->channels.subscribers.finish_closing();
+    const std::optional<std::uint32_t> number = bus_->channels.subscribers.claim(shape);
+    number_ = number.value_or(0);
+    return number ? Status::done : Status::no_subscriber;
+  });
+  slot_ = &bus_->channels.subscribers.slot(number_);
+}
+
+ClaimedSlot::~ClaimedSlot() {
+  if (bus_->usability() != Status::done) return;
+  // This one step is enough for writers. If the lock is busy, a maintenance pass frees the memory.
+  move_to(Phase::closing);
+  try_in_setup(bus_->cache, kBriefTimeout, [this] { bus_->channels.subscribers.finish_closing(); });
+}
+
+void ClaimedSlot::move_to(Phase phase) const noexcept {
+  while (!bus_->channels.subscribers.advance(number_, slot_->load_state(), phase)) {
+  }
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,152 @@
+#include "subscribe/selector.hpp"
+
+#include <algorithm>
+
+#include "channel/publisher_filter.hpp"
+#include "read/value_builder.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+constexpr std::size_t kMostLists = 1024;
+constexpr std::size_t kLeastIndexed = 128;
+/// More than can be screened, so that screens can come back when some have been removed.
+constexpr std::size_t kMostKeptForPublishers = 256;
+
+}  // namespace
+
+Selector::Selector(const Subscription& subscription)
+    : subscription_(subscription),
+      index_({.adaptive = subscription.bus().has_threads()}),
+      content_(subscription.bus(), [this](const Schema& schema) { index_.check(schema); }) {
+  if (const std::string& where = subscription.options().where; where.empty()) {
+    filtered_since_ = Clock::time_point::max();
+  } else {
+    few_ids_.push_back(index_.add(few_filters_.emplace_back(where)));
+  }
+}
+
+void Selector::check_patterns(std::span<const std::string> patterns) {
+  std::vector<KnownType> types;
+  for (const std::string& pattern : patterns) {
+    for (KnownType& type : types_under(subscription_.bus(), pattern)) {
+      check_against(type, [this](const Schema& schema) { index_.check(schema); });
+      types.push_back(std::move(type));
+    }
+  }
+  for (KnownType& type : types) content_.learn(std::move(type));
+}
+
+FilterId Selector::add(const Filter& filter) {
+  const SchemaCheck check = [&](const Schema& schema) { filter.check(schema); };
+  // Walking the keys for each of half a million filters would take too long. A type that this
+  // misses is reported with its first value.
+  const std::uint32_t type_count = subscription_.bus().header().type_count.load();
+  if (type_count != known_type_count_ || index_.size() < PublisherFilters::kMostFilters) {
+    for (const std::string& pattern : subscription_.patterns()) {
+      for (KnownType& type : types_under(subscription_.bus(), pattern))
+        content_.learn(std::move(type));
+    }
+    known_type_count_ = type_count;
+  }
+  content_.for_each_type([&](const KnownType& type) { check_against(type, check); });
+
+  // Before the time is read, so that later updates have their bytes.
+  subscription_.mark_filtered();
+  const Clock::time_point now = Clock::now();
+  const FilterId id = index_.add(filter);
+  additions_.push_back({now, id});
+  // A program that wants no threads gets its index built here, each time that it has doubled.
+  if (!subscription_.bus().has_threads() &&
+      ++added_since_build_ >= std::max(kLeastIndexed, index_.size() / 2)) {
+    index_.rebuild();
+    added_since_build_ = 0;
+  }
+  filtered_since_ = std::min(filtered_since_, now);
+  if (few_ids_.size() < kMostKeptForPublishers) {
+    few_ids_.push_back(id);
+    few_filters_.push_back(filter);
+  }
+  renew_publisher_filters();
+  return id;
+}
+
+bool Selector::remove(FilterId id) {
+  if (!index_.remove(id)) return false;
+  if (const auto few = std::ranges::find(few_ids_, id); few != few_ids_.end()) {
+    few_filters_.erase(few_filters_.begin() + (few - few_ids_.begin()));
+    few_ids_.erase(few);
+  }
+  renew_publisher_filters();
+  return true;
+}
+
+void Selector::start() {
+  if (filtered_since_ == Clock::time_point::max()) return;
+  filtered_since_ = Clock::time_point::min();
+  additions_.clear();
+  renew_publisher_filters();
+}
+
+void Selector::renew_publisher_filters() {
+  must_install_ =
+      few_ids_.size() == index_.size() && index_.size() <= PublisherFilters::kMostFilters;
+  if (!must_install_ && !has_publisher_filters_) return;
+  subscription_.interests().body().filter_generation.fetch_add(1);
+  has_publisher_filters_ = false;
+  if (must_install_) try_in_setup(subscription_.bus().cache, kBriefTimeout, [this] { install(); });
+}
+
+void Selector::install() {
+  has_publisher_filters_ = true;
+  must_install_ = false;
+  install_publisher_filters(subscription_.bus().channels.subscribers, subscription_.number(),
+                            few_filters_);
+}
+
+std::shared_ptr<const FilterId> Selector::share_matches() {
+  // Updates are mostly let go in the order in which they came, so only the oldest list is tried.
+  next_list_ = next_list_ < lists_.size() ? next_list_ : 0;
+  if (lists_.empty() || lists_[next_list_].use_count() != 1) {
+    const auto place = lists_.begin() + static_cast<std::ptrdiff_t>(next_list_);
+    auto fresh = std::make_shared<std::vector<FilterId>>();
+    if (lists_.size() < kMostLists) {
+      lists_.insert(place, std::move(fresh));
+    } else {
+      *place = std::move(fresh);
+    }
+  }
+  // Copying the pointer orders us after whichever thread let go of the list last.
+  const std::shared_ptr<std::vector<FilterId>> list = lists_[next_list_++];
+  list->assign(matches_.begin(), matches_.end());
+  return {list, list->data()};
+}
+
+bool Selector::select(Update& update) {
+  if (update.time() < filtered_since_) {
+    ValueBuilder::set_matches(update, {}, nullptr);
+    return true;
+  }
+  const std::span<const FilterId> all =
+      index_.match(content_.read(update.type_tag(), update.key(), update.bytes()));
+  matches_.assign(all.begin(), all.end());
+  if (const auto later = std::ranges::upper_bound(additions_, update.time(), {}, &Addition::time);
+      later != additions_.end()) {
+    // By differences, since ids come round again.
+    const FilterId span = additions_.back().id - later->id;
+    std::erase_if(matches_, [&](FilterId id) { return id - later->id <= span; });
+  }
+  if (matches_.empty()) {
+    // The set-up lock was busy when the filters changed.
+    if (must_install_ && update.type_tag() != 0) [[unlikely]] {
+      if (const SetupScope setup(subscription_.bus().cache); setup) install();
+    }
+    return false;
+  }
+  std::ranges::sort(matches_);
+  ValueBuilder::set_matches(
+      update, matches_, matches_.size() > ValueBuilder::kFewMatches ? share_matches() : nullptr);
+  return true;
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,48 @@
+#include "base/clock.hpp"
+
+#include <fstream>
+#include <string>
+
+namespace latchbus::detail {
+namespace {
+
+constexpr std::uint64_t kWindowCycles = 1 << 19;  // About 0.2 ms.
+constexpr std::uint64_t kBaselineNs = 10'000'000;
+/// A reading that took longer was interrupted, and does not tie the two clocks together.
+constexpr std::uint64_t kCleanReadingCycles = 512;
+
+}  // namespace
+
+bool cycle_counter_is_trusted() {
+  std::string source;
+  std::ifstream("/sys/devices/system/clocksource/clocksource0/current_clocksource") >> source;
+  return source == "tsc";
+}
+
+void FastClock::start(bool use_cycles) noexcept {
+  *this = {};
+  use_cycles_ = use_cycles;
+}
+
+std::uint64_t FastClock::take_reading() noexcept {
+  const std::uint64_t before = cycles();
+  const std::uint64_t time = now_ns();
+  window_cycles_ = 0;
+  if (!use_cycles_ || cycles() - before > kCleanReadingCycles) return time;
+
+  // The rate is measured over short spans, so that it follows NTP. A long span may hide a suspend,
+  // which stops one clock and not the other.
+  const std::uint64_t span = time - baseline_ns_;
+  if (span >= kBaselineNs) {
+    const bool usable = span < 4 * kBaselineNs && before > baseline_cycles_;
+    ns_per_cycle_ = usable ? (span << kFractionBits) / (before - baseline_cycles_) : 0;
+    baseline_cycles_ = before;
+    baseline_ns_ = time;
+  }
+  anchor_cycles_ = before;
+  anchor_ns_ = time;
+  if (ns_per_cycle_ != 0) window_cycles_ = kWindowCycles;
+  return time;
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,161 @@
+#include "heap/heap.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+std::uint32_t chunks_for(std::size_t size) {
+  return static_cast<std::uint32_t>(round_up(std::max<std::size_t>(size, 1), kChunkBytes) /
+                                    kChunkBytes);
+}
+
+}  // namespace
+
+Block Heap::allocate(std::size_t size) const noexcept {
+  if (size > segment_.capacity()) return {};
+  if (const Block block = allocate_from_free(size)) return block;
+  tidy();
+  // Each further turn means that another process took the room first.
+  do {
+    if (const Block block = allocate_from_free(size)) return block;
+  } while (chunks_.grow_for(chunks_for(size)));
+  sweep();
+  return allocate_from_free(size);
+}
+
+Block Heap::allocate_from_free(std::size_t size) const noexcept {
+  if (size > kMaxSlabBlockBytes) {
+    const Block run = chunks_.take(chunks_for(size));
+    if (run) run.set(mine_);
+    return run;
+  }
+  const std::uint32_t size_class = kClassByLines[(size + 63) / 64];
+  Block block;
+  const bool found = chunks_.search(bit(size_class), [&](std::uint32_t chunk) {
+    block = take_from_slab(chunk, size_class);
+    return static_cast<bool>(block);
+  });
+  return found ? block : take_from_new_slab(size_class);
+}
+
+Block Heap::take_from_slab(std::uint32_t chunk, std::uint32_t size_class) const noexcept {
+  const BlockState state = chunks_.state_of(chunk);
+  if (state.role() != Role::slab || Slab::class_in(state) != size_class) return {};
+  const Slab slab(segment_, chunk, state);
+  HalfWord& cursor = segment_.chunk(chunk).cursor;
+  std::uint32_t index = cursor.load(kRelaxed);
+  for (std::uint32_t tried = 0; tried < slab.size(); ++tried, ++index) {
+    if (index >= slab.size()) index = 0;
+    if (!slab[index].change(Role::free, mine_)) continue;
+    cursor.store(index + 1, kRelaxed);
+    return slab[index];
+  }
+  return {};
+}
+
+Block Heap::take_from_new_slab(std::uint32_t size_class) const noexcept {
+  const Block run = chunks_.take(1);
+  if (!run) return {};
+  Header& header = segment_.header();
+  const BlockState state =
+      Slab::state_for(size_class, scramble(header.identity.random + header.salts.fetch_add(1)));
+  const Slab slab(segment_, run.chunk(), state);
+  for (std::uint32_t index = 0; index < slab.size(); ++index) {
+    slab[index].set(index == 0 ? mine_ : Role::free);
+  }
+  run.set(state);  // Dying before this line leaves a run that is still being assembled.
+  full_fence();    // [offer] Pairs with the read-modify-write that withdraws one.
+  chunks_.offer(run.chunk(), bit(size_class));
+  return slab[0];
+}
+
+void Heap::free(const Block& block) const noexcept {
+  if (block.is_run()) return chunks_.give_back(block.chunk());
+  block.set(Role::free);
+  full_fence();  // [offer] Pairs with the read-modify-write that withdraws one.
+  chunks_.offer(block.chunk(), bit(kClassByLines[block.capacity() / 64]) | kOffersUntidiness);
+}
+
+bool Heap::is_in_use(Ref block) const noexcept {
+  // Queues first: a subscriber takes its hold before it lets go of the queue's entry.
+  return queues_.is_queued(block) || hazards_.anyone_holds(block);
+}
+
+bool Heap::reclaim(const Block& block) const noexcept {
+  if (block.change(Role::idle, mine_)) return true;
+  // Taken before it is checked, so that it cannot be reused and retired again in between. [hazard]
+  if (!block.change(Role::retired, mine_)) return false;
+  if (!is_in_use(block.ref())) return true;
+  retire(block);
+  return false;
+}
+
+void Heap::tidy_chunk(std::uint32_t chunk) const noexcept {
+  chunks_.withdraw(chunk, kOffersUntidiness);
+  for_each_block_in(chunk, [&](const Block& block, BlockState state) {
+    // A first look that writes nothing, since blocks may stay queued through many maintenance
+    // passes.
+    if (state == Role::retired && is_in_use(block.ref())) {
+      chunks_.offer(chunk, kOffersUntidiness);
+    } else if ((state == Role::retired || state == Role::idle) && reclaim(block)) {
+      free(block);
+    }
+  });
+  dissolve_if_empty(chunk);
+}
+
+void Heap::dissolve_if_empty(std::uint32_t chunk) const noexcept {
+  const BlockState state = chunks_.state_of(chunk);
+  if (state.role() != Role::slab) return;
+  const Slab slab(segment_, chunk, state);
+  for (std::uint32_t index = 0; index < slab.size(); ++index) {
+    if (slab[index].state() != Role::free) return;
+  }
+  // Whoever has every block has the slab. Dying part-way leaves blocks for the reaper to free.
+  std::uint32_t taken = 0;
+  while (taken < slab.size() && slab[taken].change(Role::free, mine_)) ++taken;
+  if (taken < slab.size()) {
+    while (taken > 0) free(slab[--taken]);
+    return;
+  }
+  chunks_.run_at(chunk).set({Role::assembling, participants_.self()});
+  slab.wipe();
+  chunks_.give_back(chunk);
+}
+
+void Heap::tidy() const noexcept {
+  chunks_.for_each_offering(kOffersUntidiness, [this](std::uint32_t chunk) { tidy_chunk(chunk); });
+  chunks_.withdraw_from_groups(kOffersUntidiness);
+}
+
+bool Heap::is_current(const Block& block) const noexcept { return locate(block.ref()) == block; }
+
+void Heap::sweep() const noexcept {
+  for (std::uint32_t chunk = kFirstChunk; chunk < segment_.chunk_count(); ++chunk) {
+    bool untidy = false;
+    std::uint32_t in_use = 0;
+    for_each_block_in(chunk, [&](const Block& block, BlockState state) {
+      ++in_use;
+      untidy = untidy || state == Role::retired || state == Role::idle;
+      if (state.role() != Role::taken && state.role() != Role::assembling) return;
+      if (!participants_.is_gone(static_cast<ParticipantId>(state.detail()))) return;
+      // It may have died dissolving this very slab. If not, its block now keeps the slab whole.
+      if (!block.is_run() && !is_current(block)) return;
+      if (state.role() == Role::taken) {
+        // Retired, not freed: its taker may have been checking whether it is still held.
+        untidy = block.change(state, Role::retired) || untidy;
+      } else if (block.change(state, {Role::assembling, participants_.self()})) {
+        chunks_.give_back(chunk);
+      }
+    });
+    if (untidy || in_use == 0) tidy_chunk(chunk);
+
+    const BlockState whole = chunks_.state_of(chunk);
+    if (whole == Role::free) chunks_.offer(chunk, kOffersFreeChunk);
+    if (whole == Role::key_page) chunks_.offer(chunk, kOffersFreeCell);
+    if (whole.role() == Role::slab && in_use < kSizeClasses[Slab::class_in(whole)].blocks) {
+      chunks_.offer(chunk, bit(Slab::class_in(whole)));
+    }
+  }
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,137 @@
+// Blocks of any size, 64-byte aligned. No call takes a lock, so a stopped process keeps only the
+// blocks that it has in hand. Small blocks come from slabs and large ones are runs of chunks; an
+// empty slab becomes a free chunk again, so that freed memory serves any size.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "heap/block.hpp"
+#include "heap/chunks.hpp"
+#include "heap/hazard_pointers.hpp"
+#include "heap/slab.hpp"
+#include "segment/participants.hpp"
+
+namespace latchbus::detail {
+
+/// How the heap asks the layer above whether a retired block is still in some queue.
+class QueueLookup {
+ public:
+  /// Must cope with a block whose contents are garbage.
+  [[nodiscard]] virtual bool is_queued(Ref block) const noexcept = 0;
+
+ protected:
+  ~QueueLookup() = default;
+};
+
+class Heap {
+ public:
+  Heap(const Segment& segment, const Participants& participants, const HazardPointers& hazards,
+       const QueueLookup& queues) noexcept
+      : segment_(segment),
+        participants_(participants),
+        hazards_(hazards),
+        queues_(queues),
+        chunks_(segment, participants.self()),
+        mine_(Role::taken, participants.self()) {}
+
+  [[nodiscard]] const Chunks& chunks() const noexcept { return chunks_; }
+
+  /// What `allocate` would really give for a size.
+  static constexpr std::size_t capacity_for(std::size_t size) noexcept {
+    if (size > kMaxSlabBlockBytes) return round_up(size, kChunkBytes);
+    return kSizeClasses[kClassByLines[(size + 63) / 64]].block_bytes;
+  }
+
+  /// A block that is now `taken` by this participant, or none if the bus is full.
+  [[nodiscard]] Block allocate(std::size_t size) const noexcept;
+  /// Frees a block that this participant owns and nobody else can be reading.
+  void free(const Block& block) const noexcept;
+  /// Gives up a block that this participant has unlinked, as `retired` or `idle`.
+  void retire(const Block& block, Role role = Role::retired) const noexcept {
+    block.set(role);
+    full_fence();  // [offer] Pairs with the read-modify-write that withdraws one.
+    chunks_.offer(block.chunk(), kOffersUntidiness);
+  }
+  /// Takes an unlinked block, if nobody holds it or has it queued.
+  [[nodiscard]] bool reclaim(const Block& block) const noexcept;
+
+  /// The same for one that is `idle`, if it is still the size that it was.
+  [[nodiscard]] bool take_idle(const Block& block) const noexcept {
+    return block.change(Role::idle, mine_) && keep_if_unchanged(block);
+  }
+  /// For a block just taken through an old handle. Another run may have come and gone at the same
+  /// place; if so this frees it.
+  [[nodiscard]] bool keep_if_unchanged(const Block& block) const noexcept {
+    if (!block.is_run()) return true;
+    const Block run = chunks_.run_at(block.chunk());
+    if (run.capacity() != block.capacity()) free(run);
+    return run.capacity() == block.capacity();
+  }
+
+  /// The block that starts there, if any does.
+  [[nodiscard]] Block locate(Ref ref) const noexcept {
+    const std::uint32_t chunk = ref / (kChunkBytes / kRefBytes);
+    const BlockState state = chunks_.state_of(chunk);
+    if (state.role() == Role::slab) return Slab(segment_, chunk, state).find(ref);
+    const Block run = chunks_.run_at(chunk);
+    return run.ref() == ref ? run : Block{};
+  }
+
+  /// Frees the unlinked blocks and empty slabs that are on offer.
+  void tidy() const noexcept;
+  /// Like `tidy`, but trusting no offer; and frees what participants that are gone had taken.
+  void sweep() const noexcept;
+
+  /// Calls `visit(block, state)` on every block that is not free.
+  template <class Visit>
+  void for_each_block(Visit&& visit) const {
+    for (std::uint32_t chunk = kFirstChunk; chunk < segment_.chunk_count(); ++chunk) {
+      for_each_block_in(chunk, visit);
+    }
+  }
+
+  /// Retires each block that names `parent` but that `is_wanted` disowns. The caller has the lock
+  /// that guards the parent. This is how a change that a death cut short is finished or undone.
+  template <class Predicate>
+  void retire_orphans(BlockState parent, Predicate&& is_wanted) const {
+    for_each_block([&](const Block& block, BlockState state) {
+      if (state == parent && !is_wanted(block.ref()) && block.change(parent, mine_)) retire(block);
+    });
+  }
+
+ private:
+  template <class Visit>
+  void for_each_block_in(std::uint32_t chunk, Visit&& visit) const {
+    const BlockState whole = chunks_.state_of(chunk);
+    if (whole.role() == Role::slab) {
+      const Slab slab(segment_, chunk, whole);
+      for (std::uint32_t index = 0; index < slab.size(); ++index) {
+        const BlockState state = slab[index].state();
+        if (state == Role::free) continue;
+        if (chunks_.state_of(chunk) != whole) return;  // Dissolved, so that word was garbage.
+        visit(slab[index], state);
+      }
+    } else if (whole != Role::free && whole.role() != Role::follower) {
+      visit(chunks_.run_at(chunk), whole);
+    }
+  }
+
+  [[nodiscard]] Block allocate_from_free(std::size_t size) const noexcept;
+  [[nodiscard]] Block take_from_slab(std::uint32_t chunk, std::uint32_t size_class) const noexcept;
+  [[nodiscard]] Block take_from_new_slab(std::uint32_t size_class) const noexcept;
+  /// Whether a small block's slab is still the one that it was found in.
+  [[nodiscard]] bool is_current(const Block& block) const noexcept;
+  [[nodiscard]] bool is_in_use(Ref block) const noexcept;
+  void tidy_chunk(std::uint32_t chunk) const noexcept;
+  void dissolve_if_empty(std::uint32_t chunk) const noexcept;
+
+  const Segment& segment_;
+  const Participants& participants_;
+  const HazardPointers& hazards_;
+  const QueueLookup& queues_;
+  Chunks chunks_;
+  BlockState mine_;
+};
+
+}  // namespace latchbus::detail

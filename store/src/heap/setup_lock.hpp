@@ -1,0 +1,43 @@
+// The one lock that set-up calls share, and the structures that it guards.
+//
+// Readers and writers of existing keys never take it. Its holder notes what it is about to change,
+// and each new holder first settles whatever the notes show was left half done.
+#pragma once
+
+#include <atomic>
+
+#include "heap/heap.hpp"
+#include "segment/participants.hpp"
+
+namespace latchbus::detail {
+
+class SetupLock {
+ public:
+  SetupLock(const Segment& segment, const Participants& participants, const Heap& heap) noexcept
+      : segment_(segment), participants_(participants), heap_(heap) {}
+
+  /// Returns 0 on success, and otherwise the holder. It takes over from one that is known to be
+  /// gone, and makes no system call.
+  [[nodiscard]] ParticipantId try_lock() const noexcept;
+  void unlock() const noexcept { state().holder.store(0); }
+
+  // The rest is for the holder.
+
+  /// Points a link at a block that this participant has taken and filled, or at none, and frees the
+  /// block that it named before.
+  void replace(std::atomic<Ref>& link, const Block& block) const noexcept;
+
+  [[nodiscard]] BlockState as_parent(const std::atomic<Ref>& link) const noexcept {
+    return {Role::structure, segment_.offset_of(&link)};
+  }
+
+ private:
+  [[nodiscard]] SetupState& state() const noexcept { return segment_.header().setup; }
+  void settle_link() const noexcept;
+
+  const Segment& segment_;
+  const Participants& participants_;
+  const Heap& heap_;
+};
+
+}  // namespace latchbus::detail

@@ -1,0 +1,55 @@
+// The last-value cache, as one attachment has it. Each part uses only those before it.
+#pragma once
+
+#include "heap/hazard_pointers.hpp"
+#include "heap/heap.hpp"
+#include "heap/setup_lock.hpp"
+#include "keys/key_table.hpp"
+#include "keys/name_index.hpp"
+#include "keys/rules.hpp"
+#include "keys/type_table.hpp"
+#include "segment/participants.hpp"
+#include "segment/segment.hpp"
+
+namespace latchbus::detail {
+
+struct Cache {
+  /// The last two are only remembered, so they need not be constructed yet.
+  Cache(const BusAddress& address, const SegmentOptions& options, const QueueLookup& queues,
+        const KeyCompanion& companion)
+      : segment(address, options),
+        participants(segment),
+        hazards(segment, participants),
+        heap(segment, participants, hazards, queues),
+        setup(segment, participants, heap),
+        index(segment, heap, setup),
+        types(segment, heap, setup),
+        rules(segment, heap, setup),
+        keys(segment, heap, index, rules, companion) {}
+
+  /// Returns 0 with the set-up lock taken and its last holder's work settled; else the holder.
+  [[nodiscard]] ParticipantId try_begin_setup() const noexcept {
+    if (const ParticipantId holder = setup.try_lock()) return holder;
+    keys.settle();
+    rules.settle();
+    return 0;
+  }
+
+  /// Whether a living participant has a publisher open on the key.
+  [[nodiscard]] bool is_claimed(const KeyCell& cell) const noexcept {
+    const std::uint32_t claim = cell.claim.load();
+    return claim != 0 && !participants.is_gone(claim & ~kExclusive);
+  }
+
+  Segment segment;
+  Participants participants;
+  HazardPointers hazards;
+  Heap heap;
+  SetupLock setup;
+  NameIndex index;
+  TypeTable types;
+  Rules rules;
+  KeyTable keys;
+};
+
+}  // namespace latchbus::detail

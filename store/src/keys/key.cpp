@@ -1,0 +1,37 @@
+#include "keys/key.hpp"
+
+namespace latchbus::detail {
+
+bool Key::copy_name(KeyName& into) const noexcept {
+  const NamePlace place = name_place();
+  if (place.block != 0 && !exists()) return false;
+  into.size = place.size;
+  load_words(into.bytes.data(), place.bytes, place.size);
+  return exists();
+}
+
+Hash known_hash(const Segment& segment, const Version& version) noexcept {
+  if (!version.present()) return 0;
+  if (version.form == Form::embedded) {
+    return hash_of(std::as_bytes(std::span(version.data)).first(version.small_size));
+  }
+  ValueHeader& header = *segment.at<ValueHeader>(version.block());
+  if (version.form == Form::held) return header.hash.load(kRelaxed);
+  // No hold protects these bytes, so no reader may leave a hash in their block.
+  alignas(8) std::array<std::byte, kMaxCopiedBytes> copy;
+  const std::size_t size = std::min(version.size(), kMaxCopiedBytes);
+  load_words(copy.data(), header.bytes(), size);
+  return hash_of(std::span(copy).first(size));
+}
+
+Hash hash_in_place(ValueHeader& header, std::size_t size) noexcept {
+  Hash hash = header.hash.load(kRelaxed);
+  if (hash == 0) {
+    // Any readers that race here store the same number.
+    hash = hash_of({header.bytes(), size});
+    header.hash.store(hash, kRelaxed);
+  }
+  return hash;
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,171 @@
+// Keys as they lie in the segment. A page of them is one chunk:
+//
+//   | 320 cells | 320 stamps | 8 stamps of its parts | 320 routes | 320 flags of presence |
+//
+// A key's number is its chunk and its place there, so finding its cell takes no table.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+#include "segment/layout.hpp"
+
+namespace latchbus::detail {
+
+using KeyNumber = std::uint32_t;  // Never 0, since the first chunks are the header's.
+using TypeId = std::uint16_t;     // A place in `Header::types`. 0 stands for bytes.
+
+inline constexpr std::uint32_t kKeysPerPage = 320;
+inline constexpr std::uint32_t kKeysPerPart = 40;
+inline constexpr std::uint32_t kPlaceBits = 9;
+
+constexpr std::uint32_t chunk_of(KeyNumber number) noexcept { return number >> kPlaceBits; }
+constexpr std::uint32_t place_of(KeyNumber number) noexcept { return number % (1U << kPlaceBits); }
+constexpr KeyNumber key_number(std::uint32_t chunk, std::uint32_t place) noexcept {
+  return chunk << kPlaceBits | place;
+}
+
+enum class Form : std::uint8_t {
+  absent = 0,    ///< Erased, or never written.
+  embedded = 1,  ///< The bytes are in `data`.
+  copied = 2,    ///< In a block that readers copy and never hold, so it can be reused at once.
+  held = 3,      ///< In a block that readers hold in place.
+};
+
+/// One version of a value, less its number. Shared copies go through `load_words`.
+struct Version {
+  static constexpr std::size_t kEmbeddedBytes = 32;
+
+  std::uint64_t time_ns;  // Rises with each version of a key, and each publish of a thread.
+  ParticipantId writer;
+  TypeId type;
+  std::uint8_t small_size;  // Unless it is `held`.
+  Form form;
+  std::array<std::uint64_t, kEmbeddedBytes / 8> data;  // Or see `place_in`.
+
+  [[nodiscard]] bool present() const noexcept { return form != Form::absent; }
+  [[nodiscard]] bool is_small() const noexcept {
+    return form == Form::embedded || form == Form::copied;
+  }
+  /// False for what a key has before its first version, which is no erase.
+  [[nodiscard]] bool was_written() const noexcept { return time_ns != 0; }
+  [[nodiscard]] Ref block() const noexcept {
+    return form >= Form::copied ? static_cast<Ref>(data[0]) : 0;
+  }
+  [[nodiscard]] std::size_t size() const noexcept {
+    return form == Form::held ? static_cast<std::size_t>(data[0] >> 32) : small_size;
+  }
+  /// What holding it keeps from others, which is what quotas count.
+  [[nodiscard]] std::size_t footprint() const noexcept { return form == Form::held ? data[2] : 0; }
+  static constexpr Form form_for(std::size_t size) noexcept {
+    if (size <= kEmbeddedBytes) return Form::embedded;
+    return size <= kMaxCopiedBytes ? Form::copied : Form::held;
+  }
+  /// Sets the second word by one store, since a load cannot be served from several pending ones.
+  void describe(ParticipantId by, TypeId as, std::size_t size, Form stored) noexcept {
+    const std::uint64_t word = by | std::uint64_t{as} << 32 | (size & 0xFF) << 48 |
+                               static_cast<std::uint64_t>(stored) << 56;
+    std::memcpy(reinterpret_cast<std::byte*>(this) + offsetof(Version, writer), &word, sizeof word);
+  }
+  /// Whole words are taken without a call, and can stay in registers.
+  void embed(const std::byte* bytes, std::size_t size) noexcept {
+#pragma GCC unroll 4
+    for (std::size_t word = 0; word < data.size(); ++word) {
+      data[word] = word_from(bytes, size, word * 8);
+    }
+  }
+  void place_in(Ref block, std::size_t size, std::size_t capacity) noexcept {
+    data[0] = size << 32 | block;
+    data[2] = capacity;
+  }
+};
+LATCHBUS_PIN_LAYOUT(Version, 48);
+
+/// What a value's block starts with. The bytes follow, and never change once it is linked.
+struct alignas(64) ValueHeader {
+  Word hash;  // 0 until someone has hashed the bytes.
+  Word seq;
+  // So that a reclaimer can find the queue entries that name this block.
+  Word time_ns;
+  HalfWord writer_slot;
+  HalfWord reserved;
+  std::array<Word, 4> queued_for;  // Subscriber slots, modulo 256.
+
+  void note_queued_for(std::uint32_t subscriber) noexcept {
+    Word& mask = queued_for[subscriber / 64 % queued_for.size()];
+    mask.store(mask.load(kRelaxed) | bit(subscriber), kRelaxed);
+  }
+  [[nodiscard]] std::byte* bytes() noexcept { return reinterpret_cast<std::byte*>(this + 1); }
+};
+LATCHBUS_PIN_LAYOUT(ValueHeader, 64);
+
+inline constexpr std::uint32_t kExclusive = std::uint32_t{1} << 31;  // In `KeyCell::claim`.
+
+/// Fields that name no writer are written under the key's lock.
+struct alignas(64) KeyCell {
+  static constexpr std::size_t kShortNameBytes = 40;
+  static constexpr std::size_t kLowLinks = 2;
+
+  Word lock;                   // The key's generation, and its holder; see `Key`. 0 in a free cell.
+  Word seq;                    // Storing it is the commit: `versions[seq % 2]` becomes the value.
+  std::atomic<Ref> interests;  // A list that belongs to the layer above. Under the set-up lock.
+  HalfWord claim;              // Who has a publisher open, and whether it is exclusive.
+  std::atomic<Ref> history;
+  std::atomic<TypeId> type;
+  std::atomic<std::uint16_t> wanted_history;  // Under the set-up lock.
+  std::array<Version, 2> versions;
+
+  // The rest is written under the set-up lock.
+  Word origin;  // The name's length, and above it the number that the key counted on from.
+  std::atomic<Ref> extension;
+  HalfWord ttl_ms;
+  std::array<HalfWord, kLowLinks> next;
+  std::array<Word, kShortNameBytes / 8> name;
+};
+LATCHBUS_PIN_LAYOUT(KeyCell, 192);
+
+/// For the few keys that are tall in the ordered list, or have a long name, which then follows.
+struct KeyExtension {
+  std::array<HalfWord, kMaxKeyHeight - KeyCell::kLowLinks> next;
+
+  [[nodiscard]] char* name() noexcept { return reinterpret_cast<char*>(this + 1); }
+};
+LATCHBUS_PIN_LAYOUT(KeyExtension, 48);
+
+/// Which logs on disk take a key: | stored | with `Sync::always` | its stream's number: 6 bits |
+struct Route {
+  /// More than one, or one with a higher number. The writer asks each stream.
+  static constexpr std::uint32_t kSeveralStreams = 63;
+
+  static constexpr Route stored(bool always) noexcept {
+    return {always ? std::uint8_t{0xC0} : std::uint8_t{0x80}};
+  }
+  static constexpr Route to_stream(std::uint32_t number) noexcept {
+    return {static_cast<std::uint8_t>(number < kSeveralStreams ? number : kSeveralStreams)};
+  }
+
+  [[nodiscard]] constexpr bool is_stored() const noexcept { return (bits & 0x80) != 0; }
+  [[nodiscard]] constexpr bool syncs_always() const noexcept { return (bits & 0x40) != 0; }
+  /// 0 for none.
+  [[nodiscard]] constexpr std::uint32_t stream() const noexcept { return bits & kSeveralStreams; }
+
+  constexpr void add(Route other) noexcept {
+    if (stream() != 0 && other.stream() != 0) bits |= kSeveralStreams;
+    bits |= other.bits;
+  }
+
+  std::uint8_t bits = 0;
+};
+
+struct KeyPage {
+  std::array<KeyCell, kKeysPerPage> cells;
+  std::array<Word, kKeysPerPage> stamps;  // See stamps.hpp.
+  std::array<Word, round_up(kKeysPerPage, kKeysPerPart) / kKeysPerPart> part_stamps;
+  std::array<std::atomic<std::uint8_t>, kKeysPerPage> routes;  // Under the set-up lock.
+  std::array<std::atomic<bool>, kKeysPerPage> present;  // So that counting keys reads no cell.
+};
+LATCHBUS_PIN_LAYOUT(KeyPage, 64704);
+static_assert(sizeof(KeyPage) <= kChunkBytes && kKeysPerPage <= 1U << kPlaceBits);
+
+}  // namespace latchbus::detail

@@ -1,0 +1,165 @@
+#include "log/log.hpp"
+
+#include <sched.h>
+
+#include <cstring>
+
+#include "base/backoff.hpp"
+#include "base/futex.hpp"
+#include "base/messages.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+/// A publisher that has waited this long for another's flush makes its own.
+constexpr Duration kFlusherPatience = std::chrono::milliseconds(50);
+constexpr std::uint64_t kLongestGatheringNs = 1'000'000;
+
+using FailureText = std::array<char, sizeof(LogSlot::failure)>;
+
+}  // namespace
+
+std::string Log::describe() const {
+  return name_.empty() ? "the log of stored keys" : "stream " + in_quotes(name_);
+}
+
+void Log::throw_removed() const { fail(Errc::removed, describe(), " was removed"); }
+
+const Record* Log::read(LogCursor& cursor, Offset offset) const {
+  try {
+    return cursor.read(offset);
+  } catch (const Error&) {
+    if (is_removed()) throw_removed();
+    throw;
+  }
+}
+
+std::string Log::failure() const {
+  if (slot_.failed.load() == 0) return "";
+  FailureText text{};
+  load_words(text.data(), slot_.failure.data(), text.size());
+  return join(describe(), " takes no more, since records after ", synced(), " may not be on disk (",
+              std::string_view(text.data(), strnlen(text.data(), text.size())),
+              "). Once the disk is well, destroy the bus and open it again");
+}
+
+void Log::throw_failed() const { fail(Errc::io, failure()); }
+
+template <class Step>
+void Log::guarded(Step&& step) const {
+  require_healthy();
+  try {
+    step();
+  } catch (const Error& error) {
+    if (is_removed()) throw_removed();
+    if (error.code() != Errc::io) throw;
+    // Set before the text, since another flush may be about to report success.
+    if (slot_.failed.exchange(1) == 0) {
+      FailureText text{};
+      std::string_view(error.what()).copy(text.data(), text.size());
+      store_words(slot_.failure.data(), text.data(), text.size());
+    }
+  }
+  require_healthy();
+}
+
+void Log::sync_segments(Offset from, Offset active) const {
+  const Disk& disk = files_.disk();
+  const auto sync = [&](Offset segment) {
+    const std::string name = files_.segment_name(segment);
+    const File file = disk.open(name);
+    if (file || first() <= segment) disk.sync(file, name);  // Or another has synced and dropped it.
+  };
+  const bool named = slot_.named_segment.load() >= active;
+  if (from >= active && named) return sync(active);
+
+  const std::vector<Offset> segments = files_.segments();
+  const Offset oldest = segment_holding(segments, from);
+  if (oldest == 0 && from >= first()) disk.sync({}, files_.directory());
+  for (const Offset segment : segments) {
+    if (segment >= oldest && segment <= active) sync(segment);
+  }
+  if (!named) disk.sync_directory(files_.directory());
+  if (!is_removed()) raise_to(slot_.named_segment, active);
+}
+
+void Log::flush() const {
+  const Offset through = last();
+  const Offset from = synced() + 1;
+  if (from > through) return require_healthy();
+  guarded([&] { sync_segments(from, slot_.segment.load()); });
+  files_.state().synced.raise_to(through);
+}
+
+// Those whom the last flush woke are about to append again. Starting at once would split the
+// publishers into two halves that take turns, so the flush waits a little for them.
+void Log::flush_for_the_crowd() const {
+  const Offset before = synced();
+  const std::uint64_t gathered_by =
+      now_ns() + std::min(slot_.flush_ns.load(kRelaxed), kLongestGatheringNs);
+  while (last() - before < slot_.crowd.load(kRelaxed) && now_ns() < gathered_by) sched_yield();
+
+  const std::uint64_t start = now_ns();
+  flush();
+  slot_.flush_ns.store(now_ns() - start, kRelaxed);
+  slot_.crowd.store(static_cast<std::uint32_t>(last() - before), kRelaxed);
+}
+
+void Log::await_flush(Offset offset) const {
+  HalfWord& round = slot_.flush_round;
+  for (std::uint32_t seen = round.load(); synced() < offset; seen = round.load()) {
+    const bool under_way = seen % 2 != 0;
+    if (under_way) {
+      const Clock::time_point deadline = deadline_after(kFlusherPatience);
+      while (round.load() == seen && synced() < offset && Clock::now() < deadline) {
+        futex_wait(round, seen, deadline);
+      }
+    }
+    const std::uint32_t mine = seen + (under_way ? 2 : 1);
+    if (synced() >= offset || !replace_if(round, seen, mine)) continue;
+    const struct EndRound {
+      HalfWord& round;
+      std::uint32_t mine;
+      ~EndRound() {
+        replace_if(round, mine, mine + 1);
+        futex_wake(round, INT_MAX);
+      }
+    } end_round{round, mine};
+    flush_for_the_crowd();
+  }
+}
+
+void Log::flush_state() const {
+  const Offset saving = synced();
+  if (slot_.saved_synced.load() == saving) return;
+  guarded([&] { files_.sync_state(); });
+  slot_.saved_synced.store(saving);
+}
+
+void Log::flush_acks(const StoredLog& stored) const {
+  // Whatever the flag says, since whoever cleared it may still be syncing, or have died.
+  slot_.acks_unsynced.store(0);
+  try {
+    guarded([&] {
+      for (const StoredDurable& durable : stored.durables) {
+        const std::string name = stored.file_of(durable);
+        if (const File file = files_.disk().open(name)) files_.disk().sync(file, name);
+      }
+    });
+  } catch (const Error&) {
+    slot_.acks_unsynced.store(1);
+    throw;
+  }
+}
+
+void Log::drop_before(Offset first) const {
+  if (synced() + 1 < first) flush();
+  const Offset active = slot_.segment.load();
+  files_.state().first.raise_to(first);
+  const std::vector<Offset> segments = files_.segments();
+  if (segments.size() < 2 || segments[1] > first) return;
+  guarded([&] { files_.sync_state(); });
+  files_.remove_segments_before(first, active);
+}
+
+}  // namespace latchbus::detail

@@ -1,0 +1,180 @@
+#include "log/log_segment.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+
+#include "base/messages.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+/// The start of a `SegmentHeader`, as plain data.
+struct Preamble {
+  Preamble() = default;
+  Preamble(const LogFiles& files, Offset first_offset, std::size_t capacity_bytes)
+      : magic(SegmentHeader::kMagic), first(first_offset), capacity(capacity_bytes) {
+    checksum = checksum_of(bytes_of(*this).first(offsetof(Preamble, checksum)), files.seed());
+  }
+  bool operator==(const Preamble&) const = default;
+
+  std::uint64_t magic = 0;
+  Offset first = 0;
+  std::uint64_t capacity = 0;
+  std::uint64_t checksum = 0;
+};
+static_assert(sizeof(Preamble) == offsetof(SegmentHeader, marks));
+
+void copy_bytes(std::byte* to, std::span<const std::byte> bytes) {
+  if (!bytes.empty()) std::memcpy(to, bytes.data(), bytes.size());
+}
+
+}  // namespace
+
+LogSegment::LogSegment(const LogFiles& files, Offset first, File file,
+                       std::size_t least_mapped_bytes)
+    : files_(&files), first_(first), file_(std::move(file)), size_(file_.size()) {
+  Preamble found;
+  if (pread(file_.descriptor(), &found, sizeof found, 0) < 0) {
+    files.disk().fail_on(errno, "read", name());
+  }
+  if (size_ >= sizeof(SegmentHeader) && found == Preamble(files, first, found.capacity)) {
+    capacity_ = found.capacity;
+    mark_shift_ = static_cast<int>(std::bit_width(capacity_ / SegmentHeader::kMarks));
+  }
+  mapped_bytes_ =
+      round_up(std::max({size_, capacity_, least_mapped_bytes, kPageBytes}), kPageBytes);
+  mapping_ = std::make_shared<Mapping>(file_, mapped_bytes_);
+  base_ = mapping_->base();
+}
+
+std::optional<LogSegment> LogSegment::open(const LogFiles& files, Offset first,
+                                           std::size_t least_mapped_bytes) {
+  File file = files.disk().open(files.segment_name(first));
+  if (!file) return std::nullopt;
+  return LogSegment(files, first, std::move(file), least_mapped_bytes);
+}
+
+LogSegment LogSegment::draft(const LogFiles& files, Offset first, std::size_t capacity,
+                             std::size_t least_mapped_bytes) {
+  const Preamble preamble(files, first, capacity);
+  return {files, first,
+          files.disk().create(files.draft_name(), bytes_of(preamble), sizeof(SegmentHeader)),
+          least_mapped_bytes};
+}
+
+void LogSegment::publish() const { files_->disk().rename(files_->draft_name(), name()); }
+
+bool LogSegment::reaches(std::size_t end) noexcept {
+  if (end > size_) [[unlikely]]
+    size_ = std::min<std::size_t>(file_.size(), mapped_bytes_);
+  return end <= size_;
+}
+
+const RecordHeader* LogSegment::header_at(Place place) noexcept {
+  if (!reaches(place.position + sizeof(RecordHeader))) return nullptr;
+  const auto* found = reinterpret_cast<const RecordHeader*>(base_ + place.position);
+  const bool plausible = found->offset_low == static_cast<std::uint32_t>(place.offset) &&
+                         found->kind >= RecordKind::created && found->kind <= RecordKind::gap &&
+                         found->key_bytes <= kMaxKeyBytes &&
+                         reaches(end_of(place.position, found->key_bytes, found->value_bytes));
+  return plausible ? found : nullptr;
+}
+
+std::uint64_t LogSegment::checksum_at(Place place, std::size_t end) const noexcept {
+  return checksum_of({base_ + place.position + sizeof(RecordHeader::checksum), base_ + end},
+                     files_->seed() + place.offset);
+}
+
+bool LogSegment::read(Place& place, Record& into) {
+  const RecordHeader* const found = header_at(place);
+  if (found == nullptr) return false;
+  const std::size_t value = value_position(place.position, found->key_bytes, found->value_bytes);
+  if (found->checksum != checksum_at(place, value + found->value_bytes)) return false;
+  into = {found->kind,
+          {reinterpret_cast<const char*>(found + 1), found->key_bytes},
+          {base_ + value, found->value_bytes},
+          found->seq,
+          found->time_ns,
+          found->wall_ns,
+          found->type,
+          found->writer};
+  place = {place.offset + 1, round_up(value + found->value_bytes, 8)};
+  return true;
+}
+
+bool LogSegment::skip(Place& place) {
+  const RecordHeader* const found = header_at(place);
+  if (found == nullptr) return false;
+  place = {place.offset + 1, end_of(place.position, found->key_bytes, found->value_bytes)};
+  return true;
+}
+
+std::optional<Record> LogSegment::read_to_end(Place& place) {
+  std::optional<Record> last;
+  for (Record record; read(place, record);) last = record;
+  return last;
+}
+
+Place LogSegment::mark_before(Offset offset) {
+  for (std::size_t index = has_valid_header() ? SegmentHeader::kMarks : 0; index-- > 0;) {
+    const std::uint64_t mark = header().marks[index].load(kAcquire);  // [mark]
+    const Place place{first_ + (mark >> 32), mark & 0xFFFFFFF8};
+    if (place.position < sizeof(SegmentHeader) || place.offset > offset) continue;
+    // A mark may have outlasted its record, through a power cut.
+    Place past = place;
+    if (Record record; read(past, record)) return place;
+  }
+  return {first_};
+}
+
+std::optional<Place> LogSegment::search(Place from, Offset limit) {
+  for (std::size_t position = from.position; reaches(position + sizeof(RecordHeader));
+       position += 8) {
+    const auto& candidate = *reinterpret_cast<const RecordHeader*>(base_ + position);
+    const std::uint32_t ahead = candidate.offset_low - static_cast<std::uint32_t>(from.offset);
+    const Place place{from.offset + ahead, position};
+    Place past = place;
+    if (Record record; place.offset < limit && read(past, record)) return place;
+  }
+  return std::nullopt;
+}
+
+void LogSegment::fail_damaged(Place place) const {
+  files_->disk().fail_damaged(
+      name(), has_valid_header() ? join("record ", place.offset, ", at offset ", place.position,
+                                        " of the file, is overwritten or cut short")
+                                 : "its header, at offset 0, is overwritten or cut short");
+}
+
+void LogSegment::write(Place& place, const Record& record) const noexcept {
+  auto& target = *reinterpret_cast<RecordHeader*>(base_ + place.position);
+  const std::size_t value = value_position(place.position, record.key.size(), record.bytes.size());
+  target = {0,
+            static_cast<std::uint32_t>(place.offset),
+            static_cast<std::uint32_t>(record.bytes.size()),
+            static_cast<std::uint16_t>(record.key.size()),
+            record.kind,
+            0,
+            record.writer,
+            record.seq,
+            record.time_ns,
+            record.wall_ns,
+            record.type};
+  copy_bytes(reinterpret_cast<std::byte*>(&target + 1), std::as_bytes(std::span(record.key)));
+  copy_bytes(base_ + value, record.bytes);
+  // Readers go by the log's `last`. This order is for whoever finds us dead.
+  std::atomic_ref(target.checksum).store(checksum_at(place, value + record.bytes.size()), kRelease);
+
+  const std::size_t end = round_up(value + record.bytes.size(), 8);
+  const std::size_t stretch = place.position >> mark_shift_;
+  if (end >> mark_shift_ != stretch && stretch < SegmentHeader::kMarks) {
+    // [mark] Pairs with the acquire in `mark_before`, which then reads the record.
+    header().marks[stretch].store((place.offset - first_) << 32 | place.position, kRelease);
+  }
+  place = {place.offset + 1, end};
+}
+
+}  // namespace latchbus::detail

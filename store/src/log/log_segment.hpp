@@ -1,0 +1,102 @@
+// One file of a log, mapped. A record is there exactly when its checksum is right, so writing the
+// checksum is what appends it. Nothing here trusts the file's contents.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "log/log_files.hpp"
+
+namespace latchbus::detail {
+
+/// Its views are into a segment, or into whatever is about to be appended.
+struct Record {
+  RecordKind kind = RecordKind::appended;
+  std::string_view key{};
+  std::span<const std::byte> bytes{};
+  Seq seq = 0;
+  std::uint64_t time_ns = 0;  ///< By the store's clock.
+  std::int64_t wall_ns = 0;
+  std::uint64_t type = 0;
+  std::uint32_t writer = 0;
+};
+
+/// Where a record is, or would be, in its segment.
+struct Place {
+  Offset offset = 0;
+  std::size_t position = sizeof(SegmentHeader);
+};
+
+class LogSegment {
+ public:
+  /// Empty if there is no such file. It can be read even if its header is not valid.
+  static std::optional<LogSegment> open(const LogFiles& files, Offset first,
+                                        std::size_t least_mapped_bytes = 0);
+  /// An empty one, under the log's draft name. `publish` gives it its own.
+  static LogSegment draft(const LogFiles& files, Offset first, std::size_t capacity,
+                          std::size_t least_mapped_bytes = 0);
+  void publish() const;
+
+  [[nodiscard]] Offset first() const noexcept { return first_; }
+  [[nodiscard]] std::string name() const { return files_->segment_name(first_); }
+  [[nodiscard]] const File& file() const noexcept { return file_; }
+  /// Keeps the views of its records good.
+  [[nodiscard]] const std::shared_ptr<const Mapping>& mapping() const noexcept { return mapping_; }
+  [[nodiscard]] std::size_t mapped_bytes() const noexcept { return mapped_bytes_; }
+  [[nodiscard]] bool has_valid_header() const noexcept { return capacity_ != 0; }
+  [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
+
+  // Reading. Each moves `place` past the record that is there, if one is.
+
+  [[nodiscard]] bool read(Place& place, Record& into);
+  /// Reads the header alone, so it may pass a record that is not whole.
+  [[nodiscard]] bool skip(Place& place);
+  /// Passes every record from `place` on, and gives the last of them, if any.
+  std::optional<Record> read_to_end(Place& place);
+
+  /// A place at `offset` or shortly before.
+  [[nodiscard]] Place mark_before(Offset offset);
+  /// The first whole record at `from.position` or later whose offset is in [from.offset, limit).
+  [[nodiscard]] std::optional<Place> search(Place from, Offset limit);
+  [[noreturn]] void fail_damaged(Place place) const;
+
+  // Writing.
+
+  /// Where a record of these sizes would end.
+  static constexpr std::size_t end_of(std::size_t position, std::size_t key_bytes,
+                                      std::size_t value_bytes) noexcept {
+    return round_up(value_position(position, key_bytes, value_bytes) + value_bytes, 8);
+  }
+  /// The file must be long enough. Dying part-way leaves no record.
+  void write(Place& place, const Record& record) const noexcept;
+
+ private:
+  LogSegment(const LogFiles& files, Offset first, File file, std::size_t least_mapped_bytes);
+
+  static constexpr std::size_t value_position(std::size_t position, std::size_t key_bytes,
+                                              std::size_t value_bytes) noexcept {
+    const std::size_t key_end = position + sizeof(RecordHeader) + key_bytes;
+    return value_bytes > kMaxCopiedBytes ? round_up(key_end, 64) : round_up(key_end, 8);
+  }
+  [[nodiscard]] SegmentHeader& header() const noexcept {
+    return *reinterpret_cast<SegmentHeader*>(base_);
+  }
+  [[nodiscard]] bool reaches(std::size_t end) noexcept;
+  /// Null unless the header there could be that record's, and the file holds all of it.
+  [[nodiscard]] const RecordHeader* header_at(Place place) noexcept;
+  [[nodiscard]] std::uint64_t checksum_at(Place place, std::size_t end) const noexcept;
+
+  const LogFiles* files_;
+  Offset first_;
+  File file_;
+  std::size_t size_;  // The file is at least this long.
+  std::size_t capacity_ = 0;
+  std::size_t mapped_bytes_ = 0;
+  int mark_shift_ = 0;
+  std::shared_ptr<const Mapping> mapping_;
+  std::byte* base_ = nullptr;
+};
+
+}  // namespace latchbus::detail

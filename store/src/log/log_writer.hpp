@@ -1,0 +1,71 @@
+// One process's way of appending to a log. Every call is made under the log's lock, which guards
+// this object as well as the slot.
+//
+// All that can fail is in `reserve`. A holder of the lock may die anywhere: `find_end` needs only
+// the slot's `segment` and the files.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "log/log.hpp"
+#include "log/log_segment.hpp"
+
+namespace latchbus::detail {
+
+class Store;
+
+class LogWriter {
+ public:
+  LogWriter(Store& store, std::shared_ptr<const Log> log) noexcept
+      : store_(store), log_(std::move(log)), slot_(log_->slot()) {}
+
+  [[nodiscard]] const Log& log() const noexcept { return *log_; }
+
+  /// Sees that a record of these sizes can be appended with no error and no signal, or throws.
+  void reserve(std::size_t key_bytes, std::size_t value_bytes) {
+    log_->require_healthy();
+    const std::size_t end =
+        LogSegment::end_of(slot_.position.load(kRelaxed), key_bytes, value_bytes);
+    if (end > ready_ || segment_->first() != slot_.segment.load(kRelaxed)) [[unlikely]]
+      make_room(key_bytes, value_bytes);
+  }
+
+  Offset append(const Record& record) noexcept {
+    Place place{slot_.last.load(kRelaxed) + 1, slot_.position.load(kRelaxed)};
+    segment_->write(place, record);
+    slot_.position.store(place.position, kRelaxed);
+    // [appended] Pairs with the load in `Log::last`: whoever sees the offset can read the record.
+    slot_.last.store(place.offset - 1, kRelease);
+    return place.offset - 1;
+  }
+
+  /// Makes the next record the first of a segment.
+  void start_segment();
+  /// After taking the lock from the dead: counts a record that was whole, and forgets any other.
+  void find_end();
+  /// Like `reserve`, for a record that the dead had already reserved.
+  void open_reserved(std::size_t key_bytes, std::size_t value_bytes) {
+    open_active(LogSegment::end_of(slot_.position.load(kRelaxed), key_bytes, value_bytes));
+  }
+
+ private:
+  void make_room(std::size_t key_bytes, std::size_t value_bytes);
+  void open_active(std::size_t least_mapped_bytes);
+  void switch_to(LogSegment segment) noexcept;
+  /// Makes the file at least `needed` bytes long, and as near to `wanted` as there is room for.
+  void grow(std::size_t needed, std::size_t wanted);
+  /// How many bytes the files may grow by, if that is at least `needed`. It drops what it must.
+  std::size_t allowance(std::size_t needed, std::size_t wanted);
+
+  Store& store_;
+  std::shared_ptr<const Log> log_;
+  LogSlot& slot_;
+  std::optional<LogSegment> segment_;
+  std::size_t ready_ = 0;      // Up to here `segment_` is allocated, and its pages are mapped.
+  std::size_t requested_ = 0;  // Up to here another thread has been asked to map them.
+  std::size_t released_ = 0;   // And up to here to unmap them again.
+  std::uint64_t made_room_ns_ = 0;
+};
+
+}  // namespace latchbus::detail

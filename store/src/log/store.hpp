@@ -1,0 +1,66 @@
+// One attachment's view of its bus's store directory. Threads may share it.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+
+#include <latchbus/describe.hpp>
+
+#include "log/log_writer.hpp"
+#include "log/page_queue.hpp"
+#include "log/store_lock.hpp"
+
+namespace latchbus::detail {
+
+class Store {
+ public:
+  /// `path` is where this process finds the directory. Throws if it is not the bus's own.
+  Store(const Segment& segment, StoreControl& control, const std::filesystem::path& path,
+        Duration lock_timeout, PageQueue& pages);
+
+  [[nodiscard]] StoreControl& control() const noexcept { return control_; }
+  [[nodiscard]] const Disk& disk() const noexcept { return disk_; }
+  [[nodiscard]] const StoreLock& lock() const noexcept { return lock_; }
+  [[nodiscard]] PageQueue& pages() const noexcept { return pages_; }
+
+  /// As of some moment during the call.
+  [[nodiscard]] std::shared_ptr<const Catalog> catalog();
+  /// Whether it is still the latest, and no change to it is under way.
+  [[nodiscard]] bool is_current(const Catalog& catalog);
+
+  /// Whichever log is in that slot, or null.
+  [[nodiscard]] std::shared_ptr<const Log> log_in(LogNumber number);
+  /// Null unless that log is in use.
+  [[nodiscard]] std::shared_ptr<const Log> find_log(StoreId id);
+
+  /// Under that slot's lock. Null if the slot is free.
+  [[nodiscard]] LogWriter* writer_for(LogNumber number) {
+    LogWriter* const writer = writers_[number].get();
+    return writer != nullptr && !writer->log().is_removed() ? writer : renew_writer(number);
+  }
+
+ private:
+  LogWriter* renew_writer(LogNumber number);
+
+  StoreControl& control_;
+  Disk disk_;
+  StoreLock lock_;
+  PageQueue& pages_;
+
+  std::mutex mutex_;  // For the next three.
+  std::uint64_t catalog_version_ = 0;
+  std::shared_ptr<const Catalog> catalog_;
+  std::array<std::shared_ptr<const Log>, kMaxStreams + 1> logs_;
+
+  std::array<std::unique_ptr<LogWriter>, kMaxStreams + 1> writers_;
+};
+
+/// The kernel's name for this boot. All zeroes if it cannot be read, or the bus is in memory and so
+/// cannot outlast one: some containers have a name of their own.
+BootId boot_id_for(const Segment& segment);
+
+/// Throws `Errc::removed` if the catalog does not have it.
+const StoredLog& stored_form_of(const Log& log, const Catalog& catalog);
+
+}  // namespace latchbus::detail

@@ -1,0 +1,79 @@
+// Who is attached, and who has died.
+//
+// A participant locks the byte of the lock file that its id names, and only then takes its slot.
+// So a slot that is active with its byte free is proof of death, and nothing else is. Whoever
+// notices records it in the slot, after which anyone can tell without a system call.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "segment/segment.hpp"
+
+namespace latchbus::detail {
+
+class Participants {
+ public:
+  /// Attaches. `Errc::limit` if every slot is taken by the living.
+  explicit Participants(const Segment& segment);
+  Participants(const Participants&) = delete;
+  Participants& operator=(const Participants&) = delete;
+  /// Detaches, by which time this participant must own nothing.
+  ~Participants();
+
+  static constexpr std::uint32_t slot_of(ParticipantId id) noexcept { return id % kMaxAttachments; }
+
+  [[nodiscard]] ParticipantId self() const noexcept { return self_; }
+  /// Whether its slot was that of a dead one, which is then no longer marked for a clean-up.
+  [[nodiscard]] bool took_over() const noexcept { return took_over_; }
+  [[nodiscard]] std::uint32_t slot_limit() const noexcept {
+    return segment_.header().participant_limit.load();
+  }
+
+  /// The id in a slot, or 0 unless it is active.
+  [[nodiscard]] ParticipantId active_in(std::uint32_t slot) const noexcept {
+    const std::uint64_t state = state_of(slot).load();
+    return state >> 32 == kActive ? static_cast<ParticipantId>(state) : 0;
+  }
+  /// Whether it has detached or is known to be dead. Once true, always true.
+  [[nodiscard]] bool is_gone(ParticipantId id) const noexcept {
+    return state_of(slot_of(id)).load() != pack(kActive, id);
+  }
+  /// False if this process closed its descriptors, and so has been taken for dead.
+  [[nodiscard]] bool is_self_active() const noexcept {
+    return own_state_->load(kRelaxed) == pack(kActive, self_);
+  }
+  /// Asks the kernel, and records a death.
+  [[nodiscard]] bool is_alive(ParticipantId id) const noexcept;
+
+  /// Records every death, and returns how many live.
+  std::uint32_t check_liveness() const noexcept;
+  /// Those recorded as dead, and not yet cleaned up after.
+  [[nodiscard]] std::vector<ParticipantId> dead() const;
+  /// Frees the slot of one that has been cleaned up after.
+  void bury(ParticipantId id) const noexcept;
+
+  [[nodiscard]] int pid_of(ParticipantId id) const noexcept;
+  [[nodiscard]] std::string name_of(ParticipantId id) const;
+  /// For messages: "pid 812 (viewer)".
+  [[nodiscard]] std::string describe(ParticipantId id) const;
+
+ private:
+  enum Phase : std::uint32_t { kFree = 0, kActive = 1, kDead = 2 };
+
+  static constexpr std::uint64_t pack(Phase phase, ParticipantId id) noexcept {
+    return std::uint64_t{phase} << 32 | id;
+  }
+  [[nodiscard]] Word& state_of(std::uint32_t slot) const noexcept {
+    return segment_.header().participants[slot].state;
+  }
+  bool try_take(std::uint32_t slot, Phase from);
+
+  const Segment& segment_;
+  const Word* own_state_ = nullptr;
+  ParticipantId self_ = 0;
+  bool took_over_ = false;
+};
+
+}  // namespace latchbus::detail
