@@ -4,6 +4,7 @@ target_sources(latchbus PRIVATE
   clock.cpp
   error.cpp
   file.cpp
+  fork_delay.cpp
   hash.cpp
   lock_file.cpp
   thread_numbers.cpp)

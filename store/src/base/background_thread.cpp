@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/backoff.hpp"
+#include "base/fork_delay.hpp"
 #include "base/futex.hpp"
 
 namespace latchbus::detail {
@@ -45,6 +46,7 @@ int BackgroundThread::create(std::size_t stack_bytes) noexcept {
 }
 
 int BackgroundThread::start(Rest first) noexcept {
+  ForkDelay::set_up();
   rest_ = first;
   int error = create(options_.stack_bytes);
   // The program's thread-local variables come out of the stack, and may not fit in a small one.
@@ -91,6 +93,7 @@ void BackgroundThread::run() noexcept {
     sleep(rest_.most - rest_.least, woken_);
     if (stopping_) return;
     woken_.exchange(false);  // An exchange, so that the round sees all that its wakers wrote.
+    const ForkDelay delay;
     try {
       rest_ = round_();
     } catch (const std::exception&) {
