@@ -13,6 +13,31 @@ std::size_t versions_kept(Bus& bus, const std::string& key) {
   return bus.history(key).size();
 }
 
+TEST(Versions, TheLastWriteIsKnownForAnEraseAndShowsADefault) {
+  ScratchBus bus;
+  Publisher<> publisher = bus->publisher("gain");
+  EXPECT_FALSE(bus->last_write("gain"));
+  for (const std::size_t size : {std::size_t{2}, std::size_t{96}, std::size_t{255}}) {
+    const Seq seq = bus->put_if("gain", patterned(size, 1), 0).value();
+    EXPECT_TRUE(bus->last_write("gain")->if_absent);
+    EXPECT_EQ(bus->get("gain")->text(), patterned(size, 1));
+    bus->put_if("gain", patterned(size, 2), seq);
+    EXPECT_FALSE(bus->last_write("gain")->if_absent);
+    publisher.publish(patterned(size, 3));
+    EXPECT_FALSE(bus->last_write("gain")->if_absent);
+    EXPECT_EQ(bus->last_write("gain")->writer, bus->writer_id());
+
+    const Clock::time_point published = bus->get("gain")->time();
+    Bus other = bus.open();
+    other.erase("gain");
+    const LastWrite erase = bus->last_write("gain").value();
+    EXPECT_EQ(erase.seq, seq + 3);
+    EXPECT_GT(erase.time, published);
+    EXPECT_EQ(erase.writer, other.writer_id());
+    EXPECT_NE(erase.writer, bus->writer_id());
+  }
+}
+
 TEST(Versions, ANoticeLeadsToItsVersionAndDiffAfterThePublisherHasGone) {
   ScratchBus bus;
   bus->configure("orders/#", {.history = 3});

@@ -44,6 +44,14 @@ enum class VersionState : std::uint8_t {
   never = 3,  ///< The key has not had that number.
 };
 
+/// A key's last write, which may be an erase.
+struct LastWrite {
+  Seq seq = 0;
+  Clock::time_point time{};
+  WriterId writer{};
+  bool if_absent = false;  ///< It was a `put_if` that expected no value.
+};
+
 class LATCHBUS_API Bus {
  public:
   /// Joins the bus, creating it if need be. Names are made of letters, digits, `_`, `-` and `.`.
@@ -95,6 +103,8 @@ class LATCHBUS_API Bus {
     return Reader<T>({attachment_, key, detail::type_info<T>()});
   }
 
+  /// The `writer()` of all that is written through this `Bus::open`.
+  [[nodiscard]] WriterId writer_id() const;
   /// Whether a value's writer is still attached. It asks the kernel.
   [[nodiscard]] bool alive(WriterId writer) const;
 
@@ -147,6 +157,8 @@ class LATCHBUS_API Bus {
   [[nodiscard]] VersionState version_state(std::string_view key, Seq seq) const;
   /// The numbers of the versions that are kept, erases included, oldest first.
   [[nodiscard]] std::vector<Seq> history(std::string_view key) const;
+  /// Empty if the key was never written, or if the bus has forgotten its erase.
+  [[nodiscard]] std::optional<LastWrite> last_write(std::string_view key) const;
   /// Empty unless both versions are kept.
   [[nodiscard]] std::optional<Diff> diff(std::string_view key, Seq from, Seq to) const;
 

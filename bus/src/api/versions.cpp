@@ -132,6 +132,22 @@ std::vector<Seq> Bus::history(std::string_view key) const {
   return {};
 }
 
+std::optional<LastWrite> Bus::last_write(std::string_view key) const {
+  Context& bus = usable(attachment_);
+  while (const Key found = bus.cache.index.find(key)) {
+    Snapshot last{};
+    if (!found.read(last)) continue;
+    const Version& version = last.version;
+    if (!version.was_written()) return std::nullopt;
+    return LastWrite{last.seq, to_time_point(version.time_ns),
+                     static_cast<WriterId>(version.writer), version.if_absent};
+  }
+  validate_key(key);
+  return std::nullopt;
+}
+
+WriterId Bus::writer_id() const { return static_cast<WriterId>(usable(attachment_).self()); }
+
 std::optional<Diff> Bus::diff(std::string_view key, Seq from, Seq to) const {
   const std::optional<Value> base = get(key, from);
   const std::optional<Value> target = get(key, to);

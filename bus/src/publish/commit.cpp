@@ -153,6 +153,7 @@ Status apply(Context& bus, Writer& writer, const Key& key, Draft& draft, std::ui
     return verdict.ok() && logged ? confirm_logged(bus, key, verdict.seq) : verdict;
   }
   if (draft.version.present()) key.cell().type.store(draft.version.type, kRelaxed);
+  draft.version.if_absent = draft.expected == Seq{0};
   const bool has_history = key.cell().history.load(kRelaxed) != 0;
   return logged ? apply(bus, writer, key, draft, now, has_history, logs)
                 : apply(bus, writer, key, draft, now, has_history, NoLogs{});

@@ -40,7 +40,8 @@ struct Version {
   std::uint64_t time_ns;  // Rises with each version of a key, and each publish of a thread.
   ParticipantId writer;
   TypeId type;
-  std::uint8_t small_size;  // Unless it is `held`.
+  std::uint8_t small_size : 7;  // Unless it is `held`.
+  bool if_absent : 1;  // It was written only because the key had no value, as a default is.
   Form form;
   std::array<std::uint64_t, kEmbeddedBytes / 8> data;  // Or see `place_in`.
 
@@ -64,7 +65,7 @@ struct Version {
   }
   /// Sets the second word by one store, since a load cannot be served from several pending ones.
   void describe(ParticipantId by, TypeId as, std::size_t size, Form stored) noexcept {
-    const std::uint64_t word = by | std::uint64_t{as} << 32 | (size & 0xFF) << 48 |
+    const std::uint64_t word = by | std::uint64_t{as} << 32 | (size & 0x7F) << 48 |
                                static_cast<std::uint64_t>(stored) << 56;
     std::memcpy(reinterpret_cast<std::byte*>(this) + offsetof(Version, writer), &word, sizeof word);
   }
