@@ -68,5 +68,40 @@ TEST(Topic, AWildcardMustBeAWholeLevelAndAHashMustBeLast) {
   }
 }
 
+TEST(KeyTemplate, FillsFieldsAndKeepsDoubledBraces) {
+  const KeyTemplate keys("{{t}}/{ venue.id }:{path...}/x");
+  EXPECT_THAT(keys.fields(), testing::ElementsAre("venue.id", "path"));
+  EXPECT_EQ(keys.fill([](std::size_t position) { return position == 0 ? "7" : "a/b"; }),
+            "{t}/7:a/b/x");
+  EXPECT_EQ(KeyTemplate("a{{}}").ending(), "a{}");
+}
+
+struct Route {
+  char path[8];
+};
+LATCHBUS_DESCRIBE(Route, path);
+
+TEST(KeyTemplate, APublisherTakesTheSameGrammar) {
+  ScratchBus bus;
+  bus->publisher<Route>("routes/{ path... }").publish({"a/b"});
+  EXPECT_TRUE(bus->get("routes/a/b"));
+  EXPECT_THAT([&] { bus->publisher<Route>("routes/{path}").publish({"a/b"}); },
+              Fails(Errc::invalid_argument, {"cannot make a key"}));
+}
+
+TEST(KeyTemplate, RefusesWhatCannotMakeAKey) {
+  using Case = std::pair<std::string, std::string>;
+  for (const Case& each : {Case{"a/{b", "byte 3"}, Case{"a}", "byte 2"}, Case{"{a{b}", "byte 1"},
+                           Case{"a/{...}", "no field"}, Case{"#/{a}", "wildcard"}}) {
+    EXPECT_THAT([&] { return KeyTemplate(each.first); },
+                Fails(Errc::invalid_argument, {each.second}));
+  }
+  for (const Case& each :
+       {Case{"", "is empty"}, Case{"b/c", "write {a...}"}, Case{"+", "wildcard"}}) {
+    EXPECT_THAT([&] { return KeyTemplate("{a}").fill([&](std::size_t) { return each.first; }); },
+                Fails(Errc::invalid_argument, {each.second}));
+  }
+}
+
 }  // namespace
 }  // namespace latchbus::test

@@ -21,7 +21,6 @@ add_executable(latchbus_cli
   import/csv_table.cpp
   import/json_lines.cpp
   import/json_objects.cpp
-  import/key_template.cpp
   import/progress.cpp
   import/rehearsal.cpp
   input.cpp

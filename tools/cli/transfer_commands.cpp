@@ -26,12 +26,22 @@ FileFormat format_of(LineReader& lines) {
   return is_json || starts_like_json(lines) ? FileFormat::json : FileFormat::csv;
 }
 
+/// A field that is the whole key is a key already, so it may have levels.
+KeyTemplate key_template_for(const std::string& text) try {
+  KeyTemplate keys(text);
+  const auto& fields = keys.placeholders();
+  if (fields.size() != 1 || !fields[0].before.empty() || !keys.ending().empty()) return keys;
+  return KeyTemplate('{' + fields[0].field + "...}");
+} catch (const Error& error) {
+  throw std::invalid_argument("--key " + quote(text) + ": " + error.what());
+}
+
 class Import {
  public:
   explicit Import(const Request& request)
       : request_(request),
         options_(request.import_options),
-        keys_(options_.key_template.value_or("{key}")),
+        keys_(key_template_for(options_.key_template.value_or("{key}"))),
         lines_(request.file.value_or("-"), options_.encoding),
         progress_(lines_) {}
 

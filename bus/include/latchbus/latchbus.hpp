@@ -4,4 +4,5 @@
 #include <latchbus/bus.hpp>
 #include <latchbus/filter.hpp>
 #include <latchbus/filter_index.hpp>
+#include <latchbus/key_template.hpp>
 #include <latchbus/topic.hpp>

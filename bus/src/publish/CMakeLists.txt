@@ -3,8 +3,8 @@ target_sources(latchbus PRIVATE
   commit.cpp
   fan_out.cpp
   fast_path.cpp
-  key_template.cpp
   publisher.cpp
   retry.cpp
+  struct_key.cpp
   write.cpp)
 latchbus_compile_apart(commit.cpp publisher.cpp)

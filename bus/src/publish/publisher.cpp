@@ -3,7 +3,7 @@
 
 #include "base/messages.hpp"
 #include "publish/fast_path.hpp"
-#include "publish/key_template.hpp"
+#include "publish/struct_key.hpp"
 #include "publish/write.hpp"
 
 namespace latchbus {
@@ -196,7 +196,7 @@ struct PublisherCore::State {
   }
 
   struct Keyed {
-    KeyTemplate key_template;
+    StructKey key_template;
     KeyName name;
   };
 
@@ -222,7 +222,7 @@ PublisherCore::PublisherCore(const std::shared_ptr<Context>& bus, std::string_vi
     fail(Errc::invalid_argument, "key ", in_quotes(key), " names a field, but ",
          in_quotes(type->schema.name), " is not described. Add LATCHBUS_DESCRIBE for it");
   }
-  std::optional<KeyTemplate> key_template;
+  std::optional<StructKey> key_template;
   if (type != nullptr && !type->schema.fields.empty()) key_template.emplace(key, type->schema);
   const bool keyed = key_template && key_template->has_fields();
   if (keyed && options.exclusive) {

@@ -10,10 +10,11 @@
 #include <string>
 #include <vector>
 
+#include <latchbus/key_template.hpp>
+
 #include "import/cell.hpp"
 #include "import/csv_header.hpp"
 #include "import/entry.hpp"
-#include "import/key_template.hpp"
 #include "import/options.hpp"
 #include "line_reader.hpp"
 

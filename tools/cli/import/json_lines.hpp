@@ -3,11 +3,11 @@
 
 #include <string>
 
+#include <latchbus/key_template.hpp>
 #include <latchbus/value.hpp>
 
 #include "common/json.hpp"
 #include "import/entry.hpp"
-#include "import/key_template.hpp"
 #include "line_reader.hpp"
 
 namespace latchbus::tools::cli {

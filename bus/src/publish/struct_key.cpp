@@ -1,4 +1,4 @@
-#include "publish/key_template.hpp"
+#include "publish/struct_key.hpp"
 
 #include <algorithm>
 #include <charconv>
@@ -58,42 +58,27 @@ std::string_view text_of(const Field& field, const std::byte* message, std::span
 
 }  // namespace
 
-KeyTemplate::KeyTemplate(std::string_view text, const Schema& schema) : pieces_(1) {
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
-    const bool is_brace = letter == '{' || letter == '}';
-    if (!is_brace || text.substr(at + 1).starts_with(letter)) {
-      pieces_.back().literal += letter;
-      if (is_brace) ++at;
-      continue;
-    }
-    const std::size_t close = text.find('}', at + 1);
-    if (letter == '}' || close == std::string_view::npos) {
-      fail(Errc::invalid_argument, "key ", in_quotes(text), " has an unmatched '", letter,
-           "' at byte ", at + 1, ". Double a brace to keep it");
-    }
-    pieces_.back().field = find_field(text, text.substr(at + 1, close - at - 1), schema);
-    pieces_.emplace_back();
-    at = close;
+StructKey::StructKey(std::string_view text, const Schema& schema) : template_(text) {
+  for (const std::string& path : template_.fields()) {
+    fields_.push_back(find_field(text, path, schema));
   }
 }
 
-bool KeyTemplate::fill(const std::byte* message, KeyName& name) const noexcept {
+bool StructKey::fill(const std::byte* message, KeyName& name) const noexcept {
   name.size = 0;
   const auto append = [&](std::string_view text) {
     if (text.size() > kMaxKeyBytes - name.size) return false;
     name.size += text.copy(name.bytes.data() + name.size, text.size());
     return true;
   };
-  for (const Piece& piece : std::span(pieces_).first(pieces_.size() - 1)) {
+  for (std::size_t position = 0; position < fields_.size(); ++position) {
+    const KeyTemplate::Placeholder& placeholder = template_.placeholders()[position];
     std::array<char, 24> scratch{};
-    const std::string_view text = text_of(piece.field, message, scratch);
+    const std::string_view text = text_of(fields_[position], message, scratch);
     // A slash would add a level, which "ticks/+" would then miss without a word. An empty field
     // is most likely one that was never set.
-    if (text.empty() || text.find('/') != std::string_view::npos || !append(piece.literal) ||
-        !append(text)) {
-      return false;
-    }
+    const bool adds_level = !placeholder.spans_levels && text.find('/') != std::string_view::npos;
+    if (text.empty() || adds_level || !append(placeholder.before) || !append(text)) return false;
   }
   return append(literal()) && is_valid_key(name.view());
 }

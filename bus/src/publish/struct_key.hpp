@@ -1,4 +1,4 @@
-// A key that takes parts of its name from a message's fields, as in "ticks/{symbol}".
+// A `KeyTemplate` whose fields have been found in a struct, so that filling it allocates nothing.
 #pragma once
 
 #include <cstddef>
@@ -6,32 +6,28 @@
 #include <string_view>
 #include <vector>
 
+#include <latchbus/key_template.hpp>
 #include <latchbus/schema.hpp>
 
 #include "keys/key.hpp"
 
 namespace latchbus::detail {
 
-class KeyTemplate {
+class StructKey {
  public:
   /// Throws `Errc::invalid_argument` for a stray brace, or a field that is absent or unsuitable.
-  KeyTemplate(std::string_view text, const Schema& schema);
+  StructKey(std::string_view text, const Schema& schema);
 
-  [[nodiscard]] bool has_fields() const noexcept { return pieces_.size() > 1; }
+  [[nodiscard]] bool has_fields() const noexcept { return !fields_.empty(); }
   /// The key, if it has no fields.
-  [[nodiscard]] const std::string& literal() const noexcept { return pieces_.back().literal; }
+  [[nodiscard]] const std::string& literal() const noexcept { return template_.ending(); }
 
   /// False if the message's fields do not make a valid key.
   [[nodiscard]] bool fill(const std::byte* message, KeyName& name) const noexcept;
 
  private:
-  /// Text, and then a field. The last piece has none.
-  struct Piece {
-    std::string literal;
-    Field field;
-  };
-
-  std::vector<Piece> pieces_;
+  KeyTemplate template_;
+  std::vector<Field> fields_;  ///< For each placeholder, with its offset in the whole struct.
 };
 
 }  // namespace latchbus::detail
