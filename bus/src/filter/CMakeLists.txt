@@ -1,7 +1,5 @@
 target_sources(latchbus PRIVATE
   attribute_names.cpp
-  block.cpp
-  block_store.cpp
   drift.cpp
   event.cpp
   expansion.cpp
@@ -17,9 +15,11 @@ target_sources(latchbus PRIVATE
   parser.cpp
   planner.cpp
   point.cpp
+  predicate.cpp
+  predicate_table.cpp
   program.cpp
-  record.cpp
-  record_table.cpp
+  row_group.cpp
+  row_group_pool.cpp
   sampler.cpp
   scale.cpp
   scan.cpp

@@ -84,11 +84,13 @@ AttributeNumber AttributeNames::number_for_new(const std::string& name,
   return static_cast<AttributeNumber>(number);
 }
 
-void AttributeNames::retain(const Record& record) noexcept { count(record, 1); }
-void AttributeNames::release(const Record& record) noexcept { count(record, ~std::size_t{0}); }
+void AttributeNames::retain(const Predicate& predicate) noexcept { count(predicate, 1); }
+void AttributeNames::release(const Predicate& predicate) noexcept {
+  count(predicate, ~std::size_t{0});
+}
 
-void AttributeNames::count(const Record& record, std::size_t change) noexcept {
-  record.for_each_term([&](const RecordTerm& term) {
+void AttributeNames::count(const Predicate& predicate, std::size_t change) noexcept {
+  predicate.for_each_term([&](const PredicateTerm& term) {
     Entry& entry = entries_[term.attribute()];
     if (entry.terms == 0) ++in_use_;
     entry.terms += change;

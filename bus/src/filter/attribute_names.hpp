@@ -13,7 +13,7 @@
 #include "filter/event_state.hpp"
 #include "filter/name_map.hpp"
 #include "filter/parsed_filter.hpp"
-#include "filter/record.hpp"
+#include "filter/predicate.hpp"
 
 namespace latchbus::detail {
 
@@ -30,8 +30,8 @@ class AttributeNames {
   /// A number for each of the filter's names that its clauses use. They are safe from reuse only
   /// until the next call, unless `retain` comes first.
   std::vector<AttributeNumber> numbers_for(const ParsedFilter& filter);
-  void retain(const Record& record) noexcept;
-  void release(const Record& record) noexcept;
+  void retain(const Predicate& predicate) noexcept;
+  void release(const Predicate& predicate) noexcept;
 
   void check(const Schema& schema) const;
 
@@ -48,7 +48,7 @@ class AttributeNames {
   };
 
   AttributeNumber number_for_new(const std::string& name, std::size_t names_in_filter);
-  void count(const Record& record, std::size_t change) noexcept;
+  void count(const Predicate& predicate, std::size_t change) noexcept;
   void bind(EventState& event) const;
 
   std::uint64_t serial_;

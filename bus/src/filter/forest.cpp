@@ -12,17 +12,17 @@ constexpr std::size_t kMostCopiesOfLateBox = 64;
 
 }  // namespace
 
-Forest::Forest(Model model, std::span<const Record* const> records, const Scanner& scanner)
-    : planner_(std::move(model), records), scanner_(scanner), trees_(planner_.trees().size()) {}
+Forest::Forest(Model model, std::span<const Predicate* const> predicates, const Scanner& scanner)
+    : planner_(std::move(model), predicates), scanner_(scanner), trees_(planner_.trees().size()) {}
 
-std::unique_ptr<Forest> Forest::build(Model model, std::span<const Record* const> records,
+std::unique_ptr<Forest> Forest::build(Model model, std::span<const Predicate* const> predicates,
                                       const Scanner& scanner, const std::atomic<bool>& abandon) {
-  auto forest = std::make_unique<Forest>(std::move(model), records, scanner);
+  auto forest = std::make_unique<Forest>(std::move(model), predicates, scanner);
   std::vector<Box> boxes;
-  boxes.reserve(records.size());
-  for (const Record* const record : records) {
+  boxes.reserve(predicates.size());
+  for (const Predicate* const predicate : predicates) {
     if (abandon) return nullptr;
-    forest->planner_.plan(*record, boxes);
+    forest->planner_.plan(*predicate, boxes);
   }
 
   Splitter splitter(forest->planner_, boxes);
@@ -30,7 +30,7 @@ std::unique_ptr<Forest> Forest::build(Model model, std::span<const Record* const
     if (abandon) return nullptr;
   }
 
-  forest->blocks_.reserve(splitter.bytes());
+  forest->groups_.reserve(splitter.bytes());
   const Splitter::MakeLeaf make_leaf = std::bind_front(&Forest::make_leaf, forest.get());
   for (std::uint32_t tree = 0; tree < forest->trees_.size(); ++tree) {
     if (abandon) return nullptr;
@@ -73,29 +73,29 @@ std::size_t Forest::axis_of(std::uint32_t tree, const Node& node) const noexcept
 }
 
 Link Forest::make_leaf(std::uint32_t tree, const Area& area, std::span<const Box* const> boxes) {
-  Block header = empty_leaf(planner_.trees()[tree], area);
-  std::array<Row, kBlockRows> rows;
+  RowGroup header = empty_leaf(planner_.trees()[tree], area);
+  std::array<Row, kGroupRows> rows;
   std::size_t count = 0;
-  const auto add_block = [&] {
-    header.next = blocks_.add(BlockDraft::of(header, std::span(rows).first(count)));
+  const auto add_group = [&] {
+    header.next = groups_.add(RowGroupDraft::of(header, std::span(rows).first(count)));
     count = 0;
   };
   for (const Box* const box : boxes) {
     rows[count++] = row_in_leaf(*box, header, area);
-    if (count == kBlockRows) add_block();
+    if (count == kGroupRows) add_group();
   }
-  if (count != 0) add_block();
+  if (count != 0) add_group();
   return header.next;
 }
 
 std::size_t Forest::bytes() const noexcept {
   return planner_.bytes() + (trees_.size() * sizeof(Tree)) + (squares_.size() * sizeof(Link)) +
-         (nodes_.size() * sizeof(Node)) + blocks_.bytes();
+         (nodes_.size() * sizeof(Node)) + groups_.bytes();
 }
 
-bool Forest::plan(const Record& record, std::vector<Box>& boxes) {
+bool Forest::plan(const Predicate& predicate, std::vector<Box>& boxes) {
   boxes.clear();
-  return planner_.plan(record, boxes);
+  return planner_.plan(predicate, boxes);
 }
 
 /// Visits the leaves that the box reaches, for as long as `visit` returns true.
@@ -114,7 +114,7 @@ bool Forest::for_each_leaf(Link& link, const Box& box, const Area& area, const V
 bool Forest::sprawls(const Box& box) noexcept {
   std::size_t leaves = 0;
   return !for_each_leaf(trees_[box.tree].root, box, kRootArea, [&](Link leaf, const Area&) {
-    if (leaf.is_block()) blocks_.prefetch(leaf);
+    if (leaf.is_group()) groups_.prefetch(leaf);
     return ++leaves <= kMostCopiesOfLateBox;
   });
 }
@@ -130,13 +130,13 @@ void Forest::insert(const Box& box) {
 }
 
 void Forest::insert_in_leaf(Link& leaf, const Box& box, const Area& area) {
-  Block header = empty_leaf(planner_.trees()[box.tree], area);
+  RowGroup header = empty_leaf(planner_.trees()[box.tree], area);
   const Row row = row_in_leaf(box, header, area);
-  if (leaf.is_block() && blocks_[leaf].rows() < kBlockRows) {
-    leaf = blocks_.replace(leaf, BlockDraft::with(blocks_[leaf], row));
+  if (leaf.is_group() && groups_[leaf].rows() < kGroupRows) {
+    leaf = groups_.replace(leaf, RowGroupDraft::with(groups_[leaf], row));
   } else {
     header.next = leaf;
-    leaf = blocks_.add(BlockDraft::of(header, {&row, 1}));
+    leaf = groups_.add(RowGroupDraft::of(header, {&row, 1}));
   }
 }
 
@@ -152,15 +152,15 @@ void Forest::erase(const Box& box) noexcept {
 }
 
 bool Forest::erase_from_leaf(Link leaf, FilterId id) noexcept {
-  for (Link previous, link = leaf; link.is_block();
-       previous = std::exchange(link, blocks_[link].next)) {
-    const std::size_t position = find_row(blocks_[link], id);
-    if (position == blocks_[link].rows()) continue;
-    // Only a leaf's first block takes new rows, so a later one would stay empty.
-    if (blocks_[link].rows() == 1 && previous.is_block()) {
-      blocks_.unlink(previous, link);
+  for (Link previous, link = leaf; link.is_group();
+       previous = std::exchange(link, groups_[link].next)) {
+    const std::size_t position = find_row(groups_[link], id);
+    if (position == groups_[link].rows()) continue;
+    // Only a leaf's first group takes new rows, so a later one would stay empty.
+    if (groups_[link].rows() == 1 && previous.is_group()) {
+      groups_.unlink(previous, link);
     } else {
-      blocks_.shrink(link, BlockDraft::without(blocks_[link], position));
+      groups_.shrink(link, RowGroupDraft::without(groups_[link], position));
     }
     return true;
   }

@@ -10,10 +10,10 @@
 #include <span>
 #include <vector>
 
-#include "filter/block_store.hpp"
 #include "filter/grid.hpp"
 #include "filter/planner.hpp"
-#include "filter/record.hpp"
+#include "filter/predicate.hpp"
+#include "filter/row_group_pool.hpp"
 #include "filter/sampler.hpp"
 #include "filter/scan.hpp"
 #include "filter/splitter.hpp"
@@ -24,11 +24,11 @@ namespace latchbus::detail {
 class Forest {
  public:
   /// Gives null soon after `abandon` is set.
-  static std::unique_ptr<Forest> build(Model model, std::span<const Record* const> records,
+  static std::unique_ptr<Forest> build(Model model, std::span<const Predicate* const> predicates,
                                        const Scanner& scanner, const std::atomic<bool>& abandon);
 
   /// Use `build`. This makes trees with nothing in them.
-  Forest(Model model, std::span<const Record* const> records, const Scanner& scanner);
+  Forest(Model model, std::span<const Predicate* const> predicates, const Scanner& scanner);
 
   [[nodiscard]] const Model& model() const noexcept { return planner_.model(); }
   [[nodiscard]] std::size_t tree_count() const noexcept { return trees_.size(); }
@@ -36,7 +36,7 @@ class Forest {
 
   /// Replaces `boxes` with the filter's, and returns as `Planner::plan` does. One thread at a time
   /// may do so while others match.
-  bool plan(const Record& record, std::vector<Box>& boxes);
+  bool plan(const Predicate& predicate, std::vector<Box>& boxes);
   void insert(const Box& box);
   /// Takes out whatever there is of it.
   void erase(const Box& box) noexcept;
@@ -66,7 +66,7 @@ class Forest {
 
   std::span<const Link* const> find_squares(Workspace& event) const;
   std::span<Link> descend(Workspace& event, std::span<const Link* const> squares) const;
-  void collect(std::span<const BlockHits> hits, std::uint64_t BlockHits::* rows,
+  void collect(std::span<const GroupHits> hits, std::uint64_t GroupHits::* rows,
                IdList& list) const;
 
   Planner planner_;
@@ -74,7 +74,7 @@ class Forest {
   std::vector<Tree> trees_;    ///< In the order of `Planner::trees`.
   std::vector<Link> squares_;  ///< Of all their grids.
   std::vector<Node> nodes_;
-  BlockStore blocks_;
+  RowGroupPool groups_;
 };
 
 }  // namespace latchbus::detail

@@ -37,23 +37,23 @@ std::size_t Forest::match(Workspace& event) const {
   grow_to(event.leaves, most_leaves);
   grow_to(event.hits, most_leaves);
 
-  // The first block of every leaf, then the second of those that have one, and so on.
+  // The first group of every leaf, then the second of those that have one, and so on.
   ScanRound round{descend(event, find_squares(event)), {}};
   while (!round.links.empty()) {
     round.hits = event.hits;
-    scanner_.scan(blocks_, coded, round);
-    collect(round.hits, &BlockHits::certain, event.matches);
-    collect(round.hits, &BlockHits::doubtful, event.doubtful);
+    scanner_.scan(groups_, coded, round);
+    collect(round.hits, &GroupHits::certain, event.matches);
+    collect(round.hits, &GroupHits::doubtful, event.doubtful);
   }
   return round.lines;
 }
 
 // Offsets are listed first, so that the ids are then fetched by a loop with nothing to mispredict.
-void Forest::collect(std::span<const BlockHits> hits, std::uint64_t BlockHits::* rows,
+void Forest::collect(std::span<const GroupHits> hits, std::uint64_t GroupHits::* rows,
                      IdList& list) const {
-  FilterId* const first = list.room_for(kBlockRows * hits.size());
+  FilterId* const first = list.room_for(kGroupRows * hits.size());
   const std::span found(first, scanner_.locate(hits, rows, first));
-  for (std::uint32_t& offset : found) offset = blocks_.id_at(offset);
+  for (std::uint32_t& offset : found) offset = groups_.id_at(offset);
   list.end_at(first + found.size());
 }
 
@@ -71,7 +71,7 @@ std::span<const Link* const> Forest::find_squares(Workspace& event) const {
       const bool has_both = values[tree.second_axis].key != kAbsentKey;
       const Code y = codes[tree.second_axis] * static_cast<Code>(has_both);
       append_if(has_both, end, squares_.data() + tree.grid.square_at(x, y));
-      if (tree.sprawling.is_block() && has_both) *end++ = &tree.sprawling;
+      if (tree.sprawling.is_group() && has_both) *end++ = &tree.sprawling;
     }
   }
   return {event.squares.data(), end};
@@ -85,7 +85,7 @@ std::span<Link> Forest::descend(Workspace& event, std::span<const Link* const> s
   Link* leaves_end = event.leaves.data();
   const auto file = [&](Link link) {
     append_if(link.is_node(), walkers_end, link);
-    append_if(link.is_block(), leaves_end, link);
+    append_if(link.is_group(), leaves_end, link);
   };
   for (const Link* const square : squares) __builtin_prefetch(square);
   for (const Link* const square : squares) file(*square);

@@ -16,9 +16,9 @@ constexpr std::size_t kChangesForMisfit = 64;
 constexpr std::size_t kLinesForExactTest = 4;
 
 template <class Apply>
-void for_each_box(std::span<const Box> boxes, Gate::Closure& closure, const Apply& apply) {
+void for_each_box(std::span<const Box> boxes, IndexLock::Exclusive& exclusive, const Apply& apply) {
   for (std::size_t number = 0; number < boxes.size(); ++number) {
-    if (number != 0 && number % kBoxesAtOnce == 0) closure.pause();
+    if (number != 0 && number % kBoxesAtOnce == 0) exclusive.pause();
     apply(boxes[number]);
   }
 }
@@ -34,15 +34,15 @@ IndexState::IndexState(const FilterIndexOptions& options)
 
 FilterId IndexState::add(const ParsedFilter& filter) {
   std::unique_lock lock(changing_);
-  make_room_for_record();
+  make_room_for_predicate();
   journal_.make_room();
-  const FilterId id = records_.next_id();
-  Record::Owner owner = Record::make(id, filter, numbers_for(filter));
-  const Record& record = *owner;
-  const bool fits = plan(record);
+  const FilterId id = predicates_.next_id();
+  Predicate::Owner owner = Predicate::make(id, filter, numbers_for(filter));
+  const Predicate& predicate = *owner;
+  const bool fits = plan(predicate);
   insert(std::move(owner));
-  names_.retain(record);
-  journal_.note(records_.slot_of(id), {&record, nullptr});
+  names_.retain(predicate);
+  journal_.note(predicates_.slot_of(id), {&predicate, nullptr});
   count_change(fits ? 1 : kChangesForMisfit);
   lock.unlock();
   if (has_changed_much()) wake_worker();
@@ -51,63 +51,64 @@ FilterId IndexState::add(const ParsedFilter& filter) {
 
 bool IndexState::remove(FilterId id) {
   std::unique_lock lock(changing_);
-  const Record* const record = records_.find(id);
-  if (record == nullptr) return false;
+  const Predicate* const predicate = predicates_.find(id);
+  if (predicate == nullptr) return false;
   journal_.make_room();
-  plan(*record);
-  Record::Owner owner;
+  plan(*predicate);
+  Predicate::Owner owner;
   {
-    Gate::Closure closure(gate_);
-    owner = erase(*record, closure);
+    IndexLock::Exclusive exclusive(lock_);
+    owner = erase(*predicate, exclusive);
   }
-  names_.release(*record);
-  journal_.note(records_.slot_of(id), {record, std::move(owner)});
+  names_.release(*predicate);
+  journal_.note(predicates_.slot_of(id), {predicate, std::move(owner)});
   count_change(1);
   lock.unlock();
   if (has_changed_much()) wake_worker();
   return true;
 }
 
-void IndexState::make_room_for_record() {
-  if (!records_.is_crowded()) return;
-  RecordTable::Slots slots = records_.doubled();
+void IndexState::make_room_for_predicate() {
+  if (!predicates_.is_crowded()) return;
+  PredicateTable::Slots slots = predicates_.doubled();
   journal_.note_table_grew();
-  const Gate::Closure closure(gate_);
-  records_.exchange(slots);
+  const IndexLock::Exclusive exclusive(lock_);
+  predicates_.exchange(slots);
 }
 
 std::vector<AttributeNumber> IndexState::numbers_for(const ParsedFilter& filter) {
-  std::optional<Gate::Closure> closure;
-  if (!names_.knows_all_of(filter)) closure.emplace(gate_);
+  std::optional<IndexLock::Exclusive> exclusive;
+  if (!names_.knows_all_of(filter)) exclusive.emplace(lock_);
   return names_.numbers_for(filter);
 }
 
-bool IndexState::plan(const Record& record) {
-  return forest() == nullptr || forest()->plan(record, boxes_);
+bool IndexState::plan(const Predicate& predicate) {
+  return forest() == nullptr || forest()->plan(predicate, boxes_);
 }
 
-// A row may lead a match to its record, so the record comes first and goes last.
-void IndexState::insert(Record::Owner owner) {
-  const Record& record = *owner;
-  Gate::Closure closure(gate_);
-  records_.insert(std::move(owner));
+// A row may lead a match to its predicate, so the predicate comes first and goes last.
+void IndexState::insert(Predicate::Owner owner) {
+  const Predicate& predicate = *owner;
+  IndexLock::Exclusive exclusive(lock_);
+  predicates_.insert(std::move(owner));
   try {
-    for_each_box(boxes_, closure, [&](const Box& box) { forest()->insert(box); });
+    for_each_box(boxes_, exclusive, [&](const Box& box) { forest()->insert(box); });
   } catch (...) {
-    erase(record, closure);
+    erase(predicate, exclusive);
     throw;
   }
 }
 
-Record::Owner IndexState::erase(const Record& record, Gate::Closure& closure) noexcept {
-  for_each_box(boxes_, closure, [&](const Box& box) { forest()->erase(box); });
-  return records_.take(record);
+Predicate::Owner IndexState::erase(const Predicate& predicate,
+                                   IndexLock::Exclusive& exclusive) noexcept {
+  for_each_box(boxes_, exclusive, [&](const Box& box) { forest()->erase(box); });
+  return predicates_.take(predicate);
 }
 
 void IndexState::count_change(std::size_t weight) noexcept {
-  size_ = records_.size();
+  size_ = predicates_.size();
   // Until there is a forest, it is the size that counts, so a few filters may change for ever.
-  changes_ = forest() == nullptr && !is_rebuilding_ ? records_.size() : changes_ + weight;
+  changes_ = forest() == nullptr && !is_rebuilding_ ? predicates_.size() : changes_ + weight;
 }
 
 std::span<const FilterId> IndexState::match(EventState& event) {
@@ -116,15 +117,15 @@ std::span<const FilterId> IndexState::match(EventState& event) {
   workspace.doubtful.clear();
   std::size_t work = 0;
   {
-    const Gate::Pass pass(gate_);
+    const IndexLock::Shared shared(lock_);
     names_.read(event);
-    const Forest* const forest = forests_[pass.side()].get();
+    const Forest* const forest = forests_[shared.side()].get();
     if (forest == nullptr) {
-      records_.test_all(workspace);
+      predicates_.test_all(workspace);
       return workspace.matches.ids();
     }
     work = forest->match(workspace);
-    records_.test_doubtful(workspace);
+    predicates_.test_doubtful(workspace);
   }
   work += kLinesForExactTest * workspace.doubtful.ids().size();
   if (sampler_.offer(workspace, work)) wake_worker();
@@ -142,8 +143,8 @@ FilterIndexStats IndexState::stats() {
   // A rebuild says that it has begun before it clears the changes, and counts itself before it
   // ends.
   const bool rebuilding = (adaptive_ && has_changed_much()) || is_rebuilding_;
-  return {.filters = records_.size(),
-          .bytes = sizeof(IndexState) + names_.bytes() + records_.bytes() + sampler_.bytes() +
+  return {.filters = predicates_.size(),
+          .bytes = sizeof(IndexState) + names_.bytes() + predicates_.bytes() + sampler_.bytes() +
                    (shaped != nullptr ? shaped->bytes() : 0),
           .trees = shaped != nullptr ? shaped->tree_count() : 0,
           .rebuilds = rebuilds_,

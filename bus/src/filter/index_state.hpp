@@ -1,8 +1,8 @@
-// What lies behind a `FilterIndex`: exact records, a forest over them, and its upkeep.
+// What lies behind a `FilterIndex`: exact predicates, a forest over them, and its upkeep.
 //
-// A match holds a pass at the gate, and nothing else. A change holds `changing_`, and closes the
-// gate while it writes what matches read. A rebuild holds `rebuilding_`, takes `changing_` now and
-// then, and never closes the gate.
+// A match holds `lock_` shared, and nothing else. A change holds `changing_`, and holds `lock_`
+// exclusively while it writes what matches read. A rebuild holds `rebuilding_`, takes `changing_`
+// now and then, and never keeps a match out.
 #pragma once
 
 #include <array>
@@ -21,9 +21,9 @@
 #include "filter/attribute_names.hpp"
 #include "filter/drift.hpp"
 #include "filter/forest.hpp"
-#include "filter/gate.hpp"
+#include "filter/index_lock.hpp"
 #include "filter/journal.hpp"
-#include "filter/record_table.hpp"
+#include "filter/predicate_table.hpp"
 #include "filter/sampler.hpp"
 
 namespace latchbus::detail {
@@ -48,12 +48,12 @@ class IndexState {
  private:
   class UpkeepLock;
 
-  [[nodiscard]] Forest* forest() const noexcept { return forests_[gate_.side()].get(); }
-  void make_room_for_record();
+  [[nodiscard]] Forest* forest() const noexcept { return forests_[lock_.side()].get(); }
+  void make_room_for_predicate();
   std::vector<AttributeNumber> numbers_for(const ParsedFilter& filter);
-  bool plan(const Record& record);
-  void insert(Record::Owner owner);
-  Record::Owner erase(const Record& record, Gate::Closure& closure) noexcept;
+  bool plan(const Predicate& predicate);
+  void insert(Predicate::Owner owner);
+  Predicate::Owner erase(const Predicate& predicate, IndexLock::Exclusive& exclusive) noexcept;
   void count_change(std::size_t weight) noexcept;
 
   [[nodiscard]] bool has_changed_much() const noexcept { return changes_ >= changes_to_rebuild_; }
@@ -68,10 +68,10 @@ class IndexState {
   const bool adaptive_;
   const Scanner scanner_ = Scanner::choose();
 
-  Gate gate_;
+  IndexLock lock_;
   AttributeNames names_;
-  RecordTable records_;
-  /// By the gate's side. Null until the first rebuild, and each record is tested in turn.
+  PredicateTable predicates_;
+  /// By the lock's side. Null until the first rebuild, and each predicate is tested in turn.
   std::array<std::unique_ptr<Forest>, 2> forests_;
   Sampler sampler_;
 

@@ -27,7 +27,7 @@ void apply(std::span<const Journal::Change> changes, Forest& forest,
   std::vector<Box> boxes;
   for (const Journal::Change& change : changes) {
     if (abandon) return;
-    forest.plan(*change.record, boxes);
+    forest.plan(*change.predicate, boxes);
     for (const Box& box : boxes) change.removed ? forest.erase(box) : forest.insert(box);
   }
 }
@@ -125,18 +125,19 @@ void IndexState::build_and_replace() {
 }
 
 std::unique_ptr<Forest> IndexState::build(const EventSample& sample) {
-  std::vector<const Record*> records;
-  records.reserve(size_);
+  std::vector<const Predicate*> predicates;
+  predicates.reserve(size_);
   std::size_t attribute_count = 0;
   for (;;) {
     const UpkeepLock lock(*this);
-    if (!journal_.copy_slice(records_, records)) continue;
+    if (!journal_.copy_slice(predicates_, predicates)) continue;
     attribute_count = names_.size();
     changes_ = 0;
-    changes_to_rebuild_ = std::max(records.size() / kFiltersForEachChange, kFewestChangesToRebuild);
+    changes_to_rebuild_ =
+        std::max(predicates.size() / kFiltersForEachChange, kFewestChangesToRebuild);
     break;
   }
-  return Forest::build(Model(records, attribute_count, sample), records, scanner_,
+  return Forest::build(Model(predicates, attribute_count, sample), predicates, scanner_,
                        worker_.stopping());
 }
 
@@ -150,10 +151,10 @@ void IndexState::catch_up_and_replace(std::unique_ptr<Forest> built) {
       if (changes.size() <= kChangesToFinishWith || changes.size() > backlog / 4 * 3) {
         apply(changes, *built, worker_.stopping());
         if (worker_.stopping()) return;
-        sampler_.restart_for(records_.size());
+        sampler_.restart_for(predicates_.size());
         journal_.close();
-        forests_[1 - gate_.side()] = std::move(built);
-        gate_.change_sides();
+        forests_[1 - lock_.side()] = std::move(built);
+        lock_.change_sides();
         ++rebuilds_;
         break;
       }
@@ -161,11 +162,11 @@ void IndexState::catch_up_and_replace(std::unique_ptr<Forest> built) {
     apply(changes, *built, worker_.stopping());
     backlog = changes.size();
   }
-  gate_.wait_for_other_side();
+  lock_.wait_for_other_side();
   // Freeing it takes milliseconds, so that happens after the lock is dropped.
   std::unique_ptr<Forest> old;
   const UpkeepLock lock(*this);
-  old = std::move(forests_[1 - gate_.side()]);
+  old = std::move(forests_[1 - lock_.side()]);
 }
 
 }  // namespace latchbus::detail

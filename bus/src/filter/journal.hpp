@@ -1,8 +1,8 @@
-// Gives a rebuild the records as they stood, and then every change since, while changes go on.
+// Gives a rebuild the predicates as they stood, and then every change since, while changes go on.
 //
 // The table is copied a slice at a time. A change is written down only if its slot has been copied
-// already, since otherwise the copy will show it. A record that is removed stays alive in here for
-// as long as the rebuild may read it.
+// already, since otherwise the copy will show it. A predicate that is removed stays alive in here
+// for as long as the rebuild may read it.
 #pragma once
 
 #include <algorithm>
@@ -11,29 +11,29 @@
 #include <utility>
 #include <vector>
 
-#include "filter/record_table.hpp"
+#include "filter/predicate_table.hpp"
 
 namespace latchbus::detail {
 
 class Journal {
  public:
   struct Change {
-    const Record* record;
-    Record::Owner removed;  ///< Null if it was added.
+    const Predicate* predicate;
+    Predicate::Owner removed;  ///< Null if it was added.
   };
 
-  /// True once `records` has them all.
-  bool copy_slice(const RecordTable& table, std::vector<const Record*>& records) {
+  /// True once `predicates` has them all.
+  bool copy_slice(const PredicateTable& table, std::vector<const Predicate*>& predicates) {
     constexpr std::size_t kSlice = 8192;
-    if (copied_slots_ == 0) records.clear();
+    if (copied_slots_ == 0) predicates.clear();
     const auto rest = table.slots().subspan(copied_slots_);
-    std::ranges::copy_if(rest.first(std::min(rest.size(), kSlice)), std::back_inserter(records),
-                         [](const Record* record) { return record != nullptr; });
+    std::ranges::copy_if(rest.first(std::min(rest.size(), kSlice)), std::back_inserter(predicates),
+                         [](const Predicate* predicate) { return predicate != nullptr; });
     copied_slots_ = rest.size() <= kSlice ? kAll : copied_slots_ + kSlice;
     return copied_slots_ == kAll;
   }
 
-  /// Records have moved to other slots, so an unfinished copy starts again.
+  /// Predicates have moved to other slots, so an unfinished copy starts again.
   void note_table_grew() noexcept {
     if (copied_slots_ != kAll) close();
   }

@@ -17,7 +17,7 @@ constexpr double kLeastPresence = 0.01;
 /// A fair sample of the ends of one attribute's ranges.
 class EdgeSample {
  public:
-  void add(const RecordTerm& term) {
+  void add(const PredicateTerm& term) {
     ++terms;
     for (std::size_t number = 0; number < term.edge_count(); ++number) {
       const PointView edge = term.edge(number);
@@ -39,7 +39,7 @@ class EdgeSample {
            edge.key > kEmptyTextKey;
   }
 
-  static bool ends_one_value(const RecordTerm& term, std::size_t number) {
+  static bool ends_one_value(const PredicateTerm& term, std::size_t number) {
     const PointView low = term.edge(number - 1);
     const PointView high = term.edge(number);
     return high.key - low.key <= 1 && just_above(low).view() == high;
@@ -112,11 +112,11 @@ std::size_t AttributeModel::bytes() const noexcept {
   return sizeof(AttributeModel) + scale_.bytes() + (buckets_.size() * sizeof(Bucket));
 }
 
-Model::Model(std::span<const Record* const> records, std::size_t attribute_count,
+Model::Model(std::span<const Predicate* const> predicates, std::size_t attribute_count,
              const EventSample& sample) {
   std::vector<EdgeSample> uses(attribute_count);
-  for (const Record* const record : records) {
-    record->for_each_term([&](const RecordTerm& term) { uses[term.attribute()].add(term); });
+  for (const Predicate* const predicate : predicates) {
+    predicate->for_each_term([&](const PredicateTerm& term) { uses[term.attribute()].add(term); });
   }
   std::vector<std::vector<PointView>> values(attribute_count);
   for (const EventSample::Value& value : sample.values) {

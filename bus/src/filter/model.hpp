@@ -10,13 +10,13 @@
 #include <span>
 #include <vector>
 
-#include "filter/record.hpp"
+#include "filter/predicate.hpp"
 #include "filter/sampler.hpp"
 #include "filter/scale.hpp"
 
 namespace latchbus::detail {
 
-/// A block names an attribute by one byte, so only the most used ones have a label.
+/// A row group names an attribute by one byte, so only the most used ones have a label.
 inline constexpr std::size_t kMaxLabels = 256;
 
 class AttributeModel {
@@ -68,8 +68,8 @@ class AttributeModel {
 
 class Model {
  public:
-  /// The records use attribute numbers below `attribute_count`.
-  Model(std::span<const Record* const> records, std::size_t attribute_count,
+  /// The predicates use attribute numbers below `attribute_count`.
+  Model(std::span<const Predicate* const> predicates, std::size_t attribute_count,
         const EventSample& sample);
 
   /// Attributes that were named since have no model.

@@ -12,18 +12,19 @@ constexpr std::size_t kMostBoxesForFilter = 4096;
 /// The second anchor's ranges get boxes of their own only while the clause has no more than this.
 constexpr std::size_t kMostBoxesInGrid = 16;
 
-constexpr std::size_t kRecordsToChoosePairsBy = 100'000;
+constexpr std::size_t kPredicatesToChoosePairsBy = 100'000;
 /// Looking for a tree costs as much as scanning so many rows, and visiting it so many more.
 constexpr double kRowsForLook = 0.5;
 constexpr double kRowsForVisit = 16;
 constexpr double kFewestClausesForPair = 16;
 
-std::size_t range_count(const RecordTerm& term) { return (term.edge_count() + 1) / 2; }
+std::size_t range_count(const PredicateTerm& term) { return (term.edge_count() + 1) / 2; }
 
 }  // namespace
 
-Planner::Planner(Model model, std::span<const Record* const> records) : model_(std::move(model)) {
-  trees_ = worthwhile_pairs(records);
+Planner::Planner(Model model, std::span<const Predicate* const> predicates)
+    : model_(std::move(model)) {
+  trees_ = worthwhile_pairs(predicates);
   for (std::size_t number = 0; number < model_.size(); ++number) {
     const auto attribute = static_cast<AttributeNumber>(number);
     trees_.push_back({attribute, attribute});
@@ -43,10 +44,10 @@ std::size_t Planner::bytes() const noexcept {
 }
 
 template <class Visit>
-bool Planner::for_each_clause(const Record& record, const Visit& visit) {
+bool Planner::for_each_clause(const Predicate& predicate, const Visit& visit) {
   bool all_known = true;
   conditions_.clear();
-  record.for_each_term([&](const RecordTerm& term) {
+  predicate.for_each_term([&](const PredicateTerm& term) {
     if (term.attribute() < model_.size()) {
       conditions_.push_back(condition_of(term));
     } else {
@@ -57,18 +58,18 @@ bool Planner::for_each_clause(const Record& record, const Visit& visit) {
     visit(all_known);
     conditions_.clear();
   });
-  if (record.is_always_true()) visit(all_known);
+  if (predicate.is_always_true()) visit(all_known);
   return all_known;
 }
 
-CodeRange Planner::range_at(const RecordTerm& term, std::size_t number) const {
+CodeRange Planner::range_at(const PredicateTerm& term, std::size_t number) const {
   const Scale& scale = model_[term.attribute()].scale();
   const std::size_t end = (2 * number) + 1;
   return {scale.code_of(term.edge(end - 1)),
           end < term.edge_count() ? scale.code_below(term.edge(end)) : kAllCodes.high};
 }
 
-Planner::Condition Planner::condition_of(const RecordTerm& term) const {
+Planner::Condition Planner::condition_of(const PredicateTerm& term) const {
   Condition condition{term, {}, 0};
   for (std::size_t number = 0; number < range_count(term); ++number) {
     const CodeRange range = range_at(term, number);
@@ -100,15 +101,15 @@ Axes Planner::axes_for(const Condition& one, const Condition& other) const {
   return rank(left) < rank(right) ? Axes{left, right} : Axes{right, left};
 }
 
-std::vector<Axes> Planner::worthwhile_pairs(std::span<const Record* const> records) {
+std::vector<Axes> Planner::worthwhile_pairs(std::span<const Predicate* const> predicates) {
   struct Demand {
     double clauses = 0;
     double rows_spared = 0;  ///< For each event, beside the tree of the first anchor alone.
   };
   std::map<Axes, Demand> demands;
-  const std::size_t stride = (records.size() / kRecordsToChoosePairsBy) | 1;
-  for (std::size_t at = 0; at < records.size(); at += stride) {
-    for_each_clause(*records[at], [&](bool /*all_known*/) {
+  const std::size_t stride = (predicates.size() / kPredicatesToChoosePairsBy) | 1;
+  for (std::size_t at = 0; at < predicates.size(); at += stride) {
+    for_each_clause(*predicates[at], [&](bool /*all_known*/) {
       const auto [first, second] = anchors();
       if (second == nullptr) return;
       Demand& demand = demands[axes_for(*first, *second)];
@@ -132,26 +133,27 @@ std::optional<std::uint32_t> Planner::find_tree(Axes axes) const {
   return found - trees_.begin();
 }
 
-bool Planner::plan(const Record& record, std::vector<Box>& boxes) {
+bool Planner::plan(const Predicate& predicate, std::vector<Box>& boxes) {
   std::size_t clauses = 0;
-  record.for_each_term([&](const RecordTerm& term) { clauses += term.ends_clause() ? 1 : 0; });
+  predicate.for_each_term(
+      [&](const PredicateTerm& term) { clauses += term.ends_clause() ? 1 : 0; });
   const std::size_t most_boxes = kMostBoxesForFilter / std::max<std::size_t>(clauses, 1);
 
-  return for_each_clause(record, [&](bool all_known) {
+  return for_each_clause(predicate, [&](bool all_known) {
     Anchors chosen = anchors();
     std::optional<std::uint32_t> tree;
     if (chosen[1] != nullptr) tree = find_tree(axes_for(*chosen[0], *chosen[1]));
     if (!tree) chosen[1] = nullptr;
     if (!tree && chosen[0] != nullptr) tree = find_tree(axes_for(*chosen[0], *chosen[0]));
 
-    Box box{tree.value_or(kCatchAll), {}, row_for(record, chosen)};
+    Box box{tree.value_or(kCatchAll), {}, row_for(predicate, chosen)};
     box.row.is_whole = box.row.is_whole && all_known;
     add_boxes(box, chosen, most_boxes, boxes);
   });
 }
 
-Row Planner::row_for(const Record& record, const Anchors& anchors) const {
-  Row row{.id = record.id(), .is_whole = record.is_one_box()};
+Row Planner::row_for(const Predicate& predicate, const Anchors& anchors) const {
+  Row row{.id = predicate.id(), .is_whole = predicate.is_one_box()};
   for (const Condition& condition : conditions_) {
     if (&condition == anchors[0] || &condition == anchors[1]) continue;
     const std::optional<std::uint8_t> label = model_[condition.term.attribute()].label;
@@ -197,13 +199,13 @@ void Planner::cover(const Condition* anchor, std::size_t most,
   }
 }
 
-Block empty_leaf(Axes axes, const Area& area) noexcept {
-  Block leaf;
+RowGroup empty_leaf(Axes axes, const Area& area) noexcept {
+  RowGroup leaf;
   leaf.axes = {LeafAxis::over(axes[0], area[0]), LeafAxis::over(axes[1], area[1])};
   return leaf;
 }
 
-Row row_in_leaf(const Box& box, const Block& leaf, const Area& area) noexcept {
+Row row_in_leaf(const Box& box, const RowGroup& leaf, const Area& area) noexcept {
   Row row = box.row;
   for (std::size_t axis = 0; axis < area.size(); ++axis) {
     const auto [low, high] = box.area[axis];

@@ -12,9 +12,9 @@
 #include <span>
 #include <vector>
 
-#include "filter/block.hpp"
 #include "filter/model.hpp"
-#include "filter/record.hpp"
+#include "filter/predicate.hpp"
+#include "filter/row_group.hpp"
 
 namespace latchbus::detail {
 
@@ -44,7 +44,7 @@ class Planner {
   /// to be present, or none that the model knows.
   static constexpr std::uint32_t kCatchAll = 0;
 
-  Planner(Model model, std::span<const Record* const> records);
+  Planner(Model model, std::span<const Predicate* const> predicates);
 
   [[nodiscard]] const Model& model() const noexcept { return model_; }
   [[nodiscard]] std::span<const Axes> trees() const noexcept { return trees_; }
@@ -55,11 +55,11 @@ class Planner {
   [[nodiscard]] std::size_t bytes() const noexcept;
 
   /// Appends the filter's boxes. Returns false if it uses an attribute that has no model.
-  bool plan(const Record& record, std::vector<Box>& boxes);
+  bool plan(const Predicate& predicate, std::vector<Box>& boxes);
 
  private:
   struct Condition {
-    RecordTerm term;
+    PredicateTerm term;
     CodeRange hull;
     float chance;
   };
@@ -68,14 +68,14 @@ class Planner {
   using Anchors = std::array<const Condition*, 2>;
 
   template <class Visit>
-  bool for_each_clause(const Record& record, const Visit& visit);
-  [[nodiscard]] Condition condition_of(const RecordTerm& term) const;
-  [[nodiscard]] CodeRange range_at(const RecordTerm& term, std::size_t number) const;
+  bool for_each_clause(const Predicate& predicate, const Visit& visit);
+  [[nodiscard]] Condition condition_of(const PredicateTerm& term) const;
+  [[nodiscard]] CodeRange range_at(const PredicateTerm& term, std::size_t number) const;
   [[nodiscard]] Anchors anchors() const;
   [[nodiscard]] Axes axes_for(const Condition& one, const Condition& other) const;
-  [[nodiscard]] std::vector<Axes> worthwhile_pairs(std::span<const Record* const> records);
+  [[nodiscard]] std::vector<Axes> worthwhile_pairs(std::span<const Predicate* const> predicates);
   [[nodiscard]] std::optional<std::uint32_t> find_tree(Axes axes) const;
-  [[nodiscard]] Row row_for(const Record& record, const Anchors& anchors) const;
+  [[nodiscard]] Row row_for(const Predicate& predicate, const Anchors& anchors) const;
   void add_boxes(Box box, const Anchors& anchors, std::size_t most, std::vector<Box>& boxes);
   void cover(const Condition* anchor, std::size_t most, std::vector<CodeRange>& ranges) const;
 
@@ -88,9 +88,9 @@ class Planner {
 };
 
 /// The header of a leaf with no rows.
-Block empty_leaf(Axes axes, const Area& area) noexcept;
+RowGroup empty_leaf(Axes axes, const Area& area) noexcept;
 
 /// The box's row, for the leaf that covers `area`.
-Row row_in_leaf(const Box& box, const Block& leaf, const Area& area) noexcept;
+Row row_in_leaf(const Box& box, const RowGroup& leaf, const Area& area) noexcept;
 
 }  // namespace latchbus::detail

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "filter/point.hpp"
-#include "filter/record.hpp"
+#include "filter/predicate.hpp"
 #include "filter/workspace.hpp"
 
 namespace latchbus::detail {

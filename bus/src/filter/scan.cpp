@@ -12,7 +12,7 @@
 namespace latchbus::detail {
 namespace {
 
-constexpr std::size_t kBlocksAhead = 12;
+constexpr std::size_t kGroupsAhead = 12;
 
 /// A bit for each row. Those past the last mean nothing.
 struct Verdicts {
@@ -21,37 +21,37 @@ struct Verdicts {
 };
 
 std::uint64_t first_rows(std::size_t count) {
-  return count == 0 ? 0 : ~std::uint64_t{0} >> (kBlockRows - count);
+  return count == 0 ? 0 : ~std::uint64_t{0} >> (kGroupRows - count);
 }
 
 /// `Tests` has `test_axis` and `test_column`. A caller's `flatten` compiles this for its processor.
 template <class Tests>
-void scan_with(const BlockStore& blocks, const CodedEvent& event, ScanRound& round) noexcept {
+void scan_with(const RowGroupPool& groups, const CodedEvent& event, ScanRound& round) noexcept {
   const std::span<const Link> links = round.links;
   Link* next = round.links.data();
-  BlockHits* hits = round.hits.data();
+  GroupHits* hits = round.hits.data();
   std::size_t lines = 0;
-  for (const Link link : links.first(std::min(links.size(), kBlocksAhead))) blocks.prefetch(link);
+  for (const Link link : links.first(std::min(links.size(), kGroupsAhead))) groups.prefetch(link);
   for (std::size_t at = 0; at < links.size(); ++at) {
-    if (at + kBlocksAhead < links.size()) blocks.prefetch(links[at + kBlocksAhead]);
+    if (at + kGroupsAhead < links.size()) groups.prefetch(links[at + kGroupsAhead]);
     lines += links[at].strip_lines();
-    const Block& block = blocks[links[at]];
-    const std::size_t rows = block.rows();
-    const std::uint8_t* strip = block.strips();
+    const RowGroup& group = groups[links[at]];
+    const std::size_t rows = group.rows();
+    const std::uint8_t* strip = group.strips();
     Verdicts verdicts;
-    for (const LeafAxis& axis : block.axes) {
+    for (const LeafAxis& axis : group.axes) {
       Tests::test_axis(axis.byte_of(event.codes[axis.attribute]), strip, rows, verdicts);
       strip += 2 * rows;
     }
-    for (const std::size_t height : std::span(block.heights).subspan(1)) {
+    for (const std::size_t height : std::span(group.heights).subspan(1)) {
       if (height == 0) break;
       Tests::test_column(event, strip, height, verdicts);
       strip += kColumnStrips * height;
     }
     const std::uint64_t possible = first_rows(rows) & ~verdicts.outside;
-    const std::uint64_t certain = possible & block.whole_rows & ~verdicts.on_an_edge;
-    append_if(possible != 0, hits, {certain, blocks.offset_of(strip), possible & ~certain});
-    append_if(block.next.is_block(), next, block.next);
+    const std::uint64_t certain = possible & group.whole_rows & ~verdicts.on_an_edge;
+    append_if(possible != 0, hits, {certain, groups.offset_of(strip), possible & ~certain});
+    append_if(group.next.is_group(), next, group.next);
   }
   round = {{round.links.data(), next}, {round.hits.data(), hits}, round.lines + lines};
 }
@@ -80,11 +80,11 @@ struct PortableTests {
   }
 };
 
-std::uint32_t* locate_portably(std::span<const BlockHits> hits, std::uint64_t BlockHits::* which,
+std::uint32_t* locate_portably(std::span<const GroupHits> hits, std::uint64_t GroupHits::* which,
                                std::uint32_t* offsets) noexcept {
-  for (const BlockHits& block : hits) {
-    for (std::uint64_t rows = block.*which; rows != 0; rows &= rows - 1) {
-      *offsets++ = block.ids + (sizeof(FilterId) * std::countr_zero(rows));
+  for (const GroupHits& group : hits) {
+    for (std::uint64_t rows = group.*which; rows != 0; rows &= rows - 1) {
+      *offsets++ = group.ids + (sizeof(FilterId) * std::countr_zero(rows));
     }
   }
   return offsets;
@@ -106,7 +106,7 @@ struct Avx512Tests {
 
   [[LATCHBUS_AVX512]] static void test_column(const CodedEvent& event, const std::uint8_t* labels,
                                               std::size_t height, Verdicts& verdicts) {
-    const std::size_t early = kBlockRows - height;
+    const std::size_t early = kGroupRows - height;
     test(look_up(event, _mm512_loadu_si512(labels - early)), labels + height, height, early,
          verdicts);
   }
@@ -132,26 +132,26 @@ struct Avx512Tests {
   }
 };
 
-[[LATCHBUS_AVX512, gnu::flatten]] void scan_with_avx512(const BlockStore& blocks,
+[[LATCHBUS_AVX512, gnu::flatten]] void scan_with_avx512(const RowGroupPool& groups,
                                                         const CodedEvent& event,
                                                         ScanRound& round) noexcept {
-  if (event.labels <= 64) return scan_with<Avx512Tests<64>>(blocks, event, round);
-  scan_with<Avx512Tests<kMaxLabels>>(blocks, event, round);
+  if (event.labels <= 64) return scan_with<Avx512Tests<64>>(groups, event, round);
+  scan_with<Avx512Tests<kMaxLabels>>(groups, event, round);
 }
 
-[[LATCHBUS_AVX512]] std::uint32_t* locate_with_avx512(std::span<const BlockHits> hits,
-                                                      std::uint64_t BlockHits::* which,
+[[LATCHBUS_AVX512]] std::uint32_t* locate_with_avx512(std::span<const GroupHits> hits,
+                                                      std::uint64_t GroupHits::* which,
                                                       std::uint32_t* offsets) noexcept {
   constexpr int kLanes = 16;
   static constexpr auto kOffsets = [] {
-    std::array<std::uint8_t, kBlockRows> bytes{};
-    for (std::size_t row = 0; row < kBlockRows; ++row) bytes[row] = row * sizeof(FilterId);
+    std::array<std::uint8_t, kGroupRows> bytes{};
+    for (std::size_t row = 0; row < kGroupRows; ++row) bytes[row] = row * sizeof(FilterId);
     return bytes;
   }();
-  for (const BlockHits& block : hits) {
-    const int count = std::popcount(block.*which);
-    const __m512i first = _mm512_set1_epi32(static_cast<int>(block.ids));
-    __m512i chosen = _mm512_maskz_compress_epi8(block.*which, _mm512_loadu_si512(kOffsets.data()));
+  for (const GroupHits& group : hits) {
+    const int count = std::popcount(group.*which);
+    const __m512i first = _mm512_set1_epi32(static_cast<int>(group.ids));
+    __m512i chosen = _mm512_maskz_compress_epi8(group.*which, _mm512_loadu_si512(kOffsets.data()));
     int done = 0;
     do {
       const __m128i sixteen = _mm512_maskz_extracti32x4_epi32(0xF, chosen, 0);
@@ -212,16 +212,16 @@ struct Avx2Tests {
         _mm256_cmpeq_epi8(bytes, _mm256_min_epu8(_mm256_max_epu8(bytes, low), high)));
     const int on_an_edge = _mm256_movemask_epi8(
         _mm256_or_si256(_mm256_cmpeq_epi8(bytes, low), _mm256_cmpeq_epi8(bytes, high)));
-    verdicts.outside |= static_cast<std::uint64_t>(~inside) << kLanes >> (kBlockRows - end);
-    verdicts.on_an_edge |= static_cast<std::uint64_t>(on_an_edge) << kLanes >> (kBlockRows - end);
+    verdicts.outside |= static_cast<std::uint64_t>(~inside) << kLanes >> (kGroupRows - end);
+    verdicts.on_an_edge |= static_cast<std::uint64_t>(on_an_edge) << kLanes >> (kGroupRows - end);
   }
 };
 
-[[LATCHBUS_AVX2, gnu::flatten]] void scan_with_avx2(const BlockStore& blocks,
+[[LATCHBUS_AVX2, gnu::flatten]] void scan_with_avx2(const RowGroupPool& groups,
                                                     const CodedEvent& event,
                                                     ScanRound& round) noexcept {
-  if (event.labels <= 32) return scan_with<Avx2Tests<32>>(blocks, event, round);
-  scan_with<Avx2Tests<kMaxLabels>>(blocks, event, round);
+  if (event.labels <= 32) return scan_with<Avx2Tests<32>>(groups, event, round);
+  scan_with<Avx2Tests<kMaxLabels>>(groups, event, round);
 }
 
 #endif

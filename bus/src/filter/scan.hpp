@@ -1,4 +1,4 @@
-// Tests all of a block's rows against an event, with the widest instructions that there are.
+// Tests all of a group's rows against an event, with the widest instructions that there are.
 #pragma once
 
 #include <array>
@@ -7,9 +7,9 @@
 #include <span>
 #include <string_view>
 
-#include "filter/block.hpp"
-#include "filter/block_store.hpp"
 #include "filter/model.hpp"
+#include "filter/row_group.hpp"
+#include "filter/row_group_pool.hpp"
 #include "filter/workspace.hpp"
 
 namespace latchbus::detail {
@@ -22,8 +22,8 @@ struct CodedEvent {
 
 /// One round of scanning. Both spans come with room for a result from every link, and are cut down.
 struct ScanRound {
-  std::span<Link> links;  ///< The blocks to scan, and afterwards the blocks that follow them.
-  std::span<BlockHits> hits;
+  std::span<Link> links;  ///< The groups to scan, and afterwards the groups that follow them.
+  std::span<GroupHits> hits;
   std::size_t lines = 0;  ///< Counts those that were read.
 };
 
@@ -32,10 +32,10 @@ struct Scanner {
   static Scanner choose() noexcept;
 
   std::string_view name;
-  void (*scan)(const BlockStore& blocks, const CodedEvent& event, ScanRound& round) noexcept;
-  /// Writes where in the store the ids of some of the rows are, and gives the end. It needs room
-  /// for all the rows that the blocks could have.
-  std::uint32_t* (*locate)(std::span<const BlockHits> hits, std::uint64_t BlockHits::* rows,
+  void (*scan)(const RowGroupPool& groups, const CodedEvent& event, ScanRound& round) noexcept;
+  /// Writes where in the pool the ids of some of the rows are, and gives the end. It needs room
+  /// for all the rows that the groups could have.
+  std::uint32_t* (*locate)(std::span<const GroupHits> hits, std::uint64_t GroupHits::* rows,
                            std::uint32_t* offsets) noexcept;
 };
 

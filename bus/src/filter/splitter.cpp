@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kBudgetInCopies = 5;
 constexpr std::size_t kRowsNotWorthCutting = 24;
 /// A header, half a line of padding, and the node above.
-constexpr std::size_t kLeafOverheadBytes = sizeof(Block) + (kLineBytes / 2) + sizeof(Node);
+constexpr std::size_t kLeafOverheadBytes = sizeof(RowGroup) + (kLineBytes / 2) + sizeof(Node);
 /// Passing a node takes as long as scanning so many bytes.
 constexpr float kBytesForNode = 48;
 constexpr std::uint32_t kPlacesToTry = 32;
@@ -44,7 +44,7 @@ Splitter::Splitter(const Planner& planner, std::span<const Box> boxes)
     cells_[box.tree].members.push_back({box.area, number, bytes});
     spent_bytes_ += bytes;
   }
-  // Cuts keep the order, and blocks want their rows in this one.
+  // Cuts keep the order, and groups want their rows in this one.
   for (Cell& root : cells_) std::ranges::stable_sort(root.members, std::greater(), &Member::bytes);
   budget_bytes_ = kBudgetInCopies * spent_bytes_;
   grids_.resize(trees);

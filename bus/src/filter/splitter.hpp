@@ -10,9 +10,9 @@
 #include <span>
 #include <vector>
 
-#include "filter/block.hpp"
 #include "filter/grid.hpp"
 #include "filter/planner.hpp"
+#include "filter/row_group.hpp"
 
 namespace latchbus::detail {
 
@@ -24,7 +24,7 @@ struct Node {
 
 class Splitter {
  public:
-  /// Gives the link to a leaf's blocks. The boxes come in order of falling `Row::columns`.
+  /// Gives the link to a leaf's groups. The boxes come in order of falling `Row::columns`.
   using MakeLeaf =
       std::function<Link(std::uint32_t tree, const Area&, std::span<const Box* const>)>;
 

@@ -7,9 +7,9 @@
 
 #include <latchbus/types.hpp>
 
-#include "filter/block.hpp"
 #include "filter/id_list.hpp"
 #include "filter/point.hpp"
+#include "filter/row_group.hpp"
 #include "filter/scale.hpp"
 
 namespace latchbus::detail {
@@ -24,10 +24,10 @@ struct Binding {
   std::vector<std::uint32_t> number_by_slot;
 };
 
-/// The rows of one block that an event may satisfy, a bit for each.
-struct BlockHits {
+/// The rows of one group that an event may satisfy, a bit for each.
+struct GroupHits {
   std::uint64_t certain;
-  std::uint32_t ids;  ///< Their offset in the `BlockStore`.
+  std::uint32_t ids;  ///< Their offset in the `RowGroupPool`.
   std::uint64_t doubtful;
 };
 
@@ -43,7 +43,7 @@ struct Workspace {
   std::vector<const Link*> squares;
   std::vector<Link> walkers;
   std::vector<Link> leaves;
-  std::vector<BlockHits> hits;
+  std::vector<GroupHits> hits;
 
   std::uint64_t events_until_sample = 0;
   std::uint64_t samples = 0;

@@ -1,11 +1,11 @@
-#include "filter/block.hpp"
+#include "filter/row_group.hpp"
 
 #include <cstring>
 
 namespace latchbus::detail {
 namespace {
 
-/// Which of a block's `heights` a strip has.
+/// Which of a group's `heights` a strip has.
 constexpr std::size_t level_of(std::size_t strip) {
   return strip < kAxisStrips ? 0 : 1 + ((strip - kAxisStrips) / kColumnStrips);
 }
@@ -13,8 +13,8 @@ constexpr std::size_t level_of(std::size_t strip) {
 /// Copies a body, with a few bytes put in or left out here and there.
 class Splicer {
  public:
-  Splicer(const Block& from, BlockDraft& to)
-      : from_(from.strips()), size_(from.size() - sizeof(Block)), to_(to.body.data()) {}
+  Splicer(const RowGroup& from, RowGroupDraft& to)
+      : from_(from.strips()), size_(from.size() - sizeof(RowGroup)), to_(to.body.data()) {}
 
   void copy_up_to(std::size_t offset) {
     std::memcpy(to_, from_ + done_, offset - done_);
@@ -39,8 +39,8 @@ std::uint64_t bits_below(std::size_t position) { return (std::uint64_t{1} << pos
 
 }  // namespace
 
-BlockDraft BlockDraft::of(const Block& empty, std::span<const Row> rows) noexcept {
-  BlockDraft draft;
+RowGroupDraft RowGroupDraft::of(const RowGroup& empty, std::span<const Row> rows) noexcept {
+  RowGroupDraft draft;
   draft.header = empty;
   for (std::size_t position = 0; position < rows.size(); ++position) {
     if (rows[position].is_whole) draft.header.whole_rows |= std::uint64_t{1} << position;
@@ -61,54 +61,54 @@ BlockDraft BlockDraft::of(const Block& empty, std::span<const Row> rows) noexcep
   return draft;
 }
 
-BlockDraft BlockDraft::with(const Block& block, const Row& row) noexcept {
+RowGroupDraft RowGroupDraft::with(const RowGroup& group, const Row& row) noexcept {
   // It goes just after the rows that have more columns.
-  const std::size_t position = row.columns < kMaxColumns ? block.heights[row.columns + 1] : 0;
-  BlockDraft draft;
-  draft.header = block;
+  const std::size_t position = row.columns < kMaxColumns ? group.heights[row.columns + 1] : 0;
+  RowGroupDraft draft;
+  draft.header = group;
   const std::uint64_t before = bits_below(position);
-  draft.header.whole_rows = (block.whole_rows & before) | (block.whole_rows & ~before) << 1 |
+  draft.header.whole_rows = (group.whole_rows & before) | (group.whole_rows & ~before) << 1 |
                             std::uint64_t{row.is_whole ? 1U : 0U} << position;
   for (std::size_t level = 0; level <= row.columns; ++level) ++draft.header.heights[level];
 
-  Splicer splicer(block, draft);
+  Splicer splicer(group, draft);
   for (std::size_t strip = 0, start = 0; level_of(strip) <= row.columns; ++strip) {
     splicer.copy_up_to(start + position);
     splicer.put(row.bytes[strip]);
-    start += block.heights[level_of(strip)];
+    start += group.heights[level_of(strip)];
   }
-  splicer.copy_up_to(block.strips_size() + (position * sizeof row.id));
+  splicer.copy_up_to(group.strips_size() + (position * sizeof row.id));
   splicer.put(row.id);
   splicer.copy_the_rest();
   return draft;
 }
 
-BlockDraft BlockDraft::without(const Block& block, std::size_t position) noexcept {
-  BlockDraft draft;
-  draft.header = block;
+RowGroupDraft RowGroupDraft::without(const RowGroup& group, std::size_t position) noexcept {
+  RowGroupDraft draft;
+  draft.header = group;
   const std::uint64_t before = bits_below(position);
-  draft.header.whole_rows = (block.whole_rows & before) | (block.whole_rows >> 1 & ~before);
+  draft.header.whole_rows = (group.whole_rows & before) | (group.whole_rows >> 1 & ~before);
   for (std::uint8_t& height : draft.header.heights) {
     if (position < height) --height;
   }
 
-  Splicer splicer(block, draft);
+  Splicer splicer(group, draft);
   for (std::size_t strip = 0, start = 0;
-       strip < kMaxStrips && position < block.heights[level_of(strip)]; ++strip) {
+       strip < kMaxStrips && position < group.heights[level_of(strip)]; ++strip) {
     splicer.copy_up_to(start + position);
     splicer.skip(1);
-    start += block.heights[level_of(strip)];
+    start += group.heights[level_of(strip)];
   }
-  splicer.copy_up_to(block.strips_size() + (position * sizeof(FilterId)));
+  splicer.copy_up_to(group.strips_size() + (position * sizeof(FilterId)));
   splicer.skip(sizeof(FilterId));
   splicer.copy_the_rest();
   return draft;
 }
 
-std::size_t find_row(const Block& block, FilterId id) noexcept {
-  const std::uint8_t* const ids = block.ids();
+std::size_t find_row(const RowGroup& group, FilterId id) noexcept {
+  const std::uint8_t* const ids = group.ids();
   std::size_t position = 0;
-  while (position < block.rows() &&
+  while (position < group.rows() &&
          std::memcmp(ids + (position * sizeof id), &id, sizeof id) != 0) {
     ++position;
   }

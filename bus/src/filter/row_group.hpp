@@ -1,5 +1,5 @@
-// A leaf is a chain of blocks. A block holds up to 64 rows, a row for each box that reaches into
-// the leaf, as strips of bytes that one vector instruction can test.
+// A leaf is a chain of row groups. A group holds up to 64 rows, a row for each box that reaches
+// into the leaf, as strips of bytes that one vector instruction can test.
 //
 //   header | x low, x high, y low, y high | label, low, high | label, low, high | ... | ids
 //            the tree's two attributes      a column for each further term
@@ -17,19 +17,19 @@
 
 #include <latchbus/types.hpp>
 
-#include "filter/record.hpp"
+#include "filter/predicate.hpp"
 #include "filter/scale.hpp"
 
 namespace latchbus::detail {
 
 inline constexpr std::size_t kLineBytes = 64;
-inline constexpr std::size_t kBlockRows = 64;
+inline constexpr std::size_t kGroupRows = 64;
 inline constexpr std::size_t kMaxColumns = 6;
 inline constexpr std::size_t kAxisStrips = 4;
 inline constexpr std::size_t kColumnStrips = 3;
 inline constexpr std::size_t kMaxStrips = kAxisStrips + (kColumnStrips * kMaxColumns);
 
-/// Leads to a tree's node, to a block, or with all bits clear to nothing.
+/// Leads to a tree's node, to a group, or with all bits clear to nothing.
 class Link {
  public:
   static constexpr std::size_t kMaxLines = std::size_t{1} << 26;
@@ -37,12 +37,12 @@ class Link {
   Link() = default;
   static Link to_node(std::size_t number) noexcept { return Link(kNode | number); }
   /// Says how long the strips are, so that they can be fetched before the header arrives.
-  static Link to_block(std::size_t line, std::size_t strip_lines) noexcept {
+  static Link to_group(std::size_t line, std::size_t strip_lines) noexcept {
     return Link(line << 5 | strip_lines);
   }
 
   [[nodiscard]] bool is_node() const noexcept { return bits_ >= kNode; }
-  [[nodiscard]] bool is_block() const noexcept { return static_cast<std::int32_t>(bits_) > 0; }
+  [[nodiscard]] bool is_group() const noexcept { return static_cast<std::int32_t>(bits_) > 0; }
   [[nodiscard]] std::size_t node() const noexcept { return bits_ - kNode; }
   [[nodiscard]] std::size_t line() const noexcept { return bits_ >> 5; }
   [[nodiscard]] std::size_t strip_lines() const noexcept { return bits_ & 31; }
@@ -84,7 +84,7 @@ struct Row {
 };
 
 /// The header. The strips and the ids follow it in memory.
-struct Block {
+struct RowGroup {
   std::uint64_t whole_rows = 0;
   Link next;
   std::array<LeafAxis, 2> axes{};
@@ -104,23 +104,23 @@ struct Block {
   /// They are not aligned.
   [[nodiscard]] const std::uint8_t* ids() const noexcept { return strips() + strips_size(); }
   [[nodiscard]] std::size_t size() const noexcept {
-    return sizeof(Block) + strips_size() + (rows() * sizeof(FilterId));
+    return sizeof(RowGroup) + strips_size() + (rows() * sizeof(FilterId));
   }
 };
-static_assert(sizeof(Block) == 32);
+static_assert(sizeof(RowGroup) == 32);
 
-/// A block that is being put together, with room for any rows.
-struct BlockDraft {
+/// A group that is being put together, with room for any rows.
+struct RowGroupDraft {
   /// The rows are in order of falling `columns`.
-  static BlockDraft of(const Block& empty, std::span<const Row> rows) noexcept;
-  static BlockDraft with(const Block& block, const Row& row) noexcept;
-  static BlockDraft without(const Block& block, std::size_t position) noexcept;
+  static RowGroupDraft of(const RowGroup& empty, std::span<const Row> rows) noexcept;
+  static RowGroupDraft with(const RowGroup& group, const Row& row) noexcept;
+  static RowGroupDraft without(const RowGroup& group, std::size_t position) noexcept;
 
-  Block header;
-  std::array<std::uint8_t, kBlockRows*(kMaxStrips + sizeof(FilterId))> body;
+  RowGroup header;
+  std::array<std::uint8_t, kGroupRows*(kMaxStrips + sizeof(FilterId))> body;
 };
 
-/// The position of a row with that id, or else `block.rows()`.
-std::size_t find_row(const Block& block, FilterId id) noexcept;
+/// The position of a row with that id, or else `group.rows()`.
+std::size_t find_row(const RowGroup& group, FilterId id) noexcept;
 
 }  // namespace latchbus::detail

@@ -1,4 +1,4 @@
-#include "filter/block_store.hpp"
+#include "filter/row_group_pool.hpp"
 
 #include <sys/mman.h>
 
@@ -17,11 +17,11 @@ std::size_t lines_for(std::size_t bytes) { return (bytes + kLineBytes - 1) / kLi
 
 }  // namespace
 
-BlockStore::~BlockStore() {
+RowGroupPool::~RowGroupPool() {
   if (start_ != nullptr) munmap(start_, mapped_bytes_);
 }
 
-void BlockStore::reserve(std::size_t bytes) {
+void RowGroupPool::reserve(std::size_t bytes) {
   bytes += kLineBytes;
   if (bytes <= mapped_bytes_) return;
   constexpr std::size_t kMostBytes = Link::kMaxLines * kLineBytes;
@@ -40,9 +40,9 @@ void BlockStore::reserve(std::size_t bytes) {
   mapped_bytes_ = bytes;
 }
 
-Link BlockStore::add(const BlockDraft& draft) {
+Link RowGroupPool::add(const RowGroupDraft& draft) {
   const std::size_t lines = lines_for(draft.header.size());
-  if (const Link reused = free_by_lines_[lines]; reused.is_block()) {
+  if (const Link reused = free_by_lines_[lines]; reused.is_group()) {
     free_by_lines_[lines] = (*this)[reused].next;
     return write(reused.line(), lines, draft);
   }
@@ -51,7 +51,7 @@ Link BlockStore::add(const BlockDraft& draft) {
   return write(used_lines_ - lines, lines, draft);
 }
 
-Link BlockStore::replace(Link old, const BlockDraft& draft) {
+Link RowGroupPool::replace(Link old, const RowGroupDraft& draft) {
   const std::size_t capacity_lines = (*this)[old].capacity_lines;
   if (lines_for(draft.header.size()) <= capacity_lines) {
     return write(old.line(), capacity_lines, draft);
@@ -61,24 +61,24 @@ Link BlockStore::replace(Link old, const BlockDraft& draft) {
   return moved;
 }
 
-void BlockStore::unlink(Link previous, Link link) noexcept {
-  reinterpret_cast<Block*>(start_ + (previous.line() * kLineBytes))->next = (*this)[link].next;
+void RowGroupPool::unlink(Link previous, Link link) noexcept {
+  reinterpret_cast<RowGroup*>(start_ + (previous.line() * kLineBytes))->next = (*this)[link].next;
   recycle(link);
 }
 
-void BlockStore::recycle(Link link) noexcept {
+void RowGroupPool::recycle(Link link) noexcept {
   Link& spares = free_by_lines_[(*this)[link].capacity_lines];
-  new (start_ + (link.line() * kLineBytes)) Block{.next = spares};
+  new (start_ + (link.line() * kLineBytes)) RowGroup{.next = spares};
   spares = link;
 }
 
-Link BlockStore::write(std::size_t line, std::size_t capacity_lines,
-                       const BlockDraft& draft) noexcept {
+Link RowGroupPool::write(std::size_t line, std::size_t capacity_lines,
+                         const RowGroupDraft& draft) noexcept {
   std::byte* const place = start_ + (line * kLineBytes);
-  auto* const block = new (place) Block(draft.header);
-  block->capacity_lines = static_cast<std::uint8_t>(capacity_lines);
-  std::memcpy(place + sizeof(Block), draft.body.data(), block->size() - sizeof(Block));
-  return Link::to_block(line, lines_for(sizeof(Block) + block->strips_size()));
+  auto* const group = new (place) RowGroup(draft.header);
+  group->capacity_lines = static_cast<std::uint8_t>(capacity_lines);
+  std::memcpy(place + sizeof(RowGroup), draft.body.data(), group->size() - sizeof(RowGroup));
+  return Link::to_group(line, lines_for(sizeof(RowGroup) + group->strips_size()));
 }
 
 }  // namespace latchbus::detail

@@ -1,17 +1,17 @@
-#include "filter/record_table.hpp"
+#include "filter/predicate_table.hpp"
 
 namespace latchbus::detail {
 
-void RecordTable::test_all(Workspace& event) const {
-  for (const Record* const record : slots_) {
-    if (record != nullptr && record->matches(event.values.data())) {
-      event.matches.push_back(record->id());
+void PredicateTable::test_all(Workspace& event) const {
+  for (const Predicate* const predicate : slots_) {
+    if (predicate != nullptr && predicate->matches(event.values.data())) {
+      event.matches.push_back(predicate->id());
     }
   }
 }
 
-void RecordTable::test_doubtful(Workspace& event) const {
-  // A record is two cache misses away, so its slot is fetched first, and then the record itself.
+void PredicateTable::test_doubtful(Workspace& event) const {
+  // A predicate is two cache misses away, so its slot is fetched first, and then its words.
   constexpr std::size_t kLead = 16;
   const std::span<const FilterId> ids = event.doubtful.ids();
   event.tangled.clear();
@@ -24,12 +24,12 @@ void RecordTable::test_doubtful(Workspace& event) const {
       __builtin_prefetch(bytes + kLineBytes);
     }
     if (at < kLead) continue;
-    const Record& record = *slots_[slot_of(ids[at - kLead])];
-    if (!record.is_one_box()) {
-      event.tangled.push_back(record.id());
+    const Predicate& predicate = *slots_[slot_of(ids[at - kLead])];
+    if (!predicate.is_one_box()) {
+      event.tangled.push_back(predicate.id());
     } else {
-      *end = record.id();
-      end += static_cast<std::size_t>(record.box_holds(event.values.data()));
+      *end = predicate.id();
+      end += static_cast<std::size_t>(predicate.box_holds(event.values.data()));
     }
   }
   event.matches.end_at(end);

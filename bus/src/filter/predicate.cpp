@@ -1,4 +1,4 @@
-#include "filter/record.hpp"
+#include "filter/predicate.hpp"
 
 #include <algorithm>
 #include <map>
@@ -14,7 +14,7 @@ std::uint32_t words_for_each(std::span<const Point> edges) {
   std::uint32_t words = 1;
   for (const Point& edge : edges) {
     if (!edge.tail.empty()) return 3;
-    if (RecordTerm::widen(RecordTerm::narrow(edge.key)) != edge.key) words = 2;
+    if (PredicateTerm::widen(PredicateTerm::narrow(edge.key)) != edge.key) words = 2;
   }
   return words;
 }
@@ -23,15 +23,15 @@ class Encoder {
  public:
   Encoder() { words_.reserve(32); }
 
-  void add_term(RecordTerm::Header header, std::span<const Point> edges) {
-    const bool count_fits = edges.size() <= RecordTerm::kMaxEdgesInHeader;
+  void add_term(PredicateTerm::Header header, std::span<const Point> edges) {
+    const bool count_fits = edges.size() <= PredicateTerm::kMaxEdgesInHeader;
     header.edge_words = words_for_each(edges);
     header.edge_count = count_fits ? edges.size() : 0;
     words_.push_back(std::bit_cast<std::uint32_t>(header));
     if (!count_fits) words_.push_back(static_cast<std::uint32_t>(edges.size()));
     for (const Point& edge : edges) {
       if (header.edge_words == 1) {
-        words_.push_back(RecordTerm::narrow(edge.key));
+        words_.push_back(PredicateTerm::narrow(edge.key));
         continue;
       }
       if (header.edge_words == 3) edges_by_tail_[edge.tail].push_back(words_.size());
@@ -62,7 +62,7 @@ class Encoder {
 
 }  // namespace
 
-bool RecordTerm::search_for(const PointView& value) const noexcept {
+bool PredicateTerm::search_for(const PointView& value) const noexcept {
   std::size_t at_or_below = 0;
   for (std::size_t end = edge_count_; at_or_below < end;) {
     const std::size_t middle = (at_or_below + end) / 2;
@@ -75,36 +75,36 @@ bool RecordTerm::search_for(const PointView& value) const noexcept {
   return at_or_below % 2 == 1;
 }
 
-void Record::Deleter::operator()(const Record* record) const noexcept {
-  ::operator delete(const_cast<Record*>(record));
+void Predicate::Deleter::operator()(const Predicate* predicate) const noexcept {
+  ::operator delete(const_cast<Predicate*>(predicate));
 }
 
-Record::Owner Record::make(FilterId id, const ParsedFilter& filter,
-                           std::span<const AttributeNumber> numbers) {
+Predicate::Owner Predicate::make(FilterId id, const ParsedFilter& filter,
+                                 std::span<const AttributeNumber> numbers) {
   Encoder encoder;
   bool one_box = filter.clauses.size() == 1;
   for (const Clause& clause : filter.clauses) {
     for (const Term& term : clause) {
       const bool ends_clause = &term == &clause.back();
-      RecordTerm::Header header{};
+      PredicateTerm::Header header{};
       header.attribute = numbers[term.attribute];
       header.compared_with = filter.compared_with[term.attribute];
       header.ends_clause = ends_clause ? 1 : 0;
-      header.ends_record = ends_clause && &clause == &filter.clauses.back() ? 1 : 0;
+      header.ends_predicate = ends_clause && &clause == &filter.clauses.back() ? 1 : 0;
       encoder.add_term(header, term.values.edges());
       one_box = one_box && term.values.range_count() == 1;
     }
   }
   const std::vector<std::uint32_t> words = std::move(encoder).finish();
 
-  auto* const record = new (::operator new(sizeof(Record) + (4 * words.size()))) Record;
-  record->id_ = id;
-  record->words_ = words.size();
-  record->always_true_ = words.empty() && !filter.clauses.empty() ? 1 : 0;
-  record->one_box_ = one_box ? 1 : 0;
+  auto* const predicate = new (::operator new(sizeof(Predicate) + (4 * words.size()))) Predicate;
+  predicate->id_ = id;
+  predicate->words_ = words.size();
+  predicate->always_true_ = words.empty() && !filter.clauses.empty() ? 1 : 0;
+  predicate->one_box_ = one_box ? 1 : 0;
   std::ranges::uninitialized_copy(
-      words, std::span(reinterpret_cast<std::uint32_t*>(record + 1), words.size()));
-  return Owner(record);
+      words, std::span(reinterpret_cast<std::uint32_t*>(predicate + 1), words.size()));
+  return Owner(predicate);
 }
 
 }  // namespace latchbus::detail

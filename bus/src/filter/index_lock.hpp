@@ -1,4 +1,4 @@
-// Lets any number of matches run together, and keeps them apart from changes.
+// A reader-writer lock: any number of matches run together, and a change runs alone.
 //
 // Both hold it for microseconds, which is less than it takes to wake a thread, so waiting spins.
 // Matches count themselves on one of two sides. A rebuild sends new ones to the other side, and so
@@ -19,59 +19,59 @@
 
 namespace latchbus::detail {
 
-class Gate {
+class IndexLock {
  public:
   /// Held by a match.
-  class Pass {
+  class Shared {
    public:
-    explicit Pass(Gate& gate) noexcept : gate_(gate) {
+    explicit Shared(IndexLock& lock) noexcept : lock_(lock) {
       for (;;) {
-        side_ = gate.side_;
-        ++gate.inside_[side_];
-        if (!gate.closed_ && gate.side_ == side_) return;
-        --gate.inside_[side_];
-        wait_until([&] { return !gate.closed_; });
+        side_ = lock.side_;
+        ++lock.readers_[side_];
+        if (!lock.excluded_ && lock.side_ == side_) return;
+        --lock.readers_[side_];
+        wait_until([&] { return !lock.excluded_; });
       }
     }
-    Pass(const Pass&) = delete;
-    Pass& operator=(const Pass&) = delete;
-    ~Pass() { --gate_.inside_[side_]; }
+    Shared(const Shared&) = delete;
+    Shared& operator=(const Shared&) = delete;
+    ~Shared() { --lock_.readers_[side_]; }
 
     [[nodiscard]] std::size_t side() const noexcept { return side_; }
 
    private:
-    Gate& gate_;
+    IndexLock& lock_;
     std::size_t side_ = 0;
   };
 
   /// Held by a change. The caller sees to it that there is one at a time.
-  class Closure {
+  class Exclusive {
    public:
-    explicit Closure(Gate& gate) noexcept : gate_(gate) { close(); }
-    Closure(const Closure&) = delete;
-    Closure& operator=(const Closure&) = delete;
-    ~Closure() { gate_.closed_ = false; }
+    explicit Exclusive(IndexLock& lock) noexcept : lock_(lock) { acquire(); }
+    Exclusive(const Exclusive&) = delete;
+    Exclusive& operator=(const Exclusive&) = delete;
+    ~Exclusive() { lock_.excluded_ = false; }
 
-    /// Opens for long enough that a match which is spinning gets in.
+    /// Unlocks for long enough that a match which is spinning gets in.
     void pause() noexcept {
-      gate_.closed_ = false;
+      lock_.excluded_ = false;
       std::this_thread::yield();
-      close();
+      acquire();
     }
 
    private:
-    void close() noexcept {
-      gate_.closed_ = true;
-      wait_until([&] { return gate_.inside_[0] == 0 && gate_.inside_[1] == 0; });
+    void acquire() noexcept {
+      lock_.excluded_ = true;
+      wait_until([&] { return lock_.readers_[0] == 0 && lock_.readers_[1] == 0; });
     }
 
-    Gate& gate_;
+    IndexLock& lock_;
   };
 
   [[nodiscard]] std::size_t side() const noexcept { return side_; }
   void change_sides() noexcept { side_ = 1 - side_; }
   void wait_for_other_side() const noexcept {
-    wait_until([&] { return inside_[1 - side_] == 0; });
+    wait_until([&] { return readers_[1 - side_] == 0; });
   }
 
  private:
@@ -85,9 +85,9 @@ class Gate {
     }
   }
 
-  std::atomic<bool> closed_ = false;
+  std::atomic<bool> excluded_ = false;
   std::atomic<std::size_t> side_ = 0;
-  std::array<std::atomic<std::uint32_t>, 2> inside_{};
+  std::array<std::atomic<std::uint32_t>, 2> readers_{};
 };
 
 }  // namespace latchbus::detail

@@ -1,12 +1,12 @@
 // A filter as an index keeps it: exact, unchanging, and as small as it can be, in 32-bit words.
 //
-//   record   id, size, term..., tail...
-//   term     header, [number of edges, if the header has no room for it], edge...
-//   edge     1 word    the key's top 31 bits and its lowest, if the rest are 0, as for small
-//   integers
-//            2 words   the key
-//            3 words   the key, and how many words lie between this edge and its tail
-//   tail     its size in bytes, and the bytes
+//   predicate  id, size, term..., tail...
+//   term       header, [number of edges, if the header has no room for it], edge...
+//   edge       1 word   the key's top 31 bits and its lowest, if the rest are 0, as for small
+//                       integers
+//              2 words  the key
+//              3 words  the key, and how many words lie between this edge and its tail
+//   tail       its size in bytes, and the bytes
 #pragma once
 
 #include <cstddef>
@@ -25,19 +25,19 @@ namespace latchbus::detail {
 /// An attribute's number in one index.
 using AttributeNumber = std::uint16_t;
 
-class RecordTerm {
+class PredicateTerm {
  public:
   struct Header {
     std::uint32_t attribute : 16;
     std::uint32_t compared_with : 3;
     std::uint32_t edge_words : 2;
     std::uint32_t ends_clause : 1;
-    std::uint32_t ends_record : 1;
+    std::uint32_t ends_predicate : 1;
     std::uint32_t edge_count : 9;  ///< 0 if it is in the next word.
   };
   static constexpr std::size_t kMaxEdgesInHeader = 511;
 
-  explicit RecordTerm(const std::uint32_t* words) noexcept
+  explicit PredicateTerm(const std::uint32_t* words) noexcept
       : header_(std::bit_cast<Header>(words[0])),
         edge_count_(header_.edge_count != 0 ? header_.edge_count : words[1]),
         edges_(words + (header_.edge_count != 0 ? 1 : 2)) {}
@@ -45,7 +45,7 @@ class RecordTerm {
   [[nodiscard]] AttributeNumber attribute() const noexcept { return header_.attribute; }
   [[nodiscard]] Kinds compared_with() const noexcept { return header_.compared_with; }
   [[nodiscard]] bool ends_clause() const noexcept { return header_.ends_clause != 0; }
-  [[nodiscard]] bool ends_record() const noexcept { return header_.ends_record != 0; }
+  [[nodiscard]] bool ends_predicate() const noexcept { return header_.ends_predicate != 0; }
   [[nodiscard]] const std::uint32_t* end() const noexcept {
     return edges_ + (edge_count_ * header_.edge_words);
   }
@@ -81,12 +81,12 @@ class RecordTerm {
   const std::uint32_t* edges_;
 };
 
-class Record {
+class Predicate {
  public:
   struct Deleter {
-    void operator()(const Record* record) const noexcept;
+    void operator()(const Predicate* predicate) const noexcept;
   };
-  using Owner = std::unique_ptr<const Record, Deleter>;
+  using Owner = std::unique_ptr<const Predicate, Deleter>;
 
   /// `numbers` has the index's number for each of the filter's names that its clauses use.
   static Owner make(FilterId id, const ParsedFilter& filter,
@@ -95,7 +95,7 @@ class Record {
   [[nodiscard]] FilterId id() const noexcept { return id_; }
   /// What it takes of the heap, with the allocator's usual overhead.
   [[nodiscard]] std::size_t bytes() const noexcept {
-    return (sizeof(Record) + (4 * std::size_t{words_}) + 8 + 15) / 16 * 16;
+    return (sizeof(Predicate) + (4 * std::size_t{words_}) + 8 + 15) / 16 * 16;
   }
   [[nodiscard]] bool is_always_true() const noexcept { return always_true_ != 0; }
   /// Whether it is one clause, with one range for each attribute.
@@ -104,9 +104,9 @@ class Record {
   template <class Visit>
   void for_each_term(const Visit& visit) const {
     for (const std::uint32_t* words = first_term(); words != nullptr;) {
-      const RecordTerm term(words);
+      const PredicateTerm term(words);
       visit(term);
-      words = term.ends_record() ? nullptr : term.end();
+      words = term.ends_predicate() ? nullptr : term.end();
     }
   }
 
@@ -114,10 +114,10 @@ class Record {
   [[nodiscard]] bool matches(const PointView* values) const noexcept {
     bool holds = true;
     for (const std::uint32_t* words = first_term(); words != nullptr;) {
-      const RecordTerm term(words);
+      const PredicateTerm term(words);
       holds = holds && term.contains(values[term.attribute()]);
       if (term.ends_clause()) {
-        if (holds || term.ends_record()) return holds;
+        if (holds || term.ends_predicate()) return holds;
         holds = true;
       }
       words = term.end();
@@ -125,17 +125,17 @@ class Record {
     return is_always_true();
   }
 
-  /// For a record that `is_one_box`. It is quicker where most of the terms hold.
+  /// For a predicate that `is_one_box`. It is quicker where most of the terms hold.
   [[nodiscard]] bool box_holds(const PointView* values) const noexcept {
     std::size_t failures = 0;
-    for_each_term([&](const RecordTerm& term) {
+    for_each_term([&](const PredicateTerm& term) {
       failures += static_cast<std::size_t>(!term.contains(values[term.attribute()]));
     });
     return failures == 0;
   }
 
  private:
-  Record() = default;
+  Predicate() = default;
 
   [[nodiscard]] const std::uint32_t* first_term() const noexcept {
     return words_ == 0 ? nullptr : reinterpret_cast<const std::uint32_t*>(this + 1);
