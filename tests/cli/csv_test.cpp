@@ -115,6 +115,11 @@ TEST_F(Import, SaysWhatItLeftOutOrKeptAsText) {
   EXPECT_THAT(import("symbol,v\nA,1\nB,2\nTotalEnergies,3\n"), Prints("3\n"));
 }
 
+TEST_F(Import, ATableInsideACellIsNotTakenForTheTable) {
+  EXPECT_THAT(import("symbol,v\nA,\"see\nsymbol;v\nB;1\nC;2\nD;3\"\n"), Prints("1\n"));
+  EXPECT_THAT(take_all(), ElementsAre(Pair("t/A", HasSubstr("symbol;v"))));
+}
+
 TEST_F(Import, InAnExportedTableFormulasStayText) {
   bus->put("=key", "=1+1");
   bus->put("number", "-5");

@@ -136,8 +136,9 @@ void LineReader::read_more() {
   ended_ = !input_.append_to(undecoded_);
   if (encoding_.empty()) {
     constexpr std::size_t kLongestMark = 4;
+    constexpr std::size_t kSampleBytes = 1024;
     if (undecoded_.size() < kLongestMark && !ended_) return;
-    use_encoding(encoding_of(undecoded_));
+    use_encoding(encoding_of(undecoded_.substr(0, kSampleBytes)));
   }
   decode();
 }

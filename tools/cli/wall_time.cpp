@@ -19,11 +19,12 @@ std::optional<system_clock::time_point> parse_wall_time(std::string_view text) {
     absl::Time time;
     const bool is_local = absl::ParseTime(format, spelled, &time, nullptr);
     if (!is_local && !absl::ParseTime(format + "%Ez", spelled, &time, nullptr)) continue;
-    std::tm fields = absl::ToTM(time, absl::UTCTimeZone());
-    // Nanoseconds since 1970 run out in 2262.
-    if (fields.tm_year < 1969 - 1900 || fields.tm_year > 2261 - 1900) break;
+    // Nanoseconds since 1970 run out in 2262. A day is left at each end for the zone.
+    const absl::Time last = absl::FromChrono(system_clock::time_point::max());
+    if (time < absl::UnixEpoch() - absl::Hours(24) || time > last - absl::Hours(24)) break;
     if (is_local) {
       // The C library knows every form of $TZ, and Abseil only the names of zones.
+      std::tm fields = absl::ToTM(time, absl::UTCTimeZone());
       fields.tm_isdst = -1;
       time += absl::Seconds(std::mktime(&fields) - absl::ToTimeT(time));
     }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 #include <tuple>
+#include <utility>
 
 #include "common/json_object.hpp"
 #include "common/text.hpp"
@@ -78,10 +79,16 @@ bool covers(const Row& header, std::span<const Row> below) {
 
 struct Candidate {
   Header header;
-  std::size_t agreeing_rows = 0;
+  /// The first and last line of each row that is as wide as the header.
+  std::vector<std::pair<std::size_t, std::size_t>> agreeing_rows{};
 
   [[nodiscard]] auto merit() const {
-    return std::tuple(header.row.width() > 1, agreeing_rows, header.row.width());
+    return std::tuple(header.row.width() > 1, agreeing_rows.size(), header.row.width());
+  }
+  [[nodiscard]] bool has_inside_a_cell(std::size_t line) const {
+    return header.row.width() > 1 && std::ranges::any_of(agreeing_rows, [&](const auto& lines) {
+             return line > lines.first && line <= lines.second;
+           });
   }
 };
 
@@ -94,9 +101,11 @@ std::optional<Candidate> candidate_in(const std::vector<Row>& rows, char delimit
     const bool fits = covers(*row, below);
     // One that does not fit is kept for want of a better, so that the fault is found in its rows.
     if (fits || !found) {
-      const auto agreeing = std::ranges::count_if(
-          below, [&](const Row& each) { return each.cells.size() == row->cells.size(); });
-      found = {{delimiter, *row, row != rows.begin()}, static_cast<std::size_t>(agreeing)};
+      found = Candidate{{delimiter, *row, row != rows.begin()}};
+      for (const Row& each : below) {
+        if (each.cells.size() != row->cells.size()) continue;
+        found->agreeing_rows.emplace_back(each.line, each.last_line);
+      }
     }
     if (fits) break;
   }
@@ -112,6 +121,11 @@ std::optional<Header> best_header(const std::string& path, const std::vector<Lin
       found.push_back(*std::move(candidate));
     }
   }
+  // What looks like a header may be a line of a quoted cell, in a table with another delimiter.
+  std::erase_if(found, [all = found](const Candidate& each) {
+    return std::ranges::any_of(
+        all, [&](const Candidate& other) { return other.has_inside_a_cell(each.header.row.line); });
+  });
   if (found.empty()) return std::nullopt;
   std::ranges::stable_sort(found, std::greater(), &Candidate::merit);
   const Header& best = found.front().header;

@@ -43,6 +43,7 @@ bool RowSplitter::add_line(std::string_view line, std::size_t number, std::strin
     row_.cells.back() += separator;
   }
 
+  row_.last_line = number;
   for (std::string_view rest = line;; rest.remove_prefix(1)) {
     if (open_quote_line_ == 0) start_cell(rest, number);
     if (const std::size_t opened = open_quote_line_; opened != 0) {

@@ -19,6 +19,7 @@ inline constexpr std::size_t kMaxRowCells = 1'000'000;
 
 struct Row {
   std::size_t line = 0;  ///< Where it starts.
+  std::size_t last_line = 0;
   std::vector<std::string> cells;
   std::map<std::size_t, std::string> padded;  ///< By position, the cells that had blanks dropped.
 
