@@ -55,6 +55,7 @@ static void run_on_a_fresh_bus(const Case* test, const char* directory) {
   char store_dir[PATH_MAX];
   snprintf(store_dir, sizeof store_dir, "%s/store", directory);
   setenv("LATCHBUS_DIR", directory, 1);
+  setenv("XDG_STATE_HOME", directory, 1);
   Fixture fixture = {.value = latchbus_value_new(), .store_dir = store_dir};
   CHECK_OK(latchbus_open(
       "test",

@@ -321,6 +321,7 @@ static void stats_name_processes_and_subscribers(Fixture* f) {
   CHECK_OK(latchbus_get_stats(f->bus, &stats));
   CHECK(stats->keys == 1 && stats->capacity_bytes == 32 << 20);
   CHECK(same_text(stats->store_dir, f->store_dir));
+  CHECK(stats->store_remembered && same_text(stats->store_failure, "") && !stats->unlogged_writes);
   CHECK(stats->process_count == 1 && stats->processes[0]->pid == getpid());
   const latchbus_subscriber_stats* const only = stats->subscribers[0];
   CHECK(only->latest && only->lag == 1 && same_text(only->patterns.items[0], "a/#"));

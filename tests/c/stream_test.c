@@ -18,6 +18,7 @@ static void stored_keys_outlive_their_bus(Fixture* f) {
   CHECK_OK(latchbus_persist(f->bus, "config/#", LATCHBUS_SYNC_ALWAYS));
   put_text(f->bus, "config/gain", "7");
   put_text(f->bus, "scratch", "x");
+  CHECK_OK(latchbus_sync_own_writes(f->bus));
   CHECK_OK(latchbus_sync(f->bus));
   latchbus_close(f->bus);
   CHECK_OK(latchbus_remove("test", NULL));

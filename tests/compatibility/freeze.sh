@@ -9,7 +9,7 @@ need faketime
 install -D -m 644 "$root/bindings/c/include/latchbus/latchbus.h" "$2/include/latchbus/latchbus.h"
 
 LATCHBUS_DIR=$(mktemp -d)
-export LATCHBUS_DIR
+export LATCHBUS_DIR XDG_STATE_HOME=$LATCHBUS_DIR/state
 trap 'rm -rf "$LATCHBUS_DIR"' EXIT
 cd "$LATCHBUS_DIR"
 # Stored values go on ageing. With a store that is old already, a test that needs a fresh one fails

@@ -19,7 +19,7 @@ def run(command, directory, environment):
         process = subprocess.Popen(
             command,
             cwd=directory,
-            env={**environment, "LATCHBUS_DIR": str(directory)},
+            env=environment | dict.fromkeys(["LATCHBUS_DIR", "XDG_STATE_HOME"], str(directory)),
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

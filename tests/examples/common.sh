@@ -2,8 +2,9 @@
 # Gives a test a directory of its own for buses, and a way to see that it ends up empty.
 
 LATCHBUS_DIR=$(mktemp -d /dev/shm/latchbus_test.XXXXXX)
-export LATCHBUS_DIR
-trap 'rm -rf "$LATCHBUS_DIR"' EXIT
+XDG_STATE_HOME=$LATCHBUS_DIR.state
+export LATCHBUS_DIR XDG_STATE_HOME
+trap 'rm -rf "$LATCHBUS_DIR" "$XDG_STATE_HOME"' EXIT
 
 fail() {
   echo "FAILED: $*" >&2

@@ -5,6 +5,7 @@ set -euo pipefail
 here=$(realpath "$(dirname "${BASH_SOURCE[0]}")")
 checkout=$(realpath "$here/../..")
 scratch=$(mktemp -d)
+export XDG_STATE_HOME=$scratch/state
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 export CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL-$(nproc)}

@@ -16,6 +16,7 @@ def directory(monkeypatch):
     """Where this test's buses live, for its child processes too."""
     path = Path(tempfile.mkdtemp(prefix="latchbus_test.", dir="/dev/shm"))
     monkeypatch.setenv("LATCHBUS_DIR", str(path))
+    monkeypatch.setenv("XDG_STATE_HOME", str(path))
     yield path
     shutil.rmtree(path)
 

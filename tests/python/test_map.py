@@ -145,6 +145,8 @@ def test_stats_name_processes_and_subscribers(bus, directory):
         stats = bus.stats()
     assert (stats.keys, stats.capacity_bytes) == (1, 64 << 20)
     assert stats.directory.parent == directory and stats.store_dir == directory / "store"
+    bus.sync_own_writes()
+    assert (stats.store_remembered, stats.store_failure, stats.unlogged_writes) == (True, "", 0)
     assert [process.pid for process in stats.processes] == [os.getpid()]
     only = dataclasses.astuple(stats.subscribers[0])
     assert only == (os.getpid(), ["a/#"], latchbus.Delivery.latest, 1, 0, 0)

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <iostream>
+#include <random>
 #include <system_error>
 #include <thread>
 
@@ -18,7 +19,28 @@ BusOptions placed_in(BusOptions options, const std::filesystem::path& directory)
   return options;
 }
 
+/// Keeps the stores that tests' buses remember out of the real home directory.
+class StateHome {
+ public:
+  StateHome() { setenv("XDG_STATE_HOME", path.c_str(), 1); }
+  ~StateHome() {
+    std::error_code ignored;
+    if (getpid() == owner_) std::filesystem::remove_all(path, ignored);
+  }
+
+  // The library makes it when it is needed.
+  const std::filesystem::path path =
+      "/dev/shm/latchbus_test_state." + std::to_string(std::random_device()());
+
+ private:
+  pid_t owner_ = getpid();
+};
+
+const StateHome kStateHome;
+
 }  // namespace
+
+const std::filesystem::path& state_home() { return kStateHome.path; }
 
 ScratchDirectory::ScratchDirectory() {
   std::string name = "/dev/shm/latchbus_test.XXXXXX";

@@ -27,6 +27,9 @@ inline constexpr bool kThreadsAfterFork = false;
 inline constexpr bool kThreadsAfterFork = true;
 #endif
 
+/// `$XDG_STATE_HOME` for this program and its children.
+const std::filesystem::path& state_home();
+
 /// A fresh directory in /dev/shm, deleted with this object.
 class ScratchDirectory {
  public:

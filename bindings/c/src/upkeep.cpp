@@ -41,7 +41,10 @@ latchbus_stats bus_stats_for(Report& report, const Stats& stats) {
           .subscribers = report.pointers(stats.subscribers, subscriber_for),
           .subscriber_count = stats.subscribers.size(),
           .directory = report.text(stats.directory.native()),
-          .store_dir = report.text(stats.store_dir.native())};
+          .store_dir = report.text(stats.store_dir.native()),
+          .store_failure = report.text(stats.store_failure),
+          .unlogged_writes = stats.unlogged_writes,
+          .store_remembered = stats.store_remembered};
 }
 
 latchbus_residency residency_for(Report& report, const Residency& residency) {

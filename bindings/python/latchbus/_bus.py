@@ -290,6 +290,10 @@ class Bus(Handle[_native.Bus]):
         """Flushes every stream and stored key."""
         self._inner.sync()
 
+    def sync_own_writes(self) -> None:
+        """Flushes the streams and stored keys that this `Bus.open` has written or consumed."""
+        self._inner.sync_own_writes()
+
     def stream(
         self,
         name: str,

@@ -44,6 +44,9 @@ class Stats:
     subscribers: list[SubscriberStats]
     directory: Path
     store_dir: Path | None
+    store_remembered: bool  #: Whether the bus will find its store after a reboot.
+    store_failure: str  #: Empty unless a sync has failed.
+    unlogged_writes: int  #: Writes from before the store was attached that a stream lacks.
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,10 @@ py::object stats_for(const Stats& stats) {
                           {"processes", list_of(stats.processes, process_for)},
                           {"subscribers", list_of(stats.subscribers, subscriber_for)},
                           {"directory", stats.directory},
-                          {"store_dir", stats.store_dir}});
+                          {"store_dir", stats.store_dir},
+                          {"store_remembered", stats.store_remembered},
+                          {"store_failure", stats.store_failure},
+                          {"unlogged_writes", stats.unlogged_writes}});
 }
 
 py::object residency_for(const Residency& residency) {

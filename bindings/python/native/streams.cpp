@@ -133,6 +133,7 @@ void bind_streams(py::module_& module, BusClass& bus_class) {
              return report(self, &Bus::persisted, [](const auto& all) { return list_of(all); });
            })
       .def("sync", [](Self self) { self.slowly()->sync(); })
+      .def("sync_own_writes", [](Self self) { self.slowly()->sync_own_writes(); })
       .def("stream", open_stream)
       .def("remove_stream", taking_text(&Bus::remove_stream, "name"))
       .def("streams", [](Self self) {

@@ -57,9 +57,9 @@ class LATCHBUS_API Bus {
   /// Joins the bus, creating it if need be. Names are made of letters, digits, `_`, `-` and `.`.
   static Bus open(std::string_view name, const BusOptions& options = {});
 
-  /// Deletes the bus, and returns whether it was there. Those still attached get `Errc::removed`.
-  /// Of the options, `directory` and `lock_timeout` apply. Stored data stays, unless
-  /// `remove_store`.
+  /// Deletes the bus and forgets where its store is. Returns whether there was either to do. Those
+  /// still attached get `Errc::removed`. Of the options, `directory` and `lock_timeout` apply.
+  /// Stored data stays, unless `remove_store`.
   static bool remove(std::string_view name, const BusOptions& options = {});
 
   /// The names of the buses in `directory`, sorted. See `BusOptions::directory` for the default.
@@ -165,7 +165,7 @@ class LATCHBUS_API Bus {
   // The store, on a bus that has a `store_dir` ---------------------------------------------------
 
   /// Keeps the keys under `pattern` on disk, from their present values on. After a reboot they are
-  /// back, with their types and numbers, as soon as the bus is opened with the directory.
+  /// back, with their types and numbers, as soon as the bus is opened.
   void persist(std::string_view pattern, Sync sync = Sync::interval);
   /// Returns whether that very pattern was stored. Its keys stay in the bus.
   bool unpersist(std::string_view pattern);
@@ -180,6 +180,9 @@ class LATCHBUS_API Bus {
 
   /// Returns once all that is stored or acknowledged so far would survive a power cut.
   void sync();
+  /// The same for the streams and stored keys that this `Bus::open` has written or consumed. Call
+  /// it before exiting, to learn of a failing disk.
+  void sync_own_writes();
 
   /// The cure for a store that is `Errc::damaged`: keeps all that can be read. No bus may have it.
   static SalvageReport salvage(const std::filesystem::path& store_dir);

@@ -23,7 +23,7 @@ struct BusOptions {
   /// need not. They are huge pages where the system gives them: `Bus::residency` tells.
   std::size_t preallocate_bytes = 0;
   /// Where streams and stored keys are kept. It is made if need be. One process gives it, and the
-  /// bus's others then find it. A directory serves one bus at a time.
+  /// bus's others then find it, also after a reboot. A directory serves one bus at a time.
   std::filesystem::path store_dir{};
   /// How long a call waits for another process's lock before it fails with `Errc::busy`.
   Duration lock_timeout = std::chrono::seconds(5);

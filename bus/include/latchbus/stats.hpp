@@ -49,6 +49,14 @@ struct Stats {
   std::vector<SubscriberStats> subscribers;
   std::filesystem::path directory;
   std::filesystem::path store_dir;  ///< Empty if the bus has no store.
+  /// Whether the bus will find its store after a reboot. False if no process that gave `store_dir`
+  /// could write under `$XDG_STATE_HOME`.
+  bool store_remembered = false;
+  /// Empty unless a sync has failed, after which that stream or the stored keys take no more.
+  std::string store_failure;
+  /// Writes from before the store was attached that a stream should have and does not. A write
+  /// counts once for each such stream.
+  std::uint64_t unlogged_writes = 0;
 };
 
 /// What `Bus::check` found.

@@ -2,6 +2,7 @@
 
 #include "base/messages.hpp"
 #include "log/ack_table.hpp"
+#include "log/remembered_store.hpp"
 #include "log/store_clock.hpp"
 #include "log/stored_types.hpp"
 #include "maintenance/expiry.hpp"
@@ -9,7 +10,9 @@
 #include "publish/write.hpp"
 #include "stream/administration.hpp"
 #include "stream/compaction.hpp"
+#include "stream/early_writes.hpp"
 #include "stream/restoring.hpp"
+#include "stream/store_maintenance.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -73,8 +76,9 @@ void restore_rules(Context& bus, const Catalog& catalog) {
 
 /// Under the admin lock. Until `attached` is set nothing uses the logs, so a death means starting
 /// again.
-void adopt(Context& bus, const fs::path& path) {
+void adopt(Context& bus, const fs::path& path, bool bus_is_new) {
   const Segment& segment = bus.cache.segment;
+  Disk::require_writable(path);
   Disk::make(path, segment.directory().group());
   const Disk disk(path, segment.directory().group());
   require_store_or_room_for_one(disk);
@@ -100,7 +104,10 @@ void adopt(Context& bus, const fs::path& path) {
 
   lock.release();  // The file names this bus now, which keeps others out.
   Store& store = bus.store.open_at(control, path);
-  bool in_step = restore_keys(bus, store, catalog);
+  std::optional<EarlyWrites> early;
+  if (!bus_is_new) early.emplace(bus, store, catalog);
+  bool in_step = restore_keys(bus, store, catalog, early ? &*early : nullptr);
+  if (early) early->collect_all();  // Now, so that they are counted even if we die.
   // After the keys, so that those which have outlived their time are due at once.
   restore_rules(bus, catalog);
 
@@ -109,7 +116,47 @@ void adopt(Context& bus, const fs::path& path) {
   route_keys(bus, control, catalog, "#");
   in_step = in_step && !has_unrestored_stored_keys(bus);
   if (!in_step) control.compaction_wanted.store(1);
+  if (early) early->append(newest.time_ns);
   control.unsettled.store(0);
+}
+
+void remember(Context& bus, const fs::path& path) {
+  if (RememberedStore::save(bus.cache.segment.directory(), path)) {
+    bus.store.control()->remembered.store(1);
+  }
+}
+
+/// For a running bus with no store, which was created by a process that did not know of it. The
+/// bus stays usable without a store that is not to be had.
+fs::path remembered_for_running(const BusAddress& bus) try {
+  const std::optional<RememberedStore> store = RememberedStore::of(bus);
+  if (!store) return {};
+  store->require_available(bus);
+  return store->path;
+} catch (const Error&) {
+  return {};
+}
+
+/// A new store on a bare mount point would hide the real one, and then be hidden by it.
+void require_mounted_if_remembered(const BusAddress& bus, const fs::path& store_dir) {
+  try {
+    const std::optional<RememberedStore> store = RememberedStore::of(bus);
+    if (store && store->path / "" == store_dir / "") store->require_mounted(bus);
+  } catch (const Error& error) {
+    if (error.code() != Errc::damaged) throw;  // It is about to be written again.
+  }
+}
+
+/// Returns whether this process was the one to attach it.
+bool adopt_unless_attached(Context& bus, const fs::path& path, UnfinishedBus* created) {
+  if (bus.store.control() != nullptr) return false;
+  const auto admin_lock = created != nullptr ? nullptr : take_admin_lock(bus, bus.lock_timeout());
+  if (bus.store.control() != nullptr) return false;
+  require_mounted_if_remembered(bus.cache.segment.directory().address(), path);
+  adopt(bus, path, created != nullptr);
+  remember(bus, path);
+  if (created != nullptr) created->finish();
+  return true;
 }
 
 }  // namespace
@@ -123,43 +170,45 @@ void validate_store_options(const BusOptions& options) {
   }
 }
 
-// Removing the bus after a refusal would pull it from under whoever had joined it meanwhile.
-void vet_store_for_new_bus(std::string_view name, const BusOptions& options) {
-  if (!options.create || (options.store_dir.empty() && !options.sync_interval)) return;
-  const fs::path segment = BusAddress(name, options.directory).path / kSegmentFile;
-  std::error_code ignored;
-  if (fs::exists(segment, ignored)) return;
-  try {
-    if (options.store_dir.empty()) throw_no_store(name);
-    const fs::path path = fs::absolute(options.store_dir);
-    Disk::require_writable(path);
-    if (!fs::exists(path, ignored)) return;
-    const Disk disk(path, std::nullopt);
-    require_store_or_room_for_one(disk);
-    StoreLock::require_no_owner(disk);
-    Catalog::read(disk);
-  } catch (const Error&) {
-    // Otherwise another process has made the bus, and what we saw may be its work on the store.
-    if (!fs::exists(segment, ignored)) throw;
+std::unique_ptr<UnfinishedBus> create_bus_for_store(std::string_view name, BusOptions& options) {
+  if (!options.create) return nullptr;
+  const BusAddress address(name, options.directory);
+  BusOptions chosen = options;
+  if (options.store_dir.empty()) {
+    if (std::error_code error; fs::exists(address.path / kSegmentFile, error) || error)
+      return nullptr;
+    const std::optional<RememberedStore> store = RememberedStore::of(address);
+    if (!store && options.sync_interval) throw_no_store(name);
+    if (!store) return nullptr;
+    store->require_available(address);
+    chosen.store_dir = store->path;
+    // Or the store's new files would be closed to the rest of its group.
+    if (store->group && options.group.empty()) chosen.group = std::to_string(*store->group);
   }
+  std::unique_ptr<UnfinishedBus> created = UnfinishedBus::create(
+      address,
+      {chosen.capacity_bytes, chosen.preallocate_bytes, chosen.group, chosen.lock_timeout});
+  if (created) options = std::move(chosen);
+  return created;
 }
 
-void attach_store(Context& bus, const BusOptions& options) {
-  if (!options.store_dir.empty()) {
-    const fs::path path = fs::absolute(options.store_dir);
-    bool adopted = false;
-    if (bus.store.control() == nullptr) {
-      const std::unique_ptr<LockFile> admin_lock = take_admin_lock(bus, bus.lock_timeout());
-      adopted = bus.store.control() == nullptr;
-      if (adopted) adopt(bus, path);
-    }
+void attach_store(Context& bus, const BusOptions& options, UnfinishedBus* created) {
+  fs::path path = options.store_dir.empty() ? "" : fs::absolute(options.store_dir);
+  if (path.empty() && options.create && bus.store.control() == nullptr) {
+    path = remembered_for_running(bus.cache.segment.directory().address());
+  }
+  if (!path.empty()) {
+    const bool adopted = adopt_unless_attached(bus, path, created);
     StoreControl& control = bus.store.open_at(*bus.store.control(), path).control();
     // Or this process's first publishes might miss their logs.
     if (control.unsettled.load() != 0) const Administration settling(bus);
     if (adopted) {
+      if (created == nullptr) sync_own_logs(bus);  // The early writes.
       save_rules(bus);
       if (control.compaction_wanted.load() != 0) compact(bus);
       expire_values(bus);
+    } else {
+      remember(bus, path);  // This user, or this container, may be the first after the next reboot.
     }
   }
   if (options.sync_interval) {

@@ -27,21 +27,29 @@ Attachment::Attachment(std::string_view name, const BusOptions& options)
       residency(cache.segment),
       maintainer(*this, residency, options.wake_interval) {}
 
-std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOptions& options) {
+std::shared_ptr<Attachment> Attachment::connect(std::string_view name, const BusOptions& options) {
   // A forked child must not detach its parent, nor join a thread that it does not have.
   const auto close = [](Attachment* bus) {
     if (!bus->forked()) delete bus;
   };
-  validate_store_options(options);
-  validate_real_time_options(options);
-  vet_store_for_new_bus(name, options);
-  std::shared_ptr<Attachment> bus;
   try {
-    bus.reset(new Attachment(name, options), close);
+    return {new Attachment(name, options), close};
   } catch (const std::bad_alloc&) {
     fail(Errc::limit, "there is no memory left to open bus ", in_quotes(name),
          ". Raise the address space limit (ulimit -v), or under mlockall ulimit -l");
   }
+}
+
+std::shared_ptr<Attachment> Attachment::open(std::string_view name, BusOptions options) {
+  validate_store_options(options);
+  validate_real_time_options(options);
+  std::unique_ptr<UnfinishedBus> created;
+  std::shared_ptr<Attachment> bus;
+  do {
+    bus.reset();
+    created = create_bus_for_store(name, options);
+    bus = connect(name, options);
+  } while (!created && !UnfinishedBus::await(bus->cache.segment, options.lock_timeout));
   if (!has_valid_header(bus->channels.subscribers)) {
     fail_damaged(bus->cache.segment.directory().address(), "its tables are overwritten");
   }
@@ -52,7 +60,7 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, const BusOpt
   if (options.preallocate_bytes != 0) {
     bus->preallocate(options.preallocate_bytes, options.lock_memory);
   }
-  attach_store(*bus, options);
+  attach_store(*bus, options, created.get());
   if (bus->has_threads()) bus->maintainer.start_threads();
   return bus;
 }

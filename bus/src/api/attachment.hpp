@@ -11,7 +11,7 @@ namespace latchbus::detail {
 
 class Attachment final : public Context {
  public:
-  static std::shared_ptr<Attachment> open(std::string_view name, const BusOptions& options);
+  static std::shared_ptr<Attachment> open(std::string_view name, BusOptions options);
   /// Every context is an attachment's.
   static Attachment& of(Context& bus) noexcept { return static_cast<Attachment&>(bus); }
 
@@ -20,6 +20,7 @@ class Attachment final : public Context {
 
  private:
   Attachment(std::string_view name, const BusOptions& options);
+  static std::shared_ptr<Attachment> connect(std::string_view name, const BusOptions& options);
   void preallocate(std::size_t bytes, bool lock);
 };
 

@@ -5,6 +5,7 @@
 #include "api/adoption.hpp"
 #include "api/attachment.hpp"
 #include "context/measure.hpp"
+#include "log/remembered_store.hpp"
 #include "publish/write.hpp"
 #include "read/content.hpp"
 #include "read/value_builder.hpp"
@@ -56,7 +57,13 @@ std::filesystem::path store_of(std::string_view name, const BusOptions& options)
     if (error.code() != Errc::not_found && options.store_dir.empty()) throw;
   }
   StoreControl* const control = bus ? bus->store.control() : nullptr;
-  if (control == nullptr) return options.store_dir;
+  if (control == nullptr) {
+    if (!options.store_dir.empty()) return options.store_dir;
+    const BusAddress address(name, options.directory);
+    const std::optional<RememberedStore> remembered = RememberedStore::of(address);
+    if (remembered) remembered->require_available(address);
+    return remembered ? remembered->path : "";
+  }
   const std::filesystem::path path =
       options.store_dir.empty() ? control->path.data() : options.store_dir;
   std::error_code ignored;
@@ -75,8 +82,9 @@ bool Bus::remove(std::string_view name, const BusOptions& options) {
   const BusAddress address(name, options.directory);
   const std::filesystem::path store_dir = options.remove_store ? store_of(name, options) : "";
   const bool was_there = BusFiles::remove(address, options.lock_timeout);
+  const bool was_remembered = RememberedStore::forget(address);
   if (!store_dir.empty()) destroy_store(store_dir, options.lock_timeout);
-  return was_there;
+  return was_there || was_remembered;
 }
 
 std::vector<std::string> Bus::names(const std::filesystem::path& directory) {

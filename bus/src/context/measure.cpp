@@ -103,7 +103,7 @@ Stats measure(const Context& bus) {
   const Segment& segment = bus.cache.segment;
   Stats stats;
   stats.directory = segment.directory().address().path;
-  if (const StoreControl* control = bus.store.control()) stats.store_dir = control->path.data();
+  bus.store.describe(stats);
   stats.capacity_bytes = segment.capacity();
   add_processes(bus, stats);
   add_subscribers(bus, stats);

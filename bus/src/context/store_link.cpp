@@ -33,6 +33,19 @@ Store& StoreLink::open_at(StoreControl& control, const std::filesystem::path& pa
   return *store_;
 }
 
+void StoreLink::describe(Stats& stats) const {
+  const StoreControl* const found = control();
+  if (found == nullptr) return;
+  stats.store_dir = found->path.data();
+  stats.store_remembered = found->remembered.load() != 0;
+  stats.unlogged_writes = found->unlogged_writes.load();
+  for (const LogSlot& slot : std::span(found->logs).first(found->log_limit.load())) {
+    if (slot.id.load() == 0 || slot.failed.load() == 0) continue;
+    stats.store_failure = cause_of_failure(slot);
+    return;
+  }
+}
+
 void StoreLink::withdraw() noexcept {
   const std::lock_guard lock(mutex_);
   if (!store_ || withdrawn_) return;

@@ -7,6 +7,8 @@
 #include <memory>
 #include <mutex>
 
+#include <latchbus/stats.hpp>
+
 #include "log/page_queue.hpp"
 #include "log/store_control.hpp"
 
@@ -30,6 +32,9 @@ class StoreLink {
   [[nodiscard]] bool is_open() const noexcept { return opened_.load() != nullptr; }
   /// Opens the store where this process has it, which in a container may be another path.
   Store& open_at(StoreControl& control, const std::filesystem::path& path);
+
+  /// Fills in the fields about the store, without opening it.
+  void describe(Stats& stats) const;
 
   /// For a bus that is removed or lost: syncs its logs, and lets another bus have the directory.
   /// It does nothing while one of this attachment's threads is appending.

@@ -6,6 +6,7 @@ target_sources(latchbus PRIVATE
   consumer.cpp
   definitions.cpp
   durable_state.cpp
+  early_writes.cpp
   inspection.cpp
   listener.cpp
   playback.cpp

@@ -26,7 +26,9 @@ DurableState::DurableState(std::shared_ptr<Context> bus, std::shared_ptr<const L
       control_(bus_->store.get().control()),
       acks_(log_->files().disk(), stream.file_of(durable), *durable.options.max_pending),
       id_(durable.id),
-      ordered_(*durable.options.ordered_by_key) {}
+      ordered_(*durable.options.ordered_by_key) {
+  bus_->store.get().note_written(log_->number());
+}
 
 std::uint64_t DurableState::deadline_after(Duration wait) const noexcept {
   const auto wait_ns = static_cast<std::uint64_t>(std::min(wait, kLongestWait).count());

@@ -10,12 +10,10 @@
 #include "publish/appending.hpp"
 #include "publish/write.hpp"
 #include "read/value_builder.hpp"
+#include "stream/early_writes.hpp"
 
 namespace latchbus::detail {
 namespace {
-
-/// Stands as the writer of a value that was restored. No participant has it.
-constexpr ParticipantId kNoWriter = 0;
 
 /// The last record of each stored key.
 struct StoredKeys {
@@ -47,7 +45,8 @@ StoredKeys read_keys(const Log& log, const Catalog& catalog) {
 
 class Restorer {
  public:
-  Restorer(Context& bus, Store& store) noexcept : bus_(bus), store_(store) {}
+  Restorer(Context& bus, Store& store, EarlyWrites* early) noexcept
+      : bus_(bus), store_(store), early_(early) {}
 
   /// False if the key then differs from the record.
   bool restore(const Record& record) {
@@ -55,6 +54,8 @@ class Restorer {
     Target target{record.key};
     Status status = Status::unmet;
     while (!status.ok()) {
+      // Restoring discards the key's history, so its versions are copied first.
+      if (early_ != nullptr) early_->collect(record.key);
       status = retry(bus_, {record.key, record.bytes.size(), type}, [&] {
         return on_key(bus_, target, true, [&](Writer& writer, const Key& key) {
           return try_restore(writer, key, record, type);
@@ -79,24 +80,36 @@ class Restorer {
   Status try_restore(Writer& writer, const Key& key, const Record& record, TypeId type) noexcept {
     Snapshot live{};
     if (!key.read(live)) return Status::key_gone;
-    if (live.version.was_written()) {
-      // With no writer, it is from an earlier try that a death cut short.
-      if (live.seq > record.seq || (live.seq == record.seq && live.version.writer == kNoWriter)) {
+    // With no writer, a version is from an earlier try.
+    const bool is_restored = live.version.was_written() && live.version.writer == kNoWriter;
+    const bool gives_way = record.kind != RecordKind::erased &&
+                           (key.is_default(live.seq) || (is_restored && !live.version.present()));
+    if (live.version.was_written() && !gives_way) {
+      if (live.seq > record.seq || (live.seq == record.seq && is_restored)) {
         return Status::done_at(live.seq);
       }
-      return renumber(writer, key, live, record.seq + 1);
+      const Status moved = renumber(writer, key, live, record.seq + 1);
+      if (moved.ok() && early_ != nullptr)
+        early_->renumber(record.key, key.base_seq(), live.seq, moved.seq);
+      return moved;
     }
+    // A key changes its type only while it is absent, so such a default is erased first.
+    const bool erases_default =
+        live.version.present() && !bus_.cache.types.same(live.version.type, type);
     CopiedDraft draft(bus_, type, record.bytes);
-    if (record.kind != RecordKind::erased) {
+    if (record.kind != RecordKind::erased && !erases_default) {
       if (const Status copied = draft.copy(); !copied.ok()) return copied;
     }
     draft.version.writer = kNoWriter;
     draft.version.time_ns = std::min(store_.control().bus_time(record.time_ns), now_ns());
-    return commit_restored(bus_, writer, key, draft, live.seq, record.seq);
+    const Status status =
+        commit_restored(bus_, writer, key, draft, live.seq, erases_default ? 0 : record.seq);
+    if (status.ok() && early_ != nullptr) early_->replace(record.key, status.seq);
+    return status.ok() && erases_default ? Status::unmet : status;
   }
 
   Status renumber(Writer& writer, const Key& key, const Snapshot& live, Seq least) noexcept {
-    const ScopedHazardPointer hold(bus_.cache.hazards, live.version.block());
+    const ScopedHazardPointer hazard(bus_.cache.hazards, live.version.block());
     if (!key.is_current(live.seq)) return Status::unmet;  // [hazard]
     // A small value's block may be reused as we copy it, but then the commit finds the key changed.
     CopiedDraft draft(bus_, live.version.type, key.bytes_of(live.version));
@@ -110,12 +123,13 @@ class Restorer {
 
   Context& bus_;
   Store& store_;
+  EarlyWrites* early_;
   std::unordered_map<TypeTag, TypeId> types_;
 };
 
 }  // namespace
 
-bool restore_keys(Context& bus, Store& store, const Catalog& catalog) {
+bool restore_keys(Context& bus, Store& store, const Catalog& catalog, EarlyWrites* early) {
   const std::shared_ptr<const Log> log = store.log_in(kKeysLog);
   if (!log) return true;
   const StoredKeys keys = read_keys(*log, catalog);
@@ -125,7 +139,7 @@ bool restore_keys(Context& bus, Store& store, const Catalog& catalog) {
   for (const auto& [name, record] : keys.latest) records.push_back(&record);
   std::ranges::sort(records, {}, [](const Record* record) { return record->key; });
 
-  Restorer restorer(bus, store);
+  Restorer restorer(bus, store, early);
   bool in_step = true;
   std::uint64_t live_bytes = 0;
   for (const Record* const record : records) {

@@ -32,8 +32,9 @@ bool may_have_work(const LogSlot& slot) {
           slot.has_retention.load() != 0 || slot.failed.load() != 0);
 }
 
-/// Another process may have taken on a log's work and not done it, so a promise needs `all`.
-enum class Logs { busy, all };
+/// Another process may have taken on a log's work and not done it, so a promise needs more than
+/// `busy`.
+enum class Logs { busy, written_by_us, all };
 
 /// Returns the first failure.
 template <class Visit>
@@ -41,6 +42,7 @@ std::exception_ptr for_each_log(Store& store, Logs which, Visit&& visit) {
   std::exception_ptr first;
   for (LogNumber number = 0; number < store.control().log_limit.load(); ++number) {
     if (which == Logs::busy && !may_have_work(store.control().logs[number])) continue;
+    if (which == Logs::written_by_us && !store.has_written(number)) continue;
     const std::exception_ptr failure = failure_of([&] {
       if (const std::shared_ptr<const Log> log = store.log_in(number)) visit(*log);
     });
@@ -54,7 +56,7 @@ std::exception_ptr sync_logs(Store& store, Logs which) {
   const std::exception_ptr failure =
       for_each_log(store, which, [](const Log& log) { log.flush(); });
   const std::exception_ptr later = for_each_log(store, which, [&](const Log& log) {
-    if (which == Logs::all || log.slot().acks_unsynced.load() != 0) {
+    if (which != Logs::busy || log.slot().acks_unsynced.load() != 0) {
       log.flush_acks(stored_form_of(log, *store.catalog()));
     }
     log.flush_state();
@@ -92,6 +94,12 @@ void catch_up_on_age(Store& store, const Log& log) noexcept {
 
 void sync_store(Context& bus) {
   const std::exception_ptr failure = sync_logs(bus.store.get(), Logs::all);
+  if (failure) std::rethrow_exception(failure);
+}
+
+void sync_own_logs(Context& bus) {
+  if (!bus.store.is_open()) return;
+  const std::exception_ptr failure = sync_logs(bus.store.get(), Logs::written_by_us);
   if (failure) std::rethrow_exception(failure);
 }
 

@@ -23,5 +23,7 @@ void catch_up_on_age(Store& store, const Log& log) noexcept;
 
 /// Syncs every log and durable. It tries them all, and then throws the first failure.
 void sync_store(Context& bus);
+/// The same for the logs that this attachment has written to or consumed.
+void sync_own_logs(Context& bus);
 
 }  // namespace latchbus::detail

@@ -207,6 +207,8 @@ void Bus::sync() {
   if (Context& bus = usable(attachment_); bus.store.control() != nullptr) sync_store(bus);
 }
 
+void Bus::sync_own_writes() { sync_own_logs(usable(attachment_)); }
+
 SalvageReport Bus::salvage(const std::filesystem::path& store_dir) {
   const Disk disk = Disk::as_found(std::filesystem::absolute(store_dir));
   if (bool whole = true; !Catalog::read_either_copy(disk, whole)) return salvage_store(disk);

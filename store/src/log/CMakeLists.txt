@@ -8,6 +8,7 @@ target_sources(latchbus PRIVATE
   log_recovery.cpp
   log_segment.cpp
   log_writer.cpp
+  remembered_store.cpp
   retention.cpp
   salvage.cpp
   store.cpp

@@ -21,7 +21,7 @@ class Disk {
  public:
   /// What it makes can be used by its owner, and by `group` if there is one.
   Disk(const std::filesystem::path& path, std::optional<gid_t> group);
-  /// With the fan_out that the store has, for work on it with no bus.
+  /// With the permissions that the store has, for work on it with no bus.
   static Disk as_found(const std::filesystem::path& path);
   /// Makes the directory and its parents, unless they are there. An empty one is given to the
   /// group.

@@ -12,7 +12,7 @@ namespace latchbus::detail {
 namespace {
 
 /// A publisher that has waited this long for another's flush makes its own.
-constexpr Duration kFlusherPatience = std::chrono::milliseconds(50);
+constexpr Duration kFlusherTimeout = std::chrono::milliseconds(50);
 constexpr std::uint64_t kLongestGatheringNs = 1'000'000;
 
 using FailureText = std::array<char, sizeof(LogSlot::failure)>;
@@ -34,13 +34,19 @@ const Record* Log::read(LogCursor& cursor, Offset offset) const {
   }
 }
 
+std::string cause_of_failure(const LogSlot& slot) {
+  FailureText text{};
+  load_words(text.data(), slot.failure.data(), text.size());
+  // The text is written after the flag, by a process that may have died in between.
+  return text[0] != '\0' ? std::string(text.data(), strnlen(text.data(), text.size()))
+                         : "a sync has failed";
+}
+
 std::string Log::failure() const {
   if (slot_.failed.load() == 0) return "";
-  FailureText text{};
-  load_words(text.data(), slot_.failure.data(), text.size());
   return join(describe(), " takes no more, since records after ", synced(), " may not be on disk (",
-              std::string_view(text.data(), strnlen(text.data(), text.size())),
-              "). Once the disk is well, destroy the bus and open it again");
+              cause_of_failure(slot_),
+              "). Once the disk is well, destroy the bus and open it again with its store_dir");
 }
 
 void Log::throw_failed() const { fail(Errc::io, failure()); }
@@ -63,21 +69,51 @@ void Log::guarded(Step&& step) const {
   require_healthy();
 }
 
-void Log::sync_segments(Offset from, Offset active) const {
+void Log::dirty_again(Offset from, Offset through) const try {
+  LogCursor cursor(files_);
+  const auto dirty = [](const void* place) {
+    // This changes no byte, so it is safe beside readers.
+    Word& word = *reinterpret_cast<Word*>(reinterpret_cast<std::uintptr_t>(place) / 8 * 8);
+    const std::uint64_t same = word.load();
+    replace_if(word, same, same);
+  };
+  for (Offset offset = from; offset <= through; ++offset) {
+    const Record* const record = cursor.read(offset);
+    if (record == nullptr) continue;
+    const auto* const start =
+        reinterpret_cast<const std::byte*>(record->key.data()) - sizeof(RecordHeader);
+    const std::byte* const end = record->bytes.data() + record->bytes.size();
+    for (const std::byte* place = start; place < end; place += kPageBytes) dirty(place);
+    dirty(end - 1);
+  }
+} catch (const Error& error) {
+  if (error.code() != Errc::damaged) throw;
+  fail(Errc::io, "a write failed, and ", error.what());
+}
+
+// The kernel tells of a failed write each file that was open at the time, but of those opened later
+// only the first to sync. It then takes the pages for written. So if another sync has not yet noted
+// its result when we have opened the file, we write the records again and get a result of our own.
+void Log::sync_segments(Offset from, Offset through, Offset active) const {
   const Disk& disk = files_.disk();
-  const auto sync = [&](Offset segment) {
+  const auto sync = [&](Offset segment, Offset next_segment) {
     const std::string name = files_.segment_name(segment);
     const File file = disk.open(name);
-    if (file || first() <= segment) disk.sync(file, name);  // Or another has synced and dropped it.
+    if (!file && first() > segment) return;  // Another has synced and dropped it.
+    if (file && slot_.syncing.load() > 1) {
+      dirty_again(std::max({from, segment, synced() + 1}), std::min(through, next_segment - 1));
+    }
+    disk.sync(file, name);
   };
   const bool named = slot_.named_segment.load() >= active;
-  if (from >= active && named) return sync(active);
+  if (from >= active && named) return sync(active, through + 1);
 
   const std::vector<Offset> segments = files_.segments();
   const Offset oldest = segment_holding(segments, from);
   if (oldest == 0 && from >= first()) disk.sync({}, files_.directory());
-  for (const Offset segment : segments) {
-    if (segment >= oldest && segment <= active) sync(segment);
+  for (std::size_t index = 0; index < segments.size(); ++index) {
+    const Offset next = index + 1 < segments.size() ? segments[index + 1] : through + 1;
+    if (segments[index] >= oldest && segments[index] <= active) sync(segments[index], next);
   }
   if (!named) disk.sync_directory(files_.directory());
   if (!is_removed()) raise_to(slot_.named_segment, active);
@@ -87,13 +123,18 @@ void Log::flush() const {
   const Offset through = last();
   const Offset from = synced() + 1;
   if (from > through) return require_healthy();
-  guarded([&] { sync_segments(from, slot_.segment.load()); });
+  slot_.syncing.fetch_add(1);
+  const struct Noted {
+    HalfWord& syncing;
+    ~Noted() { syncing.fetch_sub(1); }
+  } noted{slot_.syncing};
+  guarded([&] { sync_segments(from, through, slot_.segment.load()); });
   files_.state().synced.raise_to(through);
 }
 
 // Those whom the last flush woke are about to append again. Starting at once would split the
 // publishers into two halves that take turns, so the flush waits a little for them.
-void Log::flush_for_the_crowd() const {
+void Log::group_commit() const {
   const Offset before = synced();
   const std::uint64_t gathered_by =
       now_ns() + std::min(slot_.flush_ns.load(kRelaxed), kLongestGatheringNs);
@@ -110,7 +151,7 @@ void Log::await_flush(Offset offset) const {
   for (std::uint32_t seen = round.load(); synced() < offset; seen = round.load()) {
     const bool under_way = seen % 2 != 0;
     if (under_way) {
-      const Clock::time_point deadline = deadline_after(kFlusherPatience);
+      const Clock::time_point deadline = deadline_after(kFlusherTimeout);
       while (round.load() == seen && synced() < offset && Clock::now() < deadline) {
         futex_wait(round, seen, deadline);
       }
@@ -125,7 +166,7 @@ void Log::await_flush(Offset offset) const {
         futex_wake(round, INT_MAX);
       }
     } end_round{round, mine};
-    flush_for_the_crowd();
+    group_commit();
   }
 }
 

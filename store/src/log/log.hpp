@@ -12,6 +12,9 @@
 
 namespace latchbus::detail {
 
+/// What the device said when a sync of that log failed. The slot must have `failed` set.
+std::string cause_of_failure(const LogSlot& slot);
+
 class Log {
  public:
   Log(LogSlot& slot, LogNumber number, const StoredLog& stored, LogFiles files)
@@ -72,8 +75,10 @@ class Log {
   /// Runs a step that syncs. If the device refuses, no later step is allowed to succeed.
   template <class Step>
   void guarded(Step&& step) const;
-  void sync_segments(Offset from, Offset active) const;
-  void flush_for_the_crowd() const;
+  void sync_segments(Offset from, Offset through, Offset active) const;
+  /// Has the next sync write those records again. Throws `Errc::io` if any is no longer whole.
+  void dirty_again(Offset from, Offset through) const;
+  void group_commit() const;
 
   LogSlot& slot_;
   LogNumber number_;

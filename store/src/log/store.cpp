@@ -95,6 +95,7 @@ std::shared_ptr<const Log> Store::find_log(StoreId id) {
 }
 
 LogWriter* Store::renew_writer(LogNumber number) {
+  note_written(number);
   std::shared_ptr<const Log> log = log_in(number);
   writers_[number] = log ? std::make_unique<LogWriter>(*this, std::move(log)) : nullptr;
   return writers_[number].get();

@@ -40,6 +40,12 @@ class Store {
     return writer != nullptr && !writer->log().is_removed() ? writer : renew_writer(number);
   }
 
+  /// Notes that this attachment appends to that slot's log, or settles its messages.
+  void note_written(LogNumber number) noexcept { written_[number].store(true); }
+  [[nodiscard]] bool has_written(LogNumber number) const noexcept {
+    return written_[number].load();
+  }
+
  private:
   LogWriter* renew_writer(LogNumber number);
 
@@ -54,6 +60,7 @@ class Store {
   std::array<std::shared_ptr<const Log>, kMaxStreams + 1> logs_;
 
   std::array<std::unique_ptr<LogWriter>, kMaxStreams + 1> writers_;
+  std::array<std::atomic<bool>, kMaxStreams + 1> written_{};
 };
 
 /// The kernel's name for this boot. All zeroes if it cannot be read, or the bus is in memory and so

@@ -26,8 +26,9 @@ struct alignas(64) LogSlot {
   HalfWord syncs_always;
   HalfWord pattern_bytes;
   HalfWord has_retention;
-  HalfWord failed;  // A sync has failed, and `failure` says how. Set by anyone, and never cleared.
-  std::byte reserved[24];
+  HalfWord failed;   // A sync has failed, and `failure` says how. Set by anyone, and never cleared.
+  HalfWord syncing;  // Syncs of records whose result is not yet noted. A death leaves it raised.
+  std::byte reserved[20];
 
   // Written under the log's lock. A note names the version that its holder is appending.
   alignas(64) std::atomic<ParticipantId> holder;
@@ -76,6 +77,8 @@ struct StoreControl {
   BootId boot;  // In which the store was attached.
 
   alignas(64) Word synced_at_ns;
+  Word unlogged_writes;  // See `Stats`.
+  HalfWord remembered;   // Some opener has saved a `RememberedStore`.
 
   // For compaction. Only ever estimates.
   alignas(64) Word live_key_bytes;

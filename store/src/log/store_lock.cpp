@@ -20,8 +20,12 @@ struct Owner {
   [[nodiscard]] std::string path() const { return {bus.data(), strnlen(bus.data(), bus.size())}; }
 
   std::uint64_t identity = 0;
-  std::array<char, kPageBytes - sizeof identity> bus{};
+  std::array<char, kPageBytes - 3 * sizeof(std::uint64_t)> bus{};
+  // Of the store's directory, so that a copy of the file claims nothing. Zeroes if unknown.
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
 };
+LATCHBUS_PIN_FORMAT(Owner, kPageBytes);
 
 Owner owner_in(const LockFile& lock) {
   Owner owner;
@@ -29,7 +33,10 @@ Owner owner_in(const LockFile& lock) {
 }
 
 void require_gone(const Owner& owner, const Disk& disk) {
-  if (!BusFiles::exists(owner.path(), owner.identity)) return;
+  const struct stat here = disk.root().status();
+  const bool is_copy =
+      owner.inode != 0 && (owner.inode != here.st_ino || owner.device != here.st_dev);
+  if (is_copy || !BusFiles::exists(owner.path(), owner.identity)) return;
   fail(Errc::conflict, "the store ", disk.path(), " belongs to the bus in ", owner.path(),
        ". Destroy that bus first, which leaves the stored data, or use another directory");
 }
@@ -44,7 +51,6 @@ StoreLock::StoreLock(const Disk& disk, int flags)
 StoreLock StoreLock::take(const Disk& disk, const Segment* bus, Duration timeout) {
   StoreLock lock(disk, O_CREAT);
   const File& file = lock.file_->file();
-  disk.admit(file);
   const std::uint64_t identity = bus != nullptr ? bus->header().identity.random : 0;
   for (Backoff backoff(timeout);;) {
     const bool locked = lock.file_->try_lock(kLockedByte);
@@ -58,7 +64,9 @@ StoreLock StoreLock::take(const Disk& disk, const Segment* bus, Duration timeout
   }
   if (file.was_deleted()) return take(disk, bus, timeout);
 
-  Owner owner{identity, {}};
+  disk.admit(file);
+  const struct stat here = disk.root().status();
+  Owner owner{identity, {}, here.st_dev, here.st_ino};
   if (bus != nullptr) {
     bus->directory().address().path.native().copy(owner.bus.data(), owner.bus.size());
   }
@@ -81,8 +89,8 @@ StoreLock StoreLock::share(const Disk& disk, const Segment& bus, Duration timeou
   return lock;
 }
 
-void StoreLock::require_no_owner(const Disk& disk) {
-  require_gone(owner_in(LockFile(disk.root(), kLockFile, 0)), disk);
+std::filesystem::path StoreLock::last_owner(const Disk& disk) {
+  return owner_in(LockFile(disk.root(), kLockFile, 0)).path();
 }
 
 bool StoreLock::is_foreign(const Disk& disk) noexcept {

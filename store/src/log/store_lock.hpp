@@ -23,8 +23,8 @@ class StoreLock {
   /// bus's.
   static StoreLock share(const Disk& disk, const Segment& bus, Duration timeout);
 
-  /// Throws `Errc::conflict` if a bus that still exists has the directory. It changes nothing.
-  static void require_no_owner(const Disk& disk);
+  /// The directory of the bus that took the store last. Empty if none is known.
+  static std::filesystem::path last_owner(const Disk& disk);
   /// Whether there is a file of the lock's name that is surely not one.
   static bool is_foreign(const Disk& disk) noexcept;
 

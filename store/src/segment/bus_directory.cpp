@@ -151,6 +151,10 @@ File BusDirectory::create_file(const char* name) const {
   return file;
 }
 
+void BusDirectory::remove_file(const char* name) const {
+  if (unlinkat(directory_.descriptor(), name, 0) != 0 && errno != ENOENT) fail_on("delete", name);
+}
+
 void BusDirectory::admit(const File& file) const {
   if (file.status().st_uid != geteuid()) return;  // Its owner has done so.
   const std::optional<gid_t> shared = group();
@@ -185,7 +189,7 @@ std::unique_ptr<LockFile> BusDirectory::enter(Duration timeout) const {
 
 void BusDirectory::erase() const {
   const int here = directory_.descriptor();
-  if (unlinkat(here, kSegmentFile, 0) != 0 && errno != ENOENT) fail_on("delete", kSegmentFile);
+  remove_file(kSegmentFile);
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator(address_.path, ignored)) {
     const fs::path name = entry.path().filename();

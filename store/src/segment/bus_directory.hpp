@@ -56,7 +56,9 @@ class BusDirectory {
   [[nodiscard]] File open_file(const char* name) const;
   /// Replaces whatever has the name. Closed if the directory has been deleted.
   [[nodiscard]] File create_file(const char* name) const;
-  /// Gives a file the directory's own fan_out, whatever the umask.
+  /// Fine if it is not there.
+  void remove_file(const char* name) const;
+  /// Gives a file the directory's own permissions, whatever the umask.
   void admit(const File& file) const;
   /// Gives the directory to a group or, with none, to its owner alone.
   void share_with(std::optional<gid_t> group) const;

@@ -16,11 +16,13 @@
 #include "base/hash.hpp"
 #include "base/messages.hpp"
 #include "segment/segment.hpp"
+#include "segment/unfinished_bus.hpp"
 
 namespace latchbus::detail {
 namespace {
 
 constexpr const char* kDraftFile = "segment.new";
+constexpr const char* kUnfinishedFile = "unfinished";
 constexpr std::size_t kDefaultCapacityLimit = std::size_t{16} << 30;
 
 /// The start of a `Header`, as plain data that can be read before anything is mapped.
@@ -142,7 +144,10 @@ void require_fit(const BusAddress& address, const SegmentOptions& options, std::
   }
 }
 
-void build_bus(const BusDirectory& directory, const File& locks, std::size_t capacity) {
+enum class Creation { whole, unfinished };
+
+void build_bus(const BusDirectory& directory, const File& locks, std::size_t capacity,
+               Creation creation) {
   const auto make = [&](const char* name, std::size_t size) {
     File file = directory.create_file(name);
     const int error = file ? file.grow(0, size) : ENOENT;
@@ -151,6 +156,8 @@ void build_bus(const BusDirectory& directory, const File& locks, std::size_t cap
     return file;
   };
   directory.admit(locks);
+  directory.remove_file(kUnfinishedFile);  // A creator that died may have left it.
+  if (creation == Creation::unfinished) make(kUnfinishedFile, 0);
   const File chunks = make(kChunksFile, kFirstChunk * sizeof(ChunkEntry));
   const File hazards = make(kHazardsFile, kSpareHazardTables * sizeof(HazardTable));
   const File segment = make(kDraftFile, kFirstChunk * kChunkBytes);
@@ -171,15 +178,16 @@ void build_bus(const BusDirectory& directory, const File& locks, std::size_t cap
   }
 }
 
-/// The caller tries to join again afterwards, whoever won.
-void create_bus(const BusDirectory& directory, const SegmentOptions& options, std::size_t capacity,
-                std::optional<gid_t> group) {
-  const std::unique_ptr<LockFile> admin_lock = directory.enter(options.lock_timeout);
-  if (!admin_lock) return;
+/// Returns the admin lock if it made the bus. The caller tries to join again, whoever won.
+std::unique_ptr<LockFile> create_bus(const BusDirectory& directory, const SegmentOptions& options,
+                                     std::size_t capacity, std::optional<gid_t> group,
+                                     Creation creation) {
+  std::unique_ptr<LockFile> admin_lock = directory.enter(options.lock_timeout);
+  if (!admin_lock) return nullptr;
   if (const File segment = directory.open_file(kSegmentFile)) {
     const std::optional<Preamble> found = read_preamble(segment);
     if (found && found->status == BusStatus::removed) directory.erase();  // Its remover died.
-    return;
+    return nullptr;
   }
   const uid_t owner = directory.file().status().st_uid;
   if (owner != geteuid() && !group) {
@@ -188,18 +196,25 @@ void create_bus(const BusDirectory& directory, const SegmentOptions& options, st
   }
   try {
     if (owner == geteuid()) directory.share_with(group);
-    build_bus(directory, admin_lock->file(), capacity);
+    build_bus(directory, admin_lock->file(), capacity, creation);
   } catch (const Error&) {
     directory.erase();
     throw;
   }
+  return admin_lock;
 }
 
-std::optional<BusFiles> join_or_create(const BusAddress& address, const SegmentOptions& options,
-                                       std::optional<gid_t> group) {
+/// At most one is set. With neither, try again.
+struct Opening {
+  std::optional<BusFiles> joined{};
+  std::unique_ptr<UnfinishedBus> unfinished{};
+};
+
+Opening try_to_open(const BusAddress& address, const SegmentOptions& options,
+                    std::optional<gid_t> group, Creation creation) {
   std::optional<BusDirectory> directory = BusDirectory::open(address);
   if (directory) {
-    if (std::optional<BusFiles> files = join_bus(*directory)) return files;
+    if (std::optional<BusFiles> files = join_bus(*directory)) return {.joined = std::move(files)};
   }
   if (!options.create) {
     fail(Errc::not_found, "there is no bus ", in_quotes(address.name), " in ",
@@ -207,17 +222,18 @@ std::optional<BusFiles> join_or_create(const BusAddress& address, const SegmentO
   }
   const std::size_t capacity = choose_capacity(address, options);
   require_fit(address, options, capacity);
-  if (directory) {
-    create_bus(*directory, options, capacity, group);
-  } else {
+  if (!directory) {
     BusDirectory::make(address);
+    return {};
   }
-  return std::nullopt;
+  std::unique_ptr<LockFile> admin_lock = create_bus(*directory, options, capacity, group, creation);
+  if (!admin_lock || creation == Creation::whole) return {};
+  return {.unfinished =
+              std::make_unique<UnfinishedBus>(*std::move(directory), std::move(admin_lock))};
 }
 
-}  // namespace
-
-BusFiles BusFiles::open(const BusAddress& address, const SegmentOptions& options) {
+Opening join_or_create(const BusAddress& address, const SegmentOptions& options,
+                       Creation creation) {
   const std::size_t asked = options.capacity_bytes;
   if (asked != 0 && (asked < kMinCapacityBytes || asked > kMaxCapacityBytes)) {
     fail(Errc::invalid_argument, "a capacity of ", in_units(asked), " is outside the range from ",
@@ -225,22 +241,58 @@ BusFiles BusFiles::open(const BusAddress& address, const SegmentOptions& options
   }
   const std::optional<gid_t> group = find_group(options.group);
   Backoff colleague(std::min<Duration>(options.lock_timeout, std::chrono::milliseconds(250)));
-  std::optional<BusFiles> files;
-  while (!files) {
+  for (;;) {
     try {
-      files = join_or_create(address, options, group);
+      Opening opening = try_to_open(address, options, group, creation);
+      if (opening.joined || opening.unfinished) return opening;
     } catch (const Error& error) {
       // What another member of the group is creating is private for a moment.
       if (!group || error.code() != Errc::permission || !colleague.wait()) throw;
     }
   }
-  require_fit(address, options, files->identity.capacity_bytes);
-  if (const std::optional<gid_t> actual = files->directory.group(); group && actual != group) {
+}
+
+}  // namespace
+
+BusFiles BusFiles::open(const BusAddress& address, const SegmentOptions& options) {
+  BusFiles files = *join_or_create(address, options, Creation::whole).joined;
+  require_fit(address, options, files.identity.capacity_bytes);
+  const std::optional<gid_t> group = find_group(options.group);
+  if (const std::optional<gid_t> actual = files.directory.group(); group && actual != group) {
     fail(Errc::conflict, "bus ", in_quotes(address.name), " is ",
          actual ? join("shared with gid ", *actual) : "private", ", not shared with group ",
          in_quotes(options.group), " (gid ", *group, "). Destroy it and create it again");
   }
-  return *std::move(files);
+  return files;
+}
+
+std::unique_ptr<UnfinishedBus> UnfinishedBus::create(const BusAddress& address,
+                                                     const SegmentOptions& options) {
+  return join_or_create(address, options, Creation::unfinished).unfinished;
+}
+
+bool UnfinishedBus::await(const Segment& bus, Duration timeout) {
+  const BusDirectory& directory = bus.directory();
+  if (directory.open_file(kUnfinishedFile)) {
+    const std::unique_ptr<LockFile> admin_lock = directory.enter(timeout);
+    bus.notice_deletion();
+    const bool is_there = admin_lock && bus.header().status.load() == BusStatus::open;
+    if (is_there && directory.open_file(kUnfinishedFile)) directory.erase();
+  }
+  bus.notice_deletion();  // The segment is deleted first, so this tells why the file is absent.
+  return bus.header().status.load() == BusStatus::open;
+}
+
+UnfinishedBus::~UnfinishedBus() {
+  try {
+    if (admin_lock_) directory_.erase();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next opener deletes it.
+  }
+}
+
+void UnfinishedBus::finish() {
+  directory_.remove_file(kUnfinishedFile);
+  admin_lock_.reset();
 }
 
 bool BusFiles::exists(const std::filesystem::path& directory, std::uint64_t identity) {

@@ -585,6 +585,9 @@ typedef struct latchbus_stats {
   size_t subscriber_count;
   const char* directory;
   const char* store_dir;
+  const char* store_failure;  ///< Empty unless a sync has failed.
+  uint64_t unlogged_writes;
+  bool store_remembered;
 } latchbus_stats;
 
 typedef struct latchbus_check_report {
@@ -620,6 +623,8 @@ latchbus_status latchbus_persist(latchbus_bus* bus, const char* pattern, latchbu
 latchbus_status latchbus_unpersist(latchbus_bus* bus, const char* pattern);
 latchbus_status latchbus_persisted(const latchbus_bus* bus, const latchbus_strings** patterns);
 latchbus_status latchbus_sync(latchbus_bus* bus);
+/// Syncs only the streams and stored keys that this `latchbus_open` has written or consumed.
+latchbus_status latchbus_sync_own_writes(latchbus_bus* bus);
 
 /// A place in a stream: a time by CLOCK_REALTIME, or else an offset. All zeroes is the oldest kept.
 typedef struct latchbus_from {
