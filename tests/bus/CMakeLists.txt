@@ -1,6 +1,7 @@
 latchbus_add_test(bus
   batch_test.cpp
   filtering_test.cpp
+  loan_test.cpp
   map_test.cpp
   model_test.cpp
   publisher_test.cpp

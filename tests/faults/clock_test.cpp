@@ -131,5 +131,56 @@ TEST_P(WallClockStep, NeitherHastensNorDelaysARedelivery) {
   EXPECT_TRUE(durable.try_next());
 }
 
+class Suspension : public testing::Test {
+ protected:
+  ~Suspension() override { set_clock_errors({}); }
+
+  static void suspend_for(hours time) {
+    set_clock_errors({.wall = time, .suspended = time});
+    std::this_thread::sleep_for(2ms);  // Writers go by the cycle counter for a fraction of that.
+  }
+  static auto whole_hours(Duration time) { return std::chrono::round<hours>(time).count(); }
+
+  StoredBus bus_{{.housekeeping_thread = false, .sync_interval = 1ms}};
+};
+
+TEST_F(Suspension, AgesValuesAtOnceHoweverTheyAreRead) {
+  bus_->publisher<double>("speed").publish(1);
+  Reader<double> reader = bus_->reader<double>("speed");
+  Subscriber subscriber = bus_->subscribe("speed");
+  const Value kept = bus_->get("speed").value();
+  ASSERT_EQ(whole_hours(reader.read()->age()), 0);
+
+  suspend_for(3h);
+  EXPECT_EQ(whole_hours(kept.age()), 3);
+  EXPECT_EQ(whole_hours(reader.read()->age()), 3);
+  EXPECT_EQ(whole_hours(bus_->get("speed")->age()), 3);
+  EXPECT_EQ(whole_hours(subscriber.try_next()->age()), 3);
+}
+
+TEST_F(Suspension, LeavesTimesComparableWithTheSteadyClock) {
+  bus_->put("before", "");
+  suspend_for(3h);
+  bus_->put("after", "");
+  EXPECT_EQ(whole_hours(Clock::now() - bus_->get("before")->time()), 3);
+  EXPECT_EQ(whole_hours(Clock::now() - bus_->get("after")->time()), 0);
+  EXPECT_EQ(whole_hours(bus_->get("after")->age()), 0);
+}
+
+TEST_F(Suspension, CountsTowardsExpiryRetentionAndRedelivery) {
+  bus_->configure("key", {.ttl = 2h});
+  bus_->put("key", "value");
+  bus_->stream("recent", {.max_age = 2h}).append("message");
+  bus_->stream("jobs").append("job");
+  Durable worker = bus_->stream("jobs").durable("worker");
+  ASSERT_TRUE(worker.try_next().value().nack(2h));
+
+  suspend_for(3h);
+  bus_->maintain();
+  EXPECT_FALSE(bus_->get("key"));
+  EXPECT_THAT(texts(bus_->stream("recent").read()), IsEmpty());
+  EXPECT_TRUE(worker.try_next());
+}
+
 }  // namespace
 }  // namespace latchbus::test

@@ -19,6 +19,7 @@ constinit std::atomic<const FileHook::Before*> current_hook = nullptr;
 constinit thread_local bool is_in_hook = false;
 constinit std::atomic<std::time_t> wall_error = 0;
 constinit std::atomic<std::time_t> monotonic_error = 0;
+constinit std::atomic<std::time_t> boot_error = 0;
 
 /// If not, `errno` says why.
 bool may_go_ahead(const FileCall& call) {
@@ -63,6 +64,7 @@ FileHook::~FileHook() { current_hook = outer_; }
 void set_clock_errors(ClockErrors errors) {
   wall_error = errors.wall.count();
   monotonic_error = errors.monotonic.count();
+  boot_error = (errors.monotonic + errors.suspended).count();
 }
 
 }  // namespace latchbus::test
@@ -117,6 +119,7 @@ int clock_gettime(clockid_t clock, timespec* now) noexcept {
   const int result = original<clock_gettime>("clock_gettime")(clock, now);
   if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE) now->tv_sec += wall_error;
   if (clock == CLOCK_MONOTONIC) now->tv_sec += monotonic_error;
+  if (clock == CLOCK_BOOTTIME) now->tv_sec += boot_error;
   return result;
 }
 

@@ -38,6 +38,7 @@ class FileHook {
 struct ClockErrors {
   std::chrono::seconds wall{};
   std::chrono::seconds monotonic{};
+  std::chrono::seconds suspended{};  ///< `CLOCK_BOOTTIME` has this and the monotonic error.
 };
 void set_clock_errors(ClockErrors errors);
 

@@ -19,7 +19,8 @@ class PublisherCore;
 template <class T>
 class Publisher;
 
-/// Publish it, or drop it to give it back. It starts with whatever the memory last held.
+/// Publish it, or drop it to give it back. It starts with zeroes, or with bytes that the same
+/// publisher wrote to an earlier loan.
 class LATCHBUS_API Loan {
  public:
   Loan() noexcept = default;

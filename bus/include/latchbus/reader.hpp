@@ -22,8 +22,9 @@ struct Sample {
   Seq seq = 0;
   Clock::time_point time;
   WriterId writer{};
+  Duration suspended{};  ///< For `age`: how long the machine had been suspended when this was read.
 
-  [[nodiscard]] Duration age() const noexcept { return detail::age_of(time); }
+  [[nodiscard]] Duration age() const noexcept { return detail::age_of(time, suspended); }
 };
 
 template <class T = void>
@@ -40,7 +41,8 @@ class Reader {
         if (const detail::ReaderCore::Copy* const copy = core_.copy()) [[likely]] {
           // Copying the bytes made a `T` there. Going through `bit_cast` would copy it twice more.
           const T& value = *std::launder(reinterpret_cast<const T*>(copy->bytes.data()));
-          return std::optional(Sample<T>{value, copy->seq, copy->time, copy->writer});
+          return std::optional(
+              Sample<T>{value, copy->seq, copy->time, copy->writer, copy->suspended});
         }
       }
       return read_through_value();
@@ -60,7 +62,8 @@ class Reader {
   [[gnu::noinline]] auto read_through_value() {
     const std::optional<Value> last = core_.read();
     if (!last) return std::optional<Sample<T>>(std::nullopt);
-    return std::optional(Sample<T>{last->as<T>(), last->seq(), last->time(), last->writer()});
+    return std::optional(
+        Sample<T>{last->as<T>(), last->seq(), last->time(), last->writer(), last->suspended_});
   }
 
   detail::ReaderCore core_;

@@ -13,6 +13,7 @@
 #include <string_view>
 
 #include <latchbus/describe.hpp>
+#include <latchbus/detail/boot_clock.hpp>
 #include <latchbus/detail/hazard_pointer.hpp>
 #include <latchbus/export.hpp>
 #include <latchbus/options.hpp>
@@ -22,10 +23,6 @@ namespace latchbus {
 namespace detail {
 
 class ValueBuilder;
-
-inline Duration age_of(Clock::time_point time) noexcept {
-  return std::max(Duration::zero(), Clock::now() - time);
-}
 
 }  // namespace detail
 
@@ -49,7 +46,8 @@ class LATCHBUS_API Value {
   /// 0 for an erase or a `keys_only` update. Unless its writer did, the first to ask hashes it.
   [[nodiscard]] Hash hash() const noexcept;
   [[nodiscard]] Clock::time_point time() const noexcept { return time_; }
-  [[nodiscard]] Duration age() const noexcept { return detail::age_of(time_); }
+  /// Counts the time for which the machine was suspended too.
+  [[nodiscard]] Duration age() const noexcept { return detail::age_of(time_, suspended_); }
   [[nodiscard]] WriterId writer() const noexcept { return writer_; }
   /// The same for values of the same type, and 0 for bytes: a key for caching `Bus::schema`.
   [[nodiscard]] std::uint64_t type_tag() const noexcept { return type_; }
@@ -78,6 +76,8 @@ class LATCHBUS_API Value {
 
  private:
   friend class detail::ValueBuilder;
+  template <class T>
+  friend class Reader;
   static constexpr std::size_t kShortKeyBytes = 96;
 
   template <class T>
@@ -92,6 +92,7 @@ class LATCHBUS_API Value {
 
   Seq seq_ = 0;
   Clock::time_point time_;
+  Duration suspended_{};
   detail::TypeTag type_ = 0;
   WriterId writer_{};
   std::uint32_t size_ = 0;

@@ -139,7 +139,8 @@ std::optional<LastWrite> Bus::last_write(std::string_view key) const {
     if (!found.read(last)) continue;
     const Version& version = last.version;
     if (!version.was_written()) return std::nullopt;
-    return LastWrite{last.seq, to_time_point(version.time_ns),
+    return LastWrite{last.seq,
+                     to_time_point(version.time_ns, usable(attachment_).header().suspended.get()),
                      static_cast<WriterId>(version.writer), version.if_absent};
   }
   validate_key(key);

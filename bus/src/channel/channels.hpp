@@ -14,7 +14,7 @@ struct Channels {
       : queues(cache.segment),
         subscribers(cache),
         quota(cache, header()),
-        writers(cache.participants, header()),
+        writers(cache, header()),
         waker(cache.segment, header()) {}
 
   [[nodiscard]] ChannelHeader& header() const noexcept { return subscribers.header(); }

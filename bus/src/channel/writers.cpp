@@ -15,7 +15,7 @@ void Recycler::prepare(const Segment& segment, const Heap& heap) noexcept {
   prefetch_for_writing(segment.at<ValueHeader>(oldest.ref())->bytes());
 }
 
-Block Recycler::search(const Heap& heap, std::size_t size) noexcept {
+Block Recycler::search(const Heap& heap, std::size_t size, Filler filler) noexcept {
   const std::size_t wanted = Heap::capacity_for(size);
   for (std::size_t index = 0; index < count_;) {
     const Block hint = at(index);
@@ -26,21 +26,27 @@ Block Recycler::search(const Heap& heap, std::size_t size) noexcept {
     }
     for (std::size_t later = index; later > 0; --later) at(later) = at(later - 1);
     forget_oldest();
-    if (reclaimed && heap.keep_if_unchanged(hint)) return hint;
+    if (reclaimed && heap.keep_if_unchanged(hint)) {
+      heap.pass_to(hint, filler);
+      return hint;
+    }
+    // A maintenance pass frees what is idle, as between two frames of a camera.
+    if (hint.capacity() != wanted || filler == kAnyFiller) continue;
+    if (const Block again = heap.allocate_again(hint, filler)) return again;
   }
-  return heap.allocate(size);
+  return heap.allocate(size, filler);
 }
 
-Writers::Writers(const Participants& participants, ChannelHeader& channel_header)
-    : participants_(participants),
-      header_(channel_header),
+Writers::Writers(const Cache& cache, ChannelHeader& header)
+    : cache_(cache),
+      header_(header),
       use_cycles_(cycle_counter_is_trusted()),
       threads_(ThreadNumbers::instance()),
       writers_(std::make_unique<decltype(writers_)::element_type>()) {}
 
 Writers::~Writers() {
   for (const Writer& writer : *writers_) {
-    if (writer.slot != nullptr) replace_if(writer.slot->owner, participants_.self(), 0);
+    if (writer.slot != nullptr) replace_if(writer.slot->owner, cache_.participants.self(), 0);
   }
 }
 
@@ -53,10 +59,10 @@ Writer* Writers::enrol() noexcept {
   for (std::uint32_t number = 0; writer.slot == nullptr; ++number) {
     if (number == kMaxWriters) return nullptr;
     raise_to(header_.writer_limit, number + 1);
-    if (!replace_if(header_.writers[number].owner, 0, participants_.self())) continue;
+    if (!replace_if(header_.writers[number].owner, 0, cache_.participants.self())) continue;
     writer.slot = &header_.writers[number];
     writer.number = number;
-    writer.clock.start(use_cycles_);
+    writer.clock.start(use_cycles_, cache_.segment.header().suspended);
   }
   return &writer;
 }

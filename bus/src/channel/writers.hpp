@@ -14,8 +14,8 @@
 
 namespace latchbus::detail {
 
-/// The blocks that a thread retired last. They are only hints, since anyone may reclaim them, but
-/// they make a steady stream of loans cost the same at any size.
+/// The blocks that a publisher or a thread retired last. They are only hints, since anyone may
+/// reclaim them, but they make a steady stream of loans cost the same at any size.
 class Recycler {
  public:
   void remember(const Block& block) noexcept {
@@ -30,18 +30,19 @@ class Recycler {
   void prepare(const Segment& segment, const Heap& heap) noexcept;
 
   /// A block for that many bytes, from among these or else from the heap.
-  Block allocate(const Heap& heap, std::size_t size) noexcept {
+  Block allocate(const Heap& heap, std::size_t size, Filler filler = kAnyFiller) noexcept {
     const Block oldest = at(0);
     if (count_ == 0 || oldest.capacity() != Heap::capacity_for(size) || !heap.take_idle(oldest))
         [[unlikely]] {
-      return search(heap, size);
+      return search(heap, size, filler);
     }
     forget_oldest();
+    heap.pass_to(oldest, filler);
     return oldest;
   }
 
  private:
-  Block search(const Heap& heap, std::size_t size) noexcept;
+  Block search(const Heap& heap, std::size_t size, Filler filler) noexcept;
 
   /// From the oldest.
   [[nodiscard]] Block& at(std::size_t index) noexcept {
@@ -83,7 +84,7 @@ struct alignas(128) Writer {
 
 class Writers {
  public:
-  Writers(const Participants& participants, ChannelHeader& channel_header);
+  Writers(const Cache& cache, ChannelHeader& header);
   Writers(const Writers&) = delete;
   Writers& operator=(const Writers&) = delete;
   ~Writers();
@@ -97,7 +98,7 @@ class Writers {
  private:
   Writer* enrol() noexcept;
 
-  const Participants& participants_;
+  const Cache& cache_;
   ChannelHeader& header_;
   bool use_cycles_;
   ThreadNumbers& threads_;

@@ -129,6 +129,7 @@ void maintain_safely(Context& bus) {
     if (bus.header().status.load() != BusStatus::open) bus.store.withdraw();
     return;
   }
+  bus.header().suspended.update();
   reap(bus);
   finish_setup(bus);
   bus.channels.waker.pay_owed();

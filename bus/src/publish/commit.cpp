@@ -134,11 +134,12 @@ Status apply(Context& bus, Writer& writer, const Key& key, Draft& draft, std::ui
   announce(key, fan_out, &draft);
   const Version& dropped = has_history ? HistoryWriter(bus.cache.heap, key).evict(seq)
                                        : key.cell().versions[(seq - 1) % 2];
-  if (dropped.block() != 0) writer.recycler.retire(bus.cache.heap, dropped);
+  Recycler& recycler = draft.recycler != nullptr ? *draft.recycler : writer.recycler;
+  if (dropped.block() != 0) recycler.retire(bus.cache.heap, dropped);
   if (draft.observer != nullptr) draft.observer->on_commit(writer, key, is_plain(bus, key, draft));
   key.unlock();
   fan_out.wake(draft.defers_wakes);
-  if (draft.version.form == Form::held) writer.recycler.prepare(bus.cache.segment, bus.cache.heap);
+  if (draft.version.form == Form::held) recycler.prepare(bus.cache.segment, bus.cache.heap);
   if (!draft.version.present()) bus.channels.header().erasures.fetch_add(1, kRelaxed);
   return logs.finish(seq, draft);
 }

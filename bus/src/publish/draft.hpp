@@ -29,7 +29,8 @@ struct Draft {
   bool skip_unchanged = false;
   bool awaits_sync = true;  ///< Where a log has `Sync::always`.
   bool defers_wakes = false;
-  LaneHint* hint = nullptr;  ///< Set to a lane that the commit pushes into.
+  LaneHint* hint = nullptr;      ///< Set to a lane that the commit pushes into.
+  Recycler* recycler = nullptr;  ///< A publisher's own, in place of its thread's.
   CommitObserver* observer = nullptr;
 };
 

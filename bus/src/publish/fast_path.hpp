@@ -36,8 +36,11 @@ class FastPath final : public CommitObserver {
   /// Bounds the time for which a run has the lock.
   static constexpr std::size_t kLongestRun = 127;
 
-  FastPath(Context& bus, const PublisherOptions& options) noexcept
-      : bus_(bus), backpressure_(options.backpressure), defers_wakes_(options.defer_wakes) {}
+  FastPath(Context& bus, Recycler& recycler, const PublisherOptions& options) noexcept
+      : bus_(bus),
+        recycler_(recycler),
+        backpressure_(options.backpressure),
+        defers_wakes_(options.defer_wakes) {}
 
   /// Learns the way.
   void on_commit(Writer& writer, const Key& key, bool key_is_plain) noexcept override;
@@ -49,7 +52,6 @@ class FastPath final : public CommitObserver {
     if (form == Form::copied) prefetch_for_writing(next_entry_ + 64);
     return thread_->load(kRelaxed) == this_thread() && bus_.usability() == Status::done;
   }
-  [[nodiscard]] Writer& writer() const noexcept { return *writer_; }
 
   /// After `begin`. Publishes some of the messages, and returns how many. Unless they are
   /// `embedded` they need a block that this participant has taken, which is the key's if any were
@@ -147,7 +149,7 @@ class FastPath final : public CommitObserver {
     }
 
     full_fence();  // [epoch] [fan-out] [dirty] [sleep] [hazard]
-    if (replaced.block() != 0) writer_->recycler.retire(bus_.cache.heap, replaced);
+    if (replaced.block() != 0) recycler_.retire(bus_.cache.heap, replaced);
     if (!is_stamped(bus_.header(), *stamp_)) [[unlikely]]
       stamp_change(key_);
     if (plan.passed_over != 0 && !plan.asks_quota) [[unlikely]]
@@ -160,8 +162,7 @@ class FastPath final : public CommitObserver {
       follow_up(messages.first, messages.stride, earlier + 1,
                 plan.asks_quota ? plan.passed_over : 0);
     }
-    if constexpr (Shape == Form::held)
-      writer_->recycler.prepare(bus_.cache.segment, bus_.cache.heap);
+    if constexpr (Shape == Form::held) recycler_.prepare(bus_.cache.segment, bus_.cache.heap);
     return earlier + 1;
   }
 
@@ -256,6 +257,7 @@ class FastPath final : public CommitObserver {
 
   const std::byte* next_entry_ = kNoEntry.data();  // Only ever fetched, so it may be stale.
   Context& bus_;
+  Recycler& recycler_;
   const ThreadNumbers::Holder* thread_ = &kNoThread;  // The one that knows the way.
   ParticipantId self_ = 0;
   Writer* writer_ = nullptr;

@@ -24,6 +24,11 @@ Block block_of(const Context& bus, std::span<std::byte> loaned) {
   return bus.cache.heap.locate(bus.cache.segment.ref_of(&header_of(loaned)));
 }
 
+/// No other publisher of the bus has had it, and no other data is likely to pass for it.
+Filler new_filler(Header& header) {
+  return scramble(header.identity.random + header.salts.fetch_add(1)) | bit(63);
+}
+
 bool divides(std::span<const std::byte> messages, std::size_t size) {
   return size != 0 && messages.size() % size == 0;
 }
@@ -50,7 +55,8 @@ struct PublisherCore::State {
         name(key),
         target{name},
         options(chosen),
-        fast_path(*bus, chosen) {}
+        filler(new_filler(bus->header())),
+        fast_path(*bus, recycler, chosen) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
@@ -61,6 +67,7 @@ struct PublisherCore::State {
 
   void apply_options(Draft& draft) noexcept {
     draft.hint = &hint;
+    draft.recycler = &recycler;
     draft.observer = keyed ? nullptr : &fast_path;
     draft.defers_wakes = options.defer_wakes;
     draft.holds_claim = options.exclusive;
@@ -131,7 +138,7 @@ struct PublisherCore::State {
 
   std::size_t with_block(std::size_t size, const auto& publish_in) noexcept {
     const Heap& heap = bus->cache.heap;
-    const Block block = fast_path.writer().recycler.allocate(heap, sizeof(ValueHeader) + size);
+    const Block block = recycler.allocate(heap, sizeof(ValueHeader) + size);
     const std::size_t count = block ? publish_in(block) : 0;
     if (block && count == 0) heap.free(block);
     return count;
@@ -179,10 +186,10 @@ struct PublisherCore::State {
     return status;
   }
 
-  Status try_lend(std::size_t size, Loan& loan) const noexcept {
+  Status try_lend(std::size_t size, Loan& loan) noexcept {
     hint.begin_catching_up();
     Block block;
-    const Status status = allocate_value(*bus, size, block);
+    const Status status = allocate_value(*bus, &recycler, size, filler, block);
     if (!status.ok()) return status;
     // [overwrite] Pairs with the fence in `Key::is_current`, as in `copy_into_block`.
     std::atomic_thread_fence(kRelease);
@@ -191,7 +198,7 @@ struct PublisherCore::State {
     return status;
   }
 
-  [[gnu::noinline]] void lend(std::size_t size, Loan& loan) const {
+  [[gnu::noinline]] void lend(std::size_t size, Loan& loan) {
     retry(*bus, {name, size}, [&] { return try_lend(size, loan); });
   }
 
@@ -210,6 +217,8 @@ struct PublisherCore::State {
   LaneHint hint;
   std::unique_ptr<Keyed> keyed;
   std::shared_ptr<BackgroundThread> wake_thread;
+  Filler filler;  // Of its loans.
+  Recycler recycler;
   FastPath fast_path;
 };
 
@@ -327,7 +336,7 @@ Result<Seq> PublisherCore::try_publish(Loan& loan) noexcept {
 }
 
 [[gnu::flatten]] Loan PublisherCore::loan(std::size_t size) {
-  const State& state = require(state_);
+  State& state = require(state_);
   Loan loan;
   if (!state.try_lend(size, loan).ok()) [[unlikely]]
     state.lend(size, loan);
@@ -356,10 +365,7 @@ bool Loan::writable() const noexcept { return bus_ && !bus_->forked(); }
 
 void Loan::give_back() noexcept {
   if (bus_->forked() || !bus_->cache.participants.is_self_active()) return;
-  const detail::Block block = detail::block_of(*bus_, bytes_);
-  bus_->cache.heap.retire(block, detail::Role::idle);
-  if (detail::Writer* const writer = bus_->channels.writers.mine())
-    writer->recycler.remember(block);
+  bus_->cache.heap.free(detail::block_of(*bus_, bytes_));
 }
 
 }  // namespace latchbus

@@ -21,7 +21,8 @@ Status resolve(Context& bus, Target& target, bool create) noexcept {
 Status copy_into_draft(Context& bus, Draft& draft, TypeId type,
                        std::span<const std::byte> bytes) noexcept {
   Block block;
-  if (const Status taken = allocate_value(bus, bytes.size(), block); !taken.ok()) return taken;
+  const Status taken = allocate_value(bus, draft.recycler, bytes.size(), kAnyFiller, block);
+  if (!taken.ok()) return taken;
   copy_into_block(bus, block, bytes, hash_of(bytes));
   describe_bytes(bus, draft, type, bytes, block);
   return Status::done;

@@ -45,13 +45,17 @@ inline Status try_commit(Context& bus, Target& target, Draft& draft) noexcept {
                 [&](Writer& writer, const Key& key) { return commit(bus, writer, key, draft); });
 }
 
-/// Takes a block for a value of that size.
-inline Status allocate_value(Context& bus, std::size_t size, Block& block) noexcept {
+/// Takes a block for a value of that size. With no recycler, the thread's own serves.
+inline Status allocate_value(Context& bus, Recycler* recycler, std::size_t size, Filler filler,
+                             Block& block) noexcept {
   if (const Status::Code code = bus.usability(); code != Status::done) return code;
   if (size > kMaxValueBytes) return Status::too_large;
-  Writer* const writer = bus.channels.writers.mine();
-  if (writer == nullptr) return Status::no_writer;
-  block = writer->recycler.allocate(bus.cache.heap, sizeof(ValueHeader) + size);
+  if (recycler == nullptr) {
+    Writer* const writer = bus.channels.writers.mine();
+    if (writer == nullptr) return Status::no_writer;
+    recycler = &writer->recycler;
+  }
+  block = recycler->allocate(bus.cache.heap, sizeof(ValueHeader) + size, filler);
   return block ? Status::done : Status::no_room;
 }
 

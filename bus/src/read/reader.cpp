@@ -83,7 +83,8 @@ bool ReaderCore::refresh() {
       if (bytes != state.places[0]) state.places = {bytes, state.places[0]};
     }
     copy_.seq = last.seq;
-    copy_.time = to_time_point(version.time_ns);
+    copy_.suspended = bus.header().suspended.get();
+    copy_.time = to_time_point(version.time_ns, copy_.suspended);
     copy_.writer = static_cast<WriterId>(version.writer);
     static_assert(static_cast<std::uint32_t>(BusStatus::open) == 0);
     wires_ = {reinterpret_cast<const std::uint64_t*>(&key.cell().seq),

@@ -25,7 +25,7 @@ class ValueBuilder {
     if (value_.bytes_hazard_) value_.bytes_hazard_ = {};
     if (value_.key_hazard_) value_.key_hazard_ = {};
     value_.seq_ = seq;
-    value_.time_ = to_time_point(time_ns);
+    set_time(time_ns);
     value_.type_ = type;
     value_.writer_ = static_cast<WriterId>(writer);
     value_.size_ = 0;
@@ -93,7 +93,7 @@ class ValueBuilder {
   void take_small_successor(const LaneEntry& entry, const ShortName& name) const noexcept {
     const Version& version = entry.version;
     value_.seq_ = entry.seq;
-    value_.time_ = to_time_point(version.time_ns);
+    set_time(version.time_ns);
     value_.type_ = bus_.cache.types.tag(version.type);
     value_.writer_ = static_cast<WriterId>(version.writer);
     value_.size_ = version.small_size;
@@ -147,6 +147,10 @@ class ValueBuilder {
   }
 
  private:
+  void set_time(std::uint64_t time_ns) const noexcept {
+    value_.suspended_ = bus_.header().suspended.get();
+    value_.time_ = to_time_point(time_ns, value_.suspended_);
+  }
   [[nodiscard]] std::byte* bytes_in(Ref block) const noexcept {
     return bus_.cache.segment.at<ValueHeader>(block)->bytes();
   }

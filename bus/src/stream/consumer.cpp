@@ -72,8 +72,9 @@ std::uint64_t Consumer::changes() const noexcept {
 }
 
 Clock::time_point Consumer::due() const noexcept {
-  return due_ms_ == kNever ? Clock::time_point::max()
-                           : to_time_point(control_.bus_time(due_ms_ * 1'000'000));
+  return due_ms_ == kNever
+             ? Clock::time_point::max()
+             : to_time_point(control_.bus_time(due_ms_ * 1'000'000), bus_.header().suspended.get());
 }
 
 bool Consumer::needs_review() const noexcept {

@@ -11,6 +11,9 @@ constexpr std::uint64_t kBaselineNs = 10'000'000;
 /// A reading that took longer was interrupted, and does not tie the two clocks together.
 constexpr std::uint64_t kCleanReadingCycles = 512;
 
+/// Less than any suspension, and more than the doubt in a reading, so that times never jitter.
+constexpr Duration kSlack = std::chrono::microseconds(100);
+
 }  // namespace
 
 bool cycle_counter_is_trusted() {
@@ -19,20 +22,33 @@ bool cycle_counter_is_trusted() {
   return source == "tsc";
 }
 
-void FastClock::start(bool use_cycles) noexcept {
+void SuspendedTime::update() noexcept {
+  // The truth lies between these, however long this thread was held up between the readings.
+  const Duration earlier = time_since_boot();
+  const Duration awake = Clock::now().time_since_epoch();
+  const Duration least = earlier - awake;
+  const Duration most = time_since_boot() - awake;
+  if (get() < least - kSlack || get() > most + kSlack) ns_.store(least.count(), kRelaxed);
+}
+
+void FastClock::start(bool use_cycles, SuspendedTime& suspended) noexcept {
   *this = {};
   use_cycles_ = use_cycles;
+  suspended_ = &suspended;
 }
 
 std::uint64_t FastClock::take_reading() noexcept {
   const std::uint64_t before = cycles();
   const std::uint64_t time = now_ns();
+  const bool is_clean = use_cycles_ && cycles() - before <= kCleanReadingCycles;
   window_cycles_ = 0;
-  if (!use_cycles_ || cycles() - before > kCleanReadingCycles) return time;
+  const std::uint64_t span = time - baseline_ns_;
+  if (span >= kBaselineNs) suspended_->update();
+  if (!use_cycles_ && span >= kBaselineNs) baseline_ns_ = time;
+  if (!is_clean) return time;
 
   // The rate is measured over short spans, so that it follows NTP. A long span may hide a suspend,
   // which stops one clock and not the other.
-  const std::uint64_t span = time - baseline_ns_;
   if (span >= kBaselineNs) {
     const bool usable = span < 4 * kBaselineNs && before > baseline_cycles_;
     ns_per_cycle_ = usable ? (span << kFractionBits) / (before - baseline_cycles_) : 0;

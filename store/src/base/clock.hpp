@@ -1,9 +1,15 @@
-// The monotonic clock, for less than `clock_gettime` costs.
+// A bus's clock, which is `CLOCK_BOOTTIME`, so that values age while the machine is suspended.
+//
+// Programs get times by `Clock`, which stands still meanwhile. The bus notes how far the two have
+// drifted apart, so a value from before a suspension then seems to be from that much earlier.
 #pragma once
 
 #include <cstdint>
 
+#include <latchbus/detail/boot_clock.hpp>
 #include <latchbus/types.hpp>
+
+#include "base/shared_memory.hpp"
 
 namespace latchbus::detail {
 
@@ -11,21 +17,34 @@ namespace latchbus::detail {
 inline constexpr std::uint64_t kNsBeforeBoot = std::uint64_t{1} << 62;
 
 inline std::uint64_t now_ns() noexcept {
-  return static_cast<std::uint64_t>(Clock::now().time_since_epoch().count()) + kNsBeforeBoot;
+  return static_cast<std::uint64_t>(time_since_boot().count()) + kNsBeforeBoot;
 }
 
-constexpr Clock::time_point to_time_point(std::uint64_t time_ns) noexcept {
-  return Clock::time_point(Duration(static_cast<std::int64_t>(time_ns - kNsBeforeBoot)));
+/// How long the machine has been suspended since it started, as some process last found.
+class SuspendedTime {
+ public:
+  [[nodiscard]] Duration get() const noexcept { return Duration(ns_.load(kRelaxed)); }
+  /// Reads both clocks, and writes only if there has been a suspension.
+  void update() noexcept;
+
+ private:
+  std::atomic<std::int64_t> ns_;
+};
+
+constexpr Clock::time_point to_time_point(std::uint64_t time_ns, Duration suspended) noexcept {
+  return Clock::time_point(Duration(static_cast<std::int64_t>(time_ns - kNsBeforeBoot))) -
+         suspended;
 }
 
 /// Whether the kernel keeps time by the cycle counter, which shows that all cores agree on it.
 bool cycle_counter_is_trusted();
 
-/// One thread's clock. It counts cycles from its last reading of the real clock, and takes a new
-/// reading before the two can drift apart by more than some tens of nanoseconds.
+/// One thread's clock, for less than `clock_gettime` costs. It counts cycles from its last reading
+/// of the real clock, and takes a new reading before the two can drift apart by more than some tens
+/// of nanoseconds.
 class FastClock {
  public:
-  void start(bool use_cycles) noexcept;
+  void start(bool use_cycles, SuspendedTime& suspended) noexcept;
 
   std::uint64_t now() noexcept {
     const std::uint64_t elapsed = cycles() - anchor_cycles_;
@@ -52,6 +71,7 @@ class FastClock {
   std::uint64_t ns_per_cycle_ = 0;
   std::uint64_t baseline_cycles_ = 0;  // Where the present measurement of the rate began.
   std::uint64_t baseline_ns_ = 0;
+  SuspendedTime* suspended_ = nullptr;
   bool use_cycles_ = false;
 };
 

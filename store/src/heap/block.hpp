@@ -31,6 +31,15 @@ enum class Role : std::uint8_t {
   key_page = 11,
 };
 
+/// Who writes a block's bytes. A block that goes to a named filler has only zeroes and that
+/// filler's own bytes, so a loan that is partly filled can leak nothing. Its first word names its
+/// filler.
+using Filler = std::uint64_t;
+/// For a block whose user will write all of it that anyone reads.
+inline constexpr Filler kAnyFiller = 1;
+/// The most that the library itself writes at the start of a named filler's block.
+inline constexpr std::size_t kBlockHeaderBytes = 64;
+
 class BlockState {
  public:
   constexpr BlockState(Role role, std::uint64_t detail = 0) noexcept

@@ -40,6 +40,8 @@ class Chunks {
 
   /// The lowest run of that length that is free, now `assembling`.
   [[nodiscard]] Block take(std::uint32_t length) const noexcept;
+  /// Takes that very run, if it is all free.
+  [[nodiscard]] bool gather(std::uint32_t head, std::uint32_t length) const noexcept;
   /// Frees a run that this participant has.
   void give_back(std::uint32_t head) const noexcept;
   /// Grows the bus so that a run of that length fits at its end. False if it cannot.
@@ -105,7 +107,6 @@ class Chunks {
     return chunk >= kFirstChunk && state_of(chunk) == Role::free;
   }
   void withdraw_from_group(std::uint32_t first, std::uint64_t what) const noexcept;
-  [[nodiscard]] bool gather(std::uint32_t head, std::uint32_t length) const noexcept;
   void offer_free(std::uint32_t first, std::uint32_t end) const noexcept;
 
   const Segment& segment_;

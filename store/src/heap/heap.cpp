@@ -10,7 +10,51 @@ std::uint32_t chunks_for(std::size_t size) {
 
 }  // namespace
 
-Block Heap::allocate(std::size_t size) const noexcept {
+Block Heap::allocate(std::size_t size, Filler filler) const noexcept {
+  const Block block = find_room(size);
+  if (block) clear_for(block, filler);
+  return block;
+}
+
+Block Heap::allocate_again(const Block& run, Filler filler) const noexcept {
+  if (!run.is_run()) return {};
+  Block block = run;
+  if (!chunks_.gather(run.chunk(), chunks_for(run.capacity()))) {
+    const Filler rival = segment_.chunk(run.chunk()).filled_by.load(kRelaxed);
+    if (rival == filler || rival == kAnyFiller) return {};
+    // Were it to take the rival's spare block in turn, the two would clear each other's for ever.
+    block = chunks_.take(chunks_for(run.capacity()));
+    if (!block && chunks_.grow_for(chunks_for(run.capacity()))) {
+      block = chunks_.take(chunks_for(run.capacity()));
+    }
+    if (!block) return {};
+  }
+  block.set(mine_);
+  clear_for(block, filler);
+  return block;
+}
+
+// A chunk remembers its filler even while it is free, so large loans are seldom cleared. Each is
+// cleared before it names the filler, so dying part-way leaves no chunk with a false name.
+void Heap::clear_for(const Block& block, Filler filler) const noexcept {
+  // [overwrite] Pairs with the fence in `Key::is_current`: a reader still copying the block's last
+  // value that sees any of these bytes also sees that it is no longer current.
+  std::atomic_thread_fence(kRelease);
+  auto* const start = segment_.at<std::byte>(block.ref());
+  const bool clears = filler != kAnyFiller;
+  if (clears && !block.is_run()) std::memset(start, 0, block.capacity());
+  for (std::size_t index = 0; index < block.capacity() / kChunkBytes; ++index) {
+    Word& filled_by = segment_.chunk(block.chunk() + index).filled_by;
+    const Filler last = filled_by.load(kRelaxed);
+    // Even the filler's own chunk may start with the header of an earlier block.
+    const std::size_t stale = last == filler ? kBlockHeaderBytes : kChunkBytes;
+    if (clears && last != 0) std::memset(start + index * kChunkBytes, 0, stale);
+    filled_by.store(filler, kRelease);
+  }
+  segment_.at<Word>(block.ref())->store(filler, kRelease);
+}
+
+Block Heap::find_room(std::size_t size) const noexcept {
   if (size > segment_.capacity()) return {};
   if (const Block block = allocate_from_free(size)) return block;
   tidy();
@@ -55,6 +99,7 @@ Block Heap::take_from_slab(std::uint32_t chunk, std::uint32_t size_class) const 
 Block Heap::take_from_new_slab(std::uint32_t size_class) const noexcept {
   const Block run = chunks_.take(1);
   if (!run) return {};
+  segment_.chunk(run.chunk()).filled_by.store(kAnyFiller, kRelaxed);
   Header& header = segment_.header();
   const BlockState state =
       Slab::state_for(size_class, scramble(header.identity.random + header.salts.fetch_add(1)));

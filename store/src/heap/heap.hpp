@@ -44,7 +44,15 @@ class Heap {
   }
 
   /// A block that is now `taken` by this participant, or none if the bus is full.
-  [[nodiscard]] Block allocate(std::size_t size) const noexcept;
+  [[nodiscard]] Block allocate(std::size_t size, Filler filler = kAnyFiller) const noexcept;
+  /// For a filler whose run was freed: the same run again, which needs no clearing, or a new one if
+  /// another filler has taken it. Otherwise none.
+  [[nodiscard]] Block allocate_again(const Block& run, Filler filler) const noexcept;
+  /// For a block that has been taken without passing through `allocate`.
+  void pass_to(const Block& block, Filler filler) const noexcept {
+    if (segment_.at<Word>(block.ref())->load(kRelaxed) != filler) [[unlikely]]
+      clear_for(block, filler);
+  }
   /// Frees a block that this participant owns and nobody else can be reading.
   void free(const Block& block) const noexcept;
   /// Gives up a block that this participant has unlinked, as `retired` or `idle`.
@@ -117,6 +125,8 @@ class Heap {
     }
   }
 
+  [[nodiscard]] Block find_room(std::size_t size) const noexcept;
+  void clear_for(const Block& block, Filler filler) const noexcept;
   [[nodiscard]] Block allocate_from_free(std::size_t size) const noexcept;
   [[nodiscard]] Block take_from_slab(std::uint32_t chunk, std::uint32_t size_class) const noexcept;
   [[nodiscard]] Block take_from_new_slab(std::uint32_t size_class) const noexcept;

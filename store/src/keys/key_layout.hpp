@@ -85,13 +85,14 @@ LATCHBUS_PIN_LAYOUT(Version, 48);
 
 /// What a value's block starts with. The bytes follow, and never change once it is linked.
 struct alignas(64) ValueHeader {
-  Word hash;  // 0 until someone has hashed the bytes.
+  Word filler;  // The heap's: see `Filler`.
+  Word hash;    // 0 until someone has hashed the bytes.
   Word seq;
   // So that a reclaimer can find the queue entries that name this block.
   Word time_ns;
   HalfWord writer_slot;
   HalfWord reserved;
-  std::array<Word, 4> queued_for;  // Subscriber slots, modulo 256.
+  std::array<Word, 3> queued_for;  // Subscriber slots, modulo 192.
 
   void note_queued_for(std::uint32_t subscriber) noexcept {
     Word& mask = queued_for[subscriber / 64 % queued_for.size()];

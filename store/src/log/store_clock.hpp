@@ -1,4 +1,4 @@
-// The store's clock, by which records age. Within a boot it follows the monotonic clock. Between
+// The store's clock, by which records age. Within a boot it follows the bus's clock. Between
 // boots only the wall clock can say how long has passed, so the file `clock` notes how the two
 // stand, whenever the wall clock is set.
 //

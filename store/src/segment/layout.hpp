@@ -11,6 +11,7 @@
 
 #include <latchbus/types.hpp>
 
+#include "base/clock.hpp"
 #include "base/hash.hpp"
 #include "base/shared_memory.hpp"
 
@@ -97,7 +98,8 @@ struct Header {
   HalfWord participant_limit;      // No slot from here on was ever used.
   HalfWord growth_error;           // The `errno` of the last failure to grow, for messages.
   std::atomic<Ref> store_control;  // See disk/store_control.hpp. It is never freed.
-  std::byte reserved[28];
+  SuspendedTime suspended;
+  std::byte reserved[16];
 
   alignas(128) Word epoch;    // Advanced by scans; see stamps.hpp.
   alignas(128) Word horizon;  // The latest stamp of any erased key that was dropped.
@@ -125,7 +127,8 @@ struct alignas(64) ChunkEntry {
   Word expiry_ns;   // No key in this chunk expires earlier.
   HalfWord length;  // Chunks in the run that starts here.
   HalfWord cursor;  // Where to start looking for a free block or cell.
-  std::byte reserved[24];
+  Word filled_by;   // A `Filler`. 0 while the chunk has never been used, and so is all zeroes.
+  std::byte reserved[16];
 };
 LATCHBUS_PIN_LAYOUT(ChunkEntry, 64);
 

@@ -44,6 +44,7 @@ class LATCHBUS_API ReaderCore {
     Seq seq;
     Clock::time_point time;
     WriterId writer;
+    Duration suspended;
   };
 
   ReaderCore(const std::shared_ptr<Context>& bus, std::string_view key, const TypeInfo* type);
