@@ -15,7 +15,6 @@ struct Tick {
   char symbol[8];
   double price;
 };
-LATCHBUS_DESCRIBE(Tick, symbol, price);
 
 namespace {
 

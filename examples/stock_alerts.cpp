@@ -16,7 +16,6 @@ struct Tick {
   double price;
   std::uint64_t volume;
 };
-LATCHBUS_DESCRIBE(Tick, symbol, price, volume);
 
 int main() {
   Bus bus = Bus::open("stock-alerts-" + std::to_string(getpid()));

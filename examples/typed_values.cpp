@@ -12,10 +12,10 @@
 
 using namespace latchbus;
 
+/// The bus records its fields, so the command line, filters and Python know them by name.
 struct Pose {
   double x, y, theta;
 };
-LATCHBUS_DESCRIBE(Pose, x, y, theta);  // Optional: it lets the command line show the fields.
 
 struct Image {
   std::array<std::uint8_t, std::size_t{640} * 480> pixels;

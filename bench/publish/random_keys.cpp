@@ -35,7 +35,7 @@ class Versions {
       }
     });
     for (const Key& key : std::span(keys).first(kCheckedATrial)) {
-      const auto held = bus_.get(key.name()).value().as<Reading>();
+      const auto held = bus_.get(key.name()).value().as_unchecked<Reading>();
       require(held.index == key.index() && held.version == trial_,
               "a key does not hold what was last published");
     }

@@ -193,7 +193,7 @@ Figures measure_workers() {
                 site.open().stream("jobs").durable("workers"))] {
       std::uint64_t sum = 0;
       while (const std::optional<latchbus::Message> message = durable->try_next()) {
-        sum += message->as<Job>().number;
+        sum += message->as_unchecked<Job>().number;
         require(message->ack(), "a job was taken from its worker");
       }
       return sum;

@@ -11,12 +11,11 @@
 constexpr std::size_t kHeight = 480;
 constexpr std::size_t kWidth = 640;
 
+/// The bus records the names and dimensions, so Python needs no description.
 struct Frame {
   std::uint64_t number;
-  std::uint16_t height, width;
   std::uint8_t pixels[kHeight][kWidth][3];
 };
-LATCHBUS_DESCRIBE(Frame, number, height, width, pixels);  // This is all that Python needs.
 
 namespace {
 
@@ -25,8 +24,6 @@ volatile std::sig_atomic_t stopping = 0;
 /// A red square of 21 pixels, which crosses a grey field.
 void draw(Frame& frame, std::uint64_t number) {
   frame.number = number;
-  frame.height = kHeight;
-  frame.width = kWidth;
   std::memset(frame.pixels, 32, sizeof(frame.pixels));
   const std::size_t x = 20 + number * 4 % 600;
   const std::size_t y = 20 + number * 3 % 440;

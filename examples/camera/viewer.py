@@ -14,8 +14,7 @@ def main() -> None:
     with bus, bus.subscribe("camera/front", delivery="latest") as frames:
         for update in frames:
             frame = update.array()  # The C++ struct, by its field names, with no copy.
-            image = frame["pixels"].reshape(frame["height"], frame["width"], 3)
-            rows, columns = (image[:, :, 0] > 128).nonzero()
+            rows, columns = (frame["pixels"][:, :, 0] > 128).nonzero()
             print(
                 f"frame {frame['number']}: square at ({columns.mean():.0f}, {rows.mean():.0f}),",
                 f"{update.missed} skipped",

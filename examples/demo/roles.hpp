@@ -24,14 +24,12 @@ inline constexpr const char* kTargetKey = "drone/target";
 struct Target {
   double height_metres;
 };
-LATCHBUS_DESCRIBE(Target, height_metres);
 
 inline constexpr const char* kStateKey = "drone/state";
 struct State {
   double height_metres;
   double climb_metres_per_second;
 };
-LATCHBUS_DESCRIBE(State, height_metres, climb_metres_per_second);
 
 /// It carries the controller's whole memory too, so that a successor can carry on from it.
 inline constexpr const char* kCommandKey = "drone/command";
@@ -40,7 +38,6 @@ struct Command {
   double trim_newtons;  ///< The integral term, which in time comes to equal the drone's weight.
   std::uint64_t cycle;
 };
-LATCHBUS_DESCRIBE(Command, thrust_newtons, trim_newtons, cycle);
 
 /// 4 MiB. Every pixel holds the frame's sequence number, so that a torn frame would show.
 inline constexpr const char* kFrameKey = "camera/frame";

@@ -112,21 +112,12 @@ TEST(Types, AKeyKeepsItsTypeUntilItIsErasedWithNoPublisherOpen) {
   EXPECT_EQ(bus->publisher<Twist>("key").publish({}), 5);
 }
 
-TEST(Types, BytesCanBeReadAsAnyTypeOfTheirSize) {
-  ScratchBus bus;
-  bus->put("key", std::string("\x01\x02\0\0", 4));
-  EXPECT_EQ(bus->reader<std::int32_t>("key").read()->value, 0x0201);
-  EXPECT_THAT([&] { return bus->get("key")->as<Pose>(); },
-              Fails(Errc::type_mismatch, {"4 bytes", "Pose", "24 bytes"}));
-}
-
 TEST(Types, StructsOfOneNameDifferIfBothSidesDescribedOtherFields) {
-  Schema changed = detail::type_info<Pose>()->schema;
+  Schema changed = schema_of<Pose>();
   std::swap(changed.fields[0].name, changed.fields[1].name);
-  const detail::TypeTag original = detail::type_info<Pose>()->tag;
-  EXPECT_FALSE(detail::same_type(original, detail::tag_of(changed)));
+  EXPECT_FALSE(same_type(schema_of<Pose>(), changed));
   changed.fields.clear();
-  EXPECT_TRUE(detail::same_type(original, detail::tag_of(changed)));
+  EXPECT_TRUE(same_type(schema_of<Pose>(), changed));
 }
 
 TEST(Types, PaddingDoesNotChangeAHash) {
@@ -146,7 +137,7 @@ TEST(Types, PaddingDoesNotChangeAHash) {
   EXPECT_EQ(bus->get("key")->hash(), expected);
 
   // What a compiler with no built-in for it does.
-  detail::clear_gaps<Nested>(reinterpret_cast<std::byte*>(&noisy));
+  detail::reflect::clear_gaps<Nested>(reinterpret_cast<std::byte*>(&noisy));
   EXPECT_EQ(hash_of(std::as_bytes(std::span(&noisy, 1))), expected);
 }
 
@@ -155,7 +146,7 @@ TEST(Types, AFieldLeftOutOfADescriptionIsNotTakenForPadding) {
   PartlyDescribed value{'a', 'b', 3};
   bus->publisher<PartlyDescribed>("key").publish(value);
   EXPECT_EQ(bus->get("key")->as<PartlyDescribed>().unnamed, 'b');
-  detail::clear_gaps<PartlyDescribed>(reinterpret_cast<std::byte*>(&value));
+  detail::reflect::clear_gaps<PartlyDescribed>(reinterpret_cast<std::byte*>(&value));
   EXPECT_EQ(value.unnamed, 'b');
 }
 
@@ -216,6 +207,7 @@ TEST(KeyFromFields, RefusesWhatCannotMakeAKey) {
 
   struct Undescribed {
     char symbol[4];
+    int flag : 1;
   };
   EXPECT_THAT([&] { bus->publisher<Undescribed>("ticks/{symbol}"); },
               Fails(Errc::invalid_argument, {"LATCHBUS_DESCRIBE"}));

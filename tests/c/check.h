@@ -17,7 +17,7 @@ void check_status(latchbus_status expected, const char* words, latchbus_status f
                   const char* text, const char* file, int line);
 
 /// Long enough for any wait that should succeed, on a loaded machine.
-#define PATIENCE_NS INT64_C(60000000000)
+#define TIMEOUT_NS INT64_C(60000000000)
 
 /// What each case is given. The bus is named "test", and has a store.
 typedef struct Fixture {
@@ -37,6 +37,7 @@ typedef struct Case {
 extern const Case map_cases[];
 extern const Case following_cases[];
 extern const Case stream_cases[];
+extern const Case types_cases[];
 
 bool same_text(const char* left, const char* right);
 bool holds_text(const latchbus_value* value, const char* text);

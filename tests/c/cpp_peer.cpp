@@ -2,9 +2,6 @@
 
 #include <latchbus/latchbus.hpp>
 
-LATCHBUS_DESCRIBE(Point, x, y);
-LATCHBUS_DESCRIBE(Tick, symbol, open, price, grid, path);
-
 void cpp_publish_tick(const char* key, double price) {
   Tick tick{};
   tick.price = price;
@@ -13,4 +10,8 @@ void cpp_publish_tick(const char* key, double price) {
 
 double cpp_read_price(const char* key) {
   return latchbus::Bus::open("test").reader<Tick>(key).read().value().value.price;
+}
+
+void cpp_publish_crew(const char* key) {
+  latchbus::Bus::open("test").publisher<Crew>(key).publish({{"one", "two", "three"}, moving});
 }

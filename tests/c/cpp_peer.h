@@ -1,4 +1,4 @@
-// C++ that publishes and reads a described struct, for C to agree with.
+// C++ that publishes and reads structs, for C to agree with.
 #ifndef LATCHBUS_TESTS_C_CPP_PEER_H
 #define LATCHBUS_TESTS_C_CPP_PEER_H
 
@@ -17,6 +17,13 @@ typedef struct Tick {
   Point path[2];
 } Tick;
 
+typedef enum Mode { idle, moving } Mode;
+
+typedef struct Crew {
+  char names[3][8];
+  Mode mode;
+} Crew;
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -24,6 +31,7 @@ extern "C" {
 // On the bus "test". A failure ends the process.
 void cpp_publish_tick(const char* key, double price);
 double cpp_read_price(const char* key);
+void cpp_publish_crew(const char* key);
 
 #ifdef __cplusplus
 }

@@ -9,7 +9,7 @@
 
 static bool comes_next(latchbus_subscriber* subscriber, latchbus_value* into, const char* key,
                        latchbus_kind kind) {
-  return latchbus_subscriber_next(subscriber, PATIENCE_NS, into) == LATCHBUS_OK &&
+  return latchbus_subscriber_next(subscriber, TIMEOUT_NS, into) == LATCHBUS_OK &&
          same_text(latchbus_value_key(into), key) && latchbus_value_kind(into) == kind;
 }
 

@@ -96,8 +96,9 @@ int main(int argc, char** argv) {
   if (argc == 2 && same_text(argv[1], "Map")) cases = map_cases;
   if (argc == 2 && same_text(argv[1], "Following")) cases = following_cases;
   if (argc == 2 && same_text(argv[1], "Streams")) cases = stream_cases;
+  if (argc == 2 && same_text(argv[1], "Types")) cases = types_cases;
   if (cases == NULL) {
-    fprintf(stderr, "usage: c_test Map|Following|Streams\n");
+    fprintf(stderr, "usage: c_test Map|Following|Streams|Types\n");
     return 2;
   }
   int failures = 0;

@@ -1,18 +1,9 @@
-// Buses, values, publishers, types and versions, and how calls fail.
+// Buses, values, publishers and versions, and how calls fail.
 #include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "check.h"
-#include "cpp_peer.h"
-
-static const latchbus_field point_fields[] = {LATCHBUS_FIELD(Point, x), LATCHBUS_FIELD(Point, y)};
-static const latchbus_field tick_fields[] = {
-    LATCHBUS_ARRAY_FIELD(Tick, symbol), LATCHBUS_FIELD(Tick, open), LATCHBUS_FIELD(Tick, price),
-    LATCHBUS_FIELD_OF(Tick, grid, (int16_t)0),
-    LATCHBUS_STRUCT_FIELD(Tick, path, Point, point_fields)};
-static const latchbus_schema tick_schema = LATCHBUS_SCHEMA("Tick", Tick, tick_fields);
-static const latchbus_schema point_schema = LATCHBUS_SCHEMA("Point", Point, point_fields);
 
 static void values_are_put_got_and_erased(Fixture* f) {
   CHECK_EMPTY(latchbus_get(f->bus, "mode", f->value));
@@ -21,7 +12,7 @@ static void values_are_put_got_and_erased(Fixture* f) {
   CHECK(holds_text(f->value, "auto") && same_text(latchbus_value_key(f->value), "mode"));
   CHECK(latchbus_value_seq(f->value) == 1 && latchbus_value_kind(f->value) == 0);
   CHECK(latchbus_value_hash(f->value) == latchbus_hash_of("auto", 4));
-  CHECK(latchbus_value_time_ns(f->value) > 0 && latchbus_value_age_ns(f->value) < PATIENCE_NS);
+  CHECK(latchbus_value_time_ns(f->value) > 0 && latchbus_value_age_ns(f->value) < TIMEOUT_NS);
   bool alive = false;
   CHECK_OK(latchbus_alive(f->bus, latchbus_value_writer(f->value), &alive));
   CHECK(alive);
@@ -220,53 +211,6 @@ static void residency_shows_what_was_preallocated_and_locked(Fixture* f) {
   latchbus_close(bus);
 }
 
-static void a_described_struct_is_the_same_type_in_cpp(Fixture* f) {
-  Tick tick;
-  memset(&tick, 0, sizeof tick);
-  memcpy(tick.symbol, "INTC", 4);
-  tick.price = 51.5;
-  latchbus_publisher* ticks = NULL;
-  CHECK_OK(latchbus_publisher_open(
-      f->bus, "ticks/{symbol}",
-      LATCHBUS_OPTIONS(latchbus_publisher_options, .schema = &tick_schema), &ticks));
-  CHECK_OK(latchbus_publish(ticks, &tick, sizeof tick, NULL));
-  CHECK_FAILS(LATCHBUS_TYPE_MISMATCH, "Tick", latchbus_publish(ticks, &tick, 8, NULL));
-  latchbus_publisher_close(ticks);
-  CHECK(cpp_read_price("ticks/INTC") == 51.5);
-
-  latchbus_reader* reader = NULL;
-  CHECK_OK(latchbus_reader_open(f->bus, "theirs", &tick_schema, &reader));
-  CHECK_EMPTY(latchbus_reader_read(reader, f->value));
-  cpp_publish_tick("theirs", 3);
-  CHECK_OK(latchbus_reader_read(reader, f->value));
-  CHECK_OK(latchbus_value_as(f->value, &tick_schema, &tick, sizeof tick));
-  CHECK(tick.price == 3 && same_text(latchbus_reader_key(reader), "theirs"));
-  bool alive = true;
-  CHECK_OK(latchbus_reader_writer_alive(reader, &alive));
-  CHECK(!alive);
-  CHECK_FAILS(LATCHBUS_TYPE_MISMATCH, "not Point",
-              latchbus_value_as(f->value, &point_schema, &tick, sizeof tick));
-  CHECK_FAILS(LATCHBUS_INVALID_ARGUMENT, "has 8",
-              latchbus_value_as(f->value, &tick_schema, &tick, 8));
-
-  const latchbus_schema* found = NULL;
-  CHECK_OK(latchbus_schema_of(f->bus, f->value, &found));
-  CHECK(found->field_count == 5 && found->fields[3].count == 6);
-  CHECK(same_text(found->fields[4].fields[1].name, "y"));
-  CHECK_OK(latchbus_put_as(f->bus, "theirs", found, &tick, sizeof tick, NULL));
-  latchbus_free(found);
-  CHECK_EMPTY(latchbus_put_as_if(f->bus, "theirs", &tick_schema, &tick, sizeof tick, 1, NULL));
-  CHECK_OK(latchbus_put_as_if(f->bus, "theirs", &tick_schema, &tick, sizeof tick, 2, NULL));
-
-  // Of the same size, but of another name.
-  latchbus_schema other = tick_schema;
-  other.name = "Tock";
-  CHECK_OK(latchbus_erase(f->bus, "theirs"));
-  CHECK_OK(latchbus_put_as(f->bus, "theirs", &other, &tick, sizeof tick, NULL));
-  CHECK_FAILS(LATCHBUS_TYPE_MISMATCH, "Tock", latchbus_reader_read(reader, f->value));
-  latchbus_reader_close(reader);
-}
-
 static void versions_are_kept_and_diffed(Fixture* f) {
   CHECK_OK(latchbus_configure(
       f->bus, "o/#",
@@ -405,7 +349,6 @@ const Case map_cases[] = {CASE(values_are_put_got_and_erased),
                           CASE(a_batch_is_published_in_order_as_far_as_there_is_room),
                           CASE(deferred_wakes_come_when_they_are_asked_for),
                           CASE(residency_shows_what_was_preallocated_and_locked),
-                          CASE(a_described_struct_is_the_same_type_in_cpp),
                           CASE(versions_are_kept_and_diffed),
                           CASE(stats_name_processes_and_subscribers),
                           CASE(options_from_older_and_newer_headers_are_understood),

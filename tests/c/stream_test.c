@@ -59,7 +59,7 @@ static void a_stream_is_read_from_any_place(Fixture* f) {
   uint64_t offset = 0;
   CHECK_OK(latchbus_stream_append(orders, NULL, "three", 5, &offset));
   CHECK(offset == 3 && poll(&ready, 1, 60000) == 1);
-  CHECK_OK(latchbus_stream_reader_next(reader, PATIENCE_NS, f->value));
+  CHECK_OK(latchbus_stream_reader_next(reader, TIMEOUT_NS, f->value));
   CHECK(holds_text(f->value, "three") && same_text(latchbus_value_key(f->value), ""));
   latchbus_stream_reader_close(reader);
 
@@ -111,12 +111,12 @@ static void a_durable_delivers_until_acknowledged(Fixture* f) {
                                  DURABLE_OPTIONS(.flags = LATCHBUS_DURABLE_ORDERED_BY_KEY,
                                                  .pattern = "orders/2", .max_deliveries = 9),
                                  &billing));
-  CHECK_OK(latchbus_durable_next(billing, PATIENCE_NS, f->value));
+  CHECK_OK(latchbus_durable_next(billing, TIMEOUT_NS, f->value));
   CHECK(holds_text(f->value, "two") && latchbus_value_deliveries(f->value) == 1);
   CHECK_OK(latchbus_extend(f->value));
   CHECK_OK(latchbus_nack(f->value, 0));
-  CHECK_OK(latchbus_durable_next(billing, PATIENCE_NS, f->value));
-  CHECK_OK(latchbus_durable_next(billing, PATIENCE_NS, f->value));  // This drops it unsettled.
+  CHECK_OK(latchbus_durable_next(billing, TIMEOUT_NS, f->value));
+  CHECK_OK(latchbus_durable_next(billing, TIMEOUT_NS, f->value));  // This drops it unsettled.
   CHECK(latchbus_value_deliveries(f->value) == 3);
   CHECK_OK(latchbus_ack(f->value));
   CHECK_EMPTY(latchbus_ack(f->value));
@@ -136,7 +136,7 @@ static void a_durable_delivers_until_acknowledged(Fixture* f) {
   CHECK_OK(latchbus_durable_fd(billing, &ready.fd));
   CHECK_OK(latchbus_stream_rewind(orders, "billing", NULL));
   CHECK(poll(&ready, 1, 60000) == 1);
-  CHECK_OK(latchbus_durable_next(billing, PATIENCE_NS, f->value));
+  CHECK_OK(latchbus_durable_next(billing, TIMEOUT_NS, f->value));
   CHECK_OK(latchbus_stream_remove_durable(orders, "billing"));
   CHECK_STATUS(LATCHBUS_REMOVED, latchbus_durable_try_next(billing, f->value));
   latchbus_durable_close(billing);

@@ -21,7 +21,8 @@ struct Wheel {
 };
 LATCHBUS_DESCRIBE(Wheel, speed, gear);
 
-struct Undescribed {
+/// The fields of a union cannot be found.
+union Undescribed {
   std::array<char, 2> bytes;
 };
 

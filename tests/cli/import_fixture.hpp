@@ -15,7 +15,7 @@ struct Reading {
 LATCHBUS_DESCRIBE(Reading, unit, level);
 
 struct Opaque {
-  int number;
+  int number : 32;  // A bit-field, so that the struct has no description.
 };
 
 inline std::string replaced(std::string text, const std::string& from, const std::string& to) {

@@ -34,6 +34,15 @@ foreach(release 0.1)
   add_test(NAME ${suite}.ShellScriptWorks COMMAND ${run} ${folder}/command_line.sh)
 endforeach()
 
+# Types that 0.1 described in less detail, or under another name.
+add_executable(compatibility_0_1_types 0.1_types/read_store.cpp)
+latchbus_configure_target(compatibility_0_1_types)
+target_compile_options(compatibility_0_1_types PRIVATE -O0)
+target_link_libraries(compatibility_0_1_types PRIVATE latchbus::latchbus)
+add_test(NAME Release0.1.StoredTypesAreReadAndPublishedAgain
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_store.sh ${CMAKE_CURRENT_SOURCE_DIR}/0.1_types/store.tar.gz
+    $<TARGET_FILE:compatibility_0_1_types>)
+
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES LABELS compatibility TIMEOUT 120
   ENVIRONMENT PYTHONPATH=${python_path}

@@ -25,7 +25,7 @@ struct Level {
 LATCHBUS_DESCRIBE(Level, price, lots);
 
 struct Undescribed {
-  int inside;
+  int inside : 32;  // A bit-field, so that the struct has no description.
 };
 
 struct Quote {

@@ -90,7 +90,8 @@ class Iceoryx : public testing::Test {
         [&] { return member_of(bus->get("latchbus/iceoryx/default"), member) == text; });
   }
   bool has_range(const std::string& key, double range) {
-    return eventually([&] { return bus->get(key) && bus->get(key)->as<Radar>().range == range; });
+    return eventually(
+        [&] { return bus->get(key) && bus->get(key)->as_unchecked<Radar>().range == range; });
   }
   void put_range(const std::string& key, double range) {
     bus->publisher<Radar>(key).publish({range, 0});

@@ -4,7 +4,7 @@ import os
 import signal
 
 import pytest
-from patience import PATIENCE, await_sleep
+from waits import TIMEOUT, await_sleep
 
 import latchbus
 
@@ -29,7 +29,7 @@ while True:
 """
 
 #: Whoever creates or removes a bus keeps others from doing either.
-GATE_HOLDER = """
+ADMIN_LOCK_HOLDER = """
 print("ready")
 while True:
     latchbus.Bus.open("other", capacity_bytes=8 << 20).close()
@@ -59,7 +59,7 @@ def await_progress(process):
         os.sched_yield()
 
 
-def gate_is_held():
+def admin_lock_is_held():
     try:
         latchbus.Bus.open("other", capacity_bytes=8 << 20, lock_timeout=0).close()
     except latchbus.BusyError:
@@ -71,7 +71,7 @@ def gate_is_held():
 def block(bus, start_python):
     """Gives a script that is waiting in `call`, and the stopped process that it is waiting for."""
     rival = bus.publisher("k")
-    is_holding = {KEY_HOLDER: lambda: not rival.try_publish("x"), GATE_HOLDER: gate_is_held}
+    is_holding = {KEY_HOLDER: lambda: not rival.try_publish("x"), ADMIN_LOCK_HOLDER: admin_lock_is_held}
 
     def start_until_ready(script):
         process = start_python(script)
@@ -97,7 +97,7 @@ def block(bus, start_python):
 
 def last_words_after_ctrl_c(script):
     script.send_signal(signal.SIGINT)
-    return script.communicate(timeout=PATIENCE)[1].splitlines()[-1]
+    return script.communicate(timeout=TIMEOUT)[1].splitlines()[-1]
 
 
 @pytest.mark.parametrize("call", ["bus.put('k', '')", "bus.erase('k')", "publisher.publish('')"])
@@ -115,7 +115,7 @@ def test_ctrl_c_ends_a_wait_for_another_threads_turn(block):
 
 
 def test_ctrl_c_ends_a_wait_to_open_a_bus(block):
-    waiter, _ = block("latchbus.Bus.open('other', lock_timeout=1e6)", by=GATE_HOLDER)
+    waiter, _ = block("latchbus.Bus.open('other', lock_timeout=1e6)", by=ADMIN_LOCK_HOLDER)
     assert last_words_after_ctrl_c(waiter) == "KeyboardInterrupt"
 
 
@@ -127,7 +127,7 @@ def test_a_wait_outlasts_a_handler_that_returns(bus, block):
     waiter.send_signal(signal.SIGINT)
     assert waiter.stdout.readline() == "1\n"
     holder.kill()
-    assert waiter.wait(PATIENCE) == 0
+    assert waiter.wait(TIMEOUT) == 0
     assert (bus["k"].text(), bus["other"].text()) == ("patient", "handled")
 
 

@@ -11,7 +11,7 @@ import pytest
 import latchbus
 from latchbus import Bus, From, Kind
 
-PATIENCE = 60
+TIMEOUT = 60
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def test_a_stream_is_read_from_any_place(bus, orders):
     del bus["orders/1"]
     first, _, big, erase = orders.read().next_batch(9)
     assert (first.key, first.text(), first.seq, first.deliveries) == ("orders/1", "one", 1, 1)
-    assert abs(first.wall_time - time.time()) < PATIENCE
+    assert abs(first.wall_time - time.time()) < TIMEOUT
     assert (big.key, big.seq, big.array().sum(), erase.kind) == ("big", 0, 35000, Kind.erased)
     with pytest.raises(ValueError):
         first.ack()
@@ -110,7 +110,7 @@ def test_a_with_block_settles_a_message(orders):
 def test_a_durable_starts_where_it_is_told_and_filters(bus, orders):
     dear = orders.durable("dear", start=From.end(), where=latchbus.Filter("price > 50"))
     bus["orders/3"], bus["orders/4"] = '{"price": 1}', '{"price": 60}'
-    assert [message.key for message in dear.next_batch(9, PATIENCE)] == ["orders/4"]
+    assert [message.key for message in dear.next_batch(9, TIMEOUT)] == ["orders/4"]
 
 
 def test_async_for_hears_a_message_that_was_put_off(orders):
@@ -122,7 +122,7 @@ def test_async_for_hears_a_message_that_was_put_off(orders):
                 return heard
             message.nack(delay=0.05)
 
-    assert asyncio.run(asyncio.wait_for(work(), PATIENCE)) == [1, 2]
+    assert asyncio.run(asyncio.wait_for(work(), TIMEOUT)) == [1, 2]
 
 
 def test_other_threads_acknowledge_while_one_takes(bus):
@@ -147,4 +147,4 @@ def test_a_killed_workers_message_goes_to_another(orders, start_python):
     billing = orders.durable("billing")
     assert billing.try_next() is None
     script.kill()
-    assert asyncio.run(billing.next_async(PATIENCE)).deliveries == 2
+    assert asyncio.run(billing.next_async(TIMEOUT)).deliveries == 2

@@ -1,6 +1,8 @@
-"""Described structs as NumPy types, in both directions, with a C++ program on the other side."""
+"""Structs as NumPy types, in both directions, with a C++ program on the other side."""
 
 import dataclasses
+import enum
+import json
 import pickle
 import re
 import signal
@@ -13,13 +15,14 @@ import pytest
 import latchbus
 from latchbus import Field, FieldKind
 
+Mode = enum.IntEnum("Mode", {"idle": 0, "moving": 1})
 STATE = latchbus.describe(
     "robot::State",
     [
         ("ready", "?"),
         ("speed", "f8"),
         ("name", "S6"),
-        ("mode", "u1"),
+        ("mode", latchbus.enumeration(Mode, "u1")),
         ("grid", "i4", (2, 3)),
         ("path", [("x", "f4"), ("y", "f4")], 2),
         ("raw", "V4"),
@@ -61,7 +64,7 @@ def test_a_cpp_struct_is_read_by_its_field_names(bus, cpp):
     assert value.schema == STATE and value.type_tag == STATE.type_tag
     state = value.as_()
     assert (state["ready"], state["speed"], state["name"], state["mode"]) == (True, 1.5, b"arm", 1)
-    assert state["grid"].tolist() == [1, 2, 3, 4, 5, -6] and state["path"]["y"].tolist() == [2, 4]
+    assert state["grid"].tolist() == ARM["grid"] and state["path"]["y"].tolist() == [2, 4]
     assert value.array(STATE)["grid"][1, 2] == -6
     assert bus["number"].as_() == 2.5 and bus["count"].as_().dtype == np.uint64
     assert latchbus.describe("robot::State", value.schema.dtype) == STATE
@@ -102,6 +105,10 @@ def test_a_struct_is_made_from_any_record_with_its_padding_zeroed(bus):
         (dict(grid=np.full(6, 2**40)), r"State\.grid .* too big"),
         (dict(path=[(1, 2), (3,)]), r"State\.path .* 1 items"),
         (dict(path=[(1, 2), (3, 1e300)]), r"State\.path\[1\]\.y .* too large"),
+        (dict(grid=np.zeros((3, 2), "i4")), r"State\.grid .* shape \(3, 2\), not \(2, 3\)"),
+        (dict(grid=[[1, 2], [3, 4], [5, 6]]), r"State\.grid .* shape \(3, 2\)"),
+        (dict(grid=[[1, 2, 3, 4], [5, 6]]), r"State\.grid .* differ in length"),
+        (dict(mode="asleep"), r"State\.mode .* not one of \['idle', 'moving'\]"),
         (dict(raw=b"x"), r"State\.raw .* not 4"),
         (dict(sped=1), "'sped'"),
     ],
@@ -146,10 +153,73 @@ def test_another_type_is_refused_and_both_are_named(bus):
         bus["pose"].as_(renamed)
     assert reader.writer_alive() and bus.reader("pose").read().seq == 1
 
-    bus.put("bytes", bytes(bus["pose"]))
-    assert bus["bytes"].as_(twist)["x"] == 2
-    with pytest.raises(latchbus.TypeMismatchError, match="untyped"):
-        bus["bytes"].as_()
+
+def test_plain_bytes_are_no_type_unless_they_are_read_unchecked(bus):
+    bus.put("speed", "0.25")
+    bus.put("pose", np.array((1, 2), POSE.dtype))
+    speed, pose = bus["speed"], bus["pose"]
+    for call in (
+        speed.as_,
+        lambda: speed.as_(np.float32),
+        lambda: speed.array("f4"),
+        lambda: pose.array(POSE),
+        lambda: pose.array(POSE.dtype),
+        lambda: next(bus.subscribe("pose")).as_(POSE),
+        bus.reader("speed", np.float32).read,
+        lambda: bus.put_as("copy", POSE, pose),
+        lambda: latchbus.Filter("x > 1").matches(pose, POSE),
+    ):
+        with pytest.raises(latchbus.TypeMismatchError, match="untyped bytes.*unchecked"):
+            call()
+    assert pose.as_unchecked(POSE)["x"] == pose.array_unchecked(POSE.dtype)["x"][0] == 2
+    assert speed.as_unchecked("u4") == int.from_bytes(b"0.25", sys.byteorder)
+    assert speed.array("S4")[0] == speed.array().tobytes() == b"0.25"
+    with pytest.raises(latchbus.TypeMismatchError, match="has 4 bytes"):
+        speed.as_unchecked(float)
+
+
+def test_a_bare_dtype_must_suit_a_typed_value(bus):
+    point = latchbus.describe("Point", [("x", "f8"), ("y", "f8")])
+    bus.put_as("point", point, (1, 2))
+    assert bus["point"].array("f8").tolist() == [1, 2] and bus["point"].array(point.dtype)["y"] == 2
+    for dtype in "f4", "i8", [("y", "f8"), ("x", "f8")]:
+        with pytest.raises(latchbus.TypeMismatchError, match="Point"):
+            bus["point"].array(dtype)
+
+
+def test_strings_enumerators_and_times_cross_both_ways(bus, cpp):
+    cpp("order")
+    value = bus["order"]
+    order, dtype = value.as_(), value.schema.dtype
+    assert order["names"].tolist() == [b"one", b"two", b"three"] and order["side"] == b"S"
+    assert order["timeout"] == 250 and dtype["timeout"].metadata == {"unit": "ms"}
+    assert dtype["side"].metadata == {"enumerators": {"buy": ord("B"), "sell": ord("S")}}
+    assert latchbus.describe("robot::Order", dtype) == value.schema
+    for same in order, (["one", "two", "three"], "sell", 250), (order["names"], "S", 250):
+        bus.put_as("order", value.schema, same)
+        assert bytes(bus["order"]) == bytes(value)
+    with pytest.raises(latchbus.InvalidArgumentError, match="one string, not 3"):
+        bus.put_as("order", value.schema, ("one", "sell", 250))
+
+
+def test_a_description_may_leave_out_details_but_not_contradict_them(bus, cpp):
+    def state_with(mode):
+        fields = [(name, mode if name == "mode" else STATE.dtype[name]) for name in ARM]
+        return latchbus.describe("robot::State", fields)
+
+    cpp("publish")
+    assert bus["state"].as_(state_with("u1"))["mode"] == 1
+    with pytest.raises(latchbus.TypeMismatchError, match="moving=1.*moving=2"):
+        bus["state"].as_(state_with(latchbus.enumeration({"idle": 0, "moving": 2}, "u1")))
+    for mode in "moving", Mode.moving:
+        bus.put_as("state", STATE, {**ARM, "mode": mode})
+        assert bus["state"].as_()["mode"] == 1
+
+
+def test_a_key_from_fields_is_refused_for_json(bus):
+    with pytest.raises(latchbus.InvalidArgumentError, match=r"j/\{sym\}.* no fields"):
+        bus.publisher("j/{sym}").publish(json.dumps({"sym": "INTC"}))
+    assert list(bus) == []
 
 
 @pytest.mark.parametrize("dtype", ["O", "U4", ">i4", "datetime64[s]"])

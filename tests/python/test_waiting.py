@@ -11,7 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from patience import PATIENCE, await_sleep
+from waits import TIMEOUT, await_sleep
 
 import latchbus
 from latchbus import Kind
@@ -76,7 +76,7 @@ def test_a_time_out_is_in_seconds(bus):
     for wait in subscriber.next, lambda timeout: asyncio.run(subscriber.next_async(timeout)):
         began = time.monotonic()
         assert wait(0.12) is None and wait(-1) is None
-        assert 0.12 <= time.monotonic() - began < PATIENCE
+        assert 0.12 <= time.monotonic() - began < TIMEOUT
 
 
 def test_select_takes_a_subscriber(bus):
@@ -92,7 +92,7 @@ def test_another_thread_uses_a_subscriber_that_is_waiting(bus, waiting):
         update = waiting(subscriber.next)
         assert subscriber.try_next() is None
         subscriber.add("other")
-        assert update.result(PATIENCE).key == "other"
+        assert update.result(TIMEOUT).key == "other"
 
 
 @pytest.mark.parametrize("how", ["interrupt", "close"])
@@ -104,7 +104,7 @@ def test_another_thread_ends_a_loop(bus, waiting, how, loop):
     with bus.subscribe("k") as subscriber:
         updates = waiting(lambda: list(subscriber) if loop == "for" else asyncio.run(gather()))
         getattr(subscriber, how)()
-        assert updates.result(PATIENCE) == []
+        assert updates.result(TIMEOUT) == []
     with pytest.raises(ValueError, match="closed"):
         subscriber.next()
 
@@ -138,7 +138,7 @@ def test_back_pressure_waits_for_room_or_its_time_out(bus, waiting):
         assert time.monotonic() - began >= 0.12
         published = waiting(lambda: [patient.publish("x") for _ in range(200)])
         assert not published.done()
-    assert len(published.result(PATIENCE)) == 200
+    assert len(published.result(TIMEOUT)) == 200
     with pytest.raises(latchbus.FullError, match="is full"):
         patient.publish(bytes(65 << 20))
 
@@ -162,7 +162,7 @@ def test_ctrl_c_ends_a_wait(start_python, wait):
     else:
         await_sleep(script.pid)
     script.send_signal(signal.SIGINT)
-    assert "KeyboardInterrupt" in script.communicate(timeout=PATIENCE)[1]
+    assert "KeyboardInterrupt" in script.communicate(timeout=TIMEOUT)[1]
 
 
 def test_python_exits_cleanly_while_daemon_threads_wait(start_python):
@@ -226,7 +226,7 @@ def test_tasks_share_a_subscriber_and_cancelling_loses_nothing(bus):
 def test_removing_the_bus_ends_an_async_wait(directory):
     async def wait():
         asyncio.get_running_loop().call_soon(latchbus.Bus.remove, "doomed")
-        await latchbus.Bus.open("doomed").subscribe("k").next_async(PATIENCE)
+        await latchbus.Bus.open("doomed").subscribe("k").next_async(TIMEOUT)
 
     with pytest.raises(latchbus.RemovedError):
         asyncio.run(wait())
@@ -256,4 +256,4 @@ def test_a_forked_child_must_reopen_and_harms_nobody(bus, waiting):
         process = multiprocessing.get_context("fork").Process(target=child)
         process.start()
         process.join()
-        assert process.exitcode == 0 and update.result(PATIENCE).text() == "from the child"
+        assert process.exitcode == 0 and update.result(TIMEOUT).text() == "from the child"

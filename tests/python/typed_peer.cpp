@@ -1,5 +1,6 @@
-// The C++ side of test_types.py: typed_peer publish|read. It uses the bus "test".
+// The C++ side of test_types.py: typed_peer publish|order|read. It uses the bus "test".
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <iostream>
 #include <string_view>
@@ -13,10 +14,18 @@ enum class Mode : std::uint8_t { idle, moving };
 struct Point {
   float x, y;
 };
-LATCHBUS_DESCRIBE(Point, x, y);
 
+/// Opaque, since it has bit-fields.
 struct Unnamed {
-  std::int16_t first, second;
+  std::int16_t first : 16, second : 16;
+};
+
+enum class Side : char { buy = 'B', sell = 'S' };
+
+struct Order {
+  char names[3][8];
+  Side side;
+  std::chrono::milliseconds timeout;
 };
 
 struct State {
@@ -28,7 +37,6 @@ struct State {
   std::array<Point, 2> path;
   Unnamed raw;
 };
-LATCHBUS_DESCRIBE(State, ready, speed, name, mode, grid, path, raw);
 
 }  // namespace robot
 
@@ -44,6 +52,11 @@ int main(int argc, char** argv) {
                                                   {1, 2}});
     bus.publisher<double>("number").publish(2.5);
     bus.publisher<std::uint64_t>("count").publish(7);
+    return 0;
+  }
+  if (argc == 2 && std::string_view(argv[1]) == "order") {
+    bus.publisher<robot::Order>("order").publish(
+        {{"one", "two", "three"}, robot::Side::sell, std::chrono::milliseconds(250)});
     return 0;
   }
   const robot::State state = bus.reader<robot::State>("state").read().value().value;

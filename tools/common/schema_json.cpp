@@ -23,6 +23,18 @@ std::string field_to_json(const Field& field, bool is_member) {
   if (is_member) object.number("offset", field.offset);
   object.number("size", field.size);
   if (field.count != 1) object.number("count", field.count);
+  if (!field.dimensions.empty()) {
+    std::vector<std::string> extents(field.dimensions.size());
+    std::ranges::transform(field.dimensions, extents.begin(),
+                           [](std::size_t extent) { return std::to_string(extent); });
+    object.json("dimensions", json_array(extents));
+  }
+  if (!field.enumerators.empty()) {
+    JsonObject values;
+    for (const auto& [name, value] : field.enumerators) values.json(name, std::to_string(value));
+    object.json("enumerators", values.str());
+  }
+  if (!field.unit.empty()) object.text("unit", field.unit);
   if (field.kind == FieldKind::structure) {
     std::vector<std::string> members(field.fields.size());
     std::ranges::transform(field.fields, members.begin(),
@@ -37,12 +49,13 @@ std::string field_to_json(const Field& field, bool is_member) {
                   wanted);
 }
 
-std::size_t size_from_json(const Json& member) {
+template <class Number = std::size_t>
+Number whole_from_json(const Json& member) {
   const std::string_view digits = member.text;
-  std::size_t size = 0;
-  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), size);
+  Number number = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), number);
   if (error != std::errc() || end != digits.end()) refuse(member, "a whole number");
-  return size;
+  return number;
 }
 
 FieldKind kind_from_json(const Json& member) {
@@ -65,14 +78,25 @@ Field field_from_json(const Json& json, bool is_member) {
     } else if (member.name == "kind") {
       field.kind = kind_from_json(member);
     } else if (member.name == "offset") {
-      field.offset = size_from_json(member);
+      field.offset = whole_from_json(member);
     } else if (member.name == "size") {
-      field.size = size_from_json(member);
+      field.size = whole_from_json(member);
     } else if (member.name == "count") {
-      field.count = size_from_json(member);
+      field.count = whole_from_json(member);
     } else if (member.name == "fields") {
       if (member.type != Json::Type::array) refuse(member, "an array");
       for (const Json& each : member.children) field.fields.push_back(field_from_json(each, true));
+    } else if (member.name == "dimensions") {
+      if (member.type != Json::Type::array) refuse(member, "an array");
+      for (const Json& each : member.children) field.dimensions.push_back(whole_from_json(each));
+    } else if (member.name == "enumerators") {
+      if (member.type != Json::Type::object) refuse(member, "an object");
+      for (const Json& each : member.children) {
+        field.enumerators.push_back({each.name, whole_from_json<std::int64_t>(each)});
+      }
+    } else if (member.name == "unit") {
+      if (member.type != Json::Type::string) refuse(member, "a string");
+      field.unit = member.text;
     } else {
       throw JsonError("a schema has no member called " + quote(member.name));
     }

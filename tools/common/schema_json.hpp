@@ -3,7 +3,8 @@
 //   {"name":"Pose","kind":"struct","size":16,"fields":[
 //     {"name":"at","kind":"float","offset":0,"size":8,"count":2}]}
 //
-// The kinds are opaque, bool, int, uint, float, char and struct. `count` defaults to 1.
+// The kinds are opaque, bool, int, uint, float, char and struct. `count` defaults to 1. A field
+// may have details too: `"dimensions":[3,8]`, `"enumerators":{"idle":0}` and `"unit":"ms"`.
 #pragma once
 
 #include <string>

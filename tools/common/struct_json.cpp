@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
 #include <cmath>
 #include <concepts>
@@ -83,8 +84,37 @@ Number number_from_json(const Json& json) {
                   std::to_string(8 * sizeof(Number)) + " bits");
 }
 
-void write_leaf(FieldKind kind, const Json& json, std::span<char> target) {
+/// Whether a leaf holds that enumerator. A narrower number is the first bytes of a wider one.
+bool holds(std::string_view bytes, const Enumerator& enumerator) {
+  static_assert(std::endian::native == std::endian::little);
+  return std::memcmp(bytes.data(), &enumerator.value, bytes.size()) == 0;
+}
+
+std::string names_of(const auto& named) {
+  std::string names;
+  for (const auto& each : named) names.append(names.empty() ? "" : ", ").append(each.name);
+  return names;
+}
+
+/// False if the JSON is no name, and so may be a value that the enumeration has no name for.
+bool write_enumerator(const Field& field, const Json& json, std::span<char> target) {
+  if (field.enumerators.empty() || json.type != Type::string) return false;
+  const auto found = std::ranges::find(field.enumerators, json.text, &Enumerator::name);
+  if (found != field.enumerators.end()) {
+    std::memcpy(target.data(), &found->value, target.size());
+    return true;
+  }
+  long double number = 0;
+  if (field.kind == FieldKind::character ? json.text.size() <= 1 : read_all(json.text, number)) {
+    return false;
+  }
+  throw JsonError(json.excerpt() + " is not one of " + names_of(field.enumerators));
+}
+
+void write_leaf(const Field& field, const Json& json, std::span<char> target) {
+  const FieldKind kind = field.kind;
   std::ranges::fill(target, '\0');
+  if (write_enumerator(field, json, target)) return;
   if (kind == FieldKind::boolean) {
     if (json.type != Type::boolean) throw JsonError(json.excerpt() + " is not true or false");
     target.front() = json.text == "true" ? 1 : 0;
@@ -100,49 +130,52 @@ void write_leaf(FieldKind kind, const Json& json, std::span<char> target) {
   if (visit_number(kind, target.size(), write_number)) return;
 
   const std::string bytes = bytes_from_json(json);
-  const bool is_string = kind == FieldKind::character;
-  if (is_string ? bytes.size() > target.size() : bytes.size() != target.size()) {
+  const bool may_be_shorter = kind == FieldKind::character;
+  if (may_be_shorter ? bytes.size() > target.size() : bytes.size() != target.size()) {
     throw JsonError(json.excerpt() + " has " + std::to_string(bytes.size()) +
                     " bytes, and the field holds " + std::to_string(target.size()));
   }
   std::ranges::copy(bytes, target.begin());
 }
 
-/// Stops soon after the text passes `limit`, so that a preview of a large value is cheap.
-void append_field(std::string& text, const Field& field, std::string_view holder,
-                  std::size_t limit) {
-  const auto append_element = [&](std::string_view bytes) {
-    if (field.kind != FieldKind::structure) {
-      text += leaf_to_json(field.kind, bytes.substr(0, limit));
-      return;
-    }
-    text += '{';
-    for (const Field& member : field.fields) {
-      text.append(&member == field.fields.data() ? "" : ",").append(quote(member.name)) += ':';
-      append_field(text, member, bytes, limit);
-    }
-    text += '}';
-  };
-  const std::string_view bytes = holder.substr(field.offset, field.size * field.count);
-  if (is_one_value(field)) {
-    append_element(bytes);
-    return;
-  }
-  text += '[';
-  for (std::size_t index = 0; index < field.count && text.size() <= limit; ++index) {
-    if (index > 0) text += ',';
-    append_element(bytes.substr(index * field.size, field.size));
-  }
-  text += ']';
-}
+using Shape = std::span<const std::size_t>;
 
-std::string names_of(const Field& structure) {
-  std::string names;
-  for (const Field& field : structure.fields) {
-    names.append(names.empty() ? "" : ", ").append(field.name);
+/// Stops soon after the text passes `limit`, so that a preview of a large value is cheap.
+class StructPrinter {
+ public:
+  explicit StructPrinter(std::size_t limit) : limit_(limit) {}
+
+  void print_field(const Field& field, std::string_view holder) {
+    print(field, json_shape(field), holder.substr(field.offset, field.size * field.count));
   }
-  return names;
-}
+
+  std::string take() { return std::move(text_); }
+
+ private:
+  void print(const Field& field, Shape shape, std::string_view bytes) {
+    if (!shape.empty()) {
+      text_ += '[';
+      for (std::size_t index = 0; index < shape.front() && text_.size() <= limit_; ++index) {
+        if (index > 0) text_ += ',';
+        const std::size_t size = bytes.size() / shape.front();
+        print(field, shape.subspan(1), bytes.substr(index * size, size));
+      }
+      text_ += ']';
+    } else if (field.kind == FieldKind::structure) {
+      text_ += '{';
+      for (const Field& member : field.fields) {
+        text_.append(&member == field.fields.data() ? "" : ",").append(quote(member.name)) += ':';
+        print_field(member, bytes);
+      }
+      text_ += '}';
+    } else {
+      text_ += leaf_to_json(field, bytes.substr(0, limit_));
+    }
+  }
+
+  std::size_t limit_;
+  std::string text_;
+};
 
 /// Writes JSON over a value's bytes. A path starts with the name of the type.
 class StructWriter {
@@ -151,19 +184,16 @@ class StructWriter {
 
   void write_field(const Field& field, const std::string& path, const Json& json,
                    std::span<char> holder) const {
-    const std::span<char> target = holder.subspan(field.offset, field.size * field.count);
-    // A schema cannot tell an array of one from its element, so either will do.
-    if (is_one_value(field) && (field.count != 1 || json.type != Type::array)) {
-      write_element(field, path, json, target);
-      return;
+    std::vector<std::size_t> shape = json_shape(field);
+    const bool is_array = json.type == Type::array;
+    // Descriptions differ in their details, so an array may come flat, and one of one come bare.
+    if (!is_string(field) && field.kind != FieldKind::opaque) {
+      const bool is_flat = is_array && json.children.size() == field.count &&
+                           (field.count == 0 || json.children.front().type != Type::array);
+      if (is_flat) shape = {field.count};
+      if (!is_array && field.count == 1) shape.clear();
     }
-    if (json.type != Type::array || json.children.size() != field.count) {
-      refuse(path, json.excerpt() + " is not an array of " + std::to_string(field.count));
-    }
-    for (std::size_t index = 0; index < field.count; ++index) {
-      write_element(field, element_path(path, index), json.children[index],
-                    target.subspan(index * field.size, field.size));
-    }
+    write(field, shape, path, json, holder.subspan(field.offset, field.size * field.count));
   }
 
  private:
@@ -171,14 +201,29 @@ class StructWriter {
     throw JsonError(printable(path + ": " + fault));
   }
 
+  void write(const Field& field, Shape shape, const std::string& path, const Json& json,
+             std::span<char> target) const {
+    if (shape.empty()) return write_element(field, path, json, target);
+    if (json.type != Type::array || json.children.size() != shape.front()) {
+      refuse(path, json.excerpt() + " is not an array of " + std::to_string(shape.front()));
+    }
+    std::size_t index = 0;
+    for (const Json& element : json.children) {
+      const std::size_t size = target.size() / shape.front();
+      write(field, shape.subspan(1), element_path(path, index), element,
+            target.subspan(index * size, size));
+      ++index;
+    }
+  }
+
   void write_element(const Field& field, const std::string& path, const Json& json,
                      std::span<char> target) const {
     if (field.kind == FieldKind::structure) {
       write_members(field, path, json, target);
     } else if (!keeps_equal_leaves_ ||
-               json.dump() != leaf_to_json(field.kind, {target.data(), target.size()})) {
+               json.dump() != leaf_to_json(field, {target.data(), target.size()})) {
       try {
-        write_leaf(field.kind, json, target);
+        write_leaf(field, json, target);
       } catch (const JsonError& error) {
         refuse(path, error.what());
       }
@@ -188,13 +233,15 @@ class StructWriter {
   void write_members(const Field& structure, const std::string& path, const Json& json,
                      std::span<char> target) const {
     if (json.type != Type::object) {
-      refuse(path, json.excerpt() + " is not an object with the fields " + names_of(structure));
+      refuse(path,
+             json.excerpt() + " is not an object with the fields " + names_of(structure.fields));
     }
     std::vector<bool> given(structure.fields.size());
     for (const Json& member : json.children) {
       const auto field = std::ranges::find(structure.fields, member.name, &Field::name);
       if (field == structure.fields.end()) {
-        refuse(path, "there is no field " + quote(member.name) + " among " + names_of(structure));
+        refuse(path,
+               "there is no field " + quote(member.name) + " among " + names_of(structure.fields));
       }
       auto is_given = given[static_cast<std::size_t>(field - structure.fields.begin())];
       if (is_given) refuse(path, "the field " + quote(member.name) + " is given twice");
@@ -218,7 +265,19 @@ void require_size(const Schema& schema, std::size_t size) {
 
 }  // namespace
 
-std::string leaf_to_json(FieldKind kind, std::string_view bytes) {
+std::vector<std::size_t> json_shape(const Field& field) {
+  if (field.kind == FieldKind::opaque) return {};
+  std::vector<std::size_t> shape = field.dimensions;
+  if (shape.empty() && field.count != 1) shape.push_back(field.count);
+  if (is_string(field) && !shape.empty()) shape.pop_back();
+  return shape;
+}
+
+std::string leaf_to_json(const Field& field, std::string_view bytes) {
+  for (const Enumerator& enumerator : field.enumerators) {
+    if (holds(bytes, enumerator)) return quote(enumerator.name);
+  }
+  const FieldKind kind = field.kind;
   if (kind == FieldKind::boolean) return bytes.front() != 0 ? "true" : "false";
   if (kind == FieldKind::character) return json_bytes(bytes.substr(0, bytes.find('\0')));
   std::string text;
@@ -231,17 +290,17 @@ std::string leaf_to_json(FieldKind kind, std::string_view bytes) {
 
 std::string struct_to_json(const Schema& schema, std::string_view bytes) {
   require_size(schema, bytes.size());
-  std::string text;
-  append_field(text, schema, bytes, std::string::npos);
-  return text;
+  StructPrinter printer(std::string::npos);
+  printer.print_field(schema, bytes);
+  return printer.take();
 }
 
 std::string struct_preview(const Schema& schema, std::string_view bytes) {
   constexpr std::size_t kMaxBytes = 200;
   require_size(schema, bytes.size());
-  std::string text;
-  append_field(text, schema, bytes, 2 * kMaxBytes);  // A leaf is cut too, but out of sight.
-  return shortened(text, kMaxBytes);
+  StructPrinter printer(2 * kMaxBytes);  // A leaf is cut too, but out of sight.
+  printer.print_field(schema, bytes);
+  return shortened(printer.take(), kMaxBytes);
 }
 
 std::string struct_from_json(const Schema& schema, const Json& json) {

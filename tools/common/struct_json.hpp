@@ -1,8 +1,10 @@
 // A typed value as JSON, by field name, and back. docs/command-line.md gives the form.
 #pragma once
 
+#include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <latchbus/schema.hpp>
 
@@ -24,12 +26,17 @@ std::string struct_from_json(const Schema& schema, const Json& json);
 /// undescribed fields, the payload of a NaN, and what follows a string's end.
 std::string struct_from_json(const Schema& schema, const Json& json, std::string bytes);
 
-/// Whether the field's elements make one JSON value, as a string's do, instead of an array.
-inline bool is_one_value(const Field& field) {
-  return field.count == 1 || field.kind == FieldKind::character || field.kind == FieldKind::opaque;
+/// The lengths of the JSON arrays that hold a field's elements, outermost first. A string, or a run
+/// of undescribed bytes, is one JSON value.
+std::vector<std::size_t> json_shape(const Field& field);
+
+inline bool is_one_value(const Field& field) { return json_shape(field).empty(); }
+
+inline bool is_string(const Field& field) {
+  return field.kind == FieldKind::character && field.enumerators.empty();
 }
 
-/// One number, truth value, string or run of undescribed bytes.
-std::string leaf_to_json(FieldKind kind, std::string_view bytes);
+/// One number, enumerator, truth value, string or run of undescribed bytes.
+std::string leaf_to_json(const Field& field, std::string_view bytes);
 
 }  // namespace latchbus::tools

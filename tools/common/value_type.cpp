@@ -6,12 +6,15 @@
 #include <array>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 #include <latchbus/describe.hpp>
 
 #include "common/input_file.hpp"
+#include "common/json.hpp"
 #include "common/schema_json.hpp"
 #include "common/struct_json.hpp"
 #include "common/text.hpp"
@@ -50,6 +53,27 @@ Json truth_from_text(const std::string& text) {
   return {Json::Type::string, text};
 }
 
+/// The JSON that text stands for, as a value of this field.
+Json json_from_text(const Field& field, std::string_view text) {
+  std::string_view word = without_space_around(text);
+  if (is_string(field) && is_one_value(field)) {
+    // Only what `get` could have printed is JSON. Any other text is the string itself.
+    try {
+      if (word.starts_with('"') || word.starts_with(R"({"base64")")) return parse_json(text);
+    } catch (const JsonError&) {  // NOLINT(bugprone-empty-catch): such as `"a" or "b"`.
+    }
+    return {Json::Type::string, std::string(text)};
+  }
+  if (!is_one_value(field) || field.kind == FieldKind::structure ||
+      field.kind == FieldKind::opaque || word.starts_with('"') || word.starts_with('[') ||
+      word.starts_with('{')) {
+    return parse_json(text);
+  }
+  if (field.kind == FieldKind::boolean) return truth_from_text(std::string(word));
+  if (word.size() > 1 && word[0] == '+' && word[1] != '-') word.remove_prefix(1);
+  return {Json::Type::string, std::string(word)};
+}
+
 }  // namespace
 
 Schema type_named(const std::string& word) {
@@ -69,37 +93,32 @@ Schema type_named(const std::string& word) {
   }
 }
 
-Json json_from_text(const Field& field, std::string_view text) {
-  std::string_view word = without_space_around(text);
-  const bool is_leaf =
-      is_one_value(field) && field.kind != FieldKind::structure && field.kind != FieldKind::opaque;
-  if (!is_leaf || word.starts_with('"') || word.starts_with('[') || word.starts_with('{')) {
-    try {
-      Json json = parse_json(text);
-      // "[idle]" and "[1]" are fine texts for a string.
-      if (!is_leaf || field.kind != FieldKind::character || json.type != Json::Type::array) {
-        return json;
-      }
-    } catch (const JsonError&) {
-      if (!is_leaf || field.kind != FieldKind::character) throw;
-    }
-  }
-  if (field.kind == FieldKind::character) return {Json::Type::string, std::string(text)};
-  if (field.kind == FieldKind::boolean) return truth_from_text(std::string(word));
-  if (word.starts_with('+') && !word.starts_with("+-")) word.remove_prefix(1);
-  return {Json::Type::string, std::string(word)};
-}
-
-std::string bytes_from_text(const Schema& type, std::string_view text) try {
+std::string bytes_from_text(const Schema& type, std::string_view text, std::string former) try {
   Json json;
   try {
     json = json_from_text(type, text);
   } catch (const JsonError& error) {
     throw JsonError(printable(type.name) + " is written as JSON: " + error.what());
   }
-  return struct_from_json(type, json);
+  return former.empty() ? struct_from_json(type, json)
+                        : struct_from_json(type, json, std::move(former));
 } catch (const JsonError& error) {
   throw std::invalid_argument(error.what());
+}
+
+void set_field(const Schema& type, std::string_view path, std::string_view text,
+               std::string& bytes) {
+  std::optional<Field> field = field_at(type, path);
+  if (!field) {
+    std::vector<std::string> names;
+    for (const Field& member : type.fields) names.push_back(member.name);
+    throw std::invalid_argument(
+        printable(type.name) + " has no field " + quote(path) +
+        (names.empty() ? "" : ". It has " + printable(joined(names, ", "))));
+  }
+  const std::size_t offset = std::exchange(field->offset, 0);
+  const std::size_t size = field->size * field->count;
+  bytes.replace(offset, size, bytes_from_text(*field, text, bytes.substr(offset, size)));
 }
 
 }  // namespace latchbus::tools

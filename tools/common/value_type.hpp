@@ -6,8 +6,6 @@
 
 #include <latchbus/schema.hpp>
 
-#include "common/json.hpp"
-
 namespace latchbus::tools {
 
 /// For help texts and messages.
@@ -21,9 +19,11 @@ Schema type_named(const std::string& word);
 /// The bytes of a value that is given as text. A struct or an array is JSON. A number, an
 /// enumerator or a string may also stand bare, and a `bool` may be true, false, 1, 0, on or off.
 /// Throws `std::invalid_argument`, naming the field and the fault. Text is never taken as bytes.
-std::string bytes_from_text(const Schema& type, std::string_view text);
+/// Given the `former` bytes, it keeps those of them that no field shows.
+std::string bytes_from_text(const Schema& type, std::string_view text, std::string former = "");
 
-/// The JSON that such a text stands for, as a value of this field. Throws `JsonError`.
-Json json_from_text(const Field& field, std::string_view text);
+/// Replaces the part of a value that a path such as "joints[2].angle" leads to, with text as above.
+void set_field(const Schema& type, std::string_view path, std::string_view text,
+               std::string& bytes);
 
 }  // namespace latchbus::tools

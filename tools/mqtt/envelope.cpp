@@ -60,7 +60,8 @@ Packet Envelopes::wrap(std::string_view key, const Value* value, bool retain) {
   if (schema == nullptr) return packet;
 
   std::string& type = texts_by_tag_[value->type_tag()];
-  if (type.empty()) type = tools::schema_to_json(*schema);
+  // A bridge of release 0.1 refuses a schema that has details.
+  if (type.empty()) type = tools::schema_to_json(without_details(*schema));
   packet.properties.emplace_back(kTypeProperty, type);
   if (options_.json && has_json_form(*schema) && value->size() <= kMaxCorrelationBytes) {
     // JSON leaves out undescribed fields and more, so the exact bytes go along for other bridges.
@@ -106,7 +107,7 @@ bool Envelopes::is_same(const Content& content, const std::optional<Value>& curr
   if (tools::chars_of(current->bytes()) != content.bytes) return false;
   const Schema* schema = schemas_.find(*current);
   if (schema == nullptr || !content.schema) return schema == nullptr && !content.schema;
-  return *schema == *content.schema;
+  return *schema == *content.schema || same_type(*schema, *content.schema);
 }
 
 Content Envelopes::content_of(const Value& value) {

@@ -47,7 +47,7 @@ StampTable::StampTable(Bus bus, Bus table, std::string_view bridge_id)
 
 Metadata StampTable::load(std::string_view key) const {
   const std::optional<Value> stored = table_.get(key);
-  return stored ? stored->as<Metadata>() : Metadata{};
+  return stored ? stored->as_unchecked<Metadata>() : Metadata{};
 }
 
 void StampTable::store(std::string_view key, const Metadata& meta) {

@@ -10,7 +10,7 @@ using namespace latchbus::c;
 struct latchbus_reader {
   Reader<> reader;
   std::string key;
-  std::optional<detail::TypeInfo> type;
+  std::unique_ptr<const detail::TypeInfo> type;
 };
 
 struct latchbus_subscriber {
@@ -73,8 +73,8 @@ const latchbus_changes* report_changes(const std::vector<KeyHash>& keys, std::st
 latchbus_status latchbus_reader_open(const latchbus_bus* bus, const char* key,
                                      const latchbus_schema* schema, latchbus_reader** reader) {
   return create(reader, [&] {
-    std::optional<detail::TypeInfo> type;
-    if (schema != nullptr) type.emplace(schema_from(schema));
+    std::unique_ptr<const detail::TypeInfo> type;
+    if (schema != nullptr) type = std::make_unique<detail::TypeInfo>(schema_from(schema));
     return new latchbus_reader{bus_of(bus).reader(text_of(key, "key")), key, std::move(type)};
   });
 }
@@ -88,7 +88,7 @@ const char* latchbus_reader_key(const latchbus_reader* reader) {
 latchbus_status latchbus_reader_read(latchbus_reader* reader, latchbus_value* into) {
   return read_into(into, [&] {
     std::optional<Value> last = given(reader, "reader").reader.read();
-    if (last && reader->type) require_type(*last, *reader->type);
+    if (last && reader->type) detail::require_type(*last, *reader->type);
     return last;
   });
 }

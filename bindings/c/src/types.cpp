@@ -1,10 +1,9 @@
 #include "types.hpp"
 
 #include <cstring>
+#include <vector>
 
 #include "base/messages.hpp"
-#include "context/context.hpp"
-#include "data/schema_codec.hpp"
 #include "handles.hpp"
 #include "report.hpp"
 
@@ -26,20 +25,40 @@ Field field_from(const latchbus_field& field, std::size_t depth) {
     fail(Errc::invalid_argument, "in a schema, ", in_quotes(result.name), " contains itself");
   }
   for (const latchbus_field& member : span_of(field.fields, field.field_count, "fields")) {
-    result.fields.push_back(field_from(member, depth + 1));
+    if (member.kind == LATCHBUS_DIMENSION) {
+      result.dimensions.push_back(member.count);
+    } else if (member.kind == LATCHBUS_ENUMERATOR) {
+      result.enumerators.push_back({std::string(text_of(member.name, "an enumerator's name")),
+                                    static_cast<std::int64_t>(member.offset)});
+    } else if (member.kind == LATCHBUS_UNIT) {
+      result.unit = text_of(member.name, "a unit");
+    } else {
+      result.fields.push_back(field_from(member, depth + 1));
+    }
   }
   return result;
 }
 
 latchbus_field field_for(Report& report, const Field& field) {
-  const auto member_for = [&](const Field& member) { return field_for(report, member); };
+  std::vector<latchbus_field> entries;
+  entries.reserve(field.fields.size());
+  const auto add_detail = [&](latchbus_field_kind kind, std::string_view name, std::int64_t value,
+                              std::size_t count) {
+    entries.push_back(
+        {report.text(name), kind, static_cast<std::size_t>(value), 0, count, nullptr, 0});
+  };
+  for (const Field& member : field.fields) entries.push_back(field_for(report, member));
+  for (const std::size_t extent : field.dimensions) add_detail(LATCHBUS_DIMENSION, "", 0, extent);
+  for (const auto& [name, value] : field.enumerators)
+    add_detail(LATCHBUS_ENUMERATOR, name, value, 0);
+  if (!field.unit.empty()) add_detail(LATCHBUS_UNIT, field.unit, 0, 0);
   return {.name = report.text(field.name),
           .kind = static_cast<latchbus_field_kind>(field.kind),
           .offset = field.offset,
           .size = field.size,
           .count = field.count,
-          .fields = report.array(field.fields, member_for),
-          .field_count = field.fields.size()};
+          .fields = report.array(entries, [](const latchbus_field& entry) { return entry; }),
+          .field_count = entries.size()};
 }
 
 }  // namespace
@@ -48,18 +67,6 @@ Schema schema_from(const latchbus_schema* schema) {
   Schema result = field_from(given(schema, "schema"), 0);
   validate_schema(result);
   return result;
-}
-
-void require_type(const Value& value, const detail::TypeInfo& wanted) {
-  const detail::TypeTag tag = value.type_tag();
-  if (value.size() == wanted.schema.size * wanted.schema.count &&
-      (tag == 0 || detail::same_type(tag, wanted.tag))) {
-    return;
-  }
-  const std::optional<Schema> actual = detail::Context::find_schema(tag);
-  fail(Errc::type_mismatch, "version ", value.seq(), " of ", in_quotes(value.key()), " is ",
-       actual ? detail::summary_of(*actual) : detail::in_units(value.size()), ", not ",
-       detail::summary_of(wanted.schema));
 }
 
 }  // namespace latchbus::c
@@ -75,6 +82,14 @@ latchbus_status latchbus_schema_of(const latchbus_bus* bus, const latchbus_value
                                    const latchbus_schema** schema) {
   return create(schema, [&] {
     const std::optional<Schema> found = bus_of(bus).schema(value_of(value));
+    return found ? report_of(without_details(*found), field_for) : nullptr;
+  });
+}
+
+latchbus_status latchbus_detailed_schema_of(const latchbus_bus* bus, const latchbus_value* value,
+                                            const latchbus_schema** schema) {
+  return create(schema, [&] {
+    const std::optional<Schema> found = bus_of(bus).schema(value_of(value));
     return found ? report_of(*found, field_for) : nullptr;
   });
 }
@@ -83,10 +98,21 @@ latchbus_status latchbus_value_as(const latchbus_value* value, const latchbus_sc
                                   void* into, size_t size) {
   return call([&] {
     const Value& content = value_of(value);
-    require_type(content, detail::TypeInfo(schema_from(schema)));
+    detail::require_type(content, detail::TypeInfo(schema_from(schema)));
     if (size != content.size()) {
       detail::fail(Errc::invalid_argument, "a ", schema->name, " takes ", content.size(),
                    " bytes, and the place for it has ", size);
+    }
+    std::memcpy(&given(static_cast<std::byte*>(into), "into"), content.bytes().data(), size);
+  });
+}
+
+latchbus_status latchbus_value_as_unchecked(const latchbus_value* value, void* into, size_t size) {
+  return call([&] {
+    const Value& content = value_of(value);
+    if (size != content.size()) {
+      detail::fail(Errc::type_mismatch, "version ", content.seq(), " of ",
+                   detail::in_quotes(content.key()), " has ", content.size(), " bytes, not ", size);
     }
     std::memcpy(&given(static_cast<std::byte*>(into), "into"), content.bytes().data(), size);
   });

@@ -47,7 +47,7 @@ from ._reports import (
     SubscriberStats,
 )
 from ._scans import Changes, Cursor, KeyHash, WatchSet
-from ._schema import Field, Schema, describe
+from ._schema import Field, Schema, describe, enumeration, same_type
 from ._sources import Durable, StreamReader, Subscriber
 from ._streams import From, Stream
 from ._versions import Diff, Edit
@@ -110,8 +110,10 @@ __all__ = [
     "VersionState",
     "WatchSet",
     "describe",
+    "enumeration",
     "hash_of",
     "matches",
+    "same_type",
     "scan_instructions",
     "validate_key",
     "validate_pattern",

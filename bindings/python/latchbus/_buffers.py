@@ -13,7 +13,7 @@ from . import _native
 from ._errors import TypeMismatchError
 from ._handle import refuse_to_pickle
 from ._native import Loan, Message, Value
-from ._schema import Schema, as_schema, require_type
+from ._schema import Schema, as_schema, describe, require_elements, require_type
 
 
 def view(self: Any) -> memoryview:
@@ -25,13 +25,24 @@ def array(self: Any, dtype: Any = None, shape: int | tuple[int, ...] | None = No
     """A NumPy array of the bytes, with no copy. By default it has their type, or else `uint8`."""
     import numpy
 
-    schema = self.schema if dtype is None else dtype
-    if isinstance(schema, Schema):
-        if isinstance(self, Value):
-            require_type(self, schema)
-        dtype = schema.dtype
+    if isinstance(self, Value) and dtype is not None:
+        if isinstance(dtype, Schema):
+            require_type(self, dtype)
+        else:
+            require_elements(self, numpy.dtype(dtype))
+    if dtype is None:
+        dtype = self.schema or numpy.uint8
+    return array_unchecked(self, dtype, shape)
+
+
+def array_unchecked(self: Any, dtype: Any, shape: int | tuple[int, ...] | None = None) -> Any:
+    """Like `array`, whatever the value was published as."""
+    import numpy
+
+    if isinstance(dtype, Schema):
+        dtype = dtype.dtype
         shape = dtype.shape if shape is None else shape
-    element = numpy.dtype(numpy.uint8 if dtype is None else dtype)
+    element = numpy.dtype(dtype)
     flat = numpy.frombuffer(self, element.base)
     return flat.reshape((-1, *element.shape) if shape is None else shape)
 
@@ -45,8 +56,19 @@ def copy_as(self: Value, schema: Any = None) -> Any:
     """A copy, as a NumPy record, scalar or array, of that type or else of its own."""
     wanted = self.schema if schema is None else as_schema(schema)
     if wanted is None:
-        raise TypeMismatchError(f"{self.key!r} holds untyped bytes, so give as_() a schema")
-    return array(self, wanted).copy()[()]
+        raise TypeMismatchError(f"{self.key!r} holds untyped bytes, so use as_unchecked(schema)")
+    require_type(self, wanted)
+    return array_unchecked(self, wanted).copy()[()]
+
+
+def copy_unchecked(self: Value, schema: Any) -> Any:
+    """Like `as_`, for any value of that size. Any NumPy type will do for the schema."""
+    wanted = schema if isinstance(schema, Schema) else describe("the given type", schema)
+    if self.size != wanted.nbytes:
+        raise TypeMismatchError(
+            f"version {self.seq} of {self.key!r} has {self.size} bytes, and is no {wanted}"
+        )
+    return array_unchecked(self, wanted).copy()[()]
 
 
 def age(self: Value) -> float:
@@ -105,6 +127,8 @@ def complete_native_classes() -> None:
             **common,
             "text": text,
             "as_": copy_as,
+            "as_unchecked": copy_unchecked,
+            "array_unchecked": array_unchecked,
             "age": property(age),
             "__repr__": value_text,
         },

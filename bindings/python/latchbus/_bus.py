@@ -186,8 +186,8 @@ class Bus(Handle[_native.Bus]):
             skip_unchanged=skip_unchanged,
             defer_wakes=defer_wakes,
         )
-        patience = backpressure_timeout if backpressure else 0
-        return Publisher(self._inner.publisher(key, schema, options), schema, patience)
+        timeout = backpressure_timeout if backpressure else 0
+        return Publisher(self._inner.publisher(key, schema, options), schema, timeout)
 
     @overload
     def reader(self, key: str) -> Reader[Value]:

@@ -21,7 +21,7 @@ class Filter:
     """A parsed filter, such as "symbol == 'INTC' and price > 50".
 
     An event is a mapping, the text of a JSON object, a `Value` that holds either JSON or a
-    described struct, or anything that can be published as the `schema` that comes with it.
+    struct, or anything that can be published as the `schema` that comes with it.
     """
 
     def __init__(self, text: str) -> None:

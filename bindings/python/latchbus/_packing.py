@@ -5,6 +5,8 @@ Assigning to a NumPy record would be shorter, but it wraps integers and cuts str
 
 from __future__ import annotations
 
+import enum
+import math
 import operator
 import struct
 import sys
@@ -46,10 +48,12 @@ def pack_all(schema: Schema, values: Any) -> Any:
 
 def _write(field: Field, value: Any, packed: bytearray, start: int, path: str) -> None:
     try:
+        _require_shape(field, value)
         if _is_laid_out_as(field, value):
             data = value.tobytes()
-        elif field.kind == FieldKind.character:
-            data = _string(value, field.count)
+        elif field.is_string:
+            texts = _elements(field, value) if field.shape else [value]
+            data = b"".join([_string(text, field.count // len(texts)) for text in texts])
         elif field.fields:
             for index, element in enumerate(_elements(field, value)):
                 where = path if field.count == 1 else f"{path}[{index}]"
@@ -79,22 +83,46 @@ def _is_array(value: Any) -> bool:
     return hasattr(value, "ndim") and value.ndim > 0
 
 
+def _require_shape(field: Field, value: Any) -> None:
+    """An array may come flat. One of another shape would put its elements in the wrong places."""
+    if len(field.shape) < 2:
+        return
+    shape = getattr(value, "shape", None)
+    if shape is None and isinstance(value, (list, tuple)) and value and _is_row(field, value[0]):
+        shape = (len(value), len(value[0]), *field.shape[2:])
+        if any(len(row) != shape[1] for row in value):
+            raise ValueError("its rows differ in length")
+    if shape is not None and len(shape) > 1 and shape != field.shape:
+        raise ValueError(f"it has the shape {shape}, not {field.shape}")
+
+
+def _is_row(field: Field, item: Any) -> bool:
+    """A tuple in an array of structs is one struct."""
+    if field.fields and (len(field.shape) < 2 or isinstance(item, tuple)):
+        return False
+    return isinstance(item, (list, tuple)) or _is_array(item)
+
+
 def _elements(field: Field, value: Any) -> list[Any]:
-    if field.count == 1 and not _is_array(value):
+    count = math.prod(field.shape)
+    is_listed = bool(field.shape) and isinstance(value, list) and len(value) == 1
+    if count == 1 and not _is_array(value) and not is_listed:
         return [value]
+    if isinstance(value, (str, bytes)) and field.is_string:
+        raise ValueError(f"it is one string, not {count}")
     if hasattr(value, "flat"):
         elements = list(value.flat)
     else:
-        elements = list(value if field.fields else _flattened(value))
-    if len(elements) != field.count:
-        raise ValueError(f"it has {len(elements)} elements, not {field.count}")
+        elements = list(_flattened(field, value))
+    if len(elements) != count:
+        raise ValueError(f"it has {len(elements)} elements, not {count}")
     return elements
 
 
-def _flattened(items: Any) -> Iterator[Any]:
+def _flattened(field: Field, items: Any) -> Iterator[Any]:
     for item in items:
-        if isinstance(item, (list, tuple)) or _is_array(item):
-            yield from _flattened(item)
+        if _is_row(field, item):
+            yield from _flattened(field, item)
         else:
             yield item
 
@@ -121,10 +149,24 @@ def _string(value: Any, room: int) -> bytes:
     data = value.encode() if isinstance(value, str) else memoryview(value).tobytes()
     if len(data.rstrip(b"\0")) > room:
         raise ValueError(f"it is {len(data)} bytes long, and there is room for {room}")
-    return data[:room]
+    return data[:room].ljust(room, b"\0")
+
+
+def _enumerator(field: Field, name: str) -> bytes:
+    values = dict(field.enumerators)
+    if name not in values:
+        raise ValueError(f"{name!r} is not one of {list(values)}")
+    return values[name].to_bytes(field.size, sys.byteorder, signed=values[name] < 0)
 
 
 def _scalar(field: Field, value: Any) -> bytes:
+    if field.enumerators and isinstance(value, enum.Enum):
+        value = value.name
+    if field.kind == FieldKind.character and isinstance(value, (str, bytes)):
+        if len(value) <= 1 and value not in dict(field.enumerators):
+            return _string(value, 1)
+    if field.enumerators and isinstance(value, str):
+        return _enumerator(field, value)
     if field.kind == FieldKind.floating:
         if field.size in _FLOAT_FORMATS:
             return struct.pack(_FLOAT_FORMATS[field.size], value)

@@ -18,13 +18,13 @@ class Publisher(Handle[_native.Publisher]):
     """Writes one key, without looking it up each time. Get one from `Bus.publisher`."""
 
     def __init__(
-        self, native: _native.Publisher, schema: Schema | None, patience: float | None
+        self, native: _native.Publisher, schema: Schema | None, backpressure_timeout: float | None
     ) -> None:
         super().__init__(native)
         self.key = native.key()
         self.schema = schema
         # How long to wait under back-pressure. The native publisher gives up after each slice.
-        self._patience = patience
+        self._backpressure_timeout = backpressure_timeout
 
     def publish(self, value: Any) -> int:
         """Returns the version's number. If it fails, a loan stays with the caller.
@@ -32,9 +32,9 @@ class Publisher(Handle[_native.Publisher]):
         A loan is handed over with no copy, unless a view of it is still alive.
         """
         data = value if self.schema is None else pack(self.schema, value)
-        if self._patience == 0:
+        if self._backpressure_timeout == 0:
             return self._inner.publish(data, True)
-        deadline = deadline_after(self._patience)
+        deadline = deadline_after(self._backpressure_timeout)
         while True:
             began = time.monotonic()
             try:

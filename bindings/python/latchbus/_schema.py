@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import enum
 import functools
 import math
-from typing import TYPE_CHECKING, Any
+import operator
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _native
 from ._enums import FieldKind
@@ -51,6 +54,10 @@ class Field:
     size: int  #: Of one element.
     count: int = 1  #: Elements in an array, over all its dimensions.
     fields: tuple[Field, ...] = ()
+    #: An array's extents, outermost first, where `count` does not tell them: (3, 8), or (1,).
+    dimensions: tuple[int, ...] = ()
+    enumerators: tuple[tuple[str, int], ...] = ()
+    unit: str = ""  #: What a number counts, such as "ms" for `std::chrono::milliseconds`.
 
     @property
     def nbytes(self) -> int:
@@ -66,15 +73,25 @@ class Field:
         used = sum(field.nbytes for field in self.fields)
         return 0 < used < self.size or any(field.has_padding for field in self.fields)
 
+    @property
+    def is_string(self) -> bool:
+        return self.kind == FieldKind.character and not self.enumerators
+
+    @functools.cached_property
+    def shape(self) -> tuple[int, ...]:
+        """As NumPy sees it, for which a string is one element."""
+        shape = self.dimensions or (() if self.count == 1 else (self.count,))
+        return shape[:-1] if self.is_string else shape
+
     @functools.cached_property
     def dtype(self) -> numpy.dtype[Any]:
-        """A bus keeps only an array's length, so arrays are flat unless `describe` made this."""
+        """An element's `metadata` has its "enumerators" or its "unit", if it has them."""
         import numpy
 
-        if self.kind == FieldKind.character:
-            return numpy.dtype(f"S{self.count}")
         element: numpy.dtype[Any] = numpy.dtype(f"V{self.size}")
-        if self.fields:
+        if self.kind == FieldKind.character:
+            element = numpy.dtype(f"S{self.count // math.prod(self.shape)}")
+        elif self.fields:
             layout: Any = {
                 "names": [field.name for field in self.fields],
                 "formats": [field.dtype for field in self.fields],
@@ -87,13 +104,19 @@ class Field:
                 element = numpy.dtype(f"{_LETTERS[self.kind]}{self.size}")
             except TypeError:
                 pass  # NumPy has no 128-bit integers, so they stay raw bytes.
-        return element if self.count == 1 else numpy.dtype((element, (self.count,)))
+        details = {"enumerators": dict(self.enumerators), "unit": self.unit}
+        if metadata := {name: detail for name, detail in details.items() if detail}:
+            element = numpy.dtype(element, metadata=metadata)
+        return numpy.dtype((element, self.shape)) if self.shape else element
 
     def __str__(self) -> str:
         members = ", ".join(f"{field} at {field.offset}" for field in self.fields)
         element = f"{{{members}}}" if members else self.kind.name
-        count = "" if self.count == 1 else f"[{self.count}]"
-        return f"{self.name}: {element}{count} of {self.nbytes} bytes"
+        if meaning := self.unit or ", ".join(f"{name}={value}" for name, value in self.enumerators):
+            element += f"({meaning})"
+        extents = self.dimensions or (() if self.count == 1 else (self.count,))
+        subscripts = "".join(f"[{extent}]" for extent in extents)
+        return f"{self.name}: {element}{subscripts} of {self.nbytes} bytes"
 
 
 Schema = Field
@@ -112,25 +135,45 @@ def describe(name: str, dtype: Any) -> Schema:
     return schema
 
 
+def enumeration(names: type[enum.Enum] | Mapping[str, int], dtype: Any = "i4") -> numpy.dtype[Any]:
+    """The NumPy type of a C++ enumeration, for `describe`. `dtype` is its underlying type."""
+    import numpy
+
+    if not isinstance(names, Mapping):
+        names = {each.name: each.value for each in names}
+    return numpy.dtype(numpy.dtype(dtype), metadata={"enumerators": dict(names)})
+
+
 def _field_for(name: str, dtype: numpy.dtype[Any], offset: int) -> Field:
-    element, count = dtype, 1
+    element = dtype
+    shape: tuple[int, ...] = ()
     while element.subdtype:
-        element, count = element.base, count * math.prod(element.shape)
+        element, shape = element.base, shape + element.shape
+    metadata = element.metadata or {}
+    # As a bus keeps them: in 64 signed bits, and in the order of their values.
+    named = sorted(metadata.get("enumerators", {}).items(), key=operator.itemgetter(1))
+    enumerators = tuple((each, value - 2**64 * (value >= 2**63)) for each, value in named)
+    size = element.itemsize
+    members: tuple[Field, ...] = ()
 
     if element.names and element.fields:
         places = element.fields
+        kind = FieldKind.structure
         members = tuple(_field_for(each, *places[each][:2]) for each in element.names)
-        field = Field(name, FieldKind.structure, offset, element.itemsize, count, members)
-    elif element.kind not in _KINDS or not element.isnative:
+    elif element.kind in _KINDS and element.isnative:
+        kind = _KINDS[element.kind]
+    else:
         raise InvalidArgumentError(
             f"{name!r} has the dtype {element}, which no C++ type shares. Use booleans, numbers in "
             "this machine's byte order, fixed strings such as 'S8', or raw bytes such as 'V8'"
         )
-    elif element.kind == "S":
-        field = Field(name, FieldKind.character, offset, 1, count * element.itemsize)
-    else:
-        field = Field(name, _KINDS[element.kind], offset, element.itemsize, count)
-    vars(field)["dtype"] = dtype  # It knows the arrays' dimensions.
+    if kind == FieldKind.character and not enumerators and (shape or size != 1):
+        shape, size = (*shape, size), 1
+    count = math.prod(shape)
+    dimensions = shape if count != 0 and (len(shape) > 1 or count == 1) else ()
+    unit = metadata.get("unit", "")
+    field = Field(name, kind, offset, size, count, members, dimensions, enumerators, unit)
+    vars(field)["dtype"] = dtype  # It may say more, such as that 16 opaque bytes are a complex.
     return field
 
 
@@ -150,9 +193,56 @@ def as_schema(given: Any) -> Schema:
     return describe(name, dtype)
 
 
+#: Whether two descriptions, by their tags, are of the same type.
+_AGREEMENTS: dict[tuple[int, int], bool] = {}
+
+
+def same_type(left: Schema, right: Schema) -> bool:
+    """Whether a value of one may be read as the other. One may give fewer details."""
+    tags = left.type_tag, right.type_tag
+    if tags not in _AGREEMENTS:
+        _AGREEMENTS[tags] = _native.same_type(left, right)
+    return _AGREEMENTS[tags]
+
+
+def _refuse(value: _native.Value, wanted: object, unchecked: str) -> NoReturn:
+    found = value.schema or f"{value.size} untyped bytes"
+    remedy = f". Publish it with that type, or read it with {unchecked}()"
+    raise TypeMismatchError(
+        f"version {value.seq} of {value.key!r} is {found}, not {wanted}"
+        + ("" if value.schema else remedy)
+    )
+
+
 def require_type(value: _native.Value, wanted: Schema) -> None:
-    """Passes a value that was published as that type, or as bytes of its size."""
-    tag = value.type_tag
-    if value.size != wanted.nbytes or (tag != 0 and not _native.same_type(tag, wanted.type_tag)):
-        found = value.schema or f"{value.size} untyped bytes"
-        raise TypeMismatchError(f"version {value.seq} of {value.key!r} is {found}, not {wanted}")
+    """Passes only a value that was published as that type."""
+    found = value.schema
+    is_same = value.type_tag == wanted.type_tag or (found is not None and same_type(found, wanted))
+    if not is_same or value.size != wanted.nbytes:
+        _refuse(value, wanted, "as_unchecked")
+
+
+def _leaves(field: Field) -> Iterator[Field]:
+    if not field.fields:
+        yield field
+    for member in field.fields:
+        yield from _leaves(member)
+
+
+def require_elements(value: _native.Value, dtype: numpy.dtype[Any]) -> None:
+    """Passes a value that is made of such elements. Any value is made of bytes."""
+    element = dtype.base
+    if element.names is None and (element.kind in "SV" or element.str == "|u1"):
+        return
+    found = value.schema
+    if found is None:
+        agrees = False
+    elif found.kind == FieldKind.opaque:
+        agrees = True
+    elif element.names is None:
+        agrees = all(leaf.dtype.base == element for leaf in _leaves(found))
+    else:
+        whole = (element, (max(1, found.nbytes // element.itemsize),))
+        agrees = same_type(found, dataclasses.replace(describe(found.name, whole), dimensions=()))
+    if not agrees:
+        _refuse(value, f"an array of {element}", "array_unchecked")

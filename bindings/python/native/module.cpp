@@ -49,6 +49,17 @@ Field field_from(py::handle field) {
                whole_of(field.attr("count"), "count"),
                {}};
   for (const py::handle member : field.attr("fields")) result.fields.push_back(field_from(member));
+  for (const py::handle extent : field.attr("dimensions")) {
+    result.dimensions.push_back(whole_of(extent, "a dimension"));
+  }
+  for (const py::handle item : field.attr("enumerators")) {
+    const py::tuple pair = py::reinterpret_borrow<py::object>(item);
+    if (pair.size() != 2) throw_out_of_range(item, "an enumerator", "a name and a value");
+    const std::int64_t value = PyLong_AsLongLong(pair[1].ptr());
+    if (PyErr_Occurred() != nullptr) throw py::error_already_set();
+    result.enumerators.push_back({std::string(text_of(pair[0], "an enumerator's name")), value});
+  }
+  result.unit = text_of(py::object(field.attr("unit")), "a unit");
   return result;
 }
 
@@ -112,7 +123,9 @@ void bind_functions(py::module_& module) {
     return matches(text_of(pattern, "pattern"), text_of(key, "key"));
   });
   module.def("type_tag", [](py::handle schema) { return detail::tag_of(schema_from(schema)); });
-  module.def("same_type", detail::same_type);
+  module.def("same_type", [](py::handle left, py::handle right) {
+    return same_type(schema_from(left), schema_from(right));
+  });
   module.def("cursor_text", [](py::handle text) {
     return (text.is_none() ? Cursor() : Cursor::parse(text_of(text, "a cursor"))).text();
   });
@@ -222,12 +235,18 @@ py::object to_python(Duration duration) {
 }
 
 py::object to_python(const Schema& schema) {
+  const auto pair_for = [](const Enumerator& each) {
+    return py::make_tuple(to_python(each.name), each.value);
+  };
   return record("Field", {{"name", schema.name},
                           {"kind", member_of("FieldKind", schema.kind)},
                           {"offset", schema.offset},
                           {"size", schema.size},
                           {"count", schema.count},
-                          {"fields", py::tuple(list_of(schema.fields))}});
+                          {"fields", py::tuple(list_of(schema.fields))},
+                          {"dimensions", py::tuple(list_of(schema.dimensions))},
+                          {"enumerators", py::tuple(list_of(schema.enumerators, pair_for))},
+                          {"unit", schema.unit}});
 }
 
 py::object record(const char* type, std::initializer_list<Named> fields) {

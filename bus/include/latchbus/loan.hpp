@@ -61,7 +61,7 @@ class LATCHBUS_API Loan {
 };
 
 /// A loan that is one `T`. No constructor has run, so write every field.
-template <Publishable T>
+template <class T>
 class TypedLoan {
  public:
   TypedLoan() noexcept = default;

@@ -29,11 +29,11 @@ namespace latchbus {
 
 class Bus;
 
-/// Publishes values of type `T`. If `T` is described, the key may take levels from its fields, as
+/// Publishes values of type `T`. If `T` has fields, the key may take levels from its fields, as
 /// in "ticks/{symbol}"; `{{` and `}}` then stand for braces.
 template <class T = void>
 class Publisher {
-  static_assert(Publishable<T>, "a published type must be trivially copyable, and not a pointer");
+  static_assert(detail::reflect::check_publishable<T>());
 
  public:
   Seq publish(const T& value) {
@@ -108,7 +108,7 @@ class Publisher {
     explicit Unpadded(std::span<const T> values) noexcept : count_(std::min(values.size(), Most)) {
       std::memcpy(copies_, values.data(), count_ * sizeof(T));
       for (std::size_t index = 0; index < count_; ++index) {
-        detail::clear_padding(reinterpret_cast<T*>(copies_) + index);
+        detail::reflect::clear_padding(reinterpret_cast<T*>(copies_) + index);
       }
     }
     [[nodiscard]] std::span<const std::byte> bytes() const noexcept {
@@ -124,7 +124,7 @@ class Publisher {
     if constexpr (sizeof(T) <= sizeof(detail::PublisherCore::Padded)) {
       alignas(T) detail::PublisherCore::Padded copy{};
       std::memcpy(copy.data(), &value, sizeof(T));
-      detail::clear_padding(reinterpret_cast<T*>(copy.data()));
+      detail::reflect::clear_padding(reinterpret_cast<T*>(copy.data()));
       return core_.publish_fast(copy, sizeof(T));
     } else {
       return 0;
@@ -146,14 +146,14 @@ class Publisher {
   }
 
   static Loan& unpadded(TypedLoan<T>& loan) noexcept {
-    if (loan.loan_.writable()) detail::clear_padding(loan.get());
+    if (loan.loan_.writable()) detail::reflect::clear_padding(loan.get());
     return loan.loan_;
   }
 
   detail::PublisherCore core_;
 };
 
-/// Publishes bytes of any size.
+/// Publishes bytes of any size. They have no fields, so a key such as "ticks/{symbol}" is refused.
 template <>
 class Publisher<void> {
  public:

@@ -31,7 +31,8 @@ template <class T = void>
 class Reader {
  public:
   /// The last value: a `Sample<T>`, or from a `Reader<>` a `Value`. Empty if there is none.
-  /// Lock-free. Throws `Errc::type_mismatch` if the key has come to hold another type.
+  /// Lock-free. Throws `Errc::type_mismatch` if the key has come to hold another type, or plain
+  /// bytes.
   auto read() {
     if constexpr (std::is_void_v<T>) {
       return core_.read();

@@ -8,9 +8,11 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <new>
 #include <span>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 #include <latchbus/describe.hpp>
 #include <latchbus/detail/boot_clock.hpp>
@@ -20,9 +22,15 @@
 #include <latchbus/types.hpp>
 
 namespace latchbus {
+
+class Value;
+
 namespace detail {
 
 class ValueBuilder;
+
+/// Throws `Errc::type_mismatch` unless the value was published as that type.
+LATCHBUS_API void require_type(const Value& value, const TypeInfo& wanted);
 
 }  // namespace detail
 
@@ -49,28 +57,39 @@ class LATCHBUS_API Value {
   /// Counts the time for which the machine was suspended too.
   [[nodiscard]] Duration age() const noexcept { return detail::age_of(time_, suspended_); }
   [[nodiscard]] WriterId writer() const noexcept { return writer_; }
-  /// The same for values of the same type, and 0 for bytes: a key for caching `Bus::schema`.
+  /// The same for values with the same schema, and 0 for bytes: a key for caching `Bus::schema`.
   [[nodiscard]] std::uint64_t type_tag() const noexcept { return type_; }
 
   [[nodiscard]] std::string text() const {
     return {reinterpret_cast<const char*>(bytes().data()), size_};
   }
 
-  /// A copy as a `T`. Throws `Errc::type_mismatch` unless it was published as a `T`, or as bytes
-  /// of the same size.
-  template <Publishable T>
+  /// A copy as a `T`. Throws `Errc::type_mismatch` unless it was published as a `T`. Plain bytes,
+  /// such as the text "0.25", are no `T`.
+  template <class T>
   [[nodiscard]] T as() const {
     require<T>();
-    std::array<std::byte, sizeof(T)> copy;
-    std::memcpy(copy.data(), bytes().data(), sizeof(T));
-    return std::bit_cast<T>(copy);
+    return copy_as<T>();
   }
 
   /// Like `as`, but a view with no copy.
-  template <Publishable T>
+  template <class T>
     requires(alignof(T) <= 16 || sizeof(T) > kMaxCopiedBytes)
   [[nodiscard]] const T& view() const {
     require<T>();
+    return *reinterpret_cast<const T*>(bytes().data());
+  }
+
+  /// Like `as` and `view`, for any value that has the size of a `T`.
+  template <class T>
+  [[nodiscard]] T as_unchecked() const {
+    require_size<T>();
+    return copy_as<T>();
+  }
+  template <class T>
+    requires(alignof(T) <= 16 || sizeof(T) > kMaxCopiedBytes)
+  [[nodiscard]] const T& view_unchecked() const {
+    require_size<T>();
     return *reinterpret_cast<const T*>(bytes().data());
   }
 
@@ -78,17 +97,32 @@ class LATCHBUS_API Value {
   friend class detail::ValueBuilder;
   template <class T>
   friend class Reader;
+  friend void detail::require_type(const Value& value, const detail::TypeInfo& wanted);
   static constexpr std::size_t kShortKeyBytes = 96;
 
   template <class T>
   void require() const {
     const detail::TypeInfo& wanted = *detail::type_info<T>();
-    if (size_ != sizeof(T) ||
-        (type_ != wanted.tag && type_ != 0 && !detail::same_type(type_, wanted.tag))) {
-      throw_mismatch(wanted.schema);
-    }
+    if (size_ != sizeof(T) || type_ != wanted.tag) [[unlikely]]
+      detail::require_type(*this, wanted);
+  }
+  template <class T>
+  void require_size() const {
+    static_assert(detail::reflect::check_publishable<T>());
+    if (size_ != sizeof(T)) throw_mismatch(schema_of<T>());
   }
   [[noreturn]] void throw_mismatch(const Schema& wanted) const;
+
+  template <class T>
+  [[nodiscard]] T copy_as() const {
+    alignas(T) std::array<std::byte, sizeof(T)> copy;
+    std::memcpy(copy.data(), bytes().data(), sizeof(T));
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      return std::bit_cast<T>(copy);
+    } else {
+      return *std::launder(reinterpret_cast<T*>(copy.data()));
+    }
+  }
 
   Seq seq_ = 0;
   Clock::time_point time_;

@@ -1,5 +1,7 @@
 #include "context/context.hpp"
 
+#include "data/remembered_types.hpp"
+
 namespace latchbus::detail {
 namespace {
 
@@ -25,6 +27,7 @@ Context::Context(std::string_view name, const BusOptions& options, Maintenance& 
 }
 
 Context::~Context() {
+  cache.types.remember_all();
   const auto no_forks = list_.lock();
   std::erase(list_.members(), this);
 }
@@ -44,7 +47,8 @@ std::optional<Schema> Context::find_schema(TypeTag tag) {
   for (const Context* bus : list.members()) {
     if (const TypeId id = bus->cache.types.find(tag)) return bus->cache.types.schema(id);
   }
-  return std::nullopt;
+  const std::string_view text = remembered_type(tag).text;
+  return text.empty() ? std::nullopt : std::optional(decode_schema(text));
 }
 
 }  // namespace latchbus::detail

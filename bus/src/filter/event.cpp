@@ -27,7 +27,7 @@ std::uint32_t EventState::make_slot(std::string_view name) {
   occupied_.resize(number + 1);
   slots_.emplace_back();
   if (const auto field = schema_ ? find_field(*schema_, name) : std::nullopt) {
-    fields_.push_back({number, *field});
+    fields_.push_back({number, *field, enumerators_named_by(*schema_, name)});
   }
   numbers_.emplace(name, number);
   return number;
@@ -95,7 +95,10 @@ void EventState::fill_from_source() {
   if (source_ == Source::json) {
     json_->offer_to(*this);
   } else {
-    for (const BoundField& field : fields_) offer(field.slot, read_field(field.access, bytes_));
+    for (const auto& [slot, access, names] : fields_) {
+      offer(slot,
+            names.empty() ? read_field(access, bytes_) : read_enumerator(access, names, bytes_));
+    }
   }
   filled_slots_ = slots_.size();
 }

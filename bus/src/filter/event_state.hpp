@@ -71,6 +71,7 @@ class EventState {
   struct BoundField {
     std::uint32_t slot;
     FieldAccess access;
+    std::vector<Enumerator> names;  ///< If the attribute is the name of the field's value.
   };
 
   std::uint32_t make_slot(std::string_view name);

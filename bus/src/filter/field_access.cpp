@@ -2,7 +2,6 @@
 
 #include <array>
 #include <bit>
-#include <charconv>
 
 #include "base/messages.hpp"
 #include "data/schema_codec.hpp"
@@ -10,10 +9,10 @@
 namespace latchbus::detail {
 namespace {
 
-FieldType type_of(const Field& field, std::size_t count) {
+FieldType type_of(const Field& field) {
   using enum FieldType;
-  if (field.kind == FieldKind::character) return text;
-  if (count != 1 || field.size > 8 || !std::has_single_bit(field.size)) return other;
+  if (field.kind == FieldKind::character) return field.dimensions.size() > 1 ? other : text;
+  if (field.count != 1 || field.size > 8 || !std::has_single_bit(field.size)) return other;
   const auto width = static_cast<std::size_t>(std::countr_zero(field.size));
   switch (field.kind) {
     case FieldKind::boolean:
@@ -29,38 +28,23 @@ FieldType type_of(const Field& field, std::size_t count) {
   }
 }
 
-/// Follows what is left of a name, such as "[2].angle", from a field that starts at `offset`.
-std::optional<FieldAccess> follow(const Field& field, std::size_t offset, std::string_view rest);
-
-std::optional<FieldAccess> find_member(const Field& parent, std::size_t offset,
-                                       std::string_view name) {
-  for (const Field& member : parent.fields) {
-    if (!name.starts_with(member.name)) continue;
-    const auto found = follow(member, offset + member.offset, name.substr(member.name.size()));
-    if (found) return found;
+/// An array of several dimensions also takes a single subscript, over all its elements, so that one
+/// filter suits a description that has the dimensions and one that has not.
+std::optional<Field> field_named(const Schema& schema, std::string_view name) {
+  std::optional<Field> field = field_at(schema, name);
+  if ((field && type_of(*field) != FieldType::other) || name.find('[') == std::string_view::npos) {
+    return field;
   }
-  return std::nullopt;
+  std::optional<Field> flat = field_at(without_details(schema), name);
+  return flat ? flat : field;
 }
 
-std::optional<FieldAccess> follow(const Field& field, std::size_t offset, std::string_view rest) {
-  std::size_t count = field.count;
-  if (rest.starts_with('[')) {
-    std::size_t element = 0;
-    const char* const end = rest.data() + rest.size();
-    const auto [stop, error] = std::from_chars(rest.data() + 1, end, element);
-    if (error != std::errc() || stop == end || *stop != ']' || element >= count) {
-      return std::nullopt;
-    }
-    rest = {stop + 1, end};
-    offset += element * field.size;
-    count = 1;
-  }
-  if (rest.empty()) {
-    return FieldAccess{static_cast<std::uint32_t>(offset),
-                       static_cast<std::uint32_t>(field.size * count), type_of(field, count)};
-  }
-  if (count != 1 || !rest.starts_with('.')) return std::nullopt;
-  return find_member(field, offset, rest.substr(1));
+/// The enumeration that stands before ".name".
+std::optional<Field> enumeration_before_name(const Schema& schema, std::string_view name) {
+  constexpr std::string_view kSuffix = ".name";
+  if (!name.ends_with(kSuffix)) return std::nullopt;
+  std::optional<Field> field = field_at(schema, name.substr(0, name.size() - kSuffix.size()));
+  return field && field->count == 1 && !field->enumerators.empty() ? field : std::nullopt;
 }
 
 Kinds kind_of(FieldType type) {
@@ -78,7 +62,24 @@ std::string_view name_of_first(Kinds kinds) {
 }  // namespace
 
 std::optional<FieldAccess> find_field(const Schema& schema, std::string_view name) {
-  return find_member(schema, 0, name);
+  std::optional<Field> field = field_named(schema, name);
+  if (!field) field = enumeration_before_name(schema, name);
+  if (!field) return std::nullopt;
+  return FieldAccess{static_cast<std::uint32_t>(field->offset),
+                     static_cast<std::uint32_t>(field->size * field->count), type_of(*field)};
+}
+
+std::vector<Enumerator> enumerators_named_by(const Schema& schema, std::string_view name) {
+  return enumeration_before_name(schema, name).value_or(Field()).enumerators;
+}
+
+PointView read_enumerator(FieldAccess field, std::span<const Enumerator> enumerators,
+                          std::span<const std::byte> bytes) noexcept {
+  static_assert(std::endian::native == std::endian::little, "a narrow number starts a wide one");
+  for (const auto& [name, value] : enumerators) {
+    if (std::memcmp(&bytes[field.offset], &value, field.size) == 0) return point_of_text(name);
+  }
+  return {};
 }
 
 void check_field(const Schema& schema, std::string_view name, Kinds compared_with) {
@@ -88,10 +89,13 @@ void check_field(const Schema& schema, std::string_view name, Kinds compared_wit
          summary_of(schema), " does not have",
          schema.fields.empty() ? ". Name the type's fields with LATCHBUS_DESCRIBE" : "");
   }
-  const Kinds kind = kind_of(field->type);
+  const Kinds kind = enumeration_before_name(schema, name) ? kStrings : kind_of(field->type);
   if (const auto wrong = static_cast<Kinds>(compared_with & ~kind); wrong != 0) {
     fail(Errc::invalid_argument, "a filter compares the field ", in_quotes(name), " with ",
-         name_of_first(wrong), ", but in ", summary_of(schema), " it is ", name_of_first(kind));
+         name_of_first(wrong), ", but in ", summary_of(schema), " it is ", name_of_first(kind),
+         enumeration_before_name(schema, join(name, ".name"))
+             ? join(". For an enumerator's name, write ", name, ".name")
+             : "");
   }
 }
 

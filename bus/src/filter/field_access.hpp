@@ -1,4 +1,4 @@
-// Finds an attribute in a described struct, and reads it from the struct's bytes.
+// Finds an attribute in a struct, and reads it from the struct's bytes.
 #pragma once
 
 #include <cstddef>
@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include <latchbus/schema.hpp>
 
@@ -39,6 +40,14 @@ struct FieldAccess {
 
 /// Where a name such as "arm.joints[2].angle" leads.
 std::optional<FieldAccess> find_field(const Schema& schema, std::string_view name);
+
+/// The enumerators of `mode`, if the name is "mode.name". `find_field` then gives the number, and
+/// the attribute is that number's name.
+std::vector<Enumerator> enumerators_named_by(const Schema& schema, std::string_view name);
+
+/// Absent for a number that has no name.
+PointView read_enumerator(FieldAccess field, std::span<const Enumerator> enumerators,
+                          std::span<const std::byte> bytes) noexcept;
 
 /// Throws unless the schema has that field, and it can be compared with each of those kinds.
 void check_field(const Schema& schema, std::string_view name, Kinds compared_with);

@@ -99,6 +99,9 @@ std::optional<FilterProgram> FilterProgram::compile(std::span<const Filter> filt
   Assembler assembler;
   for (const Filter& filter : filters) {
     const ParsedFilter& parsed = FilterAccess::parsed(filter);
+    for (const std::string& name : parsed.names) {
+      if (!enumerators_named_by(schema, name).empty()) return std::nullopt;  // It has no table.
+    }
     for (const Clause& clause : parsed.clauses) {
       const auto terms = bind(parsed, clause, schema);
       if (!terms) continue;

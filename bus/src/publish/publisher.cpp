@@ -226,13 +226,11 @@ PublisherCore::PublisherCore(const std::shared_ptr<Context>& bus, std::string_vi
                              const TypeInfo* type, const PublisherOptions& options) {
   Context& attached = usable(bus);
   validate_key(key);
-  if (type != nullptr && type->schema.kind == FieldKind::opaque &&
-      key.find('}', key.find('{')) != std::string_view::npos) {
-    fail(Errc::invalid_argument, "key ", in_quotes(key), " names a field, but ",
-         in_quotes(type->schema.name), " is not described. Add LATCHBUS_DESCRIBE for it");
-  }
   std::optional<StructKey> key_template;
-  if (type != nullptr && !type->schema.fields.empty()) key_template.emplace(key, type->schema);
+  if ((type != nullptr && !type->schema.fields.empty()) || seems_to_name_a_field(key)) {
+    key_template.emplace(key,
+                         type != nullptr ? type->schema : Schema{"plain bytes", {}, 0, 0, 0, {}});
+  }
   const bool keyed = key_template && key_template->has_fields();
   if (keyed && options.exclusive) {
     fail(Errc::invalid_argument, "key ", in_quotes(key),

@@ -13,33 +13,28 @@ namespace {
 bool can_name_a_key(const Field& field) {
   const bool integer =
       field.kind == FieldKind::signed_integer || field.kind == FieldKind::unsigned_integer;
-  return field.kind == FieldKind::character ||
+  return (field.kind == FieldKind::character && field.dimensions.size() <= 1) ||
          (field.count == 1 && field.size <= 8 && (integer || field.kind == FieldKind::boolean));
 }
 
 /// The field that a dotted path leads to, with its offset from the start of the message.
 Field find_field(std::string_view text, std::string_view path, const Schema& schema) {
-  const Field* field = &schema;
-  std::size_t offset = 0;
-  for (std::size_t start = 0; start <= path.size();) {
-    const std::size_t end = std::min(path.find('.', start), path.size());
-    const auto member =
-        std::ranges::find(field->fields, path.substr(start, end - start), &Field::name);
-    if (member == field->fields.end() || field->count != 1) {
-      fail(Errc::invalid_argument, "key ", in_quotes(text), " names the field ", in_quotes(path),
-           ", which ", summary_of(schema), " does not have");
-    }
-    field = &*member;
-    offset += field->offset;
-    start = end + 1;
+  if (schema.fields.empty()) {
+    fail(Errc::invalid_argument, "key ", in_quotes(text), " names a field, but ",
+         in_quotes(schema.name), " is not described, so it has no fields. ",
+         schema.size != 0 ? "Add LATCHBUS_DESCRIBE for a struct, or make" : "Make",
+         " each key yourself and call put. For the braces themselves, write {{ and }}");
+  }
+  const std::optional<Field> field = field_at(schema, path);
+  if (!field) {
+    fail(Errc::invalid_argument, "key ", in_quotes(text), " names the field ", in_quotes(path),
+         ", which ", summary_of(schema), " does not have");
   }
   if (!can_name_a_key(*field)) {
     fail(Errc::invalid_argument, "key ", in_quotes(text), " names the field ", in_quotes(path),
          ", which is not an integer, a boolean or an array of char");
   }
-  Field found = *field;
-  found.offset = offset;
-  return found;
+  return *field;
 }
 
 std::string_view text_of(const Field& field, const std::byte* message, std::span<char> scratch) {
@@ -57,6 +52,21 @@ std::string_view text_of(const Field& field, const std::byte* message, std::span
 }
 
 }  // namespace
+
+bool seems_to_name_a_field(std::string_view key) {
+  const auto is_of_a_path = [](char letter) {
+    return reflect::is_part_of_a_name(letter) || letter == '.';
+  };
+  for (std::size_t open = key.find('{'); open != std::string_view::npos;
+       open = key.find('{', open + 1)) {
+    const std::size_t close = key.find('}', open);
+    if (close == std::string_view::npos) return false;
+    const std::string_view inside = key.substr(open + 1, close - open - 1);
+    if (!inside.empty() && inside[0] > '9' && std::ranges::all_of(inside, is_of_a_path))
+      return true;
+  }
+  return false;
+}
 
 StructKey::StructKey(std::string_view text, const Schema& schema) : template_(text) {
   for (const std::string& path : template_.fields()) {

@@ -13,6 +13,9 @@
 
 namespace latchbus::detail {
 
+/// Whether a key has something like "{symbol}", as opposed to a stray brace or "{6B29-FC40}".
+bool seems_to_name_a_field(std::string_view key);
+
 class StructKey {
  public:
   /// Throws `Errc::invalid_argument` for a stray brace, or a field that is absent or unsuitable.

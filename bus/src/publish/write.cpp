@@ -30,15 +30,17 @@ Status copy_into_draft(Context& bus, Draft& draft, TypeId type,
 
 TypeId register_type(Context& bus, std::string_view key, const TypeInfo& type) {
   TypeId id = bus.cache.types.find(type.tag);
-  if (id != 0) return id;
-  in_setup(bus, {key}, [&] {
-    id = bus.cache.types.find(type.tag);
-    if (id == 0) {
-      id = bus.cache.types.add(type);
-      if (id != 0) compile_publisher_filters_for(bus.channels.subscribers, id);
-    }
-    return id != 0 ? Status::done : Status::no_room;
-  });
+  if (id == 0) {
+    in_setup(bus, {key}, [&] {
+      id = bus.cache.types.find(type.tag);
+      if (id == 0) {
+        id = bus.cache.types.add(type);
+        if (id != 0) compile_publisher_filters_for(bus.channels.subscribers, id);
+      }
+      return id != 0 ? Status::done : Status::no_room;
+    });
+  }
+  bus.cache.types.add_alias(id, type);
   return id;
 }
 

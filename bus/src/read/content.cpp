@@ -3,6 +3,7 @@
 #include <latchbus/topic.hpp>
 
 #include "base/messages.hpp"
+#include "data/remembered_types.hpp"
 #include "keys/key_order.hpp"
 #include "log/store.hpp"
 #include "log/stored_types.hpp"
@@ -42,6 +43,12 @@ std::optional<Schema> find_schema(Context& bus, TypeTag tag) {
   if (const TypeId id = bus.cache.types.find(tag)) return bus.cache.types.schema(id);
   if (bus.store.control() == nullptr) return std::nullopt;
   return load_type(bus.store.get().disk(), tag);
+}
+
+void remember_stored_type(Context& bus, TypeTag tag) try {
+  if (tag == 0 || !remembered_type(tag).text.empty()) return;
+  if (const auto schema = find_schema(bus, tag)) remember_type(tag, encode_schema(*schema));
+} catch (const Error&) {  // NOLINT(bugprone-empty-catch): the message's bytes are whole anyway.
 }
 
 ContentReader::Binding& ContentReader::binding_for(TypeTag type, std::string_view key) {

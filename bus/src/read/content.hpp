@@ -33,6 +33,10 @@ std::vector<KnownType> types_under(const Context& bus, std::string_view pattern,
 /// From the bus, or else from its store.
 std::optional<Schema> find_schema(Context& bus, TypeTag tag);
 
+/// Lets a message with that tag be checked against other descriptions of its type, even if only the
+/// store has its own.
+void remember_stored_type(Context& bus, TypeTag tag);
+
 class ContentReader {
  public:
   ContentReader(Context& bus, SchemaCheck check) : bus_(bus), check_(std::move(check)) {}

@@ -11,7 +11,7 @@ struct ReaderCore::State {
   std::shared_ptr<Context> bus;
   std::string name;
   Key key;
-  TypeTag type = 0;
+  const TypeInfo* type = nullptr;
   std::size_t size = 0;
   std::array<const void*, 2> places{};  // Of the last two blocks that were copied, the later first.
 };
@@ -22,7 +22,7 @@ ReaderCore::ReaderCore(const std::shared_ptr<Context>& bus, std::string_view key
   validate_key(key);
   state_ = std::make_unique<State>(State{bus, std::string(key), cache.index.find(key)});
   if (type == nullptr) return;
-  state_->type = type->tag;
+  state_->type = type;
   state_->size = type->schema.size * type->schema.count;
   const Key& found = state_->key;
   if (!found) return;
@@ -30,8 +30,8 @@ ReaderCore::ReaderCore(const std::shared_ptr<Context>& bus, std::string_view key
   const TypeId actual = found.cell().type.load();
   const bool claimed = bus->cache.is_claimed(found.cell());
   Snapshot last{};
-  if (!found.read(last) || actual == 0 || !(last.version.present() || claimed)) return;
-  if (same_type(cache.types.tag(actual), type->tag)) return;
+  if (!found.read(last) || !(last.version.present() || claimed)) return;
+  if (cache.types.holds(actual, *type)) return;
   fail(Errc::type_mismatch, "bus ", in_quotes(cache.segment.name()), " has ", in_quotes(key),
        " as ", cache.types.describe(actual), ", not as ", summary_of(type->schema));
 }
@@ -50,7 +50,14 @@ ReaderCore::~ReaderCore() = default;
 
 std::optional<Value> ReaderCore::read() {
   State& state = require(state_);
-  return read_last(usable(state.bus), state.name, state.key);
+  Context& bus = usable(state.bus);
+  std::optional<Value> last = read_last(bus, state.name, state.key);
+  if (last && state.type != nullptr && !state.type->is_known_as(last->type_tag())) [[unlikely]] {
+    // `Value` would take a lock to find the bus that knows its type.
+    const TypeTable& types = bus.cache.types;
+    if (!types.holds(types.find(last->type_tag()), *state.type)) require_type(*last, *state.type);
+  }
+  return last;
 }
 
 bool ReaderCore::refresh() {
@@ -67,9 +74,9 @@ bool ReaderCore::refresh() {
     }
     const Version& version = last.version;
     if (!version.present()) return false;
-    const TypeTag type = bus.cache.types.tag(version.type);
-    if (version.size() != state.size ||
-        (type != state.type && type != 0 && !same_type(type, state.type))) [[unlikely]] {
+    if (version.size() != state.size || (bus.cache.types.tag(version.type) != state.type->tag &&
+                                         !bus.cache.types.holds(version.type, *state.type)))
+        [[unlikely]] {
       return false;
     }
     const void* const second_line = &key.cell().versions[1].data;

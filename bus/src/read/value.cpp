@@ -1,4 +1,5 @@
 #include "base/messages.hpp"
+#include "data/remembered_types.hpp"
 #include "data/schema_codec.hpp"
 #include "read/value_builder.hpp"
 
@@ -8,6 +9,19 @@ namespace {
 
 /// A hold on no block, which only keeps something of this process's alive.
 constexpr HazardPointers::Slot kNoSlot = HazardTable::kSlots;
+
+/// By what any bus of this process knows or knew of the tag, since a value may keep no bus.
+bool is_tag_of(TypeTag tag, const TypeInfo& wanted) noexcept {
+  if (wanted.is_known_as(tag)) return true;
+  ProcessList<Context>& list = ProcessList<Context>::instance();
+  const auto no_forks = list.lock();
+  for (const Context* bus : list.members()) {
+    if (const TypeId id = bus->cache.types.find(tag)) return bus->cache.types.holds(id, wanted);
+  }
+  if (!agree(remembered_type(tag), description_of(wanted))) return false;
+  wanted.note_known_as(tag);
+  return true;
+}
 
 }  // namespace
 
@@ -87,7 +101,17 @@ void Value::throw_mismatch(const Schema& wanted) const {
   if (actual) found = summary_of(*actual);
   if (!has_bytes_) found = "an update with no bytes";
   fail(Errc::type_mismatch, "version ", seq_, " of ", in_quotes(key()), " is ", found, ", not ",
-       summary_of(wanted));
+       summary_of(wanted),
+       type_ == 0 && has_bytes_ && size_ == wanted.size * wanted.count
+           ? ". Publish it with that type, as by 'latchbus put --type', or use as_unchecked"
+           : "");
+}
+
+void detail::require_type(const Value& value, const TypeInfo& wanted) {
+  if (value.size() != wanted.schema.size * wanted.schema.count ||
+      !is_tag_of(value.type_tag(), wanted)) {
+    value.throw_mismatch(wanted.schema);
+  }
 }
 
 }  // namespace latchbus

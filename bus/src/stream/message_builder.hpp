@@ -5,6 +5,7 @@
 
 #include "log/log_cursor.hpp"
 #include "log/store.hpp"
+#include "read/content.hpp"
 #include "read/value_builder.hpp"
 
 namespace latchbus::detail {
@@ -14,6 +15,7 @@ class MessageBuilder {
   /// `record` is the cursor's latest.
   static void build(Context& bus, const LogCursor& cursor, const Record& record, Offset offset,
                     std::uint64_t missed, Message& into) {
+    remember_stored_type(bus, record.type);
     const ValueBuilder builder(bus, into);
     builder.start(record.seq, bus.store.get().control().bus_time(record.time_ns), record.type,
                   record.writer);

@@ -1,13 +1,15 @@
+// Checks, compares, searches and summarises schemas.
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cctype>
-#include <sstream>
+#include <charconv>
+#include <set>
 #include <utility>
 
 #include <latchbus/describe.hpp>
 #include <latchbus/types.hpp>
 
-#include "base/hash.hpp"
 #include "base/messages.hpp"
 #include "data/schema_codec.hpp"
 
@@ -15,33 +17,38 @@ namespace latchbus {
 namespace detail {
 namespace {
 
-constexpr std::array<std::string_view, 7> kKindNames = {"opaque", "bool", "int",   "uint",
-                                                        "float",  "char", "struct"};
+// Summaries ---------------------------------------------------------------------------------------
 
-Field read_field(std::istream& lines) {
-  Field field;
-  std::size_t kind = 0;
-  std::size_t members = 0;
-  lines >> kind >> field.offset >> field.size >> field.count >> members >> std::ws;
-  if (!std::getline(lines, field.name) || kind >= kKindNames.size()) {
-    fail(Errc::damaged, "a type's description in the bus is malformed");
+/// Such as "(idle=0, moving=1)", and "(ms)".
+std::string meaning_of(const Field& field) {
+  std::string text = field.unit;
+  for (const auto& [name, value] : field.enumerators) {
+    text += join(text.empty() ? "" : ", ", name, '=', value);
   }
-  field.kind = static_cast<FieldKind>(kind);
-  while (field.fields.size() < members) field.fields.push_back(read_field(lines));
-  return field;
+  return text.empty() ? text : join('(', text, ')');
+}
+
+std::string extents_of(const Field& field) {
+  std::string text;
+  for (const std::size_t extent : field.dimensions) text += join('[', extent, ']');
+  return text.empty() && field.count != 1 ? join('[', field.count, ']') : text;
 }
 
 std::string members_of(const Field& parent) {
+  constexpr std::array<std::string_view, 7> kKindNames = {"opaque", "bool", "int",   "uint",
+                                                          "float",  "char", "struct"};
   if (parent.fields.empty()) return "";
   std::string text;
   for (const Field& field : parent.fields) {
     text += join(text.empty() ? "{" : ", ", field.name, ": ",
                  kKindNames[static_cast<std::size_t>(field.kind)],
-                 field.fields.empty() ? join(field.size * 8) : members_of(field),
-                 field.count == 1 ? "" : join('[', field.count, ']'));
+                 field.fields.empty() ? join(field.size * 8) : members_of(field), meaning_of(field),
+                 extents_of(field));
   }
   return text + "}";
 }
+
+// Validation --------------------------------------------------------------------------------------
 
 bool has_fitting_size(const Field& field) {
   switch (field.kind) {
@@ -59,13 +66,42 @@ bool has_fitting_size(const Field& field) {
   return false;
 }
 
+bool can_be_a_name(const std::string& text) {
+  return !text.empty() && text.find('\n') == std::string::npos &&
+         std::isspace(static_cast<unsigned char>(text.front())) == 0;
+}
+
+bool dimensions_make_count(const Field& field) {
+  std::size_t left = field.count;
+  for (const std::size_t extent : field.dimensions) {
+    if (extent == 0 || left % extent != 0) return false;
+    left /= extent;
+  }
+  return field.dimensions.empty() || left == 1;
+}
+
+bool can_hold(const Field& field, std::int64_t value) {
+  if (field.size > sizeof value) return false;
+  const std::size_t spare_bits = 8 * (sizeof value - field.size);
+  const std::uint64_t shifted = static_cast<std::uint64_t>(value) << spare_bits;
+  switch (field.kind) {
+    case FieldKind::signed_integer:
+      return static_cast<std::int64_t>(shifted) >> spare_bits == value;
+    case FieldKind::boolean:
+    case FieldKind::character:
+    case FieldKind::unsigned_integer:
+      return shifted >> spare_bits == static_cast<std::uint64_t>(value);
+    default:
+      return false;
+  }
+}
+
 void validate_field(const Field& field, std::size_t room, std::size_t depth) {
   constexpr std::size_t kMaxDepth = 32;
   const auto require = [&](bool holds, std::string_view otherwise) {
     if (!holds) fail(Errc::invalid_argument, "in a schema, ", in_quotes(field.name), otherwise);
   };
-  require(!field.name.empty() && field.name.find('\n') == std::string::npos &&
-              std::isspace(static_cast<unsigned char>(field.name.front())) == 0,
+  require(can_be_a_name(field.name),
           " is no name: it is empty, starts with a space, or has a newline");
   require(has_fitting_size(field), " has a size that its kind cannot have");
   require(field.offset <= room && field.count <= (room - field.offset) / field.size,
@@ -73,55 +109,63 @@ void validate_field(const Field& field, std::size_t room, std::size_t depth) {
   require(field.fields.empty() || field.kind == FieldKind::structure,
           " has members but is not a structure");
   require(depth <= kMaxDepth, " is nested more than 32 deep");
+  require(field.dimensions.size() <= kMaxDepth, " has more than 32 dimensions");
+  require(dimensions_make_count(field), " has dimensions whose product is not its count");
+  require(field.unit.empty() || can_be_a_name(field.unit),
+          " has a unit that starts with a space, or has a newline");
+  std::set<std::string_view> names;
+  for (const auto& [name, value] : field.enumerators) {
+    require(can_be_a_name(name) && names.insert(name).second,
+            " has an enumerator that has no name, or the name of another");
+    require(can_hold(field, value), " has an enumerator that it cannot hold");
+  }
   for (const Field& member : field.fields) validate_field(member, field.size, depth + 1);
+}
+
+// Paths -------------------------------------------------------------------------------------------
+
+/// Makes an array into one of its rows or elements, by the subscript at the front of `path`.
+bool take_subscript(Field& field, std::string_view& path) {
+  const std::size_t extent = field.dimensions.empty() ? field.count : field.dimensions.front();
+  std::size_t index = 0;
+  const char* const end = path.data() + path.size();
+  const auto [stop, error] = std::from_chars(path.data() + 1, end, index);
+  if (error != std::errc() || stop == end || *stop != ']' || index >= extent) return false;
+  path = {stop + 1, end};
+  field.count /= extent;
+  field.offset += index * field.count * field.size;
+  if (!field.dimensions.empty()) field.dimensions.erase(field.dimensions.begin());
+  return true;
+}
+
+std::optional<Field> member_at(const Field& parent, std::string_view path);
+
+/// Follows what is left of a path, such as "[2].angle".
+std::optional<Field> follow_path(Field field, std::string_view path) {
+  while (path.starts_with('[')) {
+    if (!take_subscript(field, path)) return std::nullopt;
+  }
+  if (path.empty()) return field;
+  if (field.count != 1 || !path.starts_with('.')) return std::nullopt;
+  return member_at(field, path.substr(1));
+}
+
+std::optional<Field> member_at(const Field& parent, std::string_view path) {
+  for (const Field& member : parent.fields) {
+    if (!path.starts_with(member.name)) continue;
+    if (std::optional<Field> found = follow_path(member, path.substr(member.name.size()))) {
+      found->offset += parent.offset;
+      return found;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-std::string encode_schema(const Schema& schema) {
-  std::string text = join(static_cast<int>(schema.kind), ' ', schema.offset, ' ', schema.size, ' ',
-                          schema.count, ' ', schema.fields.size(), ' ', schema.name, '\n');
-  for (const Field& field : schema.fields) text += encode_schema(field);
-  return text;
-}
-
-Schema decode_schema(std::string_view text) {
-  std::istringstream lines{std::string(text)};
-  lines.imbue(std::locale::classic());
-  return read_field(lines);
-}
-
 std::string summary_of(const Schema& schema) {
-  return join(schema.name, members_of(schema), " (", in_units(schema.size * schema.count), ")");
-}
-
-std::string type_name_in(std::string_view signature) {
-  // g++ writes "f() [with T = Pose]", and clang "f() [T = Pose]".
-  const std::size_t start = signature.find("T = ") + 4;
-  std::string name(signature.substr(start, signature.rfind(']') - start));
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 9> kSpellings = {{
-      {"{anonymous}::", ""},
-      {"(anonymous namespace)::", ""},
-      {"long long unsigned int", "unsigned long long"},
-      {"long unsigned int", "unsigned long"},
-      {"short unsigned int", "unsigned short"},
-      {"long int", "long"},
-      {"short int", "short"},
-      {"> >", ">>"},
-      {"const ", ""},
-  }};
-  for (const auto& [from, to] : kSpellings) {
-    for (std::size_t at = name.find(from); at != std::string::npos; at = name.find(from)) {
-      name.replace(at, from.size(), to);
-    }
-  }
-  return name;
-}
-
-TypeTag tag_of(const Schema& schema) {
-  const auto half = [](const std::string& text) { return hash_of_text(text) >> 32 | 1; };
-  return half(join(schema.name, ' ', schema.size * schema.count)) << 32 |
-         (schema.fields.empty() ? 0 : half(encode_schema(schema)));
+  return join(schema.name, members_of(schema), meaning_of(schema), " (",
+              in_units(schema.size * schema.count), ")");
 }
 
 }  // namespace detail
@@ -129,6 +173,26 @@ TypeTag tag_of(const Schema& schema) {
 void validate_schema(const Schema& schema) {
   if (schema.offset != 0) detail::fail(Errc::invalid_argument, "a schema must start at offset 0");
   detail::validate_field(schema, kMaxValueBytes, 0);
+}
+
+bool same_type(const Schema& left, const Schema& right) {
+  using namespace detail;
+  return agree(description_of(TypeInfo(left)), description_of(TypeInfo(right)));
+}
+
+std::optional<Field> field_at(const Schema& schema, std::string_view path) {
+  std::optional<Field> found =
+      path.starts_with('[') ? detail::follow_path(schema, path) : detail::member_at(schema, path);
+  if (found) found->name = path;
+  return found;
+}
+
+Schema without_details(Schema schema) {
+  schema.dimensions.clear();
+  schema.enumerators.clear();
+  schema.unit.clear();
+  for (Field& member : schema.fields) member = without_details(std::move(member));
+  return schema;
 }
 
 }  // namespace latchbus

@@ -6,6 +6,7 @@
 
 #include <latchbus/describe.hpp>
 
+#include "data/schema_codec.hpp"
 #include "heap/setup_lock.hpp"
 #include "keys/key_layout.hpp"
 
@@ -21,8 +22,12 @@ class TypeTable {
     return segment_.header().types[id].tag.load(kRelaxed);
   }
   [[nodiscard]] bool same(TypeId left, TypeId right) const noexcept {
-    return left == right || same_type(tag(left), tag(right));
+    return left == right || agree(description(left), description(right));
   }
+  /// Whether a value that was published as `id` may be read as `wanted`.
+  [[nodiscard]] bool holds(TypeId id, const TypeInfo& wanted) const noexcept;
+  /// Its text lies in the bus.
+  [[nodiscard]] Description description(TypeId id) const noexcept;
   /// 0 if the bus does not have it.
   [[nodiscard]] TypeId find(TypeTag wanted) const noexcept;
   [[nodiscard]] Schema schema(TypeId id) const;
@@ -31,8 +36,17 @@ class TypeTable {
 
   /// Under the set-up lock. 0 if the bus has no room, and `Errc::limit` if the table has none.
   [[nodiscard]] TypeId add(const TypeInfo& type) const;
+  /// Records `type.alias`, which a type that came from a store or another compiler may lack.
+  void add_alias(TypeId id, const TypeInfo& type) const noexcept;
+  /// Copies every description into this process, for values that outlive the bus.
+  void remember_all() const noexcept;
 
  private:
+  /// What a slot's block starts with. The text follows.
+  struct BlockHeader {
+    HalfWord alias;  // Written by any process that registers the type.
+  };
+
   const Segment& segment_;
   const Heap& heap_;
   const SetupLock& setup_;

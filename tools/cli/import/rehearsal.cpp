@@ -22,11 +22,10 @@ std::size_t least_bytes_for(std::size_t value_size) {
   return kKeyBytes + (1 + lines) * kLineBytes;  // The first is its header.
 }
 
-/// The library's rule: fields count only if both sides describe them.
+/// Null stands for plain bytes.
 bool is_same_type(const Schema* left, const Schema* right) {
-  if (left == nullptr || right == nullptr) return left == right;
-  if (!left->fields.empty() && !right->fields.empty()) return *left == *right;
-  return left->name == right->name && left->size * left->count == right->size * right->count;
+  return left == right ||
+         (left != nullptr && right != nullptr && (*left == *right || same_type(*left, *right)));
 }
 
 std::string type_name(const Schema* schema) { return schema != nullptr ? schema->name : "bytes"; }

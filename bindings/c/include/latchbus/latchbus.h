@@ -113,6 +113,10 @@ typedef enum latchbus_field_kind {
   LATCHBUS_FLOATING = 4,
   LATCHBUS_CHARACTER = 5,
   LATCHBUS_STRUCTURE = 6,
+  // No fields, but details of the field whose `fields` they stand in.
+  LATCHBUS_DIMENSION = 64,   ///< `count` is an array's extent. The outermost comes first.
+  LATCHBUS_ENUMERATOR = 65,  ///< `name`, and in `offset` its value, cast to `size_t`.
+  LATCHBUS_UNIT = 66,        ///< `name` is what a number counts, such as "ms".
 } latchbus_field_kind;
 
 typedef struct latchbus_field {
@@ -128,7 +132,7 @@ typedef struct latchbus_field {
 /// A whole type is a field at offset 0 that bears the type's name, as C++ qualifies it.
 typedef latchbus_field latchbus_schema;
 
-// Initialisers that describe a struct as LATCHBUS_DESCRIBE does. `members` is an array of fields.
+// Initialisers that describe a struct as C++ does. `members` is an array of fields.
 // clang-format off
 #define LATCHBUS_SCHEMA(name, type, members) \
   {name, LATCHBUS_STRUCTURE, 0, sizeof(type), 1, members, sizeof(members) / sizeof(latchbus_field)}
@@ -140,7 +144,22 @@ typedef latchbus_field latchbus_schema;
 #define LATCHBUS_STRUCT_FIELD(type, member, element, members)                                      \
   {#member, LATCHBUS_STRUCTURE, offsetof(type, member), sizeof(element),                           \
    sizeof(((type*)0)->member) / sizeof(element), members, sizeof(members) / sizeof(latchbus_field)}
-/// A member of any number of dimensions, given an expression of its elements' type.
+/// An array of two dimensions, such as `char names[3][8]`. For use outside any function.
+#define LATCHBUS_MATRIX_FIELD(type, member)                                                  \
+  {#member, LATCHBUS_KIND_OF(((type*)0)->member[0][0]), offsetof(type, member),              \
+   sizeof(((type*)0)->member[0][0]),                                                         \
+   sizeof(((type*)0)->member) / (sizeof(((type*)0)->member[0][0])),                          \
+   (const latchbus_field[]){LATCHBUS_EXTENT_OF(((type*)0)->member),                          \
+                            LATCHBUS_EXTENT_OF(((type*)0)->member[0])}, 2}
+/// An enumeration. `names` is an array of LATCHBUS_NAMED("idle", MODE_IDLE).
+#define LATCHBUS_ENUM_FIELD(type, member, names)                          \
+  {#member, LATCHBUS_KIND_OF(((type*)0)->member), offsetof(type, member), \
+   sizeof(((type*)0)->member), 1, names, sizeof(names) / sizeof(latchbus_field)}
+#define LATCHBUS_NAMED(name, value) {name, LATCHBUS_ENUMERATOR, (size_t)(value), 0, 0, NULL, 0}
+#define LATCHBUS_EXTENT_OF(array) \
+  {"", LATCHBUS_DIMENSION, 0, 0, sizeof(array) / sizeof((array)[0]), NULL, 0}
+/// A member of any number of dimensions, as one flat array, given an expression of its elements'
+/// type.
 #define LATCHBUS_FIELD_OF(type, member, element)                                \
   {#member, LATCHBUS_KIND_OF(element), offsetof(type, member), sizeof(element), \
    sizeof(((type*)0)->member) / (sizeof(element)), NULL, 0}
@@ -188,10 +207,12 @@ int64_t latchbus_value_time_ns(const latchbus_value* value);
 int64_t latchbus_value_age_ns(const latchbus_value* value);
 uint32_t latchbus_value_writer(const latchbus_value* value);
 uint64_t latchbus_value_type_tag(const latchbus_value* value);
-/// Copies it out, if it was published as that type or as bytes of its size. This allocates; a
+/// Copies it out, if it was published as that type. Plain bytes are no type. This allocates; a
 /// reader opened with a schema makes the same check without.
 latchbus_status latchbus_value_as(const latchbus_value* value, const latchbus_schema* schema,
                                   void* into, size_t size);
+/// Copies it out, whatever it was published as, if it has that size.
+latchbus_status latchbus_value_as_unchecked(const latchbus_value* value, void* into, size_t size);
 
 // Of an update or a message.
 latchbus_kind latchbus_value_kind(const latchbus_value* value);
@@ -254,6 +275,9 @@ latchbus_status latchbus_get(const latchbus_bus* bus, const char* key, latchbus_
 /// A report of the type that a value was published as. Empty for bytes.
 latchbus_status latchbus_schema_of(const latchbus_bus* bus, const latchbus_value* value,
                                    const latchbus_schema** schema);
+/// The same, with each field's details after its members.
+latchbus_status latchbus_detailed_schema_of(const latchbus_bus* bus, const latchbus_value* value,
+                                            const latchbus_schema** schema);
 latchbus_status latchbus_alive(const latchbus_bus* bus, uint32_t writer, bool* alive);
 
 latchbus_status latchbus_listing_open(const latchbus_bus* bus, const char* pattern,

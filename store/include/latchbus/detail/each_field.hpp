@@ -1,10 +1,11 @@
 // The macros behind LATCHBUS_DESCRIBE. Nothing here is promised.
 #pragma once
 
-#define LATCHBUS_VISIT_FIELD(field)                  \
-  latchbus_visit(#field, offsetof(Described, field), \
-                 std::type_identity<decltype(Described::field)>{});
-#define LATCHBUS_EMPTY_BRACES(field) {},
+#define LATCHBUS_MEMBER(field)                                             \
+  ::latchbus::detail::reflect::Member<#field, decltype(Described::field)>{ \
+      offsetof(Described, field)},
+#define LATCHBUS_ENUMERATOR_OF(name) \
+  ::latchbus::detail::reflect::Named<Described>{#name, Described::name},
 
 // Each rescan of the arguments expands one more field, and the nesting gives over 64 rescans.
 #define LATCHBUS_EACH(macro, ...) LATCHBUS_RESCAN_64(LATCHBUS_EACH_STEP(macro, __VA_ARGS__))

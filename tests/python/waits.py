@@ -4,13 +4,13 @@ import time
 from pathlib import Path
 
 #: Long enough for any wait that should succeed, on a loaded machine.
-PATIENCE = 60
+TIMEOUT = 60
 
 
 def await_sleep(thread_id):
     """Returns once that thread has been seen asleep in the kernel for a while."""
     stat = Path(f"/proc/{thread_id}/task/{thread_id}/stat")
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     looks = 0
     while looks < 5:
         assert time.monotonic() < deadline
