@@ -203,6 +203,22 @@ def test_a_busy_async_loop_lets_other_tasks_run(bus):
     assert asyncio.run(echo()) < 1000
 
 
+def test_a_slow_async_handler_delays_a_task_that_is_due_by_one_item(bus):
+    async def handle():
+        subscriber = bus.subscribe("k")
+        for _ in range(100):
+            bus["k"] = "x"
+        await subscriber.next_async()
+        other = asyncio.create_task(asyncio.sleep(0.001))
+        await asyncio.sleep(0)  # Starts its timer.
+        async for update in subscriber:
+            if other.done():
+                return update.seq
+            time.sleep(0.005)  # The handler's work.
+
+    assert asyncio.run(asyncio.wait_for(handle(), TIMEOUT)) <= 3
+
+
 def test_tasks_share_a_subscriber_and_cancelling_loses_nothing(bus):
     subscriber = bus.subscribe("k")
 

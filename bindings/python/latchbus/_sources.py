@@ -19,8 +19,11 @@ from ._reports import DurableInfo
 Item = TypeVar("Item", bound=Update)
 Self = TypeVar("Self", bound="Source[Any]")
 
-#: A source that always has something ready lets other tasks run after this many.
-_ITEMS_A_TURN = 64
+#: A task whose source always has something ready lets other tasks run after this many seconds.
+_TURN = 0.001
+#: A sleep of 0 would put this task first in line again. After any other, the tasks whose timers or
+#: descriptors were ready already come first.
+_SHORTEST_SLEEP = 1e-9
 
 
 class Source(Handle["_native._Source[Item]"], Generic[Item]):
@@ -31,7 +34,7 @@ class Source(Handle["_native._Source[Item]"], Generic[Item]):
         self._interrupted = False
         self._deferred: list[Error] = []
         self._wakers: set[Callable[[], object]] = set()
-        self._since_other_tasks_ran = 0
+        self._turn_ends = -math.inf
 
     def try_next(self) -> Item | None:
         """The next item, if one is ready."""
@@ -129,10 +132,9 @@ class Source(Handle["_native._Source[Item]"], Generic[Item]):
         import asyncio  # Slow to import, and few programs need it.
 
         # Nothing is awaited once an item is taken, so that cancelling cannot lose it.
-        self._since_other_tasks_ran += 1
-        if self._since_other_tasks_ran > _ITEMS_A_TURN:
-            self._since_other_tasks_ran = 0
-            await asyncio.sleep(0)
+        if time.monotonic() >= self._turn_ends:
+            await asyncio.sleep(_SHORTEST_SLEEP)
+            self._turn_ends = time.monotonic() + _TURN
         try:
             while not self._take_interrupt():
                 item = self.try_next()
@@ -166,7 +168,7 @@ class Source(Handle["_native._Source[Item]"], Generic[Item]):
                 undo.callback(loop.call_later(deadline - time.monotonic(), woken.set).cancel)
             if not self._interrupted:
                 await woken.wait()
-                self._since_other_tasks_ran = 0
+                self._turn_ends = time.monotonic() + _TURN
 
     def _wake_tasks(self) -> None:
         for wake in list(self._wakers):
