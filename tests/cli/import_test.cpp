@@ -75,9 +75,10 @@ TEST_F(Import, JsonGivesTheSameHoweverItIsLaidOut) {
   const std::string second =
       R"({"symbol":"B","v":")" + replaced(std::string(99'999, 'x'), "x", "€") + "\"}";
   const std::string indented = replaced(first, ":", ":\r\n\t");
-  for (const std::string& form :
-       {'[' + first + ',' + second + ']', "\n[\r\n " + indented + ",\r\n " + second + "\r\n]\r\n",
-        "\uFEFF[ " + first + "]\n[]\n[" + second + "]", indented + '\n' + second}) {
+  const Words forms{'[' + first + ',' + second + ']',
+                    "\n[\r\n " + indented + ",\r\n " + second + "\r\n]\r\n",
+                    "\uFEFF[ " + first + "]\n[]\n[" + second + "]", indented + '\n' + second};
+  for (const std::string& form : forms) {
     SCOPED_TRACE(form.substr(0, 80));
     EXPECT_THAT(import(form), Prints("2\n"));
     EXPECT_THAT(take_all(), ElementsAre(Pair("t/A", first), Pair("t/B", second)));
