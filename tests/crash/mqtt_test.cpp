@@ -12,7 +12,8 @@
 #include "common/text.hpp"
 #include "crash/explore.hpp"
 #include "crash/witnesses.hpp"
-#include "mqtt/mirror.hpp"
+#include "mqtt/keys/mirror.hpp"
+#include "mqtt/streams/receiver.hpp"
 #include "support/scratch_bus.hpp"
 
 namespace latchbus::test {
@@ -43,17 +44,24 @@ struct RemoteWrite {
 /// A bridge with no connection, and with no thread that would keep it from being single-stepped.
 class BareBridge {
  public:
-  BareBridge(const ScratchBus& bus, const std::string& id, bool sends)
-      : bus_(bus.open()), options_(options_for(id, sends)) {}
+  BareBridge(const ScratchBus& bus, const std::string& id, bool sends,
+             const std::string& health_key = "")
+      : bus_(bus.open()),
+        options_(options_for(id, sends)),
+        health_(bus_, health_key.empty() ? "latchbus/mqtt/" + id : health_key) {}
 
   void receive(const mqtt::Packet& packet) {
-    EXPECT_TRUE(mirror_.receive(kBridgedKey, packet, /*replayed=*/false));
+    EXPECT_EQ(mirror_.receive(kBridgedKey, packet, /*replayed=*/false), mqtt::Written::done);
   }
+  void receive_streamed(const mqtt::Packet& packet) {
+    EXPECT_EQ(receiver_.receive(kBridgedKey, packet, /*replayed=*/false), mqtt::Written::done);
+  }
+  [[nodiscard]] std::size_t unsent() const { return mirror_.unsent(); }
 
   /// The stamp with which it would now send the key.
   mqtt::Stamp watch() {
     mirror_.watch_bus();
-    return stamps_.read(kBridgedKey, Clock::now()).meta.stamp;
+    return stamps_.read(kBridgedKey, /*defaults_yield=*/true).meta.stamp;
   }
 
  private:
@@ -73,11 +81,13 @@ class BareBridge {
 
   Bus bus_;
   mqtt::Options options_;
-  bridge::Health health_{bus_, "latchbus/mqtt/" + options_.id};
+  bridge::Health health_;
   mqtt::Envelopes envelopes_{bus_, options_};
   mqtt::Index index_{options_};
-  mqtt::StampTable stamps_{bus_, quiet_table(), options_.id};
+  Bus state_ = quiet_table();
+  mqtt::StampTable stamps_{bus_, state_, options_.id};
   mqtt::Mirror mirror_{bus_, options_, {}, envelopes_, index_, stamps_, health_};
+  mqtt::StreamReceiver receiver_{bus_, state_, options_, envelopes_, mirror_, health_};
 };
 
 struct Arrivals {
@@ -111,8 +121,10 @@ class BridgeTrial : public Trial {
   bool check_after_kill(Rescue rescue) override {
     const bool is_new = holds(arrivals_.victims);
     if (arrivals_.erased_here) {
-      bus_->erase(kBridgedKey);
+      if (!bus_->erase(kBridgedKey)) return is_new;
       EXPECT_GT(other_.watch().time_ns, arrivals_.victims.time_ns);
+      other_.receive(arrivals_.victims.packet());
+      EXPECT_FALSE(bus_->get(kBridgedKey));
       return is_new;
     }
     if (rescue == Rescue::next_user) {
@@ -181,6 +193,63 @@ class BridgeTrial : public Trial {
   std::optional<Victim> victim_;  ///< Last, since the thread may wait for it to go.
 };
 
+/// The bridge dies as it writes the second message of a stream. Its successor is sent all again.
+class StreamTrial : public Trial {
+ public:
+  explicit StreamTrial(bool consumed) : consumed_(consumed) {
+    victim_.emplace([&](const Victim::Trace& trace) {
+      BareBridge own(bus_, "receiver", /*sends=*/true);
+      own.receive_streamed(message(1));
+      if (consumed_) bus_.open().erase(kBridgedKey);
+      const mqtt::Packet packet = message(2);
+      trace([&] { own.receive_streamed(packet); });
+    });
+  }
+
+  Victim& victim() override { return *victim_; }
+  [[nodiscard]] std::filesystem::path directory() const override {
+    return bus_.options().directory;
+  }
+
+  bool check_after_kill(Rescue /*rescue*/) override {
+    const bool is_new = bus_->last_write(kBridgedKey).value().seq == (consumed_ ? 3 : 2);
+    if (consumed_) bus_->erase(kBridgedKey);
+    bus_->maintain();
+    check_after_finish();
+    return is_new;
+  }
+  void check_while_stopped() override {}
+
+  void check_after_finish() override {
+    // The victim may still hold its health key.
+    BareBridge successor(bus_, "receiver", /*sends=*/true, "latchbus/successor");
+    if (!consumed_) {
+      EXPECT_EQ(successor.unsent(), 0) << "it would send the stream's message back";
+    }
+    for (Offset offset = 1; offset <= 3; ++offset) successor.receive_streamed(message(offset));
+    const std::vector<Update> updates = drain(arrivals_);
+    EXPECT_EQ(arrivals_.missed() +
+                  static_cast<std::size_t>(std::ranges::count_if(
+                      updates, [](const Update& each) { return each.kind() != Kind::erased; })),
+              3);
+  }
+
+ private:
+  /// They all have the same bytes, so only a position can tell a repeat.
+  static mqtt::Packet message(Offset offset) {
+    return {.topic = kBridgedKey,
+            .payload = "tea",
+            .properties = {{mqtt::kOriginProperty, "far"},
+                           {mqtt::kStreamProperty, "orders"},
+                           {mqtt::kPositionProperty, mqtt::Position{7, offset}.text()}}};
+  }
+
+  bool consumed_;  ///< A program here erases the key after each message.
+  ScratchBus bus_{{.capacity_bytes = 8 * kMiB, .housekeeping_thread = false}};
+  Subscriber arrivals_ = bus_->subscribe(kBridgedKey);
+  std::optional<Victim> victim_;
+};
+
 class BridgeKillOrStop : public Crash {
  protected:
   void survives(const Arrivals& arrivals) const {
@@ -208,6 +277,18 @@ TEST_F(BridgeKillOrStop, ALocalEraseBeatsTheWriteThatABridgeDiedIn) {
             .victims = {2000, "new"},
             .others = {{2000, "new"}},
             .erased_here = true});
+}
+
+TEST_F(BridgeKillOrStop, ALocalEraseIsNotUndoneThoughTheBridgeDiedAsItCreatedTheKey) {
+  survives({.victims = {2000, "new"}, .others = {{2000, "new"}}, .erased_here = true});
+}
+
+TEST_F(BridgeKillOrStop, AStreamsMessageIsWrittenOnce) {
+  explore([] { return std::make_unique<StreamTrial>(/*consumed=*/false); });
+}
+
+TEST_F(BridgeKillOrStop, AStreamsMessageIsWrittenOnceThoughItIsErasedAtOnce) {
+  explore([] { return std::make_unique<StreamTrial>(/*consumed=*/true); });
 }
 
 TEST_F(BridgeKillOrStop, AChangeOfTypeIsNotTakenForALocalErase) {

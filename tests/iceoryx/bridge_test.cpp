@@ -195,6 +195,17 @@ TEST_F(Iceoryx, HistoryIsOnTheBusBeforeTheBridgeIsConnectedAndSoReplacesNoLaterW
   EXPECT_EQ(member_of(report, "received"), std::to_string(kServices));
 }
 
+TEST_F(Iceoryx, ASampleThatWasCarriedOnceDoesNotUndoALaterWrite) {
+  publish(kFront, 1, 1);
+  Service& bridge = start_bridge({"--in", "radar/#"});
+  ASSERT_TRUE(has_range(kFrontKey, 1) && reports("received", "1"));
+  bridge.child().kill();
+  bus->erase(kFrontKey);
+  bus->put(kFrontKey, "later");
+  start_bridge({"--in", "radar/#"});
+  EXPECT_EQ(text_of(bus->get(kFrontKey)), "later");
+}
+
 TEST_F(Iceoryx, NamesAreEscapedPrefixedOrMapped) {
   publish({"a/b", "50%", "rt/+scan"}, 7, 7);
   publish(kFront, 8, 8);
@@ -250,8 +261,8 @@ TEST_F(Iceoryx, AnAbsentDaemonOrABadOptionIsAnErrorAtOnce) {
   EXPECT_TRUE(launch({}).ends(2, "nothing to carry"));
   EXPECT_TRUE(launch({"--out", std::string(101, 's') + "/i/e"}).ends(2, "iceoryx allows 100"));
   EXPECT_TRUE(launch({"--map", "a=s/i/e", "--map", "b=s/i/e"}).ends(2, "repeats"));
-  EXPECT_TRUE(
-      launch({"--type", "#=" + write_file(files.path() / "type", "{}")}).ends(2, "not a schema"));
+  EXPECT_TRUE(launch({"--type", "#=" + write_file(files.path() / "type", "{}")})
+                  .ends(2, "does not hold a schema"));
   EXPECT_EQ(bus->stats().keys, 0);
 }
 

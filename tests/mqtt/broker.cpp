@@ -50,9 +50,9 @@ Arguments Broker::command(const std::string& program) const {
           std::to_string(port_.number())};
 }
 
-Client::Client(const Broker& broker, const std::string& filter) {
+Client::Client(const Broker& broker, const std::string& filter, const char* id) {
   mosquitto_lib_init();
-  client_ = mosquitto_new(nullptr, true, this);
+  client_ = mosquitto_new(id, true, this);
   mosquitto_int_option(client_, MOSQ_OPT_PROTOCOL_VERSION, MQTT_PROTOCOL_V5);
   mosquitto_int_option(client_, MOSQ_OPT_TCP_NODELAY, 1);
   const auto answer = [](mosquitto*, void* self, int) {
@@ -94,6 +94,15 @@ void Client::publish(const std::string& topic, const std::string& payload, bool 
   }
   mosquitto_publish_v5(client_, nullptr, topic.c_str(), static_cast<int>(payload.size()),
                        payload.data(), 1, retain, list);
+  mosquitto_property_free_all(&list);
+  await_answer();
+}
+
+void Client::publish_bytes(const std::string& topic, const std::string& payload) {
+  mosquitto_property* list = nullptr;
+  mosquitto_property_add_string(&list, MQTT_PROP_CONTENT_TYPE, "application/octet-stream");
+  mosquitto_publish_v5(client_, nullptr, topic.c_str(), static_cast<int>(payload.size()),
+                       payload.data(), 1, false, list);
   mosquitto_property_free_all(&list);
   await_answer();
 }

@@ -52,7 +52,7 @@ struct Heard {
 class Client {
  public:
   /// Returns once it has subscribed to `filter`, if one is given.
-  explicit Client(const Broker& broker, const std::string& filter = "");
+  explicit Client(const Broker& broker, const std::string& filter = "", const char* id = nullptr);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   ~Client();
@@ -60,6 +60,8 @@ class Client {
   /// Each returns once the broker has acknowledged it.
   void publish(const std::string& topic, const std::string& payload, bool retain = false,
                const Properties& properties = {});
+  /// With the Content Type that says so.
+  void publish_bytes(const std::string& topic, const std::string& payload);
   void retain(const std::string& topic, const std::string& payload) {
     publish(topic, payload, true);
   }

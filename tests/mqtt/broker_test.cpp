@@ -28,6 +28,9 @@ TEST(MqttOptions, AMistakeIsNamedAndTouchesNoBus) {
       {good + Arguments{"--insecure"}, "need an mqtts://"},
       {good + Arguments{"--ca-file", "/no/such/file"}, "No such file"},
       {good + Arguments{"--password=secret"}, "is not an option"},
+      {good + Arguments{"--type", "k/#"}, "is not PATTERN=TYPE"},
+      {good + Arguments{"--type", "k/#=f33"}, "is no type"},
+      {good + Arguments{"--broker", broker.port().url("mqtts")}, "could turn TLS off"},
       {good + Arguments{"--in"}, "needs a value"},
       {good + Arguments{"stray"}, "\"stray\" is not an option"},
   };
@@ -151,6 +154,25 @@ TEST_F(MqttTls, ValuesCrossAVerifiedLinkAndAgainAfterARestart) {
   broker.start(settings());
   b->put("k/small", "again");
   EXPECT_TRUE(a.gets("k/small", "again"));
+}
+
+TEST_F(MqttTls, AFullStreamHoldsBackAnEncryptedLinkToo) {
+  const Broker broker(settings());
+  const std::string url = broker.port().url("mqtts");
+  Shop near("near", url, trusting() + kSendOrders);
+  Shop far("far", url, trusting() + kTakeOrders,
+           {.max_bytes = 256 * kKiB, .until_acknowledged = true});
+  far.start();
+  near.start();
+  near.order_up_to(5000);
+  ASSERT_TRUE(far.reports({{"state", "blocked"}}));
+  Durable worker = far.stream.durable("worker");
+  for (const std::string& text : numbers(1, 5000)) {
+    const Message order = worker.next(kPatience).value();
+    ASSERT_EQ(order.text(), text);
+    order.ack();
+  }
+  EXPECT_EQ(far.health("connections"), "1");
 }
 
 TEST_F(MqttTls, AnUnknownAuthorityIsRefusedUnlessVerifyingIsTurnedOff) {

@@ -38,6 +38,7 @@ struct Ends {
 
   void join(int client, int broker_port) {
     hang_up();
+    partial.clear();
     sockets = {client, socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)};
     for (const int end : sockets) turn_on(end, IPPROTO_TCP, TCP_NODELAY);
     const sockaddr_in address = loopback(broker_port);
@@ -46,15 +47,30 @@ struct Ends {
     }
   }
 
-  void pass_from(std::size_t side, bool vanish) {
+  void pass_from(std::size_t side, bool vanish, const Link::Inspector& inspector = {}) {
     std::array<char, 65536> bytes;
     const ssize_t count = read(sockets.at(side), bytes.data(), bytes.size());
     if (count <= 0) return hang_up();
     bytes_from.at(side) += count;
     if (vanish) return;
+    if (inspector) return inspect({bytes.data(), static_cast<std::size_t>(count)}, inspector);
     send(sockets.at(1 - side), bytes.data(), static_cast<std::size_t>(count), MSG_NOSIGNAL);
   }
 
+  void inspect(const std::string& bytes, const Link::Inspector& inspector) {
+    partial += bytes;
+    for (;;) {
+      std::size_t at = 1;
+      const std::optional<std::size_t> length = read_length(partial, at);
+      if (!length || partial.size() < at + *length) return;
+      std::string packet = partial.substr(0, at + *length);
+      partial.erase(0, packet.size());
+      if (!inspector(packet)) return hang_up();
+      send(sockets[1], packet.data(), packet.size(), MSG_NOSIGNAL);
+    }
+  }
+
+  std::string partial;
   std::array<int, 2> sockets{-1, -1};
   std::array<ssize_t, 2> bytes_from{};
 };
@@ -74,7 +90,17 @@ Port::Port() : socket_(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
 
 Port::~Port() { close(socket_); }
 
-Link::Link(const Port& broker) {
+std::optional<std::size_t> read_length(const std::string& bytes, std::size_t& at) {
+  std::size_t length = 0;
+  for (int shift = 0; at < bytes.size(); shift += 7) {
+    const auto byte = static_cast<unsigned char>(bytes[at++]);
+    length |= std::size_t{byte & 0x7FU} << shift;
+    if (byte < 0x80) return length;
+  }
+  return std::nullopt;
+}
+
+Link::Link(const Port& broker, Inspector inspector) : inspector_(std::move(inspector)) {
   listen(port_.socket(), 8);
   thread_ = std::jthread(
       [this, number = broker.number()](const std::stop_token& stop) { relay(stop, number); });
@@ -96,7 +122,7 @@ void Link::relay(const std::stop_token& stop, int broker_port) {
     if (state == State::choked && ends.bytes_from[1] > 65536) ready[1].fd = -1;
     if (state == State::held) ready[0].fd = -1;
     poll(ready.data(), ready.size(), 5);
-    if (ready[0].revents != 0) ends.pass_from(0, state == State::silent);
+    if (ready[0].revents != 0) ends.pass_from(0, state == State::silent, inspector_);
     if (ready[1].revents != 0) ends.pass_from(1, state == State::silent || state == State::deaf);
     if (ready[2].revents == 0) continue;
     const int client = accept4(port_.socket(), nullptr, nullptr, SOCK_CLOEXEC);

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <thread>
@@ -29,6 +31,9 @@ class Port {
   int number_ = 0;
 };
 
+/// Reads one of MQTT's variable byte integers, and moves `at` past it. Empty if it is cut short.
+std::optional<std::size_t> read_length(const std::string& bytes, std::size_t& at);
+
 /// Relays one connection at a time to a broker.
 class Link {
  public:
@@ -41,7 +46,10 @@ class Link {
     held,    ///< The client's bytes wait unread.
   };
 
-  explicit Link(const Port& broker);
+  /// Sees each whole packet of the client, and may change it. Returns false to hang up instead.
+  using Inspector = std::function<bool(std::string& packet)>;
+
+  explicit Link(const Port& broker, Inspector inspector = {});
 
   [[nodiscard]] std::string url() const { return port_.url(); }
   /// Returns once it has taken effect.
@@ -51,6 +59,7 @@ class Link {
   void relay(const std::stop_token& stop, int broker_port);
 
   Port port_;
+  Inspector inspector_;
   std::atomic<State> wanted_ = State::whole;
   std::atomic<State> state_ = State::whole;
   std::jthread thread_;

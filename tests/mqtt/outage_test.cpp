@@ -128,14 +128,18 @@ TEST_F(MqttOutage, AStockClientWinsUnlessALocalWriteIsStillToBeSent) {
 TEST_F(MqttOutage, AMissingRetainedMessageIsReportedAndErasesNothing) {
   a.kill();
   cut();
+  Client(broker, "", "b").heard();  // This ends the session that would tell it.
   Client(broker).retain("k/one", "");
-  mend();
-  EXPECT_EQ(text_of(b->get("k/one")), "old");
-
   Site fresh("fresh", broker.url(), kIn);
   fresh.start();
   EXPECT_EQ(fresh.health("missing"), "1");
   EXPECT_THAT(fresh.health("last_error"), HasSubstr("k/one"));
+
+  mend();
+  EXPECT_EQ(text_of(b->get("k/one")), "old");
+  EXPECT_EQ(b.health("sessions_lost"), "1");
+  EXPECT_TRUE(fresh.gets("k/one", "old")) << "it asks the other bridges";
+  EXPECT_TRUE(fresh.settles({{"missing", "0"}}));
 }
 
 TEST_F(MqttOutage, AKilledBridgeSendsWhatHappenedMeanwhileAndNothingElse) {
@@ -158,13 +162,28 @@ TEST_F(MqttOutage, AKilledBridgeSendsWhatHappenedMeanwhileAndNothingElse) {
   EXPECT_EQ(spy.lines().size(), 4 + 3);
 }
 
-TEST_F(MqttOutage, AnEraseOfUnknownTimeLosesToAWriteElsewhere) {
+TEST_F(MqttOutage, AnEraseMadeWhileNoBridgeRanCompetesByItsOwnTime) {
   b.kill();
+  b->erase("k/two");
   a->put("k/one", "new");
-  ASSERT_TRUE(a.settles({{"sent", "5"}}));
+  a->put("k/two", "new");
+  ASSERT_TRUE(a.settles({{"sent", "6"}}));
   b->erase("k/one");
   b.start();
-  EXPECT_EQ(text_of(b->get("k/one")), "new");
+  EXPECT_TRUE(a.gets("k/one", kNone));
+  EXPECT_FALSE(b->get("k/one"));
+  EXPECT_EQ(text_of(b->get("k/two")), "new");
+}
+
+TEST_F(MqttOutage, AKeyThatCameAndWentUnseenStillErasesAnEarlierWriteElsewhere) {
+  b.kill();
+  a->put("k/brief", "earlier");
+  ASSERT_TRUE(a.settles({{"sent", "5"}}));
+  b->put("k/brief", "later");
+  b->erase("k/brief");
+  b.start();
+  EXPECT_FALSE(b->get("k/brief"));
+  EXPECT_TRUE(a.gets("k/brief", kNone));
 }
 
 TEST_F(MqttOutage, AWriteThatWasInFlightIsSentAgain) {
@@ -360,7 +379,7 @@ TEST(MqttBounds, KeysThatAreConsumedHereDoNotFillTheStampTable) {
   }
   const std::filesystem::path inside = site->stats().directory;
   const Bus stamps = Bus::open(Bus::names(inside).at(0), {.directory = inside});
-  EXPECT_TRUE(eventually([&] { return stamps.stats().keys == 5; }));
+  EXPECT_TRUE(eventually([&] { return std::ranges::distance(stamps.list("k/#")) == 5; }));
 }
 
 TEST(MqttRestart, AKeyThatIsOnlySentOutranksItsPastAfterTheClockIsSetBack) {
@@ -398,7 +417,7 @@ class MqttOverflow : public testing::Test {
     return std::count_if(listing.begin(), listing.end(), is_right) == kKeys;
   }
 
-  Broker broker{"max_queued_messages 600"};
+  Broker broker{"max_queued_messages 600\nmax_inflight_bytes 100000"};
   Site a{"a", broker.url(), kOut};
   Link link{broker.port()};
   Site b{"b", link.url(), kIn};

@@ -77,6 +77,22 @@ TEST_F(MqttRing, AStockClientsMessageGoesRoundAtMostOnce) {
   }
 }
 
+TEST_F(MqttRing, AStockClientsMessageNeverComesBackToReplaceItsNext) {
+  // Once each has the other's keys by the index, they know that they share the broker.
+  a->put("k/a", "x");
+  b->put("k/b", "x");
+  ASSERT_TRUE(a.gets("k/b", "x") && b.gets("k/a", "x"));
+  a.start();
+  b.start();
+  Client spy(broker, "k/switch");
+  Client client(broker);
+  for (const std::string& text : numbers(1, 300)) client.retain("k/switch", text);
+  ASSERT_TRUE(a.gets("k/switch", "300") && b.gets("k/switch", "300"));
+  await_echoes();
+  EXPECT_EQ(spy.heard().size(), 300);
+  EXPECT_TRUE(a.gets("k/switch", "300") && b.gets("k/switch", "300"));
+}
+
 TEST(MqttTwoBridges, AWriteThatLandsAfterOneFromTheOtherBridgeIsReplacedOnTheBroker) {
   const Broker broker;
   const Broker other;

@@ -19,6 +19,8 @@ class Site {
   Service& launch(const Arguments& environment = {});
   /// Launches it and waits until it has settled.
   void start();
+  /// For its next launch.
+  void add_arguments(const Arguments& more) { arguments_ = arguments_ + more; }
   void kill() { bridge_->child().kill(); }
 
   /// Waits for one report in its health key to have all these members.
@@ -45,6 +47,31 @@ class Site {
   std::optional<Service> bridge_;
 };
 
+/// A site whose bus has a store, and a stream "orders" that takes `orders/#`.
+struct Shop : private ScratchDirectory, Site {
+  Shop(std::string id, const std::string& url, const Arguments& arguments,
+       StreamOptions options = {});
+
+  /// Puts orders whose texts are the numbers up to `last`, from where the last call ended.
+  void order_up_to(int last);
+  /// The texts of all that the stream has.
+  [[nodiscard]] std::vector<std::string> orders() const;
+  /// Waits for the stream to have as many messages, which must then be these.
+  [[nodiscard]] testing::AssertionResult gets_orders(const std::vector<std::string>& texts);
+  /// Waits until a receiver of the stream is known.
+  [[nodiscard]] bool comes_to_know(const std::string& receiver) const;
+  /// Kills the bridge, and loses all that is not in the store.
+  void reboot();
+
+  Stream stream;
+
+ private:
+  int ordered_ = 0;
+};
+
+/// The numbers from `first` to `last`, as text.
+std::vector<std::string> numbers(int first, int last);
+
 struct Pose {
   double x;
   double y;
@@ -55,6 +82,8 @@ LATCHBUS_DESCRIBE(Pose, x, y, frame);
 inline const std::string kNone = "(none)";
 inline const Arguments kBoth = {"--both", "k/#"};
 inline const Arguments kOut = {"--out", "k/#"};
+inline const Arguments kSendOrders = {"--stream", "orders"};
+inline const Arguments kTakeOrders = {"--in", "orders/#"};
 inline const Arguments kIn = {"--in", "k/#"};
 
 }  // namespace latchbus::test

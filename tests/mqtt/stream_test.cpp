@@ -90,7 +90,7 @@ TEST_F(MqttStream, AKilledBridgeLosesNothingAndRepeatsNothingThatWasAcknowledged
   ASSERT_TRUE(acknowledges(1));
   link.set(Link::State::silent);
   site->put("orders/1", "in flight");
-  ASSERT_TRUE(eventually([&] { return durable().pending == 1; }));
+  ASSERT_TRUE(site.reports({{"backlog", "1"}}));
   site.kill();
   link.set(Link::State::cut);
   link.set(Link::State::whole);
@@ -99,19 +99,22 @@ TEST_F(MqttStream, AKilledBridgeLosesNothingAndRepeatsNothingThatWasAcknowledged
   EXPECT_THAT(spy.lines(), ElementsAre("orders/1=settled", "orders/1=in flight"));
 }
 
-TEST_F(MqttStream, WhatTheBrokerCannotTakeOrAcknowledgeStaysInTheStream) {
+TEST_F(MqttStream, WhatTheBrokerCannotAcknowledgeWaitsAndWhatItCannotTakeIsSetAside) {
   broker.stop();
   broker.start("max_qos 0");
   site->put("orders/1", std::string(2000, 'x'));
   site->put("orders/2", "small");
   site.start();
   EXPECT_TRUE(site.bridge().says("takes only QoS 0"));
+  EXPECT_EQ(durable().acknowledged, 0);
 
   broker.stop();
   broker.start("max_packet_size 1000");
   EXPECT_TRUE(site.bridge().says("cannot send message 1 of stream \"orders\": it is too large"));
-  EXPECT_TRUE(site.settles({{"streamed", "1"}}));
-  EXPECT_EQ(durable().acknowledged, 0);
+  EXPECT_TRUE(site.settles({{"streamed", "1"}, {"set_aside", "1"}}));
+  EXPECT_TRUE(acknowledges(2));
+  EXPECT_EQ(site->stream("orders.mqtt-a.dead").read().try_next().value().text(),
+            std::string(2000, 'x'));
 }
 
 TEST_F(MqttStream, AStreamThatDoesNotExistIsAnError) {

@@ -161,9 +161,11 @@ TEST_F(MqttValues, NumbersAreJsonTooAndTheirTextIsNeverTakenForTheirBytes) {
   // Each of these has its type's size.
   Client client(broker);
   client.publish("k/count", "12.5");
-  EXPECT_TRUE(site.bridge().says("12.5 is not a whole number"));
-  client.publish("k/on", "0");
-  EXPECT_TRUE(site.bridge().says("0 is not true or false"));
+  EXPECT_TRUE(site.bridge().says("\"12.5\" is not a whole number"));
+  client.publish("k/on", "2");
+  EXPECT_TRUE(site.bridge().says("is not true or false"));
+  client.publish("k/count", "none");
+  EXPECT_TRUE(site.reports({{"rejected", "3"}}));
   EXPECT_EQ(site.seq("k/count") + site.seq("k/on"), 2);
   client.publish("k/speed", "12345.75");
   EXPECT_TRUE(eventually([&] { return site->get("k/speed")->as<double>() == 12345.75; }));
@@ -191,7 +193,15 @@ TEST_F(MqttValues, MalformedMessagesAreReportedAndChangeNothing) {
   EXPECT_TRUE(site.bridge().says("a leading '$'"));
   client.publish("p/" + std::string(2000, 'k'), "x");
   EXPECT_TRUE(site.bridge().says("the limit of 1024 bytes"));
+  EXPECT_TRUE(is_refused({{"latchbus-position", "1-1-1"}}, "does not name a sender"));
+  EXPECT_TRUE(
+      is_refused({{"latchbus-position", "1-1"}, {"latchbus-origin", "b"}, {"latchbus-stream", "s"}},
+                 "is not a position"));
+  client.publish("latchbus/index/other/to/a", R"({"kind":"heartbeat"})");
+  EXPECT_TRUE(site.bridge().says("it has no \"stream\""));
+  EXPECT_TRUE(site.settles({{"received", "0"}, {"rejected", "9"}}));
   client.retain("latchbus/index/other", R"({"format":1,"epoch":1,"pages":[[1,99999999999]]})");
+  site.start();
   EXPECT_TRUE(site.bridge().says("cannot read the index"));
   EXPECT_TRUE(site.settles({{"received", "0"}}));
   EXPECT_EQ(site.seq("k"), 1);

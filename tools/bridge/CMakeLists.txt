@@ -1,7 +1,7 @@
 # What the bridges share. It is built only for a bridge whose dependency is present.
 find_package(CLI11 2.1 CONFIG REQUIRED)
 add_library(latchbus_bridge STATIC EXCLUDE_FROM_ALL
-  command_line.cpp health.cpp options.cpp program.cpp)
+  command_line.cpp health.cpp options.cpp program.cpp state_bus.cpp)
 latchbus_configure_target(latchbus_bridge)
 target_compile_definitions(latchbus_bridge PRIVATE LATCHBUS_BRIDGE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(latchbus_bridge PUBLIC latchbus_tools_common Threads::Threads PRIVATE CLI11::CLI11)

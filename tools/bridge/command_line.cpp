@@ -1,7 +1,6 @@
 #include "bridge/command_line.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cerrno>
 
 #include <CLI/CLI.hpp>
@@ -12,20 +11,9 @@
 namespace latchbus::bridge {
 namespace {
 
-constexpr std::size_t kMaxIdBytes = 64;
-
 void add_pattern(std::vector<std::string>& patterns, const std::string& pattern) {
   validate_pattern(pattern);
   if (std::ranges::count(patterns, pattern) == 0) patterns.push_back(pattern);
-}
-
-void validate_id(const std::string& id) {
-  const auto allowed = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
-  };
-  if (id.empty() || id.size() > kMaxIdBytes || !std::ranges::all_of(id, allowed)) {
-    throw UsageError(tools::quote(id) + " is not 1 to 64 letters, digits, '-' and '_'");
-  }
 }
 
 }  // namespace

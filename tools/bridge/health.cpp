@@ -47,9 +47,21 @@ void Health::problem(const std::string& text) {
   if (lines_in_period_ == kLinesAPeriod) log("for a minute, further errors are only counted");
 }
 
+void Health::limit(const std::string& text) {
+  const std::scoped_lock lock(mutex_);
+  limits_.insert(text);
+  if (logged_limits_.insert(text).second) log(text);
+}
+
+void Health::clear_limits() {
+  const std::scoped_lock lock(mutex_);
+  limits_.clear();
+}
+
 void Health::publish(std::string_view state, tools::JsonObject figures) {
   const std::scoped_lock lock(mutex_);
   figures.text("state", state).number("errors", problems_).text("last_error", last_problem_);
+  figures.json("limits", tools::json_strings({limits_.begin(), limits_.end()}));
   try {
     publisher_.publish(figures.str());
   } catch (const Error& error) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,11 @@ class Health {
   /// counted, but not all printed.
   void problem(const std::string& text);
 
+  /// Records a limit of the other system that users should know of. It is logged once.
+  void limit(const std::string& text);
+  /// For a new connection, which finds its limits again.
+  void clear_limits();
+
   /// Writes `state`, the count of problems and the last one, after the bridge's own `figures`.
   void publish(std::string_view state, tools::JsonObject figures);
 
@@ -32,6 +38,8 @@ class Health {
   std::mutex mutex_;
   std::uint64_t problems_ = 0;
   std::string last_problem_;
+  std::set<std::string> limits_;
+  std::set<std::string> logged_limits_;
   Clock::time_point period_start_;
   std::uint64_t lines_in_period_ = 0;
 };

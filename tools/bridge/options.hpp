@@ -4,7 +4,10 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include <latchbus/schema.hpp>
 
 namespace latchbus::bridge {
 
@@ -32,6 +35,17 @@ struct CommonOptions {
     return key.starts_with("latchbus/") || key == health_key;
   }
 };
+
+/// By pattern. The first that matches counts.
+using Types = std::vector<std::pair<std::string, Schema>>;
+
+/// Reads PATTERN=TYPE, where the type is a word such as `f32`, or a schema's file.
+Types::value_type parse_type(const std::string& text);
+/// Null if no pattern takes the key.
+const Schema* type_of(const Types& types, std::string_view key);
+
+/// Throws `UsageError` unless it can be a bridge's name.
+void validate_id(const std::string& id);
 
 /// Checks levels that go before a key or topic, and returns them with one `/` at the end.
 std::string parse_prefix(std::string text);

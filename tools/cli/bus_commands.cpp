@@ -124,7 +124,7 @@ Status run_info(const Request& request, Output& output) {
   const Stats stats = bus.stats();
   const std::vector<StreamInfo> streams = bus.streams();
   if (request.prometheus) {
-    output.write(prometheus_metrics(bus.name(), stats, streams));
+    output.write(prometheus_metrics(bus, stats, streams));
   } else if (request.json) {
     std::vector<std::string> objects(streams.size());
     std::ranges::transform(streams, objects.begin(), stream_json);

@@ -2,10 +2,13 @@
 
 #include <unistd.h>
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <vector>
 
+#include "common/json.hpp"
+#include "common/quantities.hpp"
 #include "common/text.hpp"
 #include "stream_format.hpp"
 
@@ -120,15 +123,76 @@ void add_stream(Exposition& metrics, const StreamInfo& stream) {
   }
 }
 
+/// A member of a bridge's health key, and the metric that it becomes.
+struct BridgeMetric {
+  const char* member;
+  const char* name;
+  const char* help;
+};
+
+constexpr auto kBridgeMetrics = std::to_array<BridgeMetric>({
+    {"errors", "errors_total", "Failures that it outlasted."},
+    {"connections", "connections_total", "Times that it reached a broker."},
+    {"sessions_lost", "lost_sessions_total", "Times that the broker had forgotten it."},
+    {"sent", "sent_total", "Values sent."},
+    {"received", "received_total", "Values written to the bus."},
+    {"conflated", "conflated_total", "Versions that it skipped."},
+    {"rejected", "rejected_total", "Messages that the bus could not take."},
+    {"overflows", "overflows_total", "Times that an iceoryx queue lost samples."},
+    {"unsent", "unsent_keys", "Keys that the broker has yet to get."},
+    {"refused", "refused_keys", "Keys that the broker would not take."},
+    {"missing", "missing_keys", "Keys that it knows of, and could not get."},
+    {"truncated", "truncated", "1 if the broker withheld retained messages."},
+    {"streamed", "streamed_messages_total", "Streams' messages that the broker took."},
+    {"replayed", "replayed_messages_total", "Messages sent again for a receiver."},
+    {"dropped", "dropped_messages_total", "Dropped by retention before they arrived."},
+    {"set_aside", "set_aside_messages_total", "Messages that the broker would not take."},
+    {"lost", "lost_messages_total", "Messages of other buses that will never come."},
+    {"backlog", "backlog_messages", "Messages that a receiver has yet to confirm."},
+    {"behind", "behind_messages", "Messages of other buses that it waits for."},
+});
+
+/// `health` has the key `latchbus/KIND/ID`.
+void add_bridge(Exposition& metrics, const Bus& bus, const std::string& kind,
+                const Value& health) try {
+  const Json report = parse_json(health.text());
+  const Json* state = report.find("state");
+  if (state == nullptr) return;
+  const std::string labels =
+      label("kind", kind) + label("bridge", health.key().substr(health.key().rfind('/') + 1));
+  const bool is_connected = state->text == "connected" && bus.alive(health.writer());
+  metrics.add("bridge_connected", "1 while it runs and is connected.", labels,
+              is_connected ? 1 : 0);
+  if (const Json* limits = report.find("limits")) {
+    metrics.add("bridge_limits", "Limits that its health key names.", labels,
+                limits->children.size());
+  }
+  for (const auto& [member, name, help] : kBridgeMetrics) {
+    const Json* figure = report.find(member);
+    if (figure == nullptr) continue;
+    const std::uint64_t truth = figure->text == "true" ? 1 : 0;
+    metrics.add(std::string("bridge_") + name, help, labels,
+                figure->type == Json::Type::boolean ? truth : parse_number(figure->text));
+  }
+} catch (const JsonError&) {
+  return;  // Anyone may write such a key.
+} catch (const std::invalid_argument&) {
+  return;
+}
+
 }  // namespace
 
-std::string prometheus_metrics(const std::string& bus, const Stats& stats,
+std::string prometheus_metrics(const Bus& bus, const Stats& stats,
                                const std::vector<StreamInfo>& streams) {
-  Exposition metrics(bus);
+  Exposition metrics(bus.name());
   add_memory(metrics, stats);
   add_processes(metrics, stats.processes);
   add_subscribers(metrics, stats.subscribers);
   for (const StreamInfo& stream : streams) add_stream(metrics, stream);
+  for (const std::string kind : {"mqtt", "iceoryx"}) {
+    for (const Value& health : bus.list("latchbus/" + kind + "/+"))
+      add_bridge(metrics, bus, kind, health);
+  }
   return metrics.str();
 }
 

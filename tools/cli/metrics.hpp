@@ -4,12 +4,11 @@
 #include <string>
 #include <vector>
 
-#include <latchbus/stats.hpp>
-#include <latchbus/stream_options.hpp>
+#include <latchbus/bus.hpp>
 
 namespace latchbus::tools::cli {
 
-std::string prometheus_metrics(const std::string& bus, const Stats& stats,
+std::string prometheus_metrics(const Bus& bus, const Stats& stats,
                                const std::vector<StreamInfo>& streams);
 
 }  // namespace latchbus::tools::cli

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include <latchbus/topic.hpp>
-
+#include "bridge/state_bus.hpp"
 #include "common/text.hpp"
 
 namespace latchbus::iceoryx {
@@ -16,7 +15,11 @@ constexpr std::uint64_t kWholeHistory = 16;
 }  // namespace
 
 Inbound::Inbound(const Bus& bus, const Options& options, bridge::Health& health)
-    : bus_(bus), options_(options), health_(health), schemas_(bus) {
+    : bus_(bus),
+      last_samples_(bridge::open_state_bus(bus, "iceoryx1")),
+      options_(options),
+      health_(health),
+      schemas_(bus) {
   for (const std::string& key : options.in) {
     if (has_wildcard(key) || !options.takes(key)) continue;
     add(options.names.service_of(key), {.key = key, .standing = true, .may_be_old = true});
@@ -62,9 +65,7 @@ void Inbound::add(const Service& service, Route route) {
                     std::to_string(kMaxServices) + " services. Divide them between bridges");
     return;
   }
-  const auto type = std::ranges::find_if(
-      options_.types, [&](const auto& each) { return matches(each.first, route.key); });
-  if (type != options_.types.end()) route.schema = &type->second;
+  route.schema = bridge::type_of(options_.types, route.key);
   Route& kept = routes_[service] = std::move(route);
   receiver_.subscribe(service, kept.may_be_old ? 1 : kWholeHistory,
                       [this, &kept](const Chunk& chunk) { write(kept, chunk); });
@@ -74,9 +75,14 @@ void Inbound::add(const Service& service, Route route) {
 void Inbound::write(Route& route, const Chunk& chunk) try {
   if (chunk.follows_gap) ++overflows;
   const std::optional<Value> current = bus_.get(route.key);
-  if (std::exchange(route.may_be_old, false) && current &&
-      std::ranges::equal(current->bytes(), chunk.bytes)) {
-    return;
+  const std::string hash = tools::hash_text(hash_of(chunk.bytes));
+  if (std::exchange(route.may_be_old, false)) {
+    const std::optional<Value> last = last_samples_.get(route.key);
+    if (last && last->text() == hash) return;  // What the key holds now is later than the sample.
+    if (current && std::ranges::equal(current->bytes(), chunk.bytes)) {
+      last_samples_.put(route.key, hash);
+      return;
+    }
   }
   const Schema* schema = route.schema;
   if (schema == nullptr && current) schema = schemas_.find(*current);
@@ -85,6 +91,7 @@ void Inbound::write(Route& route, const Chunk& chunk) try {
   } else {
     bus_.put(route.key, chunk.bytes);
   }
+  last_samples_.put(route.key, hash);
   ++received;
 } catch (const Error& error) {
   if (error.code() == Errc::removed) throw;

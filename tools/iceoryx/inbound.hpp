@@ -42,6 +42,7 @@ class Inbound {
   void write(Route& route, const Chunk& chunk);
 
   Bus bus_;
+  Bus last_samples_;  ///< For each key, the hash of the last sample that was written to it.
   const Options& options_;
   bridge::Health& health_;
   tools::SchemaCache schemas_;

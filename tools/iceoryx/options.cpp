@@ -2,10 +2,7 @@
 
 #include <tuple>
 
-#include <latchbus/topic.hpp>
-
 #include "bridge/command_line.hpp"
-#include "common/schema_json.hpp"
 #include "common/text.hpp"
 
 namespace latchbus::iceoryx {
@@ -15,19 +12,6 @@ using bridge::UsageError;
 
 constexpr const char* kSummary =
     "Joins a bus to classic iceoryx. A service's key is SERVICE/INSTANCE/EVENT.";
-
-std::pair<std::string, Schema> parse_type(const std::string& text) {
-  const std::size_t equals = text.find('=');
-  if (equals == std::string::npos) throw UsageError(tools::quote(text) + " is not PATTERN=FILE");
-  const std::string pattern = text.substr(0, equals);
-  validate_pattern(pattern);
-  const std::string path = text.substr(equals + 1);
-  try {
-    return {pattern, tools::schema_from_json(tools::parse_json(bridge::read_small_file(path)))};
-  } catch (const tools::JsonError& error) {
-    throw UsageError(tools::quote(path) + " is not a schema: " + error.what());
-  }
-}
 
 void check_names(const Options& options, const std::vector<std::string>& patterns) {
   for (const std::string& pattern : patterns) {
@@ -48,8 +32,9 @@ std::optional<Options> parse_options(std::span<char*> words) {
            [&](const std::string& text) { options.names.set_prefix(bridge::parse_prefix(text)); });
   line.add("--map", "KEY=S/I/E", "Give one service another key. Repeatable",
            [&](const std::string& text) { options.names.add_mapping(text); });
-  line.add("--type", "PATTERN=FILE", "The type of what comes to these keys, as JSON. Repeatable",
-           [&](const std::string& text) { options.types.push_back(parse_type(text)); });
+  line.add("--type", "PATTERN=TYPE",
+           "The type of these keys: a schema's file, or such as f32. Repeatable",
+           [&](const std::string& text) { options.types.push_back(bridge::parse_type(text)); });
   if (!line.parse(words)) return std::nullopt;
   if (options.out.empty() && options.in.empty()) {
     throw UsageError("there is nothing to carry: give --out, --in or --both");

@@ -4,10 +4,6 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <utility>
-#include <vector>
-
-#include <latchbus/schema.hpp>
 
 #include "bridge/options.hpp"
 #include "names.hpp"
@@ -16,8 +12,7 @@ namespace latchbus::iceoryx {
 
 struct Options : bridge::CommonOptions {
   Names names;
-  /// By pattern. iceoryx carries no types, so they must be given.
-  std::vector<std::pair<std::string, Schema>> types;
+  bridge::Types types;  ///< iceoryx carries none, so they must be given.
 };
 
 inline bool has_wildcard(const std::string& pattern) {

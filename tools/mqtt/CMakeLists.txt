@@ -13,16 +13,30 @@ target_link_libraries(latchbus_mosquitto INTERFACE ${MOSQUITTO_LIBRARY})
 # All but `main`, so that the crash tests can single-step it.
 add_library(latchbus_mqtt_parts STATIC
   bridge.cpp
-  connection.cpp
+  bypass.cpp
+  client/connection.cpp
+  client/connection_setup.cpp
+  client/fetcher.cpp
+  client/wire.cpp
   envelope.cpp
-  fetcher.cpp
-  forwarder.cpp
-  index.cpp
-  mirror_in.cpp
-  mirror_out.cpp
+  keys/index.cpp
+  keys/index_writer.cpp
+  keys/mirror_in.cpp
+  keys/mirror_out.cpp
+  keys/roots.cpp
+  keys/stamp.cpp
+  keys/stamp_table.cpp
+  keys/synchroniser.cpp
   options.cpp
-  stamp_table.cpp
-  synchroniser.cpp)
+  peers.cpp
+  routes.cpp
+  session.cpp
+  streams/position.cpp
+  streams/position_store.cpp
+  streams/receiver.cpp
+  streams/remote_receiver.cpp
+  streams/sender.cpp
+  write_intent.cpp)
 latchbus_configure_target(latchbus_mqtt_parts)
 target_link_libraries(latchbus_mqtt_parts PUBLIC latchbus_bridge latchbus_mosquitto OpenSSL::SSL)
 

@@ -1,12 +1,11 @@
-#include "bridge.hpp"
+#include "mqtt/bridge.hpp"
 
 #include <algorithm>
 #include <chrono>
-#include <future>
-#include <thread>
-#include <vector>
 
+#include "bridge/program.hpp"
 #include "common/stop_signal.hpp"
+#include "mqtt/client/dial.hpp"
 
 namespace latchbus::mqtt {
 namespace {
@@ -15,6 +14,9 @@ using namespace std::chrono_literals;
 
 /// How often timers are looked at, and the health key is refreshed.
 constexpr Duration kTick = 50ms;
+/// How often a full bus is tried again.
+constexpr Duration kBlockedTick = 5ms;
+constexpr Duration kBypassDelay = 1s;
 constexpr Duration kFirstBackOff = 100ms;
 constexpr Duration kLastBackOff = 10s;
 /// A connection that ends sooner does not reset the back-off.
@@ -28,21 +30,18 @@ Bridge::Bridge(const Options& options)
     : options_(options),
       bus_(Bus::open(options.bus)),
       health_(bus_, options.health_key),
-      envelopes_(bus_, options),
-      index_(options),
-      forwarder_(bus_, options, envelopes_, health_),
-      stamps_(bus_, open_stamp_bus(bus_), options.id),
-      mirror_(bus_, options, forwarder_.patterns(), envelopes_, index_, stamps_, health_),
+      routes_(bus_, options, health_),
       back_off_(kFirstBackOff) {}
 
 void Bridge::run() {
-  bridge::log("joining bus '" + options_.bus + "' to " + options_.broker.url + " as " +
-              options_.id);
+  bridge::log("joining bus '" + options_.bus + "' to " + broker().url + " as " + options_.id);
   try {
     while (!tools::stop_was_requested()) connect_and_serve();
+    routes_.receiver.checkpoint();
+    for (StreamSender& sender : routes_.senders) sender.save_progress();
     report("stopped");
   } catch (const std::exception& error) {
-    synchroniser_.reset();
+    end_session();
     health_.fail(error.what(), figures());
     throw;
   }
@@ -51,85 +50,109 @@ void Bridge::run() {
 void Bridge::connect_and_serve() {
   report("connecting");
   const Clock::time_point start = Clock::now();
-  try {
-    if (const std::shared_ptr<Connection> connection = dial()) serve(*connection);
-  } catch (const LinkError& error) {
-    const std::string cause = options_.broker.url + ": " + error.what();
-    if (connections_ == 0 && dynamic_cast<const Rejection*>(&error) != nullptr) {
-      throw std::runtime_error(cause);
+  bool broker_is_well = false;
+  {
+    Dial dial(options_, broker(), quarantine_);
+    Connection* connection = nullptr;
+    try {
+      while (!tools::stop_was_requested() && (connection = dial.wait(kTick)) == nullptr) {
+        idle(Duration::zero());
+      }
+      if (connection != nullptr) serve(*connection);
+    } catch (const LinkError& error) {
+      const std::string cause = broker().url + ": " + error.what();
+      if (dynamic_cast<const OldProtocol*>(&error) != nullptr) health_.limit(cause);
+      rejections_ = dynamic_cast<const Rejection*>(&error) != nullptr ? rejections_ + 1 : 0;
+      if (connections_ == 0 && rejections_ == options_.brokers.size())
+        throw std::runtime_error(cause);
+      health_.problem(cause);
     }
-    health_.problem(cause);
+    broker_is_well = session_ && (Clock::now() - start > kStableTime || connection->has_suspects());
+    end_session();
   }
-  if (synchroniser_ && Clock::now() - start > kStableTime) back_off_ = kFirstBackOff;
-  synchroniser_.reset();
 
+  if (broker_is_well) {
+    back_off_ = kFirstBackOff;
+  } else if (!tools::stop_was_requested()) {
+    broker_ = (broker_ + 1) % options_.brokers.size();
+  }
+  if (broker_is_well || broker_ == 0) back_off();
+}
+
+void Bridge::end_session() {
+  bypass_.reset();
+  session_.reset();
+}
+
+void Bridge::back_off() {
   // With jitter, so that a fleet does not return all at once.
   const Duration jitter(
       std::uniform_int_distribution<Duration::rep>(0, back_off_.count())(random_));
   const Clock::time_point end = Clock::now() + (back_off_ + jitter) / 2;
   back_off_ = std::min(2 * back_off_, kLastBackOff);
+  routes_.receiver.checkpoint();
   while (!tools::stop_was_requested() && Clock::now() < end) idle(kTick);
-}
-
-/// Null if a signal came first. Nothing can interrupt a look-up of a name, so a thread does it.
-std::shared_ptr<Connection> Bridge::dial() {
-  auto connection = std::make_shared<Connection>(options_);
-  std::packaged_task<void()> task([connection] { connection->dial(); });
-  std::future<void> dialled = task.get_future();
-  std::thread(std::move(task)).detach();
-  while (dialled.wait_for(kTick) != std::future_status::ready) {
-    idle(Duration::zero());
-    if (tools::stop_was_requested()) return nullptr;
-  }
-  dialled.get();
-  return connection;
 }
 
 /// With no broker it looks at the bus only now and then, so publishers never have to wake it.
 void Bridge::idle(Duration time) {
-  const bool drained = mirror_.watch_bus();
+  const bool drained = routes_.mirror.watch_bus();
   report("connecting");
   tools::wait_or_stop({}, drained ? time : std::min(time, kTick / 10));
 }
 
 void Bridge::serve(Connection& connection) {
-  connection.on_established = [&] {
-    ++connections_;
-    synchroniser_.emplace(options_, connection, mirror_, index_, health_);
-    forwarder_.connected(connection.limits());
+  connection.on_established = [&](bool session_present) {
+    if (++connections_ > 1 && options_.keeps_session() && !session_present) {
+      ++sessions_lost_;
+      health_.problem(
+          "the broker has lost this bridge's session, and with it what devices sent meanwhile");
+    }
+    session_.emplace(options_, connection, routes_, health_);
   };
   connection.on_packet = [this](const Packet& packet) {
-    if (synchroniser_) synchroniser_->receive(packet);
+    return !session_ || session_->receive(packet);
   };
+  bypass_due_ = Clock::now() + kBypassDelay;
   while (!tools::stop_was_requested()) turn(connection);
-  if (synchroniser_) leave(connection);
+  if (session_) leave(connection);
 }
 
 void Bridge::turn(Connection& connection) {
-  // The bus comes first, so that a local erase has its own time before a packet is set against it.
-  const bool drained = mirror_.watch_bus();
+  // The bus comes first, so that a local write has its stamp before a packet is set against it.
+  bool finished = routes_.mirror.watch_bus();
   connection.service();
-  if (synchroniser_) synchroniser_->tick();
-  const bool sending = synchroniser_ && synchroniser_->is_caught_up();
-  if (sending) {
-    // Each goes first in turn, or one that is always busy would shut out the other.
-    streams_first_ = !streams_first_;
-    if (streams_first_) forwarder_.send(connection);
-    mirror_.send(connection);
-    if (!streams_first_) forwarder_.send(connection);
+  std::vector<pollfd> interests;
+  std::string_view state = "connecting";
+  if (connection.is_blocked()) {
+    state = "blocked";
+    send_by_bypass(interests);
+  } else if (session_) {
+    if (bypass_) session_->resume_sending();
+    bypass_.reset();
+    bypass_due_ = Clock::now() + kBypassDelay;
+    finished &= session_->tick();
+    state = session_->is_sending() ? "connected" : "synchronising";
+    if (session_->is_sending()) routes_.add_interests(connection, interests);
   }
+  connection.flush();
+  report(state);
+  interests.push_back(connection.interest());
+  const Duration tick = connection.is_blocked() ? kBlockedTick : kTick;
+  tools::wait_or_stop(std::move(interests),
+                      finished && !connection.has_backlog() ? tick : Duration::zero());
+}
 
-  if (!synchroniser_) {
-    report("connecting");
-  } else {
-    report(sending ? "connected" : "synchronising");
-  }
-  std::vector<pollfd> interests = {connection.interest()};
-  if (sending && connection.has_room()) {
-    interests.push_back({mirror_.descriptor(), POLLIN, 0});
-    forwarder_.add_interests(interests);
-  }
-  tools::wait_or_stop(interests, drained && !connection.has_backlog() ? kTick : Duration::zero());
+void Bridge::send_by_bypass(std::vector<pollfd>& interests) try {
+  if (Clock::now() < bypass_due_ || (options_.out.empty() && options_.streams.empty())) return;
+  if (!bypass_)
+    bypass_.emplace(options_, broker(), quarantine_, routes_, session_->may_have_peers());
+  bypass_->turn(interests);
+} catch (const LinkError& error) {
+  health_.problem(std::string("cannot send while the bus is full: ") + error.what());
+  bypass_.reset();
+  session_->resume_sending();
+  bypass_due_ = Clock::now() + kLastBackOff;
 }
 
 void Bridge::leave(Connection& connection) {
@@ -137,34 +160,49 @@ void Bridge::leave(Connection& connection) {
   const auto turn_until = [&](const auto& is_done) {
     while (!is_done() && Clock::now() < deadline) turn(connection);
   };
-  mirror_.watch_bus();
-  turn_until([&] { return mirror_.unsent() == 0 || Clock::now() + kLeavingTime / 2 > deadline; });
-  synchroniser_->flush_index();
-  synchroniser_->leave();
+  routes_.mirror.watch_bus();
+  turn_until(
+      [&] { return routes_.mirror.unsent() == 0 || Clock::now() + kLeavingTime / 2 > deadline; });
+  session_->leave();
   turn_until([&] { return connection.is_idle(); });
   connection.disconnect();
 }
 
 void Bridge::report(std::string_view state) {
-  if (state == reported_state_ && Clock::now() - reported_at_ < kTick) return;
-  if (state != reported_state_ && state == "connected") bridge::log("connected");
+  // A bus that is nearly full blocks and unblocks all the time.
+  const bool is_news =
+      state != reported_state_ && state != "blocked" && reported_state_ != "blocked";
+  if (!is_news && Clock::now() - reported_at_ < kTick && state != "stopped") return;
+  if (is_news && state == "connected") bridge::log("connected to " + broker().url);
   reported_state_ = state;
   reported_at_ = Clock::now();
   health_.publish(state, figures());
 }
 
 tools::JsonObject Bridge::figures() const {
+  std::uint64_t backlog = 0;
+  for (const StreamSender& sender : routes_.senders) backlog += sender.backlog();
+  const Mirror& mirror = routes_.mirror;
   return tools::JsonObject()
-      .text("broker", options_.broker.url)
+      .text("broker", broker().url)
       .number("connections", connections_)
-      .number("sent", mirror_.sent())
-      .number("received", mirror_.received())
-      .number("streamed", forwarder_.forwarded())
-      .number("unsent", mirror_.unsent())
-      .number("refused", mirror_.refused())
-      .number("missing", synchroniser_ ? synchroniser_->missing() : 0)
-      .boolean("truncated", synchroniser_ && synchroniser_->is_truncated())
-      .boolean("indexed", synchroniser_ && synchroniser_->is_index_written());
+      .number("sessions_lost", sessions_lost_)
+      .number("sent", mirror.sent())
+      .number("received", mirror.received())
+      .number("conflated", mirror.conflated())
+      .number("rejected", routes_.rejected)
+      .number("unsent", mirror.unsent())
+      .number("refused", mirror.refused())
+      .number("missing", session_ ? session_->synchroniser().missing() : 0)
+      .boolean("truncated", session_ && session_->synchroniser().is_truncated())
+      .boolean("indexed", session_ && session_->is_index_written())
+      .number("streamed", routes_.counts.streamed)
+      .number("replayed", routes_.counts.replayed)
+      .number("dropped", routes_.counts.dropped)
+      .number("set_aside", routes_.counts.set_aside)
+      .number("backlog", backlog)
+      .number("behind", routes_.receiver.behind())
+      .number("lost", routes_.receiver.lost());
 }
 
 }  // namespace latchbus::mqtt

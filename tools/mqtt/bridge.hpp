@@ -1,24 +1,22 @@
-// The bridge's one loop: it dials, serves a connection until that ends, and backs off.
+// The bridge's one loop: it dials a broker, serves the connection until that ends, and backs off.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <random>
 #include <string_view>
+#include <vector>
 
 #include <latchbus/bus.hpp>
 
 #include "bridge/health.hpp"
-#include "bridge/program.hpp"
-#include "connection.hpp"
-#include "envelope.hpp"
-#include "forwarder.hpp"
-#include "index.hpp"
-#include "mirror.hpp"
-#include "options.hpp"
-#include "stamp_table.hpp"
-#include "synchroniser.hpp"
+#include "mqtt/bypass.hpp"
+#include "mqtt/client/connection.hpp"
+#include "mqtt/client/quarantine.hpp"
+#include "mqtt/options.hpp"
+#include "mqtt/routes.hpp"
+#include "mqtt/session.hpp"
 
 namespace latchbus::mqtt {
 
@@ -26,16 +24,19 @@ class Bridge {
  public:
   explicit Bridge(const Options& options);
 
-  /// Returns after a signal. Throws if the bus fails, or if the broker rejects the bridge before it
-  /// has ever let it in: that is a mistake in the set-up, where a later rejection may pass.
+  /// Returns after a signal. Throws if the bus fails, or if every broker rejects the bridge before
+  /// any has let it in: that is a mistake in the set-up, where a later rejection may pass.
   void run();
 
  private:
+  [[nodiscard]] const Broker& broker() const { return options_.brokers[broker_]; }
   void connect_and_serve();
-  std::shared_ptr<Connection> dial();
   void serve(Connection& connection);
   void turn(Connection& connection);
+  void send_by_bypass(std::vector<pollfd>& interests);
   void leave(Connection& connection);
+  void end_session();
+  void back_off();
   void idle(Duration time);
   void report(std::string_view state);
   [[nodiscard]] tools::JsonObject figures() const;
@@ -43,15 +44,16 @@ class Bridge {
   const Options& options_;
   Bus bus_;
   bridge::Health health_;
-  Envelopes envelopes_;
-  Index index_;
-  Forwarder forwarder_;
-  StampTable stamps_;
-  Mirror mirror_;
-  std::optional<Synchroniser> synchroniser_;  ///< While a connection is established.
+  Routes routes_;
+  Quarantine quarantine_;
+  std::optional<Session> session_;  ///< While a connection is established.
+  std::optional<Bypass> bypass_;
+  Clock::time_point bypass_due_;
 
+  std::size_t broker_ = 0;
+  std::size_t rejections_ = 0;  ///< In a row.
   std::uint64_t connections_ = 0;
-  bool streams_first_ = false;
+  std::uint64_t sessions_lost_ = 0;
   Duration back_off_;
   std::minstd_rand random_{std::random_device()()};
   std::string_view reported_state_;

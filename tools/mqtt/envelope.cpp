@@ -1,11 +1,12 @@
-#include "envelope.hpp"
+#include "mqtt/envelope.hpp"
 
-#include <algorithm>
+#include <charconv>
 #include <stdexcept>
 
 #include "common/schema_json.hpp"
 #include "common/struct_json.hpp"
 #include "common/text.hpp"
+#include "common/value_type.hpp"
 
 namespace latchbus::mqtt {
 namespace {
@@ -15,29 +16,25 @@ constexpr std::size_t kMaxCorrelationBytes = UINT16_MAX;
 /// Only an undescribed struct has nothing to show but its bytes.
 bool has_json_form(const Schema& schema) { return schema.kind != FieldKind::opaque; }
 
-/// A stock client writes a typed key as JSON, or else as the type's exact bytes.
-std::string bytes_as(const Schema& schema, const std::string& payload) {
+/// Text is never taken for bytes, though it may happen to have the type's size.
+bool is_binary(const Packet& packet, const Schema& schema, bool is_declared) {
+  if (packet.content_type == "application/octet-stream" || !has_json_form(schema)) return true;
+  const bool is_text = tools::printable(packet.payload, "\t\r\n") == packet.payload;
+  return !is_declared && !is_text;
+}
+
+/// The value that a stock client means. `is_declared` is for a type from `--type`.
+std::string bytes_as(const Schema& schema, const Packet& packet, bool is_declared) try {
+  if (!is_binary(packet, schema, is_declared))
+    return tools::bytes_from_text(schema, packet.payload);
   const std::size_t size = schema.size * schema.count;
-  // Mistyped JSON of just that size must not pass for the bytes.
-  bool meant_as_json =
-      schema.kind == FieldKind::boolean
-          ? std::ranges::any_of(payload, [](char byte) { return (byte & ~1) != 0; })
-          : !schema.fields.empty() && payload.starts_with('{') && tools::is_text(payload);
-  std::string fault;
-  try {
-    // The JSON parser would stop at a NUL, and take the bytes of the integer 49 for 1.
-    if (has_json_form(schema) && tools::is_text(payload)) {
-      const tools::Json json = tools::parse_json(payload);
-      meant_as_json = schema.kind != FieldKind::character;
-      return tools::struct_from_json(schema, json);
-    }
-  } catch (const tools::JsonError& error) {
-    fault = std::string(", and as JSON: ") + error.what();
-  }
-  if (payload.size() == size && !meant_as_json) return payload;
-  throw std::runtime_error("the key holds " + schema.name + " (" + std::to_string(size) +
-                           " bytes); the payload has " + std::to_string(payload.size()) + " bytes" +
-                           fault);
+  if (packet.payload.size() == size) return packet.payload;
+  throw std::invalid_argument("the payload has " + std::to_string(packet.payload.size()) +
+                              " bytes, not " + std::to_string(size));
+} catch (const std::invalid_argument& error) {
+  const std::string fault = error.what();
+  const std::string type = fault.starts_with(schema.name) ? "" : schema.name + ": ";
+  throw std::runtime_error("the key holds " + type + fault);
 }
 
 }  // namespace
@@ -73,7 +70,8 @@ Packet Envelopes::wrap(std::string_view key, const Value* value, bool retain) {
   return packet;
 }
 
-Content Envelopes::unwrap(const Packet& packet, const std::optional<Value>& current) {
+Content Envelopes::unwrap(std::string_view key, const Packet& packet,
+                          const std::optional<Value>& current) {
   Content content;
   const std::string* kind = packet.property(kKindProperty);
   if (kind == nullptr) {
@@ -93,9 +91,11 @@ Content Envelopes::unwrap(const Packet& packet, const std::optional<Value>& curr
     if (content.bytes.size() != content.schema->size * content.schema->count) {
       throw std::runtime_error("it does not have the size that its latchbus-type gives");
     }
-  } else if (current && packet.property(kOriginProperty) == nullptr) {
-    if (const Schema* schema = schemas_.find(*current)) {
-      content.bytes = bytes_as(*schema, content.bytes);
+  } else if (packet.property(kOriginProperty) == nullptr) {
+    const Schema* declared = bridge::type_of(options_.types, key);
+    const Schema* schema = declared == nullptr && current ? schemas_.find(*current) : declared;
+    if (schema != nullptr) {
+      content.bytes = bytes_as(*schema, packet, declared != nullptr);
       content.schema = std::make_shared<Schema>(*schema);
     }
   }
@@ -132,6 +132,18 @@ std::optional<Stamp> stamp_of(const Packet& packet) {
   const std::optional<Stamp> stamp = Stamp::parse(*text);
   if (!stamp) throw std::runtime_error("its latchbus-stamp is malformed: " + tools::quote(*text));
   return stamp;
+}
+
+Hash entry_point(const std::string& bridge, const std::string& topic) {
+  return hash_of(tools::bytes_of(bridge + '/' + topic));
+}
+
+Hash entry_point_of(const Packet& packet) {
+  Hash hash = 0;
+  if (const std::string* text = packet.property(kEntryProperty)) {
+    std::from_chars(text->data(), text->data() + text->size(), hash);
+  }
+  return hash;
 }
 
 }  // namespace latchbus::mqtt

@@ -10,19 +10,19 @@
 #include <latchbus/bus.hpp>
 
 #include "common/schema_cache.hpp"
-#include "options.hpp"
-#include "packet.hpp"
-#include "stamp.hpp"
+#include "common/text.hpp"
+#include "mqtt/client/packet.hpp"
+#include "mqtt/keys/stamp.hpp"
+#include "mqtt/options.hpp"
 
 namespace latchbus::mqtt {
 
 inline constexpr const char* kOriginProperty = "latchbus-origin";
 inline constexpr const char* kStampProperty = "latchbus-stamp";
 inline constexpr const char* kResentProperty = "latchbus-resent";
+inline constexpr const char* kEntryProperty = "latchbus-entry";
 inline constexpr const char* kKindProperty = "latchbus-kind";
 inline constexpr const char* kTypeProperty = "latchbus-type";
-inline constexpr const char* kStreamProperty = "latchbus-stream";
-inline constexpr const char* kOffsetProperty = "latchbus-offset";
 
 /// What a key is to hold.
 struct Content {
@@ -40,9 +40,9 @@ class Envelopes {
   /// A null `value` is an erase.
   Packet wrap(std::string_view key, const Value* value, bool retain);
 
-  /// A message that no bridge sent takes the type of `current`, if that has one. Throws
-  /// `std::runtime_error` if it does not fit that type, or if its properties are malformed.
-  Content unwrap(const Packet& packet, const std::optional<Value>& current);
+  /// A message that no bridge sent takes the type that `--type` gives the key, or else the type of
+  /// `current`. Throws `std::runtime_error` if it does not fit, or if its properties are malformed.
+  Content unwrap(std::string_view key, const Packet& packet, const std::optional<Value>& current);
 
   /// Whether writing `content` would change neither bytes nor type.
   bool is_same(const Content& content, const std::optional<Value>& current);
@@ -60,5 +60,10 @@ class Envelopes {
 
 /// Empty if the packet has none. Throws `std::runtime_error` if it is malformed.
 std::optional<Stamp> stamp_of(const Packet& packet);
+
+/// Names the place where a stock client's message came in: by this bridge, from this topic.
+Hash entry_point(const std::string& bridge, const std::string& topic);
+/// The one that another bridge has passed on with the packet, or 0.
+Hash entry_point_of(const Packet& packet);
 
 }  // namespace latchbus::mqtt

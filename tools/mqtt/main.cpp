@@ -2,9 +2,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "bridge.hpp"
 #include "bridge/program.hpp"
-#include "options.hpp"
+#include "mqtt/bridge.hpp"
+#include "mqtt/options.hpp"
 
 int main(int count, char** words) {
   using namespace latchbus;

@@ -1,4 +1,4 @@
-#include "options.hpp"
+#include "mqtt/options.hpp"
 
 #include <unistd.h>
 
@@ -29,11 +29,13 @@ std::uint64_t parse_between(std::string_view text, std::uint64_t least, std::uin
   return number;
 }
 
-/// MQTT counts it in whole seconds, and libmosquitto takes no fewer than five.
-std::chrono::seconds parse_keep_alive(std::string_view text) {
+/// MQTT counts times in whole seconds.
+std::chrono::seconds parse_whole_seconds(std::string_view text, std::uint32_t least,
+                                         std::uint32_t most) {
   const Duration time = tools::parse_seconds(text);
-  if (time < std::chrono::seconds(5) || time > std::chrono::seconds(65535)) {
-    throw UsageError(tools::quote(text) + " is not from 5 to 65535 seconds");
+  if (time < std::chrono::seconds(least) || time > std::chrono::seconds(most)) {
+    throw UsageError(tools::quote(text) + " is not from " + std::to_string(least) + " to " +
+                     std::to_string(most) + " seconds");
   }
   return std::chrono::ceil<std::chrono::seconds>(time);
 }
@@ -76,14 +78,18 @@ void add_options(bridge::CommandLine& line, Options& options) {
       field = path;
     };
   };
-  line.add("--broker", "URL", "mqtt://HOST[:1883], or mqtts://HOST[:8883] for TLS",
-           [&](const std::string& url) { options.broker = parse_url(url); });
+  line.add("--broker", "URL",
+           "mqtt://HOST[:1883], or mqtts://HOST[:8883] for TLS. Repeatable, for fail-over",
+           [&](const std::string& url) { options.brokers.push_back(parse_url(url)); });
   line.add("--prefix", "LEVELS", "A key's topic is LEVELS/KEY",
            [&](const std::string& text) { options.prefix = bridge::parse_prefix(text); });
   line.add("--stream", "NAME", "Send every message of this stream. Repeatable",
            [&](const std::string& name) {
              if (std::ranges::count(options.streams, name) == 0) options.streams.push_back(name);
            });
+  line.add("--type", "PATTERN=TYPE",
+           "The type of devices' text for these keys, such as f32. Repeatable",
+           [&](const std::string& text) { options.types.push_back(bridge::parse_type(text)); });
   line.add_flag("--json", "Send numbers and described structs as JSON", options.json);
   line.add("--username", "NAME", "Log in, with $LATCHBUS_MQTT_PASSWORD if it is set",
            [&](const std::string& name) { options.username = name; });
@@ -95,8 +101,14 @@ void add_options(bridge::CommandLine& line, Options& options) {
            readable_file(options.certificate_file));
   line.add("--key", "FILE", "Its private key, unencrypted", readable_file(options.key_file));
   line.add_flag("--insecure", "Do not verify the broker's certificate", options.insecure);
-  line.add("--keep-alive", "SECONDS", "How soon a silent link is tested. By default 30",
-           [&](const std::string& text) { options.keep_alive = parse_keep_alive(text); });
+  line.add(
+      "--keep-alive", "SECONDS", "How soon a silent link is tested. By default 30",
+      [&](const std::string& text) { options.keep_alive = parse_whole_seconds(text, 5, 65535); });
+  line.add("--session-expiry", "SECONDS",
+           "How long the broker keeps messages for it. By default 7d",
+           [&](const std::string& text) {
+             options.session_expiry = parse_whole_seconds(text, 0, UINT32_MAX);
+           });
   line.add("--index-topic", "LEVELS", "Where bridges list their keys. By default latchbus/index",
            [&](const std::string& text) {
              if (text.empty()) throw UsageError("it must have a level");
@@ -119,7 +131,7 @@ std::string default_id(const Options& options) {
   const char* directory = std::getenv("LATCHBUS_DIR");
   const std::string traits = machine + '\n' + host.data() + '\n' +
                              (directory != nullptr ? directory : "") + '\n' + options.bus + '\n' +
-                             options.broker.url + '\n' + options.prefix;
+                             options.brokers.front().url + '\n' + options.prefix;
 
   std::string name = std::string(host.data()).substr(0, 20) + '-' + options.bus.substr(0, 20);
   std::ranges::replace_if(
@@ -128,15 +140,18 @@ std::string default_id(const Options& options) {
 }
 
 void check(const Options& options) {
-  if (options.broker.url.empty()) throw UsageError("--broker is required");
+  if (options.brokers.empty()) throw UsageError("--broker is required");
   if (options.out.empty() && options.in.empty() && options.streams.empty()) {
     throw UsageError("there is nothing to carry: give --out, --in, --both or --stream");
   }
   if (options.certificate_file.empty() != options.key_file.empty()) {
     throw UsageError("--cert and --key go together");
   }
-  if (!options.broker.tls &&
-      (options.insecure || !options.ca_file.empty() || !options.key_file.empty())) {
+  const bool tls = options.brokers.front().tls;
+  if (std::ranges::count(options.brokers, !tls, &Broker::tls) != 0) {
+    throw UsageError("--broker has both mqtt:// and mqtts://, so a fail-over could turn TLS off");
+  }
+  if (!tls && (options.insecure || !options.ca_file.empty() || !options.key_file.empty())) {
     throw UsageError("--ca-file, --cert and --insecure need an mqtts:// URL");
   }
   if (options.password() && options.username.empty()) {

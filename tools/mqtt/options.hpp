@@ -23,10 +23,11 @@ struct Broker {
 };
 
 struct Options : bridge::CommonOptions {
-  Broker broker;
-  std::string prefix;  ///< Empty, or ending in `/`, as does `index_topic`.
+  std::vector<Broker> brokers;  ///< Of one cluster, in the order in which they are tried.
+  std::string prefix;           ///< Empty, or ending in `/`, as does `index_topic`.
   std::string index_topic = "latchbus/index/";
   std::vector<std::string> streams;
+  bridge::Types types;
   bool json = false;
 
   std::string username;
@@ -37,12 +38,19 @@ struct Options : bridge::CommonOptions {
   bool insecure = false;
 
   std::chrono::seconds keep_alive{30};
+  std::chrono::seconds session_expiry = std::chrono::days(7);
   Duration index_interval = std::chrono::seconds(2);
   std::size_t tombstones = 100'000;
 
   [[nodiscard]] std::string topic_of(std::string_view key) const {
     return prefix + std::string(key);
   }
+  [[nodiscard]] std::vector<std::string> topics_of(std::vector<std::string> patterns) const {
+    for (std::string& pattern : patterns) pattern.insert(0, prefix);
+    return patterns;
+  }
+  /// A bridge that takes nothing has no use for a session.
+  [[nodiscard]] bool keeps_session() const { return !in.empty() && session_expiry.count() != 0; }
   /// Empty for a topic outside the prefix. The result may not be a valid key.
   [[nodiscard]] std::optional<std::string> key_of(std::string_view topic) const {
     if (!topic.starts_with(prefix)) return std::nullopt;
