@@ -103,3 +103,19 @@ need_promtool() {
       dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool && rm prometheus_*.deb
   ) || say "That failed, so the tests that need promtool will be skipped. Try: apt-get update"
 }
+
+# Sets $LATCHBUS_RABBITMQ for the test of a cluster. Debian 12 has only RabbitMQ 3, which lacks
+# MQTT 5, so this comes from conda-forge and goes under build/.
+need_rabbitmq() {
+  local directory=${LATCHBUS_RABBITMQ:-$PWD/build/rabbitmq}
+  if [[ ! -x $directory/lib/rabbitmq/sbin/rabbitmq-server ]]; then
+    say "Installing RabbitMQ 4 from conda-forge into $directory"
+    if ! micromamba create --yes --quiet --prefix "$directory" --override-channels \
+      --channel conda-forge 'rabbitmq-server=4'; then
+      say "That failed, so the test of a RabbitMQ cluster will be skipped. It needs micromamba"
+      unset LATCHBUS_RABBITMQ
+      return 0
+    fi
+  fi
+  export LATCHBUS_RABBITMQ=$directory
+}
