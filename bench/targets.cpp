@@ -117,6 +117,7 @@ constexpr auto kTargets = std::to_array<Target>({
      "eight_x_one"},
     {"Two workers, times Redis's rate", Side::at_least, 20, "streams/workers", "x_redis"},
     {"Reopening 10 GiB, times 100 MiB", Side::at_most, 2, "streams/reopen", "x_100MiB"},
+    {"A stream from bus to bus, times bare clients", Side::at_least, 0.7, "mqtt/stream", "x_bare"},
 });
 
 std::string text_of(double number) {

@@ -4,7 +4,8 @@
 namespace bench {
 
 void add_mqtt_rows(Rows& rows) {
-  for (const char* name : {"mqtt/rate", "mqtt/delay", "mqtt/publisher", "mqtt/resynchronise"}) {
+  for (const char* name :
+       {"mqtt/rate", "mqtt/stream", "mqtt/delay", "mqtt/publisher", "mqtt/resynchronise"}) {
     rows.add(name, []() -> Figures { throw Skipped("it needs libmosquitto-dev and mosquitto"); });
   }
 }

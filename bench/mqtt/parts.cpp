@@ -20,6 +20,8 @@ using namespace std::chrono_literals;
 
 /// What a default Mosquitto states as its Receive Maximum.
 constexpr std::size_t kWindow = 20;
+/// The bridge's own. With a small one, the broker would drop what a slow listener has not taken.
+constexpr int kReceiveMaximum = 16'384;
 
 int free_port() {
   const Descriptor probe(checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
@@ -41,8 +43,11 @@ Broker::Broker(const std::string& settings) : port_(free_port()) {
                   " running");
 }
 
-Site::Site(const Broker& broker, std::string id, std::vector<std::string> routes)
-    : bus_(scratch_.open_bus()), id_(std::move(id)), command_(std::move(routes)) {
+Site::Site(const Broker& broker, std::string id, std::vector<std::string> routes,
+           const std::filesystem::path& store_dir)
+    : bus_(latchbus::Bus::open("bench", {.store_dir = store_dir, .directory = scratch_.path()})),
+      id_(std::move(id)),
+      command_(std::move(routes)) {
   command_.insert(command_.begin(), {"env", "LATCHBUS_DIR=" + scratch_.path().string(),
                                      LATCHBUS_MQTT, "--bus", "bench", "--id", id_, "--broker",
                                      "mqtt://127.0.0.1:" + std::to_string(broker.port())});
@@ -91,11 +96,12 @@ Client::Client(const Broker& broker, const std::string& filter)
             own.expected_ == std::string_view(static_cast<char*>(message->payload),
                                               static_cast<std::size_t>(message->payloadlen));
       });
+  mosquitto_int_option(client, MOSQ_OPT_RECEIVE_MAXIMUM, kReceiveMaximum);
   mosquitto_int_option(client, MOSQ_OPT_TCP_NODELAY, 1);
   mosquitto_int_option(client, MOSQ_OPT_PROTOCOL_VERSION, MQTT_PROTOCOL_V5);
   require(mosquitto_connect(client, "127.0.0.1", broker.port(), 600) == 0,
           "cannot reach mosquitto");
-  mosquitto_subscribe(client, nullptr, filter.c_str(), 0);
+  mosquitto_subscribe(client, nullptr, filter.c_str(), 1);
   unanswered_ = 2;
   await_acknowledgements();
 }
@@ -106,11 +112,11 @@ void Client::step() {
   require(mosquitto_loop_read(client_.get(), 1) == 0, "mosquitto hung up");
 }
 
-void Client::publish(const std::string& topic, std::string_view payload) {
+void Client::publish(const std::string& topic, std::string_view payload, bool retain) {
   while (unanswered_ == kWindow) step();
   ++unanswered_;
   require(mosquitto_publish(client_.get(), nullptr, topic.c_str(), static_cast<int>(payload.size()),
-                            payload.data(), 1, true) == 0,
+                            payload.data(), 1, retain) == 0,
           "cannot publish");
 }
 

@@ -33,7 +33,8 @@ class Broker {
 /// A bus, and a latchbus-mqtt with default options.
 class Site {
  public:
-  Site(const Broker& broker, std::string id, std::vector<std::string> routes);
+  Site(const Broker& broker, std::string id, std::vector<std::string> routes,
+       const std::filesystem::path& store_dir = {});
 
   /// Returns once the bridge is connected and has nothing left to send.
   void start();
@@ -51,7 +52,7 @@ class Site {
   std::optional<Server> server_;
 };
 
-/// It publishes as the bridge does, retained and at QoS 1, but with no properties.
+/// It uses QoS 1 both ways, as the bridge does, but no properties.
 class Client {
  public:
   Client(const Broker& broker, const std::string& filter);
@@ -59,7 +60,7 @@ class Client {
   Client& operator=(const Client&) = delete;
 
   /// First waits, if the broker's window is full.
-  void publish(const std::string& topic, std::string_view payload);
+  void publish(const std::string& topic, std::string_view payload, bool retain = true);
   void await_acknowledgements();
   /// Fails the row if they do not come, or if one has another payload.
   void receive(std::size_t count, std::string_view payload);

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdlib>
 #include <future>
 #include <optional>
 #include <string>
@@ -97,6 +98,56 @@ Figures measure_rate() {
            {"across_a_second", rate(across)},
            {"out_x_bare", median_ratio(bare, out)},
            {"across_x_bare", median_ratio(bare, across)}}};
+}
+
+/// Every message of a stream on one bus, until it is in a stream on another. Both are on a disk.
+Figures measure_stream() {
+  constexpr std::size_t kMessages = 10'000;
+  const Broker broker("set_tcp_nodelay true");
+  const Scratch stores = Scratch::on_disk();
+  setenv("XDG_STATE_HOME", stores.path().c_str(), 1);  // The buses are not to be remembered.
+  Site near(broker, "near", {"--stream", "orders"}, stores.path() / "near");
+  Site far(broker, "far", {"--in", "orders/#"}, stores.path() / "far");
+  near->stream("orders", {.pattern = "orders/#", .until_acknowledged = true});
+  const latchbus::Stream arrived = far->stream("orders", {.pattern = "orders/#"});
+  latchbus::StreamReader reader = arrived.read();
+  far.start();
+  near.start();
+  Client publisher(broker, "nothing");
+  Client listener(broker, "bare/#");
+
+  Samples bare;
+  Samples across;
+  for (std::size_t round = 0; round < 11; ++round) {
+    const std::string payload = payload_of(round);
+    bare.push_back(time_ns([&] {
+      auto publishing = std::async(std::launch::async, [&] {
+        for (std::size_t sent = 0; sent < kMessages; ++sent)
+          publisher.publish("bare/1", payload, false);
+        publisher.await_acknowledgements();
+      });
+      listener.receive(kMessages, payload);
+      publishing.get();
+    }));
+    across.push_back(time_ns([&] {
+      for (std::size_t sent = 0; sent < kMessages; ++sent) near->put("orders/1", payload_of(sent));
+      // A reader that woke for each message would take a core from the broker and the bridges.
+      const auto deadline = latchbus::Clock::now() + 60s;
+      while (arrived.info().last < (round + 1) * kMessages) {
+        require(latchbus::Clock::now() < deadline, "a message was lost");
+        std::this_thread::sleep_for(1ms);
+      }
+    }));
+    for (std::size_t received = 0; received < kMessages; ++received) {
+      require(reader.try_next().value().text() == payload_of(received),
+              "a message was lost, repeated or out of order");
+    }
+  }
+  const auto rate = [](const Samples& times) { return kMessages * 1e9 / median(times); };
+  return {median(across) / kMessages,
+          {{"bare_a_second", rate(bare)},
+           {"across_a_second", rate(across)},
+           {"x_bare", median_ratio(bare, across)}}};
 }
 
 /// One message at a time, from the call that publishes it until it has been received.
@@ -208,6 +259,7 @@ Figures measure_resynchronising() {
 
 void add_mqtt_rows(Rows& rows) {
   rows.add("mqtt/rate", measure_rate);
+  rows.add("mqtt/stream", measure_stream);
   rows.add("mqtt/delay", measure_delay);
   rows.add("mqtt/publisher", measure_publisher);
   rows.add("mqtt/resynchronise", measure_resynchronising);
