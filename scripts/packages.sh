@@ -36,6 +36,7 @@ is_present() {
     libbenchmark-dev) has_header benchmark/benchmark.h ;;
     libboost-dev) has_header boost/interprocess/mapped_region.hpp ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
+    libeigen3-dev) has_header eigen3/Eigen/Core ;;
     libgmock-dev) has_header gmock/gmock.h ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     libhiredis-dev) has_header hiredis/hiredis.h ;;
