@@ -10,11 +10,14 @@ add_executable(python_typed_peer typed_peer.cpp)
 latchbus_configure_target(python_typed_peer)
 target_link_libraries(python_typed_peer PRIVATE latchbus::latchbus)
 
+add_library(python_suspension MODULE suspension.c)
+
 set(environment
   PYTHONPATH=${python_path}
   PYTHONDONTWRITEBYTECODE=1
   PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
   CMAKE=${CMAKE_COMMAND}
+  LATCHBUS_SUSPENSION=$<TARGET_FILE:python_suspension>
   LATCHBUS_TYPED_PEER=$<TARGET_FILE:python_typed_peer>)
 if(TARGET example_camera)
   list(APPEND environment LATCHBUS_CAMERA=$<TARGET_FILE:example_camera>)

@@ -251,3 +251,21 @@ def test_handles_show_what_they_are(bus):
     assert repr(publisher) == "<latchbus.Publisher 'k', closed>"
     assert repr(bus.stream("jobs").durable("workers")) == "<latchbus.Durable 'workers'>"
     assert repr(bus.watch(["k"])) == "<latchbus.WatchSet>"
+
+
+def test_ages_count_the_time_for_which_the_machine_was_suspended(
+    bus, start_python, program, monkeypatch
+):
+    preloaded = [*os.environ.get("LD_PRELOAD", "").split(), program("LATCHBUS_SUSPENSION")]
+    monkeypatch.setenv("LD_PRELOAD", " ".join(map(str, preloaded)))
+    script = start_python(
+        """
+        import os
+        bus.put_as("speed", float, 1)
+        value, sample = bus["speed"], bus.reader("speed", float).read()
+        os.environ["SUSPENDED_SECONDS"] = "7200"
+        later = bus.reader("speed", float).read()
+        print(*(round(each.age / 3600) for each in (value, sample, later, bus["speed"])))
+        """
+    )
+    assert script.communicate() == ("2 2 2 2\n", "")

@@ -6,7 +6,6 @@ whole.
 
 from __future__ import annotations
 
-import time
 from typing import Any, NoReturn
 
 from . import _native
@@ -71,10 +70,6 @@ def copy_unchecked(self: Value, schema: Any) -> Any:
     return array_unchecked(self, wanted).copy()[()]
 
 
-def age(self: Value) -> float:
-    return max(0.0, time.monotonic() - self.time)
-
-
 def size(self: Value | Loan) -> int:
     return self.size
 
@@ -129,7 +124,6 @@ def complete_native_classes() -> None:
             "as_": copy_as,
             "as_unchecked": copy_unchecked,
             "array_unchecked": array_unchecked,
-            "age": property(age),
             "__repr__": value_text,
         },
         Message: {"__enter__": itself, "__exit__": settle},

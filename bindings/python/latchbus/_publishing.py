@@ -88,7 +88,7 @@ class Publisher(Handle[_native.Publisher]):
         return messages, size
 
     def loan(self, size: int | None = None) -> Loan:
-        """Memory in the bus to fill and publish. It starts with whatever it last held."""
+        """Memory in the bus to fill and publish. It holds zeroes, or this publisher's old bytes."""
         return self._inner.loan(self._loan_size(size), self.schema, True)
 
     def try_loan(self, size: int | None = None) -> Loan | None:
@@ -105,17 +105,23 @@ class Publisher(Handle[_native.Publisher]):
         return self.schema.nbytes
 
 
-class Sample(NamedTuple):
-    """What a typed reader gives: a copy of the value, as `Value.as_` makes it."""
-
+class _SampleFields(NamedTuple):
     value: Any
     seq: int
     time: float
     writer: int
 
+
+class Sample(_SampleFields):
+    """What a typed reader gives: a copy of the value, as `Value.as_` makes it."""
+
+    #: How far `time.monotonic`, which stands still while the machine is suspended, was behind.
+    _suspended = 0.0
+
     @property
     def age(self) -> float:
-        return max(0.0, time.monotonic() - self.time)
+        """Counts the time for which the machine was suspended too."""
+        return max(0.0, time.clock_gettime(time.CLOCK_BOOTTIME) - self._suspended - self.time)
 
 
 Reading = TypeVar("Reading")
@@ -134,7 +140,9 @@ class Reader(Handle[_native.Reader], Generic[Reading]):
         last = self._inner.read()
         if last is None or self.schema is None:
             return cast("Reading | None", last)
-        return cast(Reading, Sample(last.as_(self.schema), last.seq, last.time, last.writer))
+        sample = Sample(last.as_(self.schema), last.seq, last.time, last.writer)
+        sample._suspended = time.clock_gettime(time.CLOCK_BOOTTIME) - last.age - sample.time
+        return cast(Reading, sample)
 
     def writer_alive(self) -> bool:
         """Whether whoever wrote the last value is still attached."""

@@ -224,6 +224,8 @@ void bind_value(py::module_& module) {
       .def_property_readonly("seq", getter<AnyValue>(&Value::seq))
       .def_property_readonly("size", getter<AnyValue>(&Value::size))
       .def_property_readonly("hash", getter<AnyValue>(&Value::hash))
+      .def_property_readonly("age",
+                             [](const AnyValue& self) { return to_python(self.content.age()); })
       .def_property_readonly("type_tag", getter<AnyValue>(&Value::type_tag))
       .def_property_readonly(
           "writer",
