@@ -70,6 +70,9 @@ TEST_F(CommandLine, ATypeMayBeAFileThatHoldsASchema) {
   EXPECT_THAT([&] { return bytes_from_text(type_named(file), R"({"p":1})"); },
               Refuses("\"limit\" is missing"));
   EXPECT_THAT([&] { return bytes_from_text(type_named(file), "p=1"); }, Refuses("as JSON"));
+  bus->publisher<Gains>("gains").publish({});
+  EXPECT_EQ(type_named(write_file("exported.jsonl", run({"export", "gains"}).out)),
+            schema_of<Gains>());
   EXPECT_THAT([] { return type_named("float32"); }, Refuses("f32, f64, or a file"));
   EXPECT_THAT([&] { return type_named(write_file("bad.json", "{}")); },
               ThrowsMessage<std::invalid_argument>(

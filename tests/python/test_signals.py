@@ -71,7 +71,10 @@ def admin_lock_is_held():
 def block(bus, start_python):
     """Gives a script that is waiting in `call`, and the stopped process that it is waiting for."""
     rival = bus.publisher("k")
-    is_holding = {KEY_HOLDER: lambda: not rival.try_publish("x"), ADMIN_LOCK_HOLDER: admin_lock_is_held}
+    is_holding = {
+        KEY_HOLDER: lambda: not rival.try_publish("x"),
+        ADMIN_LOCK_HOLDER: admin_lock_is_held,
+    }
 
     def start_until_ready(script):
         process = start_python(script)

@@ -85,7 +85,9 @@ Schema type_named(const std::string& word) {
                                 std::string(kTypeWords) + ", or a file that holds a schema");
   }
   try {
-    return schema_from_json(parse_json(read_file(word, kMaxSchemaFileBytes)));
+    const Json json = parse_json(read_file(word, kMaxSchemaFileBytes));
+    const Json* const exported = json.find("schema");
+    return schema_from_json(exported != nullptr ? *exported : json);
   } catch (const JsonError& error) {
     throw std::invalid_argument(input_name(word) + " does not hold a schema: " + error.what());
   } catch (const std::runtime_error& error) {

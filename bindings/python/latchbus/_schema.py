@@ -7,7 +7,7 @@ import enum
 import functools
 import math
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from . import _native
@@ -106,7 +106,7 @@ class Field:
                 pass  # NumPy has no 128-bit integers, so they stay raw bytes.
         details = {"enumerators": dict(self.enumerators), "unit": self.unit}
         if metadata := {name: detail for name, detail in details.items() if detail}:
-            element = numpy.dtype(element, metadata=metadata)
+            element = _with_metadata(element, metadata)
         return numpy.dtype((element, self.shape)) if self.shape else element
 
     def __str__(self) -> str:
@@ -137,11 +137,16 @@ def describe(name: str, dtype: Any) -> Schema:
 
 def enumeration(names: type[enum.Enum] | Mapping[str, int], dtype: Any = "i4") -> numpy.dtype[Any]:
     """The NumPy type of a C++ enumeration, for `describe`. `dtype` is its underlying type."""
-    import numpy
-
     if not isinstance(names, Mapping):
         names = {each.name: each.value for each in names}
-    return numpy.dtype(numpy.dtype(dtype), metadata={"enumerators": dict(names)})
+    return _with_metadata(dtype, {"enumerators": dict(names)})
+
+
+def _with_metadata(dtype: Any, metadata: Mapping[str, object]) -> numpy.dtype[Any]:
+    import numpy
+
+    make: Callable[..., numpy.dtype[Any]] = numpy.dtype  # Older stubs lack the argument.
+    return make(numpy.dtype(dtype), metadata=metadata)
 
 
 def _field_for(name: str, dtype: numpy.dtype[Any], offset: int) -> Field:
@@ -149,7 +154,7 @@ def _field_for(name: str, dtype: numpy.dtype[Any], offset: int) -> Field:
     shape: tuple[int, ...] = ()
     while element.subdtype:
         element, shape = element.base, shape + element.shape
-    metadata = element.metadata or {}
+    metadata: dict[str, Any] = dict(element.metadata or {})
     # As a bus keeps them: in 64 signed bits, and in the order of their values.
     named = sorted(metadata.get("enumerators", {}).items(), key=operator.itemgetter(1))
     enumerators = tuple((each, value - 2**64 * (value >= 2**63)) for each, value in named)
