@@ -149,7 +149,7 @@ class BareFile {
 
 Figures measure_syncing() {
   constexpr std::uint64_t kEach = 600;
-  constexpr unsigned kCrowd = 8;
+  constexpr unsigned kPublishers = 8;
   const Site site;
   BareFile bare(site.disk.path() / "bare");
   site.open().stream("jobs", {.pattern = "jobs/#", .sync = latchbus::Sync::always});
@@ -169,18 +169,18 @@ Figures measure_syncing() {
 
   Samples bare_ns;
   Samples one_ns;
-  Samples crowd_ns;
+  Samples eight_ns;
   for (std::size_t round = 0; round < kRounds; ++round) {
     bare_ns.push_back(time_each_ns(kEach, [&](const Job& job) { bare.overwrite_and_sync(job); }));
     one_ns.push_back(time_publishers_ns(1));
-    crowd_ns.push_back(time_publishers_ns(kCrowd));
+    eight_ns.push_back(time_publishers_ns(kPublishers));
   }
-  require(site.open().stream("jobs").info().synced == kRounds * (1 + kCrowd) * (kEach + 1),
+  require(site.open().stream("jobs").info().synced == kRounds * (1 + kPublishers) * (kEach + 1),
           "some publishes were not synced");
   return {.time_ns = median(one_ns),
           .named = {{"bare_ns", median(bare_ns)},
                     {"x_bare", median_ratio(one_ns, bare_ns)},
-                    {"eight_x_one", median_ratio(one_ns, crowd_ns)}}};
+                    {"eight_x_one", median_ratio(one_ns, eight_ns)}}};
 }
 
 Figures measure_workers() {
@@ -217,6 +217,78 @@ Figures measure_workers() {
   }
   return {.time_ns = median(own_ns),
           .named = {{"redis_ns", median(redis_ns)}, {"x_redis", median_ratio(redis_ns, own_ns)}}};
+}
+
+/// Taking a message and giving it back with a delay, beside those that are delayed already.
+Figures measure_delaying() {
+  const auto time_nack_ns = [](std::uint64_t jobs) {
+    const Site site;
+    latchbus::Stream stream = site.open().stream("jobs");
+    for (std::uint64_t job = 0; job < jobs; ++job) stream.append("job");
+    latchbus::Durable worker = stream.durable("worker");
+    return time_each_ns(jobs, [&](const Job&) {
+      require(worker.try_next().value().nack(std::chrono::hours(1)), "a job was taken back");
+    });
+  };
+  Samples few_ns;
+  Samples many_ns;
+  for (std::size_t round = 0; round < kRounds; ++round) {
+    few_ns.push_back(time_nack_ns(5'000));
+    many_ns.push_back(time_nack_ns(50'000));
+  }
+  return {.time_ns = median(many_ns),
+          .named = {{"5000_ns", median(few_ns)}, {"x_5000", median_ratio(many_ns, few_ns)}}};
+}
+
+/// For each key: storing it, erasing it, and the compactions that follow.
+Figures measure_erasing() {
+  std::uintmax_t left_bytes = 0;
+  const auto time_key_ns = [&](std::uint64_t keys) {
+    const Site site;
+    const std::string value(1000, 'x');
+    const double total_ns = time_ns([&] {
+      Bus bus = site.open();
+      bus.persist("#");
+      for (std::uint64_t key = 0; key < keys; ++key) bus.put(std::to_string(key), value);
+      for (std::uint64_t key = 0; key < keys; ++key) bus.erase(std::to_string(key));
+    });
+    left_bytes = 0;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(site.disk.path())) {
+      if (entry.is_regular_file()) left_bytes += entry.file_size();
+    }
+    return total_ns / static_cast<double>(keys);
+  };
+  Samples few_ns;
+  Samples many_ns;
+  for (std::size_t round = 0; round < 3; ++round) {
+    few_ns.push_back(time_key_ns(10'000));
+    many_ns.push_back(time_key_ns(100'000));
+  }
+  return {.time_ns = median(many_ns),
+          .named = {{"10000_ns", median(few_ns)},
+                    {"x_10000", median_ratio(many_ns, few_ns)},
+                    {"left_MiB", static_cast<double>(left_bytes) / kMiB}}};
+}
+
+/// For each MiB of the store.
+Figures measure_backup() {
+  const auto time_mib_ns = [](std::size_t mib) {
+    const Site site;
+    Bus bus = site.open();
+    latchbus::Stream stream = bus.stream("jobs");
+    const std::string text(1024 - 64, 'x');
+    for (std::size_t count = 0; count < mib * 1024; ++count) stream.append(text);
+    bus.sync();
+    return time_ns([&] { bus.backup(site.disk.path() / "backup"); }) / static_cast<double>(mib);
+  };
+  Samples small_ns;
+  Samples large_ns;
+  for (std::size_t round = 0; round < 3; ++round) {
+    small_ns.push_back(time_mib_ns(32));
+    large_ns.push_back(time_mib_ns(320));
+  }
+  return {.time_ns = median(large_ns),
+          .named = {{"32MiB_ns", median(small_ns)}, {"x_32MiB", median_ratio(large_ns, small_ns)}}};
 }
 
 class Reopening {
@@ -296,6 +368,9 @@ void add_stream_rows(Rows& rows) {
   rows.add("streams/publish", measure_publishing);
   rows.add("streams/sync_always", measure_syncing);
   rows.add("streams/workers", measure_workers);
+  rows.add("streams/delayed_nack", measure_delaying);
+  rows.add("streams/erase_stored", measure_erasing);
+  rows.add("streams/backup", measure_backup);
   rows.add("streams/reopen", measure_reopening);
 }
 

@@ -20,12 +20,18 @@ static void stored_keys_outlive_their_bus(Fixture* f) {
   put_text(f->bus, "scratch", "x");
   CHECK_OK(latchbus_sync_own_writes(f->bus));
   CHECK_OK(latchbus_sync(f->bus));
+  char copy[4096];
+  snprintf(copy, sizeof copy, "%s.copy", f->store_dir);
+  CHECK_OK(latchbus_backup(f->bus, copy));
   latchbus_close(f->bus);
   CHECK_OK(latchbus_remove("test", NULL));
 
   const latchbus_salvage_report* report = NULL;
   CHECK_OK(latchbus_salvage(f->store_dir, &report));
   CHECK(report->repairs.count == 0 && report->kept > 0 && report->lost == 0);
+  latchbus_free(report);
+  CHECK_OK(latchbus_salvage(copy, &report));
+  CHECK(report->repairs.count == 0 && report->kept > 0);
   latchbus_free(report);
 
   CHECK_OK(latchbus_open("test", LATCHBUS_OPTIONS(latchbus_bus_options, .store_dir = f->store_dir),

@@ -125,6 +125,42 @@ TEST_F(FullDisk, StillOpensAndCanBeConsumed) {
   });
 }
 
+TEST_F(FullDisk, IsNotReachedByOldVersionsOfStoredKeys) {
+  on_small_disk([&](StoredBus& bus) {
+    bus->persist("#");
+    Bus idle = bus.open();
+    for (int count = 0; count < 20000; ++count) {
+      bus->put(std::to_string(count % 100), patterned(1000, count));
+      if (count == 2000) idle.put("idle", "it has this file mapped");
+      if (count > 2000 && count % 100 == 0 && count < 5000) idle.maintain();
+    }
+    EXPECT_EQ(text_of(bus->get("99")), patterned(1000, 19999));
+  });
+}
+
+TEST_F(FullDisk, OfLiveKeysOrMessagesIsCuredByErasing) {
+  on_small_disk([&](StoredBus& bus) {
+    bus->persist("#");
+    int count = 0;
+    const auto put_for_ever = [&] {
+      for (;; ++count) bus->put(std::to_string(count), patterned(1000, count));
+    };
+    EXPECT_THAT(put_for_ever, Fails(Errc::full, {"compacting", "erase"}));
+    EXPECT_GT(count, 1500);
+    bus.reboot();
+    for (int key = 0; key < count; ++key) ASSERT_TRUE(bus->erase(std::to_string(key)));
+    bus->put("large", patterned(kMiB, 1));
+
+    Stream jobs = bus->stream("jobs");
+    const auto append_for_ever = [&] {
+      for (;;) jobs.append(patterned(1000, 1));
+    };
+    EXPECT_THAT(append_for_ever, Fails(Errc::full));
+    EXPECT_TRUE(bus->erase("large"));
+    jobs.append(patterned(kMiB, 1));
+  });
+}
+
 TEST_F(FullDisk, RefusesNewDefinitionsAndLeavesNoTrace) {
   on_small_disk([&](StoredBus& bus) {
     bus->stream("old");
@@ -200,6 +236,50 @@ TEST(FailedSync, IsReportedAndNeverBecomesASuccess) {
     bus.reboot();
     EXPECT_EQ(bus->stream("jobs").append("well again"), 3U);
   }
+}
+
+// Once the kernel has told one process, it may drop the page and tell no other.
+TEST(FailedSync, IsReportedThoughTheProcessThatWasToldDies) {
+  for (const bool page_is_dropped : {false, true}) {
+    StoredBus bus(kUnattended);
+    bus.scratch().skip_final_check();
+    Stream jobs = bus->stream("jobs");
+    jobs.append("at risk");
+    Child told([&](const Channel& parent) {
+      Bus own = bus.open();
+      const FileHook hook([&](const FileCall& call) {
+        if (call.synced_path().ends_with(".log")) report_and_hang(parent);
+        return 0;
+      });
+      own.sync();
+    });
+    told.receive();
+    told.kill();
+    if (page_is_dropped) {
+      std::fstream(bus.files(".log").at(0)).seekp(4096) << std::string(64, '\0');
+      EXPECT_THAT([&] { jobs.sync(); }, Fails(Errc::io, {"a write failed"}));
+    } else {
+      jobs.sync();
+    }
+    EXPECT_EQ(jobs.info().synced, page_is_dropped ? 0 : 1);
+  }
+}
+
+TEST(FailedSync, FailsSyncOwnWritesOnlyForThoseWhoWroteThereAndShowsInTheStats) {
+  StoredBus bus(kUnattended);
+  bus.scratch().skip_final_check();
+  bus->persist("stored");
+  bus->stream("jobs");
+  Bus writer = bus.open();
+  Bus bystander = bus.open();
+  writer.put("stored", "at risk");
+  bystander.stream("jobs").append("safe");
+  EXPECT_EQ(bystander.stats().store_failure, "");
+  const FileHook hook = fail_once(".log");
+  EXPECT_THAT([&] { writer.sync_own_writes(); }, Fails(Errc::io, {"stored keys"}));
+  bystander.sync_own_writes();
+  EXPECT_EQ(bystander.stream("jobs").info().synced, 1U);
+  EXPECT_THAT(bystander.stats().store_failure, HasSubstr("Input/output error"));
 }
 
 TEST(FailedSync, InTheBackgroundFailsTheNextPublish) {

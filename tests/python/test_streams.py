@@ -25,6 +25,13 @@ def offsets(source):
     return [message.offset for message in iter(source.try_next, None)]
 
 
+def test_a_backup_opens_beside_the_original(bus, orders, directory):
+    bus.backup(directory / "copy")
+    bus["orders/3"] = "later"
+    with Bus.open("copy", store_dir=directory / "copy") as copy:
+        assert offsets(copy.stream("orders").read()) == [1, 2]
+
+
 def test_stored_keys_and_types_outlive_their_bus(bus, directory):
     gain = latchbus.describe("Gain", [("p", "f8")])
     bus.persist("config/#", "always")

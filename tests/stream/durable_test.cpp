@@ -139,7 +139,7 @@ TEST(SharedDurable, AMessageThatIsDroppedOrRefusedGoesToAnother) {
   EXPECT_THAT(delivery(held), Is("a", 2));
   EXPECT_TRUE(held->nack());
   EXPECT_FALSE(held->ack());
-  held = one.try_next();
+  held = one.next(kPatience);
   EXPECT_THAT(delivery(held), Is("a", 3));
   EXPECT_TRUE(held->ack());
   EXPECT_FALSE(held->nack());
@@ -183,6 +183,70 @@ TEST(SharedDurable, ADeadWorkersMessageWakesAnother) {
   EXPECT_THAT(delivery(survivor.next(kPatience)), Is("a", 2));
 }
 
+TEST(SharedDurable, AMessageThatKeepsFailingComesBackAtOnceAndThenEverMoreSlowly) {
+  StoredBus bus;
+  Durable durable = with_messages(*bus, {"a"}).durable("d");
+  durable.try_next()->nack();
+  std::optional<Message> held = durable.try_next();
+  ASSERT_THAT(delivery(held), Is("a", 2));
+  for (std::uint32_t failures = 2; failures <= 5; ++failures) {
+    const Clock::time_point failed = Clock::now();
+    if (failures % 2 == 0) held->nack();
+    held.reset();
+    held = durable.next(kPatience);
+    ASSERT_THAT(delivery(held), Is("a", failures + 1));
+    EXPECT_GE(Clock::now() - failed, 10ms * (1 << (failures - 2)));
+  }
+}
+
+/// Takes the one message until it has had that many deliveries, with no back-off between them.
+std::optional<Message> fail_until(Durable& durable, std::uint32_t deliveries) {
+  std::optional<Message> held;
+  while ((held = durable.next(kPatience)) && held->deliveries() < deliveries) held->nack(1ns);
+  return held;
+}
+
+TEST(SharedDurable, AMessageThatKillsItsConsumersBacksOffToo) {
+  StoredBus bus;
+  Durable survivor = with_messages(*bus, {"a"}).durable("d", {.ack_wait = 1h});
+  Child worker([&](const Channel& parent) {
+    Durable own = bus.open().stream("s").durable("d");
+    const std::optional<Message> held = fail_until(own, 30);
+    report_and_hang(parent);
+  });
+  worker.receive();
+  worker.kill();
+  ASSERT_TRUE(eventually([&] { return bus->stats().processes.size() == 1; }));
+  bus->stream("s").append("b");
+  EXPECT_THAT(consume(survivor), ElementsAre("b"));
+  EXPECT_EQ(survivor.info().pending, 1);
+}
+
+TEST(SharedDurable, BacksOffForNoLongerThanAckWait) {
+  StoredBus bus;
+  Durable durable = with_messages(*bus, {"a"}).durable("d", {.ack_wait = 50ms});
+  fail_until(durable, 80).reset();
+  EXPECT_THAT(delivery(durable.next(kPatience)), Is("a", 81));
+}
+
+TEST(SharedDurable, FindsWhatIsGivenBackAmongManyDelayedMessagesHoweverFarBehindItIs) {
+  StoredBus bus;
+  Stream stream = bus->stream("s");
+  Durable one = stream.durable("d", {.ack_wait = 1h});
+  Durable two = stream.durable("d");
+  for (const std::size_t count : {10, 5000}) {
+    for (std::size_t index = 0; index < count; ++index) stream.append(std::to_string(index));
+    std::vector<Message> held;
+    while (std::optional<Message> message = one.try_next()) held.push_back(*std::move(message));
+    ASSERT_EQ(held.size(), count);
+    EXPECT_FALSE(two.try_next());
+    held[7].nack();
+    held[3].nack();
+    for (const Message& message : held) message.nack(1h);
+    EXPECT_THAT(consume(two), ElementsAre("3", "7"));
+  }
+}
+
 TEST(SharedDurable, AForkedChildDoesNotGiveBackItsParentsMessage) {
   StoredBus bus;
   Durable durable = with_messages(*bus, {"a"}).durable("d");
@@ -220,11 +284,11 @@ TEST(SharedDurable, AMessageThatKeepsFailingBecomesADeadLetter) {
   StoredBus bus;
   Stream stream = bus->stream("s", {.pattern = "#"});
   bus->publisher<Order>("poison").publish({13});
-  bus->put("fine", "good");
   Durable durable = stream.durable("d", {.max_deliveries = 3});
   for (std::uint32_t count = 1; count <= 3; ++count) {
-    EXPECT_EQ(durable.try_next()->deliveries(), count);
+    EXPECT_EQ(durable.next(kPatience)->deliveries(), count);
   }
+  bus->put("fine", "good");
   EXPECT_THAT(consume(durable), ElementsAre("good"));
   EXPECT_EQ(std::tuple(durable.info().dead_letters, durable.info().lag), std::tuple(1, 0));
 

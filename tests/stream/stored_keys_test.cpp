@@ -75,6 +75,37 @@ TEST(StoredKeys, RestoringRepeatsNothingInAStream) {
   EXPECT_THAT(texts(bus->stream("all").read()), ElementsAre("once"));
 }
 
+TEST(StoreDirectory, NamesNoWriterOfAnEarlierBus) {
+  StoredBus bus;
+  bus->stream("s").append("before");
+  bus.reboot();
+  bus->stream("s").append("after");
+  StreamReader reader = bus->stream("s").read();
+  EXPECT_EQ(reader.try_next()->writer(), WriterId{});
+  EXPECT_TRUE(bus->alive(reader.try_next()->writer()));
+}
+
+TEST(StoreDirectory, HasNoDeletedFileKeptByAPublisherThatIsIdle) {
+  StoredBus bus({.housekeeping_thread = false});
+  const auto deleted_files = [&] {
+    std::ifstream maps("/proc/self/maps");
+    int count = 0;
+    for (std::string line; std::getline(maps, line);) {
+      if (line.find(bus.store()) != std::string::npos && line.ends_with(".log (deleted)")) ++count;
+    }
+    return count;
+  };
+  Bus idle = bus.open();
+  idle.stream("removed").append("once");
+  idle.stream("trimmed", {.max_bytes = 256 * kKiB}).append("once");
+  bus->remove_stream("removed");
+  for (int count = 0; count < 20; ++count) bus->stream("trimmed").append(patterned(40 * kKiB, 1));
+  EXPECT_EQ(deleted_files(), 2);
+  idle.maintain();
+  EXPECT_EQ(deleted_files(), 0);
+  EXPECT_EQ(idle.stream("trimmed").append("again"), 22);
+}
+
 TEST(StoredKeys, GoOnAgeingWhileTheMachineIsDown) {
   StoredBus bus({.housekeeping_thread = false});
   bus->persist("#");
@@ -131,6 +162,17 @@ TEST(StoredKeys, TakeDiskInProportionToWhatIsLive) {
 
   bus->put("large", patterned(16 * kMiB, 1));
   bus->erase("large");
+  EXPECT_TRUE(eventually([&] { return log_bytes(bus) < kMiB; })) << log_bytes(bus);
+}
+
+TEST(StoredKeys, ThatAreErasedBesideCompactionsLeaveTheDisk) {
+  StoredBus bus({.sync_interval = 1ms});
+  bus->persist("#");
+  constexpr int kKeys = 30000;
+  for (int key = 0; key < kKeys; ++key) bus->put(std::to_string(key), patterned(1000, key));
+  for (int key = 0; key < kKeys; ++key) bus->erase(std::to_string(key));
+  bus->put("last", patterned(2 * kMiB, 1));
+  bus->erase("last");
   EXPECT_TRUE(eventually([&] { return log_bytes(bus) < kMiB; })) << log_bytes(bus);
 }
 

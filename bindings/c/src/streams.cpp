@@ -173,6 +173,10 @@ latchbus_status latchbus_sync_own_writes(latchbus_bus* bus) {
   return call([&] { bus_of(bus).sync_own_writes(); });
 }
 
+latchbus_status latchbus_backup(const latchbus_bus* bus, const char* directory) {
+  return call([&] { bus_of(bus).backup(text_of(directory, "directory")); });
+}
+
 latchbus_status latchbus_salvage(const char* store_dir, const latchbus_salvage_report** report) {
   return create(report, [&] {
     return report_of(Bus::salvage(text_of(store_dir, "store_dir")), salvage_for);

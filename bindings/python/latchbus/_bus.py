@@ -324,6 +324,10 @@ class Bus(Handle[_native.Bus]):
     def streams(self) -> builtins.list[StreamInfo]:
         return self._inner.streams()
 
+    def backup(self, directory: PathLike) -> None:
+        """Copies the store as it is at one instant, to a directory that is new or empty."""
+        self._inner.backup(directory)
+
     @staticmethod
     def salvage(store_dir: PathLike) -> SalvageReport:
         """Repairs a damaged store that no bus is using."""

@@ -134,6 +134,11 @@ void bind_streams(py::module_& module, BusClass& bus_class) {
            })
       .def("sync", [](Self self) { self.slowly()->sync(); })
       .def("sync_own_writes", [](Self self) { self.slowly()->sync_own_writes(); })
+      .def("backup",
+           [](Self self, py::handle directory) {
+             const std::filesystem::path path = path_of(directory);
+             self.slowly()->backup(path);
+           })
       .def("stream", open_stream)
       .def("remove_stream", taking_text(&Bus::remove_stream, "name"))
       .def("streams", [](Self self) {

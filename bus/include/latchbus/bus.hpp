@@ -184,6 +184,10 @@ class LATCHBUS_API Bus {
   /// it before exiting, to learn of a failing disk.
   void sync_own_writes();
 
+  /// Copies the store as it is at one instant, while publishers carry on. The directory must be new
+  /// or empty. It becomes a whole store, which any bus can open, or else stays as it was.
+  void backup(const std::filesystem::path& directory) const;
+
   /// The cure for a store that is `Errc::damaged`: keeps all that can be read. No bus may have it.
   static SalvageReport salvage(const std::filesystem::path& store_dir);
 

@@ -18,7 +18,7 @@ class Consumer;
 }
 
 /// One consumer of a durable. A message goes to another when its holder dies, drops it, calls
-/// `nack`, or lets `ack_wait` pass.
+/// `nack`, or lets `ack_wait` pass. One that keeps failing comes back ever more slowly.
 class LATCHBUS_API Durable {
  public:
   Durable(Durable&&) noexcept;

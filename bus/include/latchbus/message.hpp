@@ -34,7 +34,8 @@ class LATCHBUS_API Message : public Update {
 
   /// Settles it for good. Once this returns, no process's death undoes it.
   bool ack() const;  // NOLINT(modernize-use-nodiscard): few callers need the answer.
-  /// Gives it back, to be delivered again no sooner than `delay` from now.
+  /// Gives it back, to be delivered again no sooner than `delay` from now. With no delay, the
+  /// first retry is at once, and later ones wait 10 ms, doubling up to `ack_wait`.
   bool nack(Duration delay = Duration::zero()) const;  // NOLINT(modernize-use-nodiscard)
   /// Starts `DurableOptions::ack_wait` again.
   bool extend() const;  // NOLINT(modernize-use-nodiscard)

@@ -24,6 +24,8 @@ class Maintenance {
   virtual void maintain() = 0;
   /// For a call that found the bus full: frees all that can be freed.
   virtual void make_room() = 0;
+  /// For a call that found the disk full. Returns whether a compaction has made room.
+  virtual bool make_room_on_disk() noexcept = 0;
   /// Under the set-up lock: a small step of it, if any is due.
   virtual void drop_some_erased_keys() noexcept = 0;
   /// Keeps a thread making the wake-ups that publishers defer, for as long as any of them keeps

@@ -3,6 +3,7 @@
 #include "base/messages.hpp"
 #include "maintenance/collector.hpp"
 #include "maintenance/maintenance.hpp"
+#include "stream/compaction.hpp"
 #include "stream/store_maintenance.hpp"
 
 namespace latchbus::detail {
@@ -69,6 +70,8 @@ void Maintainer::make_room() {
   try_in_setup(bus_.cache, std::min(bus_.lock_timeout(), kMaintenanceInterval),
                [this] { Collector(bus_).purge(); });
 }
+
+bool Maintainer::make_room_on_disk() noexcept { return compact_for_room(bus_); }
 
 void Maintainer::drop_some_erased_keys() noexcept { Collector(bus_).step(); }
 

@@ -23,6 +23,7 @@ class Maintainer final : public Maintenance {
 
   void maintain() override;
   void make_room() override;
+  bool make_room_on_disk() noexcept override;
   void drop_some_erased_keys() noexcept override;
   [[nodiscard]] std::shared_ptr<BackgroundThread> share_wake_thread() override;
 

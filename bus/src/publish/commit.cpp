@@ -29,7 +29,6 @@ void announce(const Key& key, FanOut& fan_out, const Draft* draft) {
   FanOut fan_out(bus, writer, key);
   announce(key, fan_out, nullptr);
   HistoryWriter(bus.cache.heap, key).repair();
-  key.mark_default(false);
   key.unlock();
   fan_out.wake();
   return Status::done;
@@ -156,7 +155,6 @@ Status apply(Context& bus, Writer& writer, const Key& key, Draft& draft, std::ui
   }
   if (draft.version.present()) key.cell().type.store(draft.version.type, kRelaxed);
   draft.version.if_absent = draft.expected == Seq{0};
-  if (draft.expected == 0) key.mark_default(true);
   const bool has_history = key.cell().history.load(kRelaxed) != 0;
   return logged ? apply(bus, writer, key, draft, now, has_history, logs)
                 : apply(bus, writer, key, draft, now, has_history, NoLogs{});

@@ -33,6 +33,11 @@ bool RetryPolicy::allows_retry(const Status& status) {
       if (std::exchange(cleaned_, true)) return false;
       bus_.maintenance.make_room();
       return true;
+    case Status::store_failed:
+      if (code_of(status) != Errc::full || cleaned_) return false;
+      // One more try either way: another process may have compacted, and a try renews the error.
+      cleaned_ = !bus_.maintenance.make_room_on_disk();
+      return true;
     default:
       return false;
   }

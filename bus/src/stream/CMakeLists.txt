@@ -2,6 +2,8 @@ target_sources(latchbus PRIVATE
   administration.cpp
   alarm.cpp
   append.cpp
+  backlog.cpp
+  backup.cpp
   compaction.cpp
   consumer.cpp
   definitions.cpp

@@ -45,12 +45,13 @@ LogEnd open_log(StoreControl& control, LogNumber number, const Disk& disk, const
   slot.pattern_bytes.store(static_cast<std::uint32_t>(pattern.size()));
   apply_options(slot, log.options);
   slot.failed.store(0);
-  slot.crowd.store(0);
+  slot.group_size.store(0);
   slot.segment.store(end.segment);
   slot.named_segment.store(end.segment);
   slot.position.store(end.place.position);
   slot.allocated.store(end.place.position);
   slot.last.store(end.place.offset - 1);
+  slot.inherited.store(end.place.offset - 1);
   slot.saved_synced.store(end.place.offset - 1);
   raise_to(control.log_limit, number + 1);
   slot.id.store(log.id);

@@ -1,11 +1,11 @@
 // The messages that one consumer has passed and that were not yet settled, which it may have to
-// take after all. Where order by key matters, only each key's earliest is a candidate.
+// take after all. Each is either ready to be looked at, or waits for a time. Where order by key
+// matters, that holds only for each key's earliest message, and the others queue behind it.
 //
 // Every consumer works this out for itself from the log and the acknowledgements, so keeping a key
 // in order needs nothing more in shared memory.
 #pragma once
 
-#include <algorithm>
 #include <list>
 #include <optional>
 #include <unordered_map>
@@ -17,64 +17,52 @@ namespace latchbus::detail {
 
 class Backlog {
  public:
+  static constexpr std::uint64_t kNever = ~std::uint64_t{0};
+
   /// `key` is a hash, or 0 for a message that waits for no other.
   [[nodiscard]] bool is_blocked(Hash key) const { return key != 0 && followers_.contains(key); }
+  /// Puts a message after the earlier ones of its key. Call it in the order of the offsets.
+  void keep_in_order(Offset offset, Hash key);
 
-  /// In the order of the offsets.
-  void add(Offset offset, Hash key) {
-    if (is_blocked(key)) return followers_[key].push_back(offset);
-    if (key != 0) followers_.try_emplace(key);
-    const bool reviewed = !is_under_review();
-    candidates_.push_back({offset, key});
-    if (reviewed) ++next_;
+  // A message may be listed more than once, which costs only another look.
+
+  void look_now(Offset offset);
+  void look_at(std::uint64_t time_ms, Offset offset);
+  /// Makes ready the messages whose time has come.
+  void advance_to(std::uint64_t time_ms);
+  /// Makes every message ready, and forgets those that are settled or listed twice.
+  void look_at_all(const AckTable& acks);
+
+  /// The oldest message that is ready and not settled. It stays until `pass`.
+  [[nodiscard]] std::optional<Offset> next(const AckTable& acks);
+  void pass() noexcept;
+
+  [[nodiscard]] bool has_ready() const noexcept { return !ready_.empty(); }
+  [[nodiscard]] bool is_empty() const noexcept { return ready_.empty() && timers_.empty(); }
+  [[nodiscard]] std::uint64_t due_ms() const noexcept {
+    return timers_.empty() ? kNever : timers_.front().time_ms;
   }
-
-  [[nodiscard]] bool is_empty() const noexcept { return candidates_.empty(); }
-  /// Whether so many have been added that a review would pay for itself.
-  [[nodiscard]] bool is_untidy() const noexcept { return candidates_.size() >= untidy_size_; }
-
-  /// Forgets what is settled, and starts on the candidates again, oldest first.
-  void start_review(const AckTable& acks) {
-    std::size_t kept = 0;
-    for (Candidate candidate : candidates_) {
-      if (advance(candidate, acks)) candidates_[kept++] = candidate;
-    }
-    candidates_.resize(kept);
-    if (!followers_.empty()) std::ranges::sort(candidates_, {}, &Candidate::offset);
-    untidy_size_ = 2 * kept + kLeastUntidySize;
-    next_ = 0;
-  }
-  [[nodiscard]] bool is_under_review() const noexcept { return next_ < candidates_.size(); }
-  [[nodiscard]] Offset candidate() const noexcept { return candidates_[next_].offset; }
-  void pass_candidate() noexcept { ++next_; }
+  /// Whether so many have been added that `look_at_all` would pay for itself.
+  [[nodiscard]] bool needs_pruning() const noexcept { return timers_.size() >= prune_at_size_; }
 
  private:
-  static constexpr std::size_t kLeastUntidySize = 256;
+  static constexpr std::size_t kLeastSizeToPrune = 256;
 
-  struct Candidate {
+  struct Timer {
+    std::uint64_t time_ms;
     Offset offset;
-    Hash key;
   };
 
-  /// Moves to the key's earliest message that is not settled. False if it has none.
-  bool advance(Candidate& candidate, const AckTable& acks) noexcept {
-    while (acks.standing_of(candidate.offset).phase() == Standing::kSettled) {
-      if (candidate.key == 0) return false;
-      const auto queue = followers_.find(candidate.key);
-      if (queue->second.empty()) {
-        followers_.erase(queue);
-        return false;
-      }
-      candidate.offset = queue->second.front();
-      queue->second.pop_front();
-    }
-    return true;
-  }
+  /// The message itself, or if it is settled the next of its key that is not. 0 if there is none.
+  Offset first_unsettled(Offset offset, const AckTable& acks);
 
-  std::vector<Candidate> candidates_;
-  std::unordered_map<Hash, std::list<Offset>> followers_;  // For each key that has a candidate.
-  std::size_t next_ = 0;
-  std::size_t untidy_size_ = kLeastUntidySize;
+  // Both are heaps, with the earliest first.
+  std::vector<Offset> ready_;
+  std::vector<Timer> timers_;
+  std::size_t prune_at_size_ = kLeastSizeToPrune;
+
+  std::unordered_map<Offset, Hash> heads_;                 // Each key's earliest message.
+  std::unordered_map<Hash, std::list<Offset>> followers_;  // For each key that has a head.
 };
 
 }  // namespace latchbus::detail

@@ -1,10 +1,8 @@
 #include "stream/compaction.hpp"
 
-#include <sys/statvfs.h>
-
 #include "log/store.hpp"
+#include "publish/appending.hpp"
 #include "publish/write.hpp"
-#include "stream/append.hpp"
 #include "stream/store_maintenance.hpp"
 
 namespace latchbus::detail {
@@ -20,42 +18,68 @@ class Compaction {
   void run() {
     Offset start = 0;
     std::uint64_t kept_before = 0;
-    std::uint64_t live_before = 0;
     under_lock([&](LogWriter& writer) {
       writer.start_segment();
       start = log_.last() + 1;
       kept_before = control_.kept_key_bytes.load(kRelaxed);
-      live_before = control_.live_key_bytes.load(kRelaxed);
     });
     for_each_stored_key(bus_.cache.segment, [this](const Key& key) { save(key); });
 
     // Read last, so that it covers the erased keys that were dropped meanwhile.
     const Seq floor = std::max(floor_, bus_.header().setup.seq_floor.load());
-    append_alone(bus_, log_, {.kind = RecordKind::floor, .seq = floor});
+    under_lock([&](LogWriter& writer) {
+      writer.reserve(0, 0, RoomFor::compaction);
+      writer.append({.kind = RecordKind::floor,
+                     .seq = floor,
+                     .time_ns = control_.store_now(),
+                     .wall_ns = wall_now_ns()});
+    });
     log_.flush();
     log_.drop_before(start);
+
+    const std::uint64_t live_before = control_.live_key_bytes.load(kRelaxed);
+    const std::uint64_t counted = count_live_bytes();
     under_lock([&](LogWriter&) {
       const std::uint64_t kept = control_.kept_key_bytes.load(kRelaxed);
       control_.kept_key_bytes.store(kept - std::min(kept, kept_before) + saved_bytes_, kRelaxed);
-      // Keys may have grown since they were saved, which must not look like dead weight.
+      // Keys that changed during the count may be in it or not. We err low, which costs one more
+      // compaction. Erring high would leave dead weight on the disk for good.
       const std::uint64_t live = control_.live_key_bytes.load(kRelaxed);
-      control_.live_key_bytes.store(saved_bytes_ + live - std::min(live, live_before), kRelaxed);
+      const std::uint64_t shrinkage = live_before - std::min(live_before, live);
+      control_.live_key_bytes.store(counted - std::min(counted, shrinkage), kRelaxed);
     });
   }
 
  private:
-  void under_lock(const std::function<void(LogWriter&)>& step) const {
-    retry(bus_, {"the stored keys"}, [&] {
-      sync_if_due(bus_);
-      return with_log(bus_, log_, step);
+  /// Retrying a write to a full disk would wait for this very compaction.
+  void retry_locks(const Attempt& attempt, const std::function<Status()>& step) const {
+    retry(bus_, attempt, [&] {
+      sync_if_due(bus_);  // This may be the thread that does so, and a compaction can take long.
+      const Status status = step();
+      if (status.code == Status::store_failed) throw_status(bus_, status, attempt);
+      return status;
     });
+  }
+
+  void under_lock(const std::function<void(LogWriter&)>& step) const {
+    retry_locks({"the stored keys"}, [&] { return with_log(bus_, log_, step); });
+  }
+
+  [[nodiscard]] std::uint64_t count_live_bytes() const {
+    std::uint64_t bytes = 0;
+    for_each_stored_key(bus_.cache.segment, [&](const Key& key) {
+      const std::size_t name_bytes = key.name_place().size;
+      if (Snapshot last{}; key.read(last) && last.version.present()) {
+        bytes += stored_bytes(name_bytes, last.version.size());
+      }
+    });
+    return bytes;
   }
 
   void save(const Key& key) {
     KeyName name;
     if (!key.copy_name(name)) return;
-    retry(bus_, {name.view()}, [&]() -> Status {
-      sync_if_due(bus_);  // This may be the thread that does so, and a compaction can take long.
+    retry_locks({name.view()}, [&]() -> Status {
       Writer* const writer = bus_.channels.writers.mine();
       if (writer == nullptr) return Status::no_writer;
       // [route] The lock also waits out a writer that read the route before it was set.
@@ -75,7 +99,7 @@ class Compaction {
     }
     return with_log(bus_, log_, [&](LogWriter& writer) {
       require_saved_type(bus_, version.type);
-      writer.reserve(name.size(), version.size());
+      writer.reserve(name.size(), version.size(), RoomFor::compaction);
       writer.append(record_of(bus_, key, name, key.seq(), RecordKind::created));
       saved_bytes_ += stored_bytes(name.size(), version.size());
     });
@@ -87,13 +111,6 @@ class Compaction {
   Seq floor_ = 0;
   std::uint64_t saved_bytes_ = 0;
 };
-
-/// One that ran out of disk would only have taken what publishers had left.
-bool has_room_for(const Disk& disk, std::uint64_t bytes) {
-  struct statvfs found{};
-  return fstatvfs(disk.root().descriptor(), &found) != 0 || found.f_blocks == 0 ||
-         found.f_bavail * found.f_frsize >= bytes + bytes / 8 + 2 * kPageBytes;
-}
 
 }  // namespace
 
@@ -116,7 +133,8 @@ void compact_if_due(Context& bus) {
   // Stored keys may not all be routed yet, and those that are not would be left out.
   if (control.unsettled.load() != 0) return;
   const ParticipantId other = control.compactor.load();
-  if ((other != 0 && !bus.cache.participants.is_gone(other)) || !has_room_for(store.disk(), live) ||
+  if ((other != 0 && !bus.cache.participants.is_gone(other)) ||
+      !has_room_to_compact(control, store.disk()) ||
       !replace_if(control.compactor, other, bus.self())) {
     return;
   }
@@ -125,6 +143,20 @@ void compact_if_due(Context& bus) {
     ~Resign() { control.compactor.store(0); }
   } resign{control};
   compact(bus);
+}
+
+bool compact_for_room(Context& bus) noexcept try {
+  const StoreControl* const control = bus.store.control();
+  if (control == nullptr || control->compaction_wanted.load() == 0) return false;
+  bus.store.get().close_idle_writers(bus.self());
+  compact_if_due(bus);
+  for (Backoff backoff(bus.lock_timeout()); control->compaction_wanted.load() != 0;) {
+    const ParticipantId other = control->compactor.load();
+    if (other == 0 || bus.cache.participants.is_gone(other) || !backoff.wait()) break;
+  }
+  return control->compaction_wanted.load() == 0;
+} catch (const std::exception&) {
+  return false;
 }
 
 }  // namespace latchbus::detail

@@ -15,4 +15,7 @@ void compact(Context& bus);
 /// If most of the log is dead weight, and no other process is at it.
 void compact_if_due(Context& bus);
 
+/// For a writer that found the disk full. Returns whether a compaction has made room since.
+bool compact_for_room(Context& bus) noexcept;
+
 }  // namespace latchbus::detail

@@ -49,7 +49,6 @@ void Consumer::refresh() {
     }
     backlog_ = {};
     position_ = durable_state_->acks().floor() + 1;
-    due_ms_ = kNever;
     missed_ = 0;
   }
   durable_.options = durable->options;
@@ -67,19 +66,16 @@ int Consumer::descriptor() {
   return alarm_->descriptor();
 }
 
-std::uint64_t Consumer::changes() const noexcept {
-  return durable_state_->acks().header().changes.load() + control_.reaps.load();
-}
-
 Clock::time_point Consumer::due() const noexcept {
-  return due_ms_ == kNever
-             ? Clock::time_point::max()
-             : to_time_point(control_.bus_time(due_ms_ * 1'000'000), bus_.header().suspended.get());
+  const std::uint64_t due_ms = backlog_.due_ms();
+  if (due_ms == Backlog::kNever) return Clock::time_point::max();
+  return to_time_point(control_.bus_time(due_ms * 1'000'000), bus_.header().suspended.get());
 }
 
-bool Consumer::needs_review() const noexcept {
-  return (!backlog_.is_empty() && changes() != seen_changes_) ||
-         (due_ms_ != kNever && durable_state_->now_ms() >= due_ms_);
+bool Consumer::has_news() const noexcept {
+  return !backlog_.is_empty() &&
+         (durable_state_->acks().header().changes.load() != seen_changes_ ||
+          control_.reaps.load() != seen_reaps_ || backlog_.due_ms() <= durable_state_->now_ms());
 }
 
 bool Consumer::may_have_any() const noexcept {
@@ -89,28 +85,42 @@ bool Consumer::may_have_any() const noexcept {
     if (position_ <= acks.window_end() || acks.header().stalled_at.load() <= acks.floor())
       return true;
   }
-  return backlog_.is_under_review() || needs_review() ||
+  return backlog_.has_ready() || has_news() ||
          control_.catalog_version.load() != catalog_version_ || bus_.usability() != Status::done;
 }
 
 bool Consumer::take(Message& into) {
   refresh();
   missed_ += durable_state_->write_off_dropped();
-  // Read before any message is looked at, so that no change after a look goes unseen.
-  if (const std::uint64_t count = changes(); backlog_.is_empty()) seen_changes_ = count;
   return take_passed(into) || take_new(into) || take_passed(into);
 }
 
-bool Consumer::take_passed(Message& into) {
-  if (needs_review() || backlog_.is_untidy()) {
-    seen_changes_ = changes();
-    due_ms_ = kNever;
-    durable_state_->acks().raise_floor();  // Whoever settled last may have died before doing so.
-    backlog_.start_review(durable_state_->acks());
+void Consumer::update_backlog() {
+  const AckTable& acks = durable_state_->acks();
+  // Read before any message is looked at, so that no change after a look goes unseen.
+  const std::uint64_t changes = acks.header().changes.load();
+  const std::uint32_t reaps = control_.reaps.load();
+  if (!backlog_.is_empty()) {
+    bool all = reaps != seen_reaps_ || backlog_.needs_pruning();
+    for (std::uint64_t number = seen_changes_; !all && number != changes; ++number) {
+      const Offset offset = acks.changed_by(number);
+      all = offset == AckTable::kAnyOffset;
+      if (!all && offset < position_) backlog_.look_now(offset);
+    }
+    if (all) backlog_.look_at_all(acks);
+    backlog_.advance_to(durable_state_->now_ms());
+    // Whoever settled last may have died before doing so.
+    if (all || backlog_.has_ready()) acks.raise_floor();
   }
-  while (backlog_.is_under_review()) {
-    const bool taken = try_take(backlog_.candidate(), into);
-    backlog_.pass_candidate();
+  seen_changes_ = changes;
+  seen_reaps_ = reaps;
+}
+
+bool Consumer::take_passed(Message& into) {
+  update_backlog();
+  while (const std::optional<Offset> offset = backlog_.next(durable_state_->acks())) {
+    const bool taken = try_take(*offset, into);
+    backlog_.pass();
     if (taken) return true;
   }
   return false;
@@ -126,15 +136,15 @@ bool Consumer::take_new(Message& into) {
       acks.raise_floor();
       if (position_ > acks.window_end()) return false;
     }
-    const Standing standing = acks.standing_of(position_);
-    if (standing.phase() == Standing::kSettled) continue;
-    const std::optional<Hash> key = examine(position_, standing);
+    const AckState state = acks.state_of(position_);
+    if (state.phase() == AckState::kSettled) continue;
+    const std::optional<Hash> key = examine(position_, state);
     if (!key) {
-      static_cast<void>(durable_state_->settle(position_, standing));  // Or another consumer has.
+      static_cast<void>(durable_state_->settle(position_, state));  // Or another consumer has.
       continue;
     }
     const bool taken = !backlog_.is_blocked(*key) && try_take(position_, into);
-    backlog_.add(position_, *key);
+    backlog_.keep_in_order(position_, *key);
     if (taken) {
       ++position_;
       return true;
@@ -142,9 +152,9 @@ bool Consumer::take_new(Message& into) {
   }
 }
 
-std::optional<Hash> Consumer::examine(Offset offset, Standing standing) {
+std::optional<Hash> Consumer::examine(Offset offset, AckState state) {
   const bool selects =
-      standing.phase() == Standing::kFresh && (filter_ || !durable_.options.pattern->empty());
+      state.phase() == AckState::kFresh && (filter_ || !durable_.options.pattern->empty());
   const bool ordered = *durable_.options.ordered_by_key;
   const Record* const record = selects || ordered ? log_->read(cursor_, offset) : nullptr;
   // What is lost is counted by whoever takes it.
@@ -160,37 +170,46 @@ bool Consumer::wants(const Record& record) {
          filter_->matches(content_.read(record.type, record.key, record.bytes));
 }
 
-bool Consumer::is_free(Offset offset, Standing standing) noexcept {
-  if (standing.phase() != Standing::kHeld) return standing.phase() != Standing::kSettled;
-  if (standing.holder() != 0 && bus_.cache.participants.is_gone(standing.holder())) return true;
+std::uint64_t Consumer::free_at_ms(Offset offset, AckState state) const noexcept {
+  if (state.phase() != AckState::kHeld) return 0;
   const std::uint64_t deadline_ms = durable_state_->acks().deadline_of(
-      offset, standing, durable_state_->deadline_after(*durable_.options.ack_wait));
-  if (deadline_ms <= durable_state_->now_ms()) return true;
-  due_ms_ = std::min(due_ms_, deadline_ms);
-  return false;
+      offset, state, durable_state_->deadline_after(*durable_.options.ack_wait));
+  return deadline_ms > durable_state_->now_ms() ? deadline_ms : 0;
 }
 
 bool Consumer::try_take(Offset offset, Message& into) {
   const AckTable& acks = durable_state_->acks();
   for (;;) {
-    const Standing before = acks.standing_of(offset);
-    if (!is_free(offset, before)) return false;
-    const Standing held = before.then(Standing::kHeld, bus_.self(), before.deliveries() + 1);
-    if (!acks.change(offset, before, held)) continue;
+    const AckState before = acks.state_of(offset);
+    const bool has_holder = before.phase() == AckState::kHeld && before.holder() != 0;
+    if (has_holder && bus_.cache.participants.is_gone(before.holder())) {
+      // The message may be what killed it, so this is a failure like any other.
+      const Duration backoff = backoff_after(before.deliveries(), durable_.options);
+      static_cast<void>(durable_state_->give_back(offset, before, backoff));
+      continue;
+    }
+    // One that has just been settled needs another look too, to let its key's next message go.
+    if (const std::uint64_t time_ms = free_at_ms(offset, before);
+        time_ms != 0 || before.phase() == AckState::kSettled) {
+      backlog_.look_at(time_ms, offset);
+      return false;
+    }
+    const AckState held = before.then(AckState::kHeld, bus_.self(), before.deliveries() + 1);
     const std::uint64_t deadline_ms = durable_state_->deadline_after(*durable_.options.ack_wait);
+    backlog_.look_at(deadline_ms, offset);
+    if (!acks.change(offset, before, held)) continue;
     acks.set_deadline(offset, held, deadline_ms);
-    due_ms_ = std::min(due_ms_, deadline_ms);
     try {
       return deliver(offset, before, held, into);
     } catch (...) {
       // Nobody has had it, so this was no delivery.
-      static_cast<void>(acks.change(offset, held, before.then(Standing::kReturned)));
+      static_cast<void>(acks.change(offset, held, before.then(AckState::kReturned)));
       throw;
     }
   }
 }
 
-bool Consumer::deliver(Offset offset, Standing before, Standing held, Message& into) {
+bool Consumer::deliver(Offset offset, AckState before, AckState held, Message& into) {
   AckHeader& counts = durable_state_->acks().header();
   const Record* const record = log_->read(cursor_, offset);
   if (record == nullptr) {
@@ -203,10 +222,10 @@ bool Consumer::deliver(Offset offset, Standing before, Standing held, Message& i
     ++missed_;
   } else if (max_deliveries != 0 && before.deliveries() >= max_deliveries) {
     try {
-      send_to_dead_letters(*record);
+      send_to_dead_letters(*record, offset);
     } catch (const Error&) {
       // It waits out its deadline, or every call would fail at it and reach no other message.
-      const Standing waiting = before.then(Standing::kHeld);
+      const AckState waiting = before.then(AckState::kHeld);
       if (durable_state_->acks().change(offset, held, waiting)) {
         durable_state_->acks().set_deadline(
             offset, waiting, durable_state_->deadline_after(*durable_.options.ack_wait));
@@ -215,9 +234,11 @@ bool Consumer::deliver(Offset offset, Standing before, Standing held, Message& i
     }
     counts.dead_letters.fetch_add(1);
   } else {
-    MessageBuilder::build(bus_, cursor_, *record, offset, missed_, into);
+    MessageBuilder::build(bus_, *log_, cursor_, *record, offset, missed_, into);
     MessageBuilder::lease(
-        into, std::make_shared<Lease>(durable_state_, offset, held, *durable_.options.ack_wait),
+        into,
+        std::make_shared<Lease>(durable_state_, offset, held, *durable_.options.ack_wait,
+                                backoff_after(held.deliveries(), durable_.options)),
         held.deliveries());
     missed_ = 0;
     if (before.deliveries() != 0) counts.redelivered.fetch_add(1);
@@ -227,7 +248,8 @@ bool Consumer::deliver(Offset offset, Standing before, Standing held, Message& i
   return false;
 }
 
-void Consumer::send_to_dead_letters(const Record& record) {
+void Consumer::send_to_dead_letters(Record record, Offset offset) {
+  record.writer = log_->writer_of(record, offset);
   const std::shared_ptr<const Log> dead = open_stream(bus_, *durable_.options.dead_letter, {});
   append_alone(bus_, *dead, record);
   dead->flush();  // Or a power cut could keep the acknowledgement and lose the letter.

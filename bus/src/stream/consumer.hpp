@@ -1,8 +1,8 @@
 // What is behind a `Durable`: one consumer, competing with others through the acknowledgements.
 //
 // There is no shared cursor and no lock. Each consumer walks the offsets, takes what is free, and
-// keeps what it passed in its backlog. It reviews that when a message is given back, a process has
-// died, or the earliest deadline that it saw has come.
+// keeps what it passed in its backlog. It looks at such a message again when that is given back or
+// its deadline comes, and at all of them when a process has died.
 #pragma once
 
 #include <optional>
@@ -40,24 +40,24 @@ class Consumer {
   [[nodiscard]] Clock::time_point due() const noexcept;
 
  private:
-  static constexpr std::uint64_t kNever = ~std::uint64_t{0};
-
   /// Follows changes to the catalog. Throws `Errc::removed` if the durable has gone.
   void refresh();
-  [[nodiscard]] std::uint64_t changes() const noexcept;
-  [[nodiscard]] bool needs_review() const noexcept;
+  /// Whether anything has happened that the backlog does not yet show.
+  [[nodiscard]] bool has_news() const noexcept;
+  void update_backlog();
   bool take_passed(Message& into);
   bool take_new(Message& into);
 
   /// Empty if the durable does not want the message, and otherwise its key for the backlog.
-  std::optional<Hash> examine(Offset offset, Standing standing);
+  std::optional<Hash> examine(Offset offset, AckState state);
   [[nodiscard]] bool wants(const Record& record);
 
   /// Takes the message if it is free. If not, notes when it may be.
   bool try_take(Offset offset, Message& into);
-  [[nodiscard]] bool is_free(Offset offset, Standing standing) noexcept;
-  bool deliver(Offset offset, Standing before, Standing held, Message& into);
-  void send_to_dead_letters(const Record& record);
+  /// 0 if it is free now.
+  [[nodiscard]] std::uint64_t free_at_ms(Offset offset, AckState state) const noexcept;
+  bool deliver(Offset offset, AckState before, AckState held, Message& into);
+  void send_to_dead_letters(Record record, Offset offset);
 
   std::optional<Message> with_alarm(std::optional<Message> message) noexcept {
     if (alarm_ && !message) alarm_->set(due());
@@ -78,7 +78,7 @@ class Consumer {
   Offset position_ = 0;  // The first that it has not looked at.
   Backlog backlog_;
   std::uint64_t seen_changes_ = 0;
-  std::uint64_t due_ms_ = kNever;
+  std::uint32_t seen_reaps_ = 0;
   std::uint64_t missed_ = 0;
 
   Waiter<Consumer> waiter_;

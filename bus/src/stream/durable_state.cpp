@@ -10,6 +10,8 @@ namespace detail {
 namespace {
 
 constexpr Duration kLongestWait = std::chrono::years(100);
+constexpr Duration kFirstBackoff = std::chrono::milliseconds(10);
+constexpr std::uint32_t kMostDoublings = 32;  // Over a year, and far from overflow.
 
 const Lease& require_lease(const std::shared_ptr<Lease>& lease) {
   if (lease) return *lease;
@@ -18,6 +20,13 @@ const Lease& require_lease(const std::shared_ptr<Lease>& lease) {
 }
 
 }  // namespace
+
+Duration backoff_after(std::uint32_t deliveries, const DurableOptions& options) noexcept {
+  const std::uint32_t limit = *options.max_deliveries;
+  if (deliveries < 2 || (limit != 0 && deliveries >= limit)) return Duration::zero();
+  const std::int64_t factor = std::int64_t{1} << std::min(deliveries - 2, kMostDoublings);
+  return std::min(kFirstBackoff * factor, *options.ack_wait);
+}
 
 DurableState::DurableState(std::shared_ptr<Context> bus, std::shared_ptr<const Log> log,
                            const StoredLog& stream, const StoredDurable& durable)
@@ -49,30 +58,30 @@ bool DurableState::is_current() const {
 }
 
 // Dying or stopping before this delays nobody past the deadline that they saw.
-void DurableState::announce_change() const noexcept {
-  acks_.header().changes.fetch_add(1);  // [sleep]
+void DurableState::announce_change(Offset offset) const noexcept {
+  acks_.note_change(offset);  // [sleep]
   wake_listeners(bus_->channels, log_->slot(), log_->number());
 }
 
-bool DurableState::settle(Offset offset, Standing seen) const noexcept {
+bool DurableState::settle(Offset offset, AckState seen) const noexcept {
   // Read first, since from the change on anyone may move the floor, and only we wake for it.
   const Offset before = acks_.floor();
-  if (!acks_.change(offset, seen, seen.then(Standing::kSettled))) return false;
+  if (!acks_.change(offset, seen, seen.then(AckState::kSettled))) return false;
   acks_.raise_floor();
   // [stalled] A consumer stores this and then reads the floor. One of the two sees the other.
   const bool awaited = acks_.floor() != before && acks_.header().stalled_at.load() > before;
   set_bits(log_->slot().acks_unsynced, 1);
-  if (awaited || (ordered_ && seen.phase() != Standing::kFresh)) announce_change();
+  if (awaited || (ordered_ && seen.phase() != AckState::kFresh)) announce_change(offset);
   return true;
 }
 
-bool DurableState::give_back(Offset offset, Standing seen, Duration delay) const noexcept {
+bool DurableState::give_back(Offset offset, AckState seen, Duration delay) const noexcept {
   const bool delayed = delay > Duration::zero();
-  const Standing next = seen.then(delayed ? Standing::kHeld : Standing::kReturned);
+  const AckState next = seen.then(delayed ? AckState::kHeld : AckState::kReturned);
   if (!acks_.change(offset, seen, next)) return false;
   if (delayed) acks_.set_deadline(offset, next, deadline_after(delay));
   set_bits(log_->slot().acks_unsynced, 1);
-  announce_change();
+  announce_change(offset);
   return true;
 }
 
@@ -89,7 +98,7 @@ std::uint64_t DurableState::write_off_dropped() const noexcept {
     if (header.floor.replace_if(floor, dropped)) {
       acks_.raise_floor();
       set_bits(log_->slot().acks_unsynced, 1);
-      announce_change();
+      announce_change(AckTable::kAnyOffset);
       return lost;
     }
     header.lost.fetch_sub(lost);
@@ -99,7 +108,7 @@ std::uint64_t DurableState::write_off_dropped() const noexcept {
 
 Lease::~Lease() {
   if (durable_state_->bus().usability() == Status::done && is_held()) {
-    static_cast<void>(durable_state_->give_back(offset_, held_, Duration::zero()));
+    static_cast<void>(durable_state_->give_back(offset_, held_, backoff_));
   }
 }
 

@@ -11,6 +11,10 @@
 
 namespace latchbus::detail {
 
+/// How long a message waits after that many deliveries have failed: not at all after the first,
+/// then 10 ms, doubling up to `ack_wait`. One that is due to become a dead letter does not wait.
+Duration backoff_after(std::uint32_t deliveries, const DurableOptions& options) noexcept;
+
 class DurableState {
  public:
   DurableState(std::shared_ptr<Context> bus, std::shared_ptr<const Log> log,
@@ -26,17 +30,17 @@ class DurableState {
   /// False once the durable has been rewound or removed.
   [[nodiscard]] bool is_current() const;
 
-  // Each is false if the message no longer stands as `seen`.
+  // Each is false if the message no longer has the state `seen`.
 
-  [[nodiscard]] bool settle(Offset offset, Standing seen) const noexcept;
-  [[nodiscard]] bool give_back(Offset offset, Standing seen, Duration delay) const noexcept;
+  [[nodiscard]] bool settle(Offset offset, AckState seen) const noexcept;
+  [[nodiscard]] bool give_back(Offset offset, AckState seen, Duration delay) const noexcept;
 
   /// Moves the floor past what retention has dropped. Returns how many of those were not settled.
   [[nodiscard]] std::uint64_t write_off_dropped() const noexcept;
 
  private:
-  /// Has consumers look again at the messages that they have passed over.
-  void announce_change() const noexcept;
+  /// Has consumers look again at a message that they have passed over.
+  void announce_change(Offset offset) const noexcept;
 
   std::shared_ptr<Context> bus_;
   std::shared_ptr<const Log> log_;
@@ -49,12 +53,13 @@ class DurableState {
 
 class Lease {
  public:
-  Lease(std::shared_ptr<const DurableState> durable_state, Offset offset, Standing held,
-        Duration ack_wait) noexcept
+  Lease(std::shared_ptr<const DurableState> durable_state, Offset offset, AckState held,
+        Duration ack_wait, Duration backoff) noexcept
       : durable_state_(std::move(durable_state)),
         offset_(offset),
         held_(held),
-        ack_wait_(ack_wait) {}
+        ack_wait_(ack_wait),
+        backoff_(backoff) {}
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   /// Gives the message back, unless it is settled or another's.
@@ -62,20 +67,22 @@ class Lease {
 
   [[nodiscard]] bool ack() const { return is_usable() && durable_state_->settle(offset_, held_); }
   [[nodiscard]] bool nack(Duration delay) const {
+    if (delay <= Duration::zero()) delay = backoff_;
     return is_usable() && durable_state_->give_back(offset_, held_, delay);
   }
   [[nodiscard]] bool extend() const;
 
  private:
   [[nodiscard]] bool is_held() const noexcept {
-    return durable_state_->acks().standing_of(offset_).word() == held_.word();
+    return durable_state_->acks().state_of(offset_).word() == held_.word();
   }
   [[nodiscard]] bool is_usable() const;
 
   std::shared_ptr<const DurableState> durable_state_;
   Offset offset_;
-  Standing held_;
+  AckState held_;
   Duration ack_wait_;
+  Duration backoff_;
 };
 
 DurableInfo describe_durable(const Log& log, const StoredDurable& durable, const AckTable& acks);

@@ -13,12 +13,12 @@ namespace latchbus::detail {
 class MessageBuilder {
  public:
   /// `record` is the cursor's latest.
-  static void build(Context& bus, const LogCursor& cursor, const Record& record, Offset offset,
-                    std::uint64_t missed, Message& into) {
+  static void build(Context& bus, const Log& log, const LogCursor& cursor, const Record& record,
+                    Offset offset, std::uint64_t missed, Message& into) {
     remember_stored_type(bus, record.type);
     const ValueBuilder builder(bus, into);
     builder.start(record.seq, bus.store.get().control().bus_time(record.time_ns), record.type,
-                  record.writer);
+                  log.writer_of(record, offset));
     builder.copy_name(record.key);
     if (record.kind != RecordKind::erased) builder.share_bytes(record.bytes, cursor.mapping());
     ValueBuilder::finish(into, kind_of(record.kind), missed);

@@ -25,7 +25,7 @@ bool Playback::take(Message& into) {
     if (next_ > last) return false;
     const Record* const record = log_->read(cursor_, next_);
     if (record == nullptr || record->kind == RecordKind::gap) continue;
-    MessageBuilder::build(bus, cursor_, *record, next_, missed_, into);
+    MessageBuilder::build(bus, *log_, cursor_, *record, next_, missed_, into);
     ++next_;
     missed_ = 0;
     return true;

@@ -82,8 +82,9 @@ class Restorer {
     if (!key.read(live)) return Status::key_gone;
     // With no writer, a version is from an earlier try.
     const bool is_restored = live.version.was_written() && live.version.writer == kNoWriter;
+    const bool is_default = live.version.if_absent && live.seq == key.base_seq() + 1;
     const bool gives_way = record.kind != RecordKind::erased &&
-                           (key.is_default(live.seq) || (is_restored && !live.version.present()));
+                           (is_default || (is_restored && !live.version.present()));
     if (live.version.was_written() && !gives_way) {
       if (live.seq > record.seq || (live.seq == record.seq && is_restored)) {
         return Status::done_at(live.seq);

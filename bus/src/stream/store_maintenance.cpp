@@ -110,7 +110,10 @@ Duration maintain_store(Context& bus) noexcept {
   if (control->unsettled.load() != 0) {
     failure_of([&] { const Administration settling(bus, Duration::zero()); });
   }
-  failure_of([&] { compact_if_due(bus); });
+  failure_of([&] {
+    bus.store.get().close_idle_writers(bus.self());
+    compact_if_due(bus);
+  });
   return std::clamp(time_until_sync(*control), Duration::zero(), kLongestRest);
 }
 

@@ -8,6 +8,7 @@
 #include "log/salvage.hpp"
 #include "stream/administration.hpp"
 #include "stream/append.hpp"
+#include "stream/backup.hpp"
 #include "stream/compaction.hpp"
 #include "stream/consumer.hpp"
 #include "stream/definitions.hpp"
@@ -208,6 +209,10 @@ void Bus::sync() {
 }
 
 void Bus::sync_own_writes() { sync_own_logs(usable(attachment_)); }
+
+void Bus::backup(const std::filesystem::path& directory) const {
+  back_up(usable(attachment_), directory);
+}
 
 SalvageReport Bus::salvage(const std::filesystem::path& store_dir) {
   const Disk disk = Disk::as_found(std::filesystem::absolute(store_dir));

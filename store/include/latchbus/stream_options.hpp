@@ -76,7 +76,8 @@ struct DurableOptions {
   std::optional<std::string> where{};
   /// Where a new durable starts. One that exists resumes where it was.
   From from = From::oldest();
-  /// How long a consumer may hold a message without `extend`. By default 30 s.
+  /// How long a consumer may hold a message without `extend`, and the longest back-off between
+  /// deliveries of one that keeps failing. By default 30 s.
   std::optional<Duration> ack_wait{};
   /// A message that fails this many deliveries goes to `dead_letter`. 0, the default, is no limit.
   std::optional<std::uint32_t> max_deliveries{};

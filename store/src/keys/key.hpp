@@ -138,7 +138,7 @@ class Key {
   /// Confirm a place in a block before reading from it, and any place afterwards.
   [[nodiscard]] NamePlace name_place() const noexcept {
     const std::size_t size =
-        std::min<std::size_t>(cell_->origin.load(kRelaxed) % KeyCell::kDefault, kMaxKeyBytes);
+        std::min<std::size_t>(cell_->origin.load(kRelaxed) % 65536, kMaxKeyBytes);
     if (size <= KeyCell::kShortNameBytes) [[likely]]
       return {cell_->name.data(), size, 0};
     const Ref block = cell_->extension.load(kRelaxed);
@@ -153,10 +153,6 @@ class Key {
 
   /// Every version of this key has a higher number.
   [[nodiscard]] Seq base_seq() const noexcept { return cell_->origin.load(kRelaxed) >> 16; }
-  /// Whether that version is the key's first, and was written only because the key was absent.
-  [[nodiscard]] bool is_default(Seq seq) const noexcept {
-    return seq == base_seq() + 1 && (cell_->origin.load(kRelaxed) & KeyCell::kDefault) != 0;
-  }
 
   // The lock ------------------------------------------------------------------------------------
 
@@ -186,13 +182,6 @@ class Key {
   [[nodiscard]] std::span<const std::byte> bytes_of(const Version& version) const noexcept {
     if (version.block() == 0) return std::as_bytes(std::span(version.data)).first(version.size());
     return {segment_->at<ValueHeader>(version.block())->bytes(), version.size()};
-  }
-
-  /// Says whether the next version will be a default. It matters only before the first.
-  void mark_default(bool is_default) const noexcept {
-    if (current().was_written()) return;
-    const std::uint64_t origin = cell_->origin.load(kRelaxed) & ~KeyCell::kDefault;
-    cell_->origin.store(origin | (is_default ? KeyCell::kDefault : 0), kRelaxed);  // [commit]
   }
 
   /// Takes a filled block for the version to come. Dying after this and before the commit leaves a

@@ -108,7 +108,6 @@ inline constexpr std::uint32_t kExclusive = std::uint32_t{1} << 31;  // In `KeyC
 struct alignas(64) KeyCell {
   static constexpr std::size_t kShortNameBytes = 40;
   static constexpr std::size_t kLowLinks = 2;
-  static constexpr std::uint64_t kDefault = 1 << 15;  // In `origin`; see `Key::is_default`.
 
   Word lock;                   // The key's generation, and its holder; see `Key`. 0 in a free cell.
   Word seq;                    // Storing it is the commit: `versions[seq % 2]` becomes the value.
@@ -120,8 +119,7 @@ struct alignas(64) KeyCell {
   std::array<Version, 2> versions;
 
   // The rest is written under the set-up lock.
-  // | The number that the key counted on from | `kDefault`, under the key's lock | name's length |
-  Word origin;
+  Word origin;  // The name's length, and above it the number that the key counted on from.
   std::atomic<Ref> extension;
   HalfWord ttl_ms;
   std::array<HalfWord, kLowLinks> next;

@@ -2,6 +2,7 @@ target_sources(latchbus PRIVATE
   ack_table.cpp
   catalog.cpp
   disk.cpp
+  disk_room.cpp
   log.cpp
   log_cursor.cpp
   log_files.cpp
@@ -13,5 +14,6 @@ target_sources(latchbus PRIVATE
   salvage.cpp
   store.cpp
   store_clock.cpp
+  store_copy.cpp
   store_lock.cpp
   stored_types.cpp)

@@ -36,7 +36,7 @@ void AckTable::create(const Disk& disk, const std::string& name, std::size_t max
 void AckTable::raise_floor() const noexcept {
   for (Offset from = floor();;) {
     Offset to = from;
-    while (in_ring(to + 1).phase() == Standing::kSettled) ++to;
+    while (in_ring(to + 1).phase() == AckState::kSettled) ++to;
     if (to != from) header().floor.raise_to(to);
     // If another has moved it meanwhile, we may have stopped at a word that is already reused.
     from = floor();
@@ -44,42 +44,64 @@ void AckTable::raise_floor() const noexcept {
   }
 }
 
-std::uint64_t AckTable::deadline_of(Offset offset, Standing held,
+std::uint64_t AckTable::deadline_of(Offset offset, AckState held,
                                     std::uint64_t otherwise_ms) const noexcept {
   Word& deadline = entry(offset).deadline;
   const std::uint64_t seen = deadline.load();
   if (is_tied(seen, held)) return seen % (std::uint64_t{1} << kTimeBits);
-  // If the message has moved on, the deadline is its next standing's, and must be left.
+  // If the message has moved on, the deadline is its next state's, and must be left.
   if (in_ring(offset).word() == held.word()) replace_if(deadline, seen, tie(held, otherwise_ms));
   return otherwise_ms;
+}
+
+// An entry is the offset above 16 bits of its lap. Dying between the two steps leaves the entry of
+// an earlier lap, so consumers look at everything.
+void AckTable::note_change(Offset offset) const noexcept {
+  auto& ring = header().changed;
+  const std::uint64_t number = header().changes.fetch_add(1);  // [sleep]
+  ring[number % ring.size()].store(offset << 16 | number / ring.size() % 65536);
+}
+
+Offset AckTable::changed_by(std::uint64_t number) const noexcept {
+  const auto& ring = header().changed;
+  const std::uint64_t entry = ring[number % ring.size()].load();
+  const bool is_recent = header().changes.load() - number <= ring.size();
+  return is_recent && entry % 65536 == number / ring.size() % 65536 ? entry >> 16 : kAnyOffset;
 }
 
 AckTable::Tally AckTable::tally(Offset floor, Offset last) const noexcept {
   Tally tally;
   for (Offset offset = floor + 1; offset <= std::min(last, floor + max_pending_); ++offset) {
-    const Standing::Phase phase = in_ring(offset).phase();
-    if (phase == Standing::kSettled) {
+    const AckState::Phase phase = in_ring(offset).phase();
+    if (phase == AckState::kSettled) {
       ++tally.settled;
-    } else if (phase != Standing::kFresh) {
+    } else if (phase != AckState::kFresh) {
       ++tally.handed_out;
     }
   }
   return tally;
 }
 
+std::vector<std::uint64_t> AckTable::copy() const {
+  std::vector<std::uint64_t> words(file_bytes(max_pending_) / sizeof(std::uint64_t));
+  load_words(words.data(), mapping_.base(), file_bytes(max_pending_));
+  return words;
+}
+
 void AckTable::recover(Offset last) const noexcept {
   const Offset kept = std::min(floor(), last);
   for (Offset offset = kept + 1; offset <= kept + (Offset{1} << ring_bits_); ++offset) {
-    const Standing found = in_ring(offset);
-    if (offset > last || found.phase() == Standing::kFresh) {
-      if (found.word() != 0) entry(offset).standing.store(0);
-    } else if (found.holder() != 0 || (found.phase() == Standing::kHeld &&
+    const AckState found = in_ring(offset);
+    if (offset > last || found.phase() == AckState::kFresh) {
+      if (found.word() != 0) entry(offset).state.store(0);
+    } else if (found.holder() != 0 || (found.phase() == AckState::kHeld &&
                                        !is_tied(entry(offset).deadline.load(), found))) {
-      entry(offset).standing.store(found.then(Standing::kReturned).word());
+      entry(offset).state.store(found.then(AckState::kReturned).word());
     }
   }
   header().floor.reset(kept);
   header().stalled_at.store(0);
+  for (Word& change : header().changed) change.store(0);
   raise_floor();
 }
 

@@ -1,4 +1,4 @@
-// How each message of a durable stands: a ring of words, by offset, in a mapped file.
+// The state of each message of a durable: a ring of words, by offset, in a mapped file.
 //
 // Every change is one compare-exchange, so consumers share it with no lock, and no death can undo
 // an acknowledgement. Each word says which lap of the ring it speaks of, and "settled" stays true
@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <bit>
 #include <string>
+#include <vector>
 
 #include "log/disk.hpp"
 #include "log/disk_format.hpp"
@@ -20,7 +21,7 @@ namespace latchbus::detail {
 ///
 /// A settled message has a seal made from its offset in place of a holder. Without the right one it
 /// counts as returned, so damage can repeat a message but cannot lose one.
-class Standing {
+class AckState {
  public:
   enum Phase : std::uint8_t {
     kFresh = 0,
@@ -30,7 +31,7 @@ class Standing {
   };
 
   /// `word` is what the ring has now, which is news only if it is of this lap.
-  constexpr Standing(std::uint64_t word, Offset offset, std::uint64_t lap) noexcept
+  constexpr AckState(std::uint64_t word, Offset offset, std::uint64_t lap) noexcept
       : word_(word), lap_(lap << kLapShift), seal_(scramble(offset) >> 33 | 1) {}
 
   [[nodiscard]] constexpr std::uint64_t word() const noexcept { return word_; }
@@ -44,14 +45,14 @@ class Standing {
     return is_said_to_be_settled() ? 0 : middle();
   }
 
-  [[nodiscard]] constexpr Standing then(Phase phase, ParticipantId holder,
+  [[nodiscard]] constexpr AckState then(Phase phase, ParticipantId holder,
                                         std::uint32_t deliveries) const noexcept {
-    Standing next = *this;
+    AckState next = *this;
     next.word_ = lap_ | std::uint64_t{phase == kSettled ? seal_ : holder} << 13 |
                  std::min(deliveries, kMaxDeliveries) << 2 | phase;
     return next;
   }
-  [[nodiscard]] constexpr Standing then(Phase phase) const noexcept {
+  [[nodiscard]] constexpr AckState then(Phase phase) const noexcept {
     return then(phase, 0, deliveries());
   }
 
@@ -89,23 +90,30 @@ class AckTable {
   [[nodiscard]] Offset window_end() const noexcept { return floor() + max_pending_; }
 
   /// For an offset within the window or before it.
-  [[nodiscard]] Standing standing_of(Offset offset) const noexcept {
-    const Standing found = in_ring(offset);
+  [[nodiscard]] AckState state_of(Offset offset) const noexcept {
+    const AckState found = in_ring(offset);
     // The floor is read second: a word is reused only once the floor has passed its offset.
-    return offset <= floor() ? found.then(Standing::kSettled) : found;
+    return offset <= floor() ? found.then(AckState::kSettled) : found;
   }
-  [[nodiscard]] bool change(Offset offset, Standing seen, Standing next) const noexcept {
-    return replace_if(entry(offset).standing, seen.word(), next.word());
+  [[nodiscard]] bool change(Offset offset, AckState seen, AckState next) const noexcept {
+    return replace_if(entry(offset).state, seen.word(), next.word());
   }
   /// Moves the floor over whatever is settled.
   void raise_floor() const noexcept;
 
-  void set_deadline(Offset offset, Standing held, std::uint64_t time_ms) const noexcept {
+  void set_deadline(Offset offset, AckState held, std::uint64_t time_ms) const noexcept {
     entry(offset).deadline.store(tie(held, time_ms), kRelaxed);
   }
   /// If its holder has not yet set one, and perhaps never will, it gets `otherwise_ms`.
-  [[nodiscard]] std::uint64_t deadline_of(Offset offset, Standing held,
+  [[nodiscard]] std::uint64_t deadline_of(Offset offset, AckState held,
                                           std::uint64_t otherwise_ms) const noexcept;
+
+  /// Stands for an offset, where any message may have changed.
+  static constexpr Offset kAnyOffset = 0;
+  /// Tells consumers that a message which they have passed may have become free.
+  void note_change(Offset offset) const noexcept;
+  /// What the change with that number was to. `kAnyOffset` if that is not known, or no longer.
+  [[nodiscard]] Offset changed_by(std::uint64_t number) const noexcept;
 
   struct Tally {
     std::uint64_t settled = 0;
@@ -113,6 +121,9 @@ class AckTable {
   };
   /// Of the offsets after `floor`, up to `last`.
   [[nodiscard]] Tally tally(Offset floor, Offset last) const noexcept;
+
+  /// The file's words, the floor no later than the ring. It settles nothing that was not settled.
+  [[nodiscard]] std::vector<std::uint64_t> copy() const;
 
   /// With nobody else using it: forgets its holders, and all past the log's last record, whose
   /// offsets will be given to new messages. The caller then syncs the file.
@@ -128,10 +139,10 @@ class AckTable {
   static constexpr std::size_t file_bytes(std::size_t max_pending) noexcept {
     return kPageBytes + ring_size(max_pending) * sizeof(AckEntry);
   }
-  static constexpr std::uint64_t tie(Standing held, std::uint64_t time_ms) noexcept {
+  static constexpr std::uint64_t tie(AckState held, std::uint64_t time_ms) noexcept {
     return (scramble(held.word()) >> kTimeBits | 1) << kTimeBits | time_ms;
   }
-  static constexpr bool is_tied(std::uint64_t deadline, Standing held) noexcept {
+  static constexpr bool is_tied(std::uint64_t deadline, AckState held) noexcept {
     return deadline == tie(held, deadline % (std::uint64_t{1} << kTimeBits));
   }
   static File open_whole(const Disk& disk, const std::string& name, std::size_t size);
@@ -140,8 +151,8 @@ class AckTable {
     const std::size_t place = offset & ((std::size_t{1} << ring_bits_) - 1);
     return reinterpret_cast<AckEntry*>(mapping_.base() + kPageBytes)[place];
   }
-  [[nodiscard]] Standing in_ring(Offset offset) const noexcept {
-    return {entry(offset).standing.load(), offset, offset >> ring_bits_};
+  [[nodiscard]] AckState in_ring(Offset offset) const noexcept {
+    return {entry(offset).state.load(), offset, offset >> ring_bits_};
   }
 
   Mapping mapping_;

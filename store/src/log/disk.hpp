@@ -30,6 +30,7 @@ class Disk {
   static void require_writable(const std::filesystem::path& path);
 
   [[nodiscard]] const std::filesystem::path& path() const noexcept { return path_; }
+  [[nodiscard]] std::optional<gid_t> group() const noexcept { return group_; }
   [[nodiscard]] const File& root() const noexcept { return root_; }
 
   /// Closed if it is not there.

@@ -110,15 +110,16 @@ struct AckHeader {
   Word dead_letters;
   Word lost;
   alignas(128) CheckedOffset<1> floor;  // Every message up to here is settled.
-  // These two mean nothing after a reboot.
+  // The rest means nothing after a reboot.
   alignas(128) Word changes;  // Rises when a message that was passed over may have become free.
   Word stalled_at;            // A consumer waits for the floor to reach this.
+  alignas(128) std::array<Word, 256> changed;  // A ring of what the latest changes were to.
 };
-LATCHBUS_PIN_FORMAT(AckHeader, 384);
+LATCHBUS_PIN_FORMAT(AckHeader, 2432);
 
 struct AckEntry {
-  Word standing;  // See `Standing`.
-  Word deadline;  // | 20 bits that tie it to one standing | milliseconds by the store's clock |
+  Word state;     // See `AckState`.
+  Word deadline;  // | 20 bits that tie it to one state | milliseconds by the store's clock |
 };
 LATCHBUS_PIN_FORMAT(AckEntry, 16);
 

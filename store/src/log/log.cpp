@@ -138,12 +138,12 @@ void Log::group_commit() const {
   const Offset before = synced();
   const std::uint64_t gathered_by =
       now_ns() + std::min(slot_.flush_ns.load(kRelaxed), kLongestGatheringNs);
-  while (last() - before < slot_.crowd.load(kRelaxed) && now_ns() < gathered_by) sched_yield();
+  while (last() - before < slot_.group_size.load(kRelaxed) && now_ns() < gathered_by) sched_yield();
 
   const std::uint64_t start = now_ns();
   flush();
   slot_.flush_ns.store(now_ns() - start, kRelaxed);
-  slot_.crowd.store(static_cast<std::uint32_t>(last() - before), kRelaxed);
+  slot_.group_size.store(static_cast<std::uint32_t>(last() - before), kRelaxed);
 }
 
 void Log::await_flush(Offset offset) const {

@@ -51,6 +51,11 @@ class Log {
   /// As `cursor.read`, but files that have gone with the log are not taken for damage.
   const Record* read(LogCursor& cursor, Offset offset) const;
 
+  /// 0 for a record of an earlier bus, whose id may now be another process's.
+  [[nodiscard]] ParticipantId writer_of(const Record& record, Offset offset) const noexcept {
+    return offset > slot_.inherited.load(kRelaxed) ? record.writer : 0;
+  }
+
   /// Empty unless a sync has failed.
   [[nodiscard]] std::string failure() const;
   void require_healthy() const {

@@ -29,7 +29,12 @@ void LogWriter::open_active(std::size_t least_mapped_bytes) {
   std::optional<LogSegment> opened = LogSegment::open(files, active, least_mapped_bytes);
   if (!opened) files.disk().fail_damaged(files.segment_name(active), "it was deleted while in use");
   if (!opened->has_valid_header()) opened->fail_damaged({active});
-  segment_ = std::move(opened);
+  use(*std::move(opened));
+}
+
+void LogWriter::use(LogSegment segment) noexcept {
+  store_.note_open_segment(*log_, segment.first());
+  segment_ = std::move(segment);
   ready_ = requested_ = released_ = 0;
 }
 
@@ -37,8 +42,7 @@ void LogWriter::switch_to(LogSegment segment) noexcept {
   slot_.position.store(sizeof(SegmentHeader), kRelaxed);
   slot_.allocated.store(sizeof(SegmentHeader), kRelaxed);
   slot_.segment.store(segment.first());
-  segment_ = std::move(segment);
-  ready_ = requested_ = released_ = 0;
+  use(std::move(segment));
 }
 
 void LogWriter::start_segment() {
@@ -62,7 +66,7 @@ std::size_t LogWriter::allowance(std::size_t needed, std::size_t wanted) {
   return 0;
 }
 
-void LogWriter::grow(std::size_t needed, std::size_t wanted) {
+void LogWriter::grow(std::size_t needed, std::size_t wanted, RoomFor purpose) {
   const std::size_t from = slot_.allocated.load(kRelaxed);
   needed = std::max(needed, from);
   std::size_t to = from + allowance(needed - from, std::max(needed, wanted) - from);
@@ -71,13 +75,24 @@ void LogWriter::grow(std::size_t needed, std::size_t wanted) {
          " of messages that are not all acknowledged. Let its durables catch up, delete those ",
          "that are not wanted, or raise max_bytes");
   }
+  const Disk& disk = log_->files().disk();
+  const std::optional<std::size_t> granted =
+      grant_room(store_.control(), disk, log_->number(), purpose, needed - from, to - from);
+  if (!granted) {
+    fail(Errc::full, "cannot extend ", disk.path() / segment_->name(),
+         ": the disk is full, but for ",
+         "the room that compacting the stored keys needs. Free some room on that disk, erase ",
+         "stored keys, or limit what streams keep");
+  }
+  to = from + *granted;
   int error = segment_->file().grow(from, to);
   if (error != 0 && to != needed) error = segment_->file().grow(from, to = needed);
-  if (error != 0) log_->files().disk().fail_on(error, "extend", segment_->name());
+  if (error != 0) disk.fail_on(error, "extend", segment_->name());
   slot_.allocated.store(to, kRelaxed);
 }
 
-void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes) {
+void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes, RoomFor purpose) {
+  if (purpose == RoomFor::value && value_bytes == 0) purpose = RoomFor::erase;
   const auto end_from = [&](std::size_t position) {
     return LogSegment::end_of(position, key_bytes, value_bytes);
   };
@@ -100,7 +115,8 @@ void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes) {
   const std::uint64_t now = now_ns();
   // A sync writes a run of pages whole if the kernel has cached it as one. So a log that is synced
   // at each record maps all that it has allocated, page by page, before a reader can.
-  const bool syncs_each = slot_.syncs_always.load(kRelaxed) != 0 || slot_.crowd.load(kRelaxed) != 0;
+  const bool syncs_each =
+      slot_.syncs_always.load(kRelaxed) != 0 || slot_.group_size.load(kRelaxed) != 0;
   const bool is_busy = !syncs_each && now - std::exchange(made_room_ns_, now) < kBusyGapNs &&
                        ready_ >= kReadyAheadBytes;
   if (syncs_each) segment_->mapping()->prefer_single_pages();
@@ -109,7 +125,7 @@ void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes) {
   if (const std::size_t size = slot_.allocated.load(kRelaxed); wanted > size) {
     const std::size_t step =
         std::clamp(size, kLeastGrowthBytes, syncs_each ? kReadyAheadBytes : kMostGrowthBytes);
-    grow(end, std::min(round_up(std::max(wanted, size + step), kPageBytes), capacity));
+    grow(end, std::min(round_up(std::max(wanted, size + step), kPageBytes), capacity), purpose);
   }
   const std::size_t usable = std::min(capacity, slot_.allocated.load(kRelaxed));
   const std::size_t ready = std::min(std::max(end, position + kReadyAheadBytes), usable);

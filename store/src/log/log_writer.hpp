@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 
+#include "log/disk_room.hpp"
 #include "log/log.hpp"
 #include "log/log_segment.hpp"
 
@@ -23,12 +24,12 @@ class LogWriter {
   [[nodiscard]] const Log& log() const noexcept { return *log_; }
 
   /// Sees that a record of these sizes can be appended with no error and no signal, or throws.
-  void reserve(std::size_t key_bytes, std::size_t value_bytes) {
+  void reserve(std::size_t key_bytes, std::size_t value_bytes, RoomFor purpose = RoomFor::value) {
     log_->require_healthy();
     const std::size_t end =
         LogSegment::end_of(slot_.position.load(kRelaxed), key_bytes, value_bytes);
     if (end > ready_ || segment_->first() != slot_.segment.load(kRelaxed)) [[unlikely]]
-      make_room(key_bytes, value_bytes);
+      make_room(key_bytes, value_bytes, purpose);
   }
 
   Offset append(const Record& record) noexcept {
@@ -50,11 +51,13 @@ class LogWriter {
   }
 
  private:
-  void make_room(std::size_t key_bytes, std::size_t value_bytes);
+  void make_room(std::size_t key_bytes, std::size_t value_bytes, RoomFor purpose);
   void open_active(std::size_t least_mapped_bytes);
+  void use(LogSegment segment) noexcept;
+  /// Also makes it the active one.
   void switch_to(LogSegment segment) noexcept;
   /// Makes the file at least `needed` bytes long, and as near to `wanted` as there is room for.
-  void grow(std::size_t needed, std::size_t wanted);
+  void grow(std::size_t needed, std::size_t wanted, RoomFor purpose);
   /// How many bytes the files may grow by, if that is at least `needed`. It drops what it must.
   std::size_t allowance(std::size_t needed, std::size_t wanted);
 

@@ -101,6 +101,25 @@ LogWriter* Store::renew_writer(LogNumber number) {
   return writers_[number].get();
 }
 
+void Store::note_open_segment(const Log& log, Offset segment) noexcept {
+  open_segments_[log.number()].log.store(log.id());
+  open_segments_[log.number()].first.store(segment);
+}
+
+void Store::close_idle_writers(ParticipantId self) noexcept {
+  for (LogNumber number = 0; number < control_.log_limit.load(); ++number) {
+    OpenSegment& open = open_segments_[number];
+    LogSlot& slot = control_.logs[number];
+    const StoreId log = open.log.load();
+    const bool is_active = log == slot.id.load() && open.first.load() == slot.segment.load();
+    if (log == 0 || is_active || !replace_if(slot.holder, 0, self)) continue;  // [log lock]
+    // Freeing a file's space takes long, so the writer outlives the lock.
+    const std::unique_ptr<LogWriter> idle = std::move(writers_[number]);
+    open.log.store(0);
+    slot.holder.store(0);  // [log lock]
+  }
+}
+
 BootId boot_id_for(const Segment& segment) {
   BootId boot{};
   struct statfs found{};

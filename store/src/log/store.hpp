@@ -46,7 +46,18 @@ class Store {
     return written_[number].load();
   }
 
+  /// For a writer, under its slot's lock.
+  void note_open_segment(const Log& log, Offset segment) noexcept;
+  /// Closes the writers whose segments are no longer active, or else an idle publisher would keep
+  /// a deleted file on the disk. It takes their locks as `self`, but waits for none.
+  void close_idle_writers(ParticipantId self) noexcept;
+
  private:
+  struct OpenSegment {
+    std::atomic<StoreId> log = 0;  // 0 if the writer has none open.
+    std::atomic<Offset> first = 0;
+  };
+
   LogWriter* renew_writer(LogNumber number);
 
   StoreControl& control_;
@@ -61,6 +72,7 @@ class Store {
 
   std::array<std::unique_ptr<LogWriter>, kMaxStreams + 1> writers_;
   std::array<std::atomic<bool>, kMaxStreams + 1> written_{};
+  std::array<OpenSegment, kMaxStreams + 1> open_segments_;
 };
 
 /// The kernel's name for this boot. All zeroes if it cannot be read, or the bus is in memory and so

@@ -23,12 +23,13 @@ struct alignas(64) LogSlot {
   Word id;  // A `StoreId`, stored last. 0 if the slot is free.
   Word max_bytes;
   Word segment_bytes;
+  Word inherited;  // Records up to here were written on an earlier bus.
   HalfWord syncs_always;
   HalfWord pattern_bytes;
   HalfWord has_retention;
   HalfWord failed;   // A sync has failed, and `failure` says how. Set by anyone, and never cleared.
   HalfWord syncing;  // Syncs of records whose result is not yet noted. A death leaves it raised.
-  std::byte reserved[20];
+  std::byte reserved[12];
 
   // Written under the log's lock. A note names the version that its holder is appending.
   alignas(64) std::atomic<ParticipantId> holder;
@@ -42,7 +43,7 @@ struct alignas(64) LogSlot {
 
   // Hints, written by whoever flushes or trims.
   alignas(64) HalfWord flush_round;  // A futex, odd while a publisher is flushing for the rest.
-  HalfWord crowd;                    // How many publishers that last served.
+  HalfWord group_size;               // How many publishers that flush served last time.
   HalfWord acks_unsynced;
   Word flush_ns;       // How long it took.
   Word named_segment;  // Its name, and those of all before it, are synced.

@@ -737,6 +737,8 @@ void latchbus_stream_close(latchbus_stream* stream);
 /// Empty if it was not there.
 latchbus_status latchbus_remove_stream(latchbus_bus* bus, const char* name);
 latchbus_status latchbus_get_streams(const latchbus_bus* bus, const latchbus_streams** streams);
+/// Copies the store as it is at one instant, to a directory that is new or empty.
+latchbus_status latchbus_backup(const latchbus_bus* bus, const char* directory);
 /// On a store that no bus is using.
 latchbus_status latchbus_salvage(const char* store_dir, const latchbus_salvage_report** report);
 
@@ -781,6 +783,7 @@ latchbus_status latchbus_durable_get_info(const latchbus_durable* durable,
 
 /// These are empty if the message was no longer this consumer's.
 latchbus_status latchbus_ack(const latchbus_value* message);
+/// With a delay of 0, the first retry is at once and later ones back off.
 latchbus_status latchbus_nack(const latchbus_value* message, int64_t delay_ns);
 latchbus_status latchbus_extend(const latchbus_value* message);
 
