@@ -1,7 +1,9 @@
 latchbus_add_test(cli
+  ../field/environment.cpp
   bench_test.cpp
   bus_test.cpp
   common_test.cpp
+  consume_test.cpp
   csv_test.cpp
   import_test.cpp
   inspect_test.cpp

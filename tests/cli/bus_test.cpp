@@ -44,7 +44,7 @@ TEST_F(CommandLine, MistakesAreStatusTwoAndCreateNoBus) {
       {{"configure", "#", "--history", "65536"}, "to 65535"},
       {{"configure", "#", "--ttl", "50d"}, "to 49 days"},
       {{"import", "/no/such/file"}, "cannot read /no/such/file"},
-      {{"import", "-", "--key", "a/{b"}, "a brace has no partner"},
+      {{"import", "-", "--key", "a/{b"}, "has an unmatched '{'"},
       {{"import", "-", "--key", "#/{b}"}, "--key"},
       {{"import", "-", "--encoding", "klingon"}, "no encoding"},
       {{"top", "--sort", "colour"}, "is not rate, key, size or age"},

@@ -1,10 +1,14 @@
 // The commands for what is kept on disk: streams, durables and stored keys.
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+
 #include <csignal>
 #include <fstream>
 #include <sstream>
 
 #include "cli/program.hpp"
 #include "common/json.hpp"
+#include "field/environment.hpp"
 
 namespace latchbus::test {
 namespace {
@@ -169,6 +173,49 @@ TEST_F(Streams, ConsumeAcknowledgesNothingThatItCouldNotWrite) {
     EXPECT_EQ(orders().durables().front().acknowledged, 3U);
   }
   EXPECT_THAT(consume({"--count", "1"}), Prints(StartsWith("4\t")));
+}
+
+TEST_F(Streams, BackupMakesAStoreThatAnotherBusOpens) {
+  const std::string copy = files.path() / "copy";
+  EXPECT_THAT(run({"backup", copy}), Prints(""));
+  EXPECT_THAT(run({"backup", copy}), Exits(2, "new or empty"));
+  EXPECT_THAT(run({"init", "--bus", "copy", "--store-dir", copy}), Prints(""));
+  EXPECT_THAT(run({"stream", "read", "orders", "--bus", "copy"}),
+              Prints(first_ + second_ + third_));
+}
+
+TEST_F(Streams, OnAFailingDiskEachCommandThatWritesThereFails) {
+  if (!can_filter_system_calls()) GTEST_SKIP() << "needs seccomp";
+  const std::string exported = write_file("export.jsonl", run({"export"}).out);
+  const std::vector<Words> commands{{"put", "config/a", "2"},
+                                    {"del", "config/a"},
+                                    {"import", exported},
+                                    {"stream", "append", "orders", "4"},
+                                    {"stream", "replay", "orders", "--flat-out"},
+                                    {"consume", "orders", "--durable", "d", "--timeout", "0"},
+                                    {"configure", "#", "--history", "2"}};
+  int number = 0;
+  for (Words words : commands) {
+    SCOPED_TRACE(testing::PrintToString(words));
+    const std::string name = "bus" + std::to_string(++number);
+    bus->backup(files.path() / name);
+    Bus own = Bus::open(name, {.store_dir = files.path() / name,
+                               .housekeeping_thread = false,
+                               .directory = bus.options().directory});
+    own.persist("config/#");
+    own.put("config/a", "1");
+    static_cast<void>(own.stream("orders").durable("d"));
+    own.sync();
+    words.insert(words.begin(), {"--bus", name});
+    EXPECT_EQ(0, status_of([&] {
+                install_filter({BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                                BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fdatasync, 0, 1),
+                                BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EIO),
+                                BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)});
+                EXPECT_THAT(run(words), FieldsAre(2, testing::_, HasSubstr("Input/output error")));
+              }));
+  }
+  EXPECT_THAT(run({"--bus", "bus1", "put", "not/stored", "1"}), Prints("1\n"));
 }
 
 TEST_F(Streams, ReplayPublishesValuesTypesAndErasesOnAnotherBus) {

@@ -24,6 +24,7 @@ add_executable(latchbus_cli
   import/progress.cpp
   import/rehearsal.cpp
   input.cpp
+  job.cpp
   json_changes.cpp
   line_reader.cpp
   main.cpp

@@ -26,6 +26,9 @@ std::vector<std::string> shielded(const std::vector<std::string>& words) {
       options_ended = true;
       continue;
     }
+    // All that follows `--exec` is the command, even a `--`, unless that comes first.
+    const bool starts_command = !result.empty() && result.back().starts_with("--exec");
+    options_ended = options_ended || starts_command;
     // `-h` is the only short option, so after `put KEY` or `append STREAM` any other such word is
     // the value.
     const std::string command = result.size() >= 2 ? result[result.size() - 2] : "";
@@ -361,6 +364,16 @@ class Grammar {
     DurableOptions& options = request_.durable_options;
     add(consume, "--durable", "DURABLE", "Its name. It is created if need be", request_.durable)
         ->required();
+    const auto store_command = [this](const CLI::results_t& words) {
+      for (const std::string& word : words) request_.exec.push_back(unshielded(word));
+      return true;
+    };
+    consume
+        .add_option("--exec", store_command,
+                    "Run the rest of the line on each value, and acknowledge on status 0")
+        ->type_name("PROGRAM")
+        ->expected(1, -1)
+        ->allow_extra_args();
     add_ending(consume);
     add_start(consume, "Where a new durable starts");
     add(consume, "--pattern", "PATTERN", "Take only these keys", options.pattern);
@@ -395,6 +408,10 @@ class Grammar {
     CLI::Option* sync = add_sync(persist);
     add_flag(persist, "--undo", "Stop keeping this pattern", request_.undo, true)->excludes(sync);
 
+    CLI::App& backup =
+        add_command("backup", "Copy the store as it is at one instant, while in use", run_backup);
+    add(backup, "DIR", "", "A directory that is new or empty", request_.backup_dir)->required();
+
     CLI::App& salvage =
         add_command("salvage", "Cut the damage out of a store, keeping the rest", run_salvage);
     add(salvage, "DIR", "", "A store directory that no bus is using",
@@ -422,7 +439,7 @@ class Grammar {
                 run_check);
     add_command("buses", "List the buses", run_buses);
     CLI::App& destroy =
-        add_command("destroy", "Delete the bus, but not its stored data", run_destroy);
+        add_command("destroy", "Delete the bus and forget its store, which stays", run_destroy);
     CLI::Option* remove_store =
         add_flag(destroy, "--remove-store", "Delete its streams and persisted keys too",
                  options.remove_store, true);

@@ -4,9 +4,23 @@
 
 namespace latchbus::tools::cli {
 
+Bus Request::open(const std::string& name, const BusOptions& options) const {
+  return opened_.emplace_back(Bus::open(name, options));
+}
+
+void Request::sync_writes() const {
+  for (Bus& bus : opened_) {
+    try {
+      bus.sync_own_writes();
+    } catch (const Error& error) {
+      if (error.code() != Errc::removed) throw;  // The next bus to open the store syncs it.
+    }
+  }
+}
+
 Bus Request::open_bus(BusOptions options) const try {
   options.create = false;
-  return Bus::open(bus_name, options);
+  return open(bus_name, options);
 } catch (const Error& error) {
   if (error.code() != Errc::not_found) throw;
   constexpr std::size_t kMaxShown = 200;

@@ -65,13 +65,23 @@ struct Request {
   std::string prefix;
   double speed = 1;
   bool flat_out = false;
+  std::vector<std::string> exec;
+  std::string backup_dir;
 
-  [[nodiscard]] Bus open_or_create_bus() const { return Bus::open(bus_name, bus_options); }
+  [[nodiscard]] Bus open_or_create_bus() const { return open(bus_name, bus_options); }
   /// Throws `NotThere`, naming the buses that there are.
   [[nodiscard]] Bus open_bus(BusOptions options = {}) const;
   [[nodiscard]] std::optional<Bus> find_bus() const;
   /// Only `stream create` makes a stream, so that a mistyped name never does.
   [[nodiscard]] Stream stream_in(Bus bus) const { return bus.stream(stream, {.create = false}); }
+
+  /// Commands open every bus through this, so that `sync_writes` knows of it.
+  [[nodiscard]] Bus open(const std::string& name, const BusOptions& options = {}) const;
+  /// Throws unless all that the command has stored or acknowledged is on the disk.
+  void sync_writes() const;
+
+ private:
+  mutable std::vector<Bus> opened_;
 };
 
 using Command = Status (*)(const Request& request, Output& output);
@@ -126,6 +136,7 @@ Status run_durable_rm(const Request& request, Output& output);
 
 // store_commands.cpp
 Status run_persist(const Request& request, Output& output);
+Status run_backup(const Request& request, Output& output);
 Status run_salvage(const Request& request, Output& output);
 /// Throws, saying how to set a store up, unless the bus is there and has one.
 Bus open_bus_with_store(const Request& request);

@@ -1,34 +1,66 @@
 // consume, and durable ls, rewind and rm.
 #include "commands.hpp"
 #include "common/stop_signal.hpp"
+#include "common/text.hpp"
 #include "follow.hpp"
+#include "job.hpp"
 #include "stream_format.hpp"
 
 namespace latchbus::tools::cli {
+namespace {
+
+void print_and_acknowledge(const Message& message, const std::string& line, Output& output,
+                           const OutputReader& reader) {
+  // If any of these throws, the message goes back to the durable.
+  output.line(line);
+  output.flush();
+  reader.wait_until_read();
+  if (message.ack()) return;
+  report("message " + std::to_string(message.offset()) + " was taken back before it had been " +
+         "read, so it may come again. If the reader is slow, raise --ack-wait");
+}
+
+void run_and_settle(const Request& request, const Message& message, std::string_view input,
+                    Duration ack_wait) {
+  const std::string subject = "message " + std::to_string(message.offset());
+  if (const std::optional<std::string> failure = run_job(request.exec, message, input, ack_wait)) {
+    message.nack();
+    report(subject + " is not acknowledged: '" + request.exec.front() + "' " + *failure +
+           " on delivery " + std::to_string(message.deliveries()));
+  } else if (!message.ack()) {
+    report(subject + " was taken back while its command ran, so it may come again");
+  }
+}
+
+}  // namespace
 
 Status run_consume(const Request& request, Output& output) {
-  catch_stop_signals(OutputOnStop::cut);
+  const OutputReader reader;
+  // A command that is running shares our output, and may finish.
+  catch_stop_signals(request.exec.empty() ? OutputOnStop::cut : OutputOnStop::kept);
   const Bus bus = request.open_bus();
   Stream stream = request.stream_in(bus);
   DurableOptions options = request.durable_options;
   options.from = request.start;
   Durable durable = stream.durable(request.durable, options);
+  const Duration ack_wait = *durable.info().options.ack_wait;
   const Offset last = stream.info().last;
   ValueFormat format(bus);
   Offset reached = 0;
-  const auto print_next = [&] {
+  const auto take_next = [&] {
     const std::optional<Message> message = durable.try_next();
     if (!message) return false;
     reached = message->offset();
-    output.line(message_line(format, *message, request.json));
-    output.flush();  // If this throws, the message goes back to the durable.
-    if (!message->ack()) {
-      report("message " + std::to_string(reached) + " was taken back before it had been written, " +
-             "so it may come again. If the reader is slow, raise --ack-wait");
+    if (request.exec.empty()) {
+      print_and_acknowledge(*message, message_line(format, *message, request.json), output, reader);
+    } else if (request.json) {
+      run_and_settle(request, *message, message_line(format, *message, true) + '\n', ack_wait);
+    } else {
+      run_and_settle(request, *message, chars_of(message->bytes()), ack_wait);
     }
     return true;
   };
-  follow({durable.fd(), print_next, [&] { return reached < last; }}, request, output);
+  follow({durable.fd(), take_next, [&] { return reached < last; }}, request, output);
   return Status::success;
 }
 

@@ -1,5 +1,9 @@
 #include "follow.hpp"
 
+#include <fcntl.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <system_error>
@@ -32,6 +36,38 @@ void wait_for(int descriptor, Duration timeout) {
   // Asking nothing of standard output still reports that its other end has closed.
   const auto ready = wait_or_stop({{STDOUT_FILENO, 0, 0}, {descriptor, POLLIN, 0}}, timeout);
   if (ready.front().revents != 0) throw OutputClosed();
+}
+
+OutputReader::OutputReader() {
+  struct stat found{};
+  fstat(STDOUT_FILENO, &found);
+  is_pipe_ = S_ISFIFO(found.st_mode);
+  is_socket_ = S_ISSOCK(found.st_mode);
+}
+
+void OutputReader::wait_until_read() const {
+  if (!is_pipe_ && !is_socket_) return;
+  const auto events = [] {
+    pollfd state{STDOUT_FILENO, 0, 0};
+    poll(&state, 1, 0);
+    return state.revents;
+  };
+  for (;;) {
+    // Before the count, since a reader may take the line and then go at once.
+    const bool has_gone = events() != 0;
+    int unread = 0;
+    if (ioctl(STDOUT_FILENO, is_pipe_ ? FIONREAD : SIOCOUTQ, &unread) != 0) throw OutputClosed();
+    // A socket that is closed with unread data drops it, and has an error.
+    if (is_socket_ && (events() & POLLERR) != 0) throw OutputClosed();
+    if (unread == 0) return;
+    if (has_gone || stop_was_requested()) throw OutputClosed();
+    // A pipe of one page is writable only when it is empty. Nothing else has an event for that.
+    if (is_pipe_ && fcntl(STDOUT_FILENO, F_SETPIPE_SZ, 1) > 0) {
+      wait_or_stop({{STDOUT_FILENO, POLLOUT, 0}}, std::chrono::seconds(1));
+    } else {
+      wait_or_stop({{STDOUT_FILENO, 0, 0}}, std::chrono::milliseconds(1));
+    }
+  }
 }
 
 }  // namespace latchbus::tools::cli

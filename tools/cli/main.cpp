@@ -1,4 +1,4 @@
-// The latchbus command: runs one command, and turns its outcome into an exit status.
+// The latchbus command: runs one command, and turns its result into an exit status.
 #include <exception>
 #include <new>
 
@@ -9,6 +9,16 @@
 namespace latchbus::tools::cli {
 namespace {
 
+/// A failing disk is an error, even of a command that then finds nothing more or times out.
+Status run_and_sync(Command command, const Request& request, Output& output) try {
+  const Status status = command(request, output);
+  request.sync_writes();
+  return status;
+} catch (const NotThere&) {
+  request.sync_writes();
+  throw;
+}
+
 Status run(int count, char** words) try {
   Output output;
   const Invocation invocation = parse_arguments({words + 1, words + count});
@@ -16,7 +26,7 @@ Status run(int count, char** words) try {
   if (invocation.command == nullptr) {
     output.write(invocation.help);
   } else {
-    status = invocation.command(invocation.request, output);
+    status = run_and_sync(invocation.command, invocation.request, output);
   }
   output.flush();
   return status;

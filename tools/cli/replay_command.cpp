@@ -45,7 +45,7 @@ class Replay {
       : request_(request),
         source_(request.open_bus()),
         stream_(request.stream_in(source_)),
-        target_(request.target_bus ? Bus::open(*request.target_bus) : source_),
+        target_(request.target_bus ? request.open(*request.target_bus) : source_),
         schemas_(source_),
         pacer_(request.speed) {}
 

@@ -1,4 +1,4 @@
-// What is kept on disk, apart from streams: persist and salvage.
+// What is kept on disk, apart from streams: persist, backup and salvage.
 #include "commands.hpp"
 #include "common/json_object.hpp"
 #include "common/text.hpp"
@@ -31,6 +31,11 @@ Status run_persist(const Request& request, Output& output) {
   } else if (!bus.unpersist(*request.pattern)) {
     throw NotThere("'" + *request.pattern + "' is not among the patterns that 'persist' lists");
   }
+  return Status::success;
+}
+
+Status run_backup(const Request& request, Output& /*output*/) {
+  open_bus_with_store(request).backup(request.backup_dir);
   return Status::success;
 }
 

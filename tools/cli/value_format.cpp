@@ -31,13 +31,13 @@ std::string one_line(std::string_view bytes) {
   return is_text(bytes) ? quote_if_needed(bytes) : hex_preview(bytes);
 }
 
+}  // namespace
+
 std::string kind_name(Kind kind) {
   if (kind == Kind::created) return "created";
   if (kind == Kind::unmatched) return "unmatched";
   return kind == Kind::updated ? "updated" : "erased";
 }
-
-}  // namespace
 
 JsonObject erase_json(std::string_view key, Seq seq) {
   JsonObject object;

@@ -36,6 +36,9 @@ class ValueFormat {
   SchemaCache schemas_;
 };
 
+/// Such as "created".
+std::string kind_name(Kind kind);
+
 /// The members of `ValueFormat::json` for an erase, whose `value` is null.
 JsonObject erase_json(std::string_view key, Seq seq);
 
