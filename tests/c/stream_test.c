@@ -1,5 +1,6 @@
 // Stored keys, streams and durables.
 #include <poll.h>
+#include <stdio.h>
 
 #include "check.h"
 

@@ -216,6 +216,32 @@ TEST_F(Streams, OnAFailingDiskEachCommandThatWritesThereFails) {
               }));
   }
   EXPECT_THAT(run({"--bus", "bus1", "put", "not/stored", "1"}), Prints("1\n"));
+  EXPECT_THAT(run({"--bus", "bus1", "info"}),
+              Prints(ContainsRegex("store failed +cannot sync[^\n]*Input/output error")));
+  EXPECT_THAT(run({"--bus", "bus1", "info", "--json"}),
+              Prints(HasSubstr(R"("store_failure":"cannot)")));
+  for (const auto& [name, failed] : {std::pair("bus1", "1"), {"test", "0"}}) {
+    EXPECT_THAT(
+        run({"--bus", name, "info", "--prometheus"}),
+        Prints(HasSubstr(std::string("latchbus_store_failed{bus=\"") + name + "\"} " + failed)));
+  }
+}
+
+TEST_F(Streams, InfoShowsEarlyWritesThatTheyLackAndAStoreThatIsNotRemembered) {
+  const std::string copy = files.path() / "copy";
+  bus->backup(copy);
+  for (const char* text : {"lost", "kept"}) {
+    ASSERT_EQ(run({"--bus", "late", "put", "orders/9", text}).status, 0);
+  }
+  EXPECT_THAT(run_other({"env", "XDG_STATE_HOME=/proc/no_home", LATCHBUS_PROGRAM, "--bus", "late",
+                         "init", "--store-dir", copy}),
+              FieldsAre(0, "", AllOf(HasSubstr("lack 1 write"), HasSubstr("XDG_STATE_HOME"))));
+  EXPECT_THAT(
+      run({"--bus", "late", "info"}),
+      Prints(AllOf(ContainsRegex("unlogged +streams lack 1 write"), HasSubstr("not remembered"))));
+  EXPECT_THAT(run({"--bus", "late", "info", "--prometheus"}),
+              Prints(AllOf(HasSubstr("store_unlogged_writes_total{bus=\"late\"} 1"),
+                           HasSubstr("store_remembered{bus=\"late\"} 0"))));
 }
 
 TEST_F(Streams, ReplayPublishesValuesTypesAndErasesOnAnotherBus) {

@@ -298,7 +298,7 @@ TEST_F(KillOrStopInStore, DeadLetterIsNeverLost) {
             .prepare =
                 [](Bus& bus) {
                   Durable worker = bus.stream("jobs").durable("worker");
-                  for (int count = 0; count < 3; ++count) worker.try_next().value().nack();
+                  for (int count = 0; count < 3; ++count) worker.next(kPatience).value().nack();
                 },
             .victim = take_one},
            Length::lengthy);

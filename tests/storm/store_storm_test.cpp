@@ -176,11 +176,14 @@ class StoreStorm {
   void expect_every_job_to_be_accounted_for() {
     Stream jobs = bus_->stream("jobs");
     Durable queue = jobs.durable("queue");
-    while (const std::optional<Message> message = queue.try_next()) {
-      Receipts::Job& job = receipts_.jobs.at(message->offset());
-      EXPECT_FALSE(job.acknowledged) << message->offset();
-      job.done = message->ack();
-    }
+    EXPECT_TRUE(eventually([&] {  // Some may be backing off.
+      while (const std::optional<Message> message = queue.try_next()) {
+        Receipts::Job& job = receipts_.jobs.at(message->offset());
+        EXPECT_FALSE(job.acknowledged) << message->offset();
+        job.done = message->ack();
+      }
+      return queue.info().lag == 0;
+    }));
     const std::vector<std::string> dead = texts(bus_->stream("dead").read());
     StreamReader reader = jobs.read();
     while (const std::optional<Message> message = reader.try_next()) {

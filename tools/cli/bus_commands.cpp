@@ -61,6 +61,11 @@ JsonObject stats_json(const std::string& name, const Stats& stats) {
   object.text("bus", name).text("directory", stats.directory.native()).number("keys", stats.keys);
   for (const Figure& figure : kFigures) object.number(figure.json_name, stats.*figure.bytes);
   object.json("store_dir", stats.store_dir.empty() ? "null" : quote(stats.store_dir.native()));
+  if (!stats.store_dir.empty()) {
+    object.boolean("store_remembered", stats.store_remembered)
+        .json("store_failure", stats.store_failure.empty() ? "null" : quote(stats.store_failure))
+        .number("unlogged_writes", stats.unlogged_writes);
+  }
   object.json("processes", json_array(processes)).json("subscribers", json_array(subscribers));
   return object;
 }
@@ -71,10 +76,27 @@ void print_row(Output& output, std::string label, const std::string& text) {
   output.line(label + printable(text));
 }
 
+/// What an operator should know about the store, by label.
+std::vector<std::pair<std::string, std::string>> store_warnings(const Stats& stats) {
+  std::vector<std::pair<std::string, std::string>> warnings;
+  if (!stats.store_failure.empty()) warnings.emplace_back("store failed", stats.store_failure);
+  if (stats.unlogged_writes != 0) {
+    warnings.emplace_back("unlogged", "streams lack " + counted(stats.unlogged_writes, "write") +
+                                          " from before the store was attached");
+  }
+  if (!stats.store_dir.empty() && !stats.store_remembered) {
+    warnings.emplace_back("not remembered",
+                          "the bus will not find its store after a reboot. Set XDG_STATE_HOME to a "
+                          "directory that can be written, and give the store again");
+  }
+  return warnings;
+}
+
 void print_stats(Output& output, const std::string& name, const Stats& stats) {
   print_row(output, "bus", name);
   print_row(output, "directory", stats.directory);
   if (!stats.store_dir.empty()) print_row(output, "store", stats.store_dir);
+  for (const auto& [label, text] : store_warnings(stats)) print_row(output, label, text);
   print_row(output, "keys", std::to_string(stats.keys));
   for (const Figure& figure : kFigures) {
     print_row(output, figure.label, size_text(stats.*figure.bytes));
@@ -112,7 +134,9 @@ void print_streams(Output& output, const std::vector<StreamInfo>& streams) {
 
 Status run_init(const Request& request, Output& output) {
   const Bus bus = request.open_or_create_bus();
-  if (request.json) output.line(stats_json(bus.name(), bus.stats()).str());
+  const Stats stats = bus.stats();
+  for (const auto& [label, text] : store_warnings(stats)) report(text);
+  if (request.json) output.line(stats_json(bus.name(), stats).str());
   return Status::success;
 }
 
@@ -137,7 +161,7 @@ Status run_info(const Request& request, Output& output) {
 }
 
 Status run_check(const Request& request, Output& output) {
-  // A patrol would trust the links that are in doubt.
+  // A maintenance pass would trust the links that are in doubt.
   const CheckReport found = request.open_bus({.housekeeping_thread = false}).check();
   // A damaged bus has no accounting.
   if (request.json) {

@@ -102,6 +102,17 @@ void add_subscribers(Exposition& metrics, const std::vector<SubscriberStats>& su
   }
 }
 
+void add_store(Exposition& metrics, const Stats& stats) {
+  if (stats.store_dir.empty()) return;
+  metrics.add("store_failed", "1 once a sync of any stream or of the stored keys has failed.", "",
+              stats.store_failure.empty() ? 0 : 1);
+  metrics.add("store_remembered", "1 if the bus will find its store after a reboot.", "",
+              stats.store_remembered ? 1 : 0);
+  metrics.add("store_unlogged_writes_total",
+              "Writes from before the store was attached that a stream lacks.", "",
+              stats.unlogged_writes);
+}
+
 void add_durable(Exposition& metrics, const std::string& labels, const DurableInfo& durable) {
   metrics.add("durable_lag_messages", "Messages not yet settled.", labels, durable.lag);
   metrics.add("durable_pending_messages", "Handed out, and not settled.", labels, durable.pending);
@@ -188,6 +199,7 @@ std::string prometheus_metrics(const Bus& bus, const Stats& stats,
   add_memory(metrics, stats);
   add_processes(metrics, stats.processes);
   add_subscribers(metrics, stats.subscribers);
+  add_store(metrics, stats);
   for (const StreamInfo& stream : streams) add_stream(metrics, stream);
   for (const std::string kind : {"mqtt", "iceoryx"}) {
     for (const Value& health : bus.list("latchbus/" + kind + "/+"))
