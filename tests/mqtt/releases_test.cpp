@@ -128,6 +128,15 @@ TEST_F(MqttReleases, KeysAndErasesCrossBothWaysLiveAndAfterAnAbsence) {
   EXPECT_THAT(old.run({"get", "latchbus/mqtt/old"}), HasSubstr("\"errors\":0"));
 }
 
+TEST_F(MqttReleases, AnOldBridgeTakesATypeThatHasDetails) {
+  OldSite old(programs, broker, kIn);
+  Site site("a", broker.url(), kOut);
+  site->publisher<Drive>("k/drive").publish({Gear::high, {"left"}});
+  site.start();
+  old.start();
+  EXPECT_THAT(old.run({"get", "k/drive", "--json"}), HasSubstr("\"gear\":1"));
+}
+
 TEST_F(MqttReleases, AnOldReceiverGetsAStreamOnceThoughItIsReplayedForANewOne) {
   OldSite old(programs, broker, kTakeOrders);
   Shop near("near", broker.url(), kSendOrders);

@@ -79,6 +79,13 @@ struct Pose {
 };
 LATCHBUS_DESCRIBE(Pose, x, y, frame);
 
+enum class Gear : std::uint8_t { low, high };
+struct Drive {
+  Gear gear;
+  char names[3][8];
+};
+LATCHBUS_DESCRIBE(Drive, gear, names);
+
 inline const std::string kNone = "(none)";
 inline const Arguments kBoth = {"--both", "k/#"};
 inline const Arguments kOut = {"--out", "k/#"};

@@ -117,6 +117,16 @@ TEST_F(MqttValues, TypesTravelWithValuesAndAKeyCanChangeItsType) {
   EXPECT_TRUE(b.gets("k/pose", "text now"));
 }
 
+TEST_F(MqttValues, ATypeKeepsItsEnumeratorsAndDimensions) {
+  Site a("a", broker.url(), kOut);
+  Site b("b", broker.url(), kIn);
+  a->publisher<Drive>("k/drive").publish({Gear::high, {"left", "right"}});
+  a.start();
+  b.start();
+  ASSERT_NE(schema_of<Drive>(), without_details(schema_of<Drive>()));
+  EXPECT_EQ(b->schema(b->get("k/drive").value()), schema_of<Drive>());
+}
+
 TEST_F(MqttValues, AKeyThatAPublisherHoldsToAnotherTypeKeepsItsValue) {
   Site a("a", broker.url(), kBoth);
   Site b("b", broker.url(), kBoth);

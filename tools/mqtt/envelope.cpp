@@ -11,7 +11,7 @@
 namespace latchbus::mqtt {
 namespace {
 
-constexpr std::size_t kMaxCorrelationBytes = UINT16_MAX;
+constexpr std::size_t kMaxPropertyBytes = UINT16_MAX;
 
 /// Only an undescribed struct has nothing to show but its bytes.
 bool has_json_form(const Schema& schema) { return schema.kind != FieldKind::opaque; }
@@ -56,11 +56,17 @@ Packet Envelopes::wrap(std::string_view key, const Value* value, bool retain) {
   const Schema* schema = schemas_.find(*value);
   if (schema == nullptr) return packet;
 
-  std::string& type = texts_by_tag_[value->type_tag()];
-  // A bridge of release 0.1 refuses a schema that has details.
-  if (type.empty()) type = tools::schema_to_json(without_details(*schema));
-  packet.properties.emplace_back(kTypeProperty, type);
-  if (options_.json && has_json_form(*schema) && value->size() <= kMaxCorrelationBytes) {
+  auto& [plain, detailed] = texts_by_tag_[value->type_tag()];
+  if (plain.empty()) {
+    // A bridge of release 0.1 refuses a schema that has details, so those go separately.
+    plain = tools::schema_to_json(without_details(*schema));
+    detailed = tools::schema_to_json(*schema);
+  }
+  packet.properties.emplace_back(kTypeProperty, plain);
+  if (detailed != plain && detailed.size() <= kMaxPropertyBytes) {
+    packet.properties.emplace_back(kDetailsProperty, detailed);
+  }
+  if (options_.json && has_json_form(*schema) && value->size() <= kMaxPropertyBytes) {
     // JSON leaves out undescribed fields and more, so the exact bytes go along for other bridges.
     packet.correlation_data = std::move(packet.payload);
     packet.payload = tools::struct_to_json(*schema, packet.correlation_data);
@@ -87,7 +93,8 @@ Content Envelopes::unwrap(std::string_view key, const Packet& packet,
   if (content.erase) return content;
 
   if (const std::string* type = packet.property(kTypeProperty)) {
-    content.schema = parse_type(*type);
+    const std::string* detailed = packet.property(kDetailsProperty);
+    content.schema = parse_type(detailed != nullptr ? *detailed : *type);
     if (content.bytes.size() != content.schema->size * content.schema->count) {
       throw std::runtime_error("it does not have the size that its latchbus-type gives");
     }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
 #include <latchbus/bus.hpp>
 
@@ -23,6 +24,7 @@ inline constexpr const char* kResentProperty = "latchbus-resent";
 inline constexpr const char* kEntryProperty = "latchbus-entry";
 inline constexpr const char* kKindProperty = "latchbus-kind";
 inline constexpr const char* kTypeProperty = "latchbus-type";
+inline constexpr const char* kDetailsProperty = "latchbus-details";
 
 /// What a key is to hold.
 struct Content {
@@ -54,7 +56,8 @@ class Envelopes {
 
   const Options& options_;
   tools::SchemaCache schemas_;
-  std::unordered_map<std::uint64_t, std::string> texts_by_tag_;
+  /// Each schema as JSON, without its details and with them.
+  std::unordered_map<std::uint64_t, std::pair<std::string, std::string>> texts_by_tag_;
   std::unordered_map<std::string, std::shared_ptr<const Schema>> schemas_by_text_;
 };
 

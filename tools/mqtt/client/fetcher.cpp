@@ -40,7 +40,8 @@ void Fetcher::start(Fetch fetch, std::function<void(const Fetched&)> done) {
   request.expected = std::move(fetch.expected);
   request.done = std::move(done);
   request.next_round_trip = Clock::now() + kRoundTripRetry;
-  if (mark_placed_) fetch.subscriptions.push_back({mark_topic_});
+  // With the same number it shares a SUBSCRIBE, so the broker's queue cannot drain in between.
+  if (mark_placed_) fetch.subscriptions.push_back({mark_topic_, fetch.subscriptions.back().number});
   for (const auto& [filter, number] : fetch.subscriptions) {
     if (!has_wildcard(filter)) {
       request.topics.insert(filter);
