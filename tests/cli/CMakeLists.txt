@@ -11,6 +11,7 @@ latchbus_add_test(cli
   manual_test.cpp
   map_test.cpp
   program.cpp
+  put_test.cpp
   scan_test.cpp
   stream_test.cpp
   sub_test.cpp

@@ -26,12 +26,14 @@ add_executable(latchbus_cli
   input.cpp
   job.cpp
   json_changes.cpp
+  json_members.cpp
   line_reader.cpp
   main.cpp
   map_commands.cpp
   metrics.cpp
   option_values.cpp
   output.cpp
+  put_command.cpp
   replay_command.cpp
   scan_commands.cpp
   store_commands.cpp

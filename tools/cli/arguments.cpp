@@ -8,6 +8,7 @@
 #include <CLI/CLI.hpp>
 
 #include "common/quantities.hpp"
+#include "common/value_type.hpp"
 #include "option_values.hpp"
 
 namespace latchbus::tools::cli {
@@ -193,6 +194,16 @@ class Grammar {
   void add_map_commands() {
     CLI::App& put = add_key_command("put", "Write a value and print its sequence number", run_put);
     add_value(put);
+    add(put, "--type", "TYPE", "One of " + std::string(kTypeWords) + ", or a file with a schema",
+        request_.type);
+    const auto store_assignments = [this](const CLI::results_t& words) {
+      for (const std::string& word : words) request_.assignments.push_back(unshielded(word));
+      return true;
+    };
+    put.add_option("--set", store_assignments,
+                   "Change one field, and keep the rest. May be repeated")
+        ->type_name("FIELD=VALUE")
+        ->take_all();
     add(put, "--like", "KEY", "Give the value the type that this key has", request_.like);
     add_flag(put, "--raw", "For a typed key: the value is its bytes, not JSON", request_.raw, true);
     add(put, "--if-seq", "N", "Write only if the key is at this number; 0 means if it is absent",

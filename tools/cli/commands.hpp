@@ -32,6 +32,8 @@ struct Request {
   std::optional<std::string> value;
   std::optional<std::string> file;
   std::optional<std::string> like;
+  std::optional<std::string> type;
+  std::vector<std::string> assignments;  ///< Each is FIELD=VALUE.
   bool raw = false;
   std::optional<Seq> seq;
   std::optional<Seq> if_seq;
