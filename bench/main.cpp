@@ -37,6 +37,9 @@ void save_plot_data(const Rows& rows) {
 
 int run() {
   const Janitor janitor;
+  // Or each bus with a store would leave a file in the home directory.
+  const Scratch state_home;
+  ::setenv("XDG_STATE_HOME", state_home.path().c_str(), 1);
   Rows rows;
   add_latchbus_round_trips(rows);
   add_peer_round_trips(rows);

@@ -25,9 +25,6 @@ constexpr std::size_t kMiB = std::size_t{1} << 20;
 
 /// A bus in memory, whose store is on the disk.
 struct Site {
-  /// Or each row would leave a file in the home directory.
-  Site() { setenv("XDG_STATE_HOME", memory.path().c_str(), 1); }
-
   [[nodiscard]] latchbus::BusOptions options() const {
     return {.store_dir = disk.path() / "store", .directory = memory.path()};
   }

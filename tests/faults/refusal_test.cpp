@@ -138,6 +138,31 @@ TEST_F(FullDisk, IsNotReachedByOldVersionsOfStoredKeys) {
   });
 }
 
+TEST_F(FullDisk, IsFreedThoughACompactionDiedWithItsCopyOnTheDisk) {
+  on_small_disk([&](StoredBus& bus) {
+    constexpr int kLive = 1500;
+    bus->persist("#");
+    for (int key = 0; key < kLive; ++key) bus->put(std::to_string(key), patterned(1000, key));
+    bus->maintain();
+    Child compactor([&](const Channel& parent) {
+      Bus own = bus.open();
+      const FileHook hook([&](const FileCall& call) {
+        if (call.synced_path().ends_with(".log")) report_and_hang(parent);
+        return 0;
+      });
+      for (;;) own.put("busy", patterned(1000, 1));
+    });
+    compactor.receive();
+    compactor.kill();
+    bus.reboot();
+    for (int count = 0; count < 3000; ++count) bus->put("busy", patterned(1000, count));
+    bus.reboot();
+    for (int key = 0; key < kLive; ++key) {
+      ASSERT_EQ(text_of(bus->get(std::to_string(key))), patterned(1000, key));
+    }
+  });
+}
+
 TEST_F(FullDisk, OfLiveKeysOrMessagesIsCuredByErasing) {
   on_small_disk([&](StoredBus& bus) {
     bus->persist("#");

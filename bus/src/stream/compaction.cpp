@@ -1,5 +1,7 @@
 #include "stream/compaction.hpp"
 
+#include <unordered_map>
+
 #include "log/store.hpp"
 #include "publish/appending.hpp"
 #include "publish/write.hpp"
@@ -23,6 +25,37 @@ class Compaction {
       start = log_.last() + 1;
       kept_before = control_.kept_key_bytes.load(kRelaxed);
     });
+    replace_records_before(start, kept_before);
+  }
+
+  /// For a disk with no room to copy every key, as after a compaction that was cut short. This
+  /// copies only the keys that no later segment has. False if even those do not fit.
+  bool free_oldest_segment() {
+    const std::vector<Offset> segments = log_.files().segments();
+    const auto second = std::ranges::upper_bound(segments, log_.first());
+    if (second == segments.end() || *second > log_.slot().segment.load()) return false;
+
+    const std::uint64_t kept = control_.kept_key_bytes.load(kRelaxed);
+    std::uint64_t later_bytes = 0;
+    LogCursor cursor(log_.files());
+    for (Offset offset = *second, last = log_.last(); offset <= last; ++offset) {
+      const Record* const record = log_.read(cursor, offset);
+      if (record == nullptr) return true;  // Another compaction has finished.
+      later_bytes += stored_bytes(record->key.size(), record->bytes.size());
+      already_saved_[std::string(record->key)] = record->seq;
+    }
+    const auto needs_saving = [this](const Key& key, Seq seq) {
+      KeyName name;
+      return key.copy_name(name) && !is_saved(name.view(), seq);
+    };
+    if (!has_room_to_copy(log_.files().disk(), count_live_bytes(needs_saving))) return false;
+    replace_records_before(*second, kept - std::min(kept, later_bytes));
+    return true;
+  }
+
+ private:
+  /// `dropped_bytes` is what those records add up to.
+  void replace_records_before(Offset start, std::uint64_t dropped_bytes) {
     for_each_stored_key(bus_.cache.segment, [this](const Key& key) { save(key); });
 
     // Read last, so that it covers the erased keys that were dropped meanwhile.
@@ -38,10 +71,10 @@ class Compaction {
     log_.drop_before(start);
 
     const std::uint64_t live_before = control_.live_key_bytes.load(kRelaxed);
-    const std::uint64_t counted = count_live_bytes();
+    const std::uint64_t counted = count_live_bytes([](const Key&, Seq) { return true; });
     under_lock([&](LogWriter&) {
       const std::uint64_t kept = control_.kept_key_bytes.load(kRelaxed);
-      control_.kept_key_bytes.store(kept - std::min(kept, kept_before) + saved_bytes_, kRelaxed);
+      control_.kept_key_bytes.store(kept - std::min(kept, dropped_bytes) + saved_bytes_, kRelaxed);
       // Keys that changed during the count may be in it or not. We err low, which costs one more
       // compaction. Erring high would leave dead weight on the disk for good.
       const std::uint64_t live = control_.live_key_bytes.load(kRelaxed);
@@ -50,7 +83,6 @@ class Compaction {
     });
   }
 
- private:
   /// Retrying a write to a full disk would wait for this very compaction.
   void retry_locks(const Attempt& attempt, const std::function<Status()>& step) const {
     retry(bus_, attempt, [&] {
@@ -65,11 +97,18 @@ class Compaction {
     retry_locks({"the stored keys"}, [&] { return with_log(bus_, log_, step); });
   }
 
-  [[nodiscard]] std::uint64_t count_live_bytes() const {
+  [[nodiscard]] bool is_saved(std::string_view name, Seq seq) const {
+    if (already_saved_.empty()) return false;
+    const auto found = already_saved_.find(std::string(name));
+    return found != already_saved_.end() && found->second == seq;
+  }
+
+  template <class Counts>
+  [[nodiscard]] std::uint64_t count_live_bytes(const Counts& counts) const {
     std::uint64_t bytes = 0;
     for_each_stored_key(bus_.cache.segment, [&](const Key& key) {
       const std::size_t name_bytes = key.name_place().size;
-      if (Snapshot last{}; key.read(last) && last.version.present()) {
+      if (Snapshot last{}; key.read(last) && last.version.present() && counts(key, last.seq)) {
         bytes += stored_bytes(name_bytes, last.version.size());
       }
     });
@@ -98,6 +137,7 @@ class Compaction {
       return Status::done;
     }
     return with_log(bus_, log_, [&](LogWriter& writer) {
+      if (is_saved(name, key.seq())) return;
       require_saved_type(bus_, version.type);
       writer.reserve(name.size(), version.size(), RoomFor::compaction);
       writer.append(record_of(bus_, key, name, key.seq(), RecordKind::created));
@@ -108,9 +148,24 @@ class Compaction {
   Context& bus_;
   const Log& log_;
   StoreControl& control_;
+  std::unordered_map<std::string, Seq> already_saved_;
   Seq floor_ = 0;
   std::uint64_t saved_bytes_ = 0;
 };
+
+/// Returns whether a whole compaction now has room.
+bool make_room_to_compact(Context& bus, const Log& log) {
+  StoreControl& control = bus.store.get().control();
+  while (!has_room_to_copy(log.files().disk(), control.live_key_bytes.load(kRelaxed))) {
+    const std::uint64_t start_ns = now_ns();
+    if (start_ns < control.next_search_ns.load()) return false;
+    if (Compaction(bus, log).free_oldest_segment()) continue;
+    // Finding that out reads the log, so a disk that stays full costs at most 1% of a core.
+    control.next_search_ns.store(start_ns + 100 * (now_ns() - start_ns));
+    return false;
+  }
+  return true;
+}
 
 }  // namespace
 
@@ -134,7 +189,6 @@ void compact_if_due(Context& bus) {
   if (control.unsettled.load() != 0) return;
   const ParticipantId other = control.compactor.load();
   if ((other != 0 && !bus.cache.participants.is_gone(other)) ||
-      !has_room_to_compact(control, store.disk()) ||
       !replace_if(control.compactor, other, bus.self())) {
     return;
   }
@@ -142,7 +196,8 @@ void compact_if_due(Context& bus) {
     StoreControl& control;
     ~Resign() { control.compactor.store(0); }
   } resign{control};
-  compact(bus);
+  const std::shared_ptr<const Log> log = store.log_in(kKeysLog);
+  if (!log || make_room_to_compact(bus, *log)) compact(bus);
 }
 
 bool compact_for_room(Context& bus) noexcept try {

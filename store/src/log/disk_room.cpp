@@ -53,8 +53,8 @@ std::optional<std::size_t> grant_room(StoreControl& control, const Disk& disk, L
   return std::nullopt;
 }
 
-bool has_room_to_compact(const StoreControl& control, const Disk& disk) {
-  return free_bytes_on(disk) >= room_to_copy(control.live_key_bytes.load(kRelaxed));
+bool has_room_to_copy(const Disk& disk, std::uint64_t live_bytes) {
+  return free_bytes_on(disk) >= room_to_copy(live_bytes);
 }
 
 }  // namespace latchbus::detail

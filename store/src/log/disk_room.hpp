@@ -22,6 +22,6 @@ std::optional<std::size_t> grant_room(StoreControl& control, const Disk& disk, L
                                       RoomFor purpose, std::size_t needed, std::size_t wanted);
 
 /// A compaction that ran out of disk would only have taken what publishers had left.
-bool has_room_to_compact(const StoreControl& control, const Disk& disk);
+bool has_room_to_copy(const Disk& disk, std::uint64_t live_bytes);
 
 }  // namespace latchbus::detail

@@ -86,6 +86,7 @@ struct StoreControl {
   Word kept_key_bytes;
   std::atomic<ParticipantId> compactor;
   HalfWord compaction_wanted;
+  Word next_search_ns;  // On a full disk, when to look again for a segment that can be freed.
 
   alignas(64) std::array<Word, kMaxTypes / 64 + 1> saved_types;
   std::array<char, PATH_MAX> path;
