@@ -297,8 +297,8 @@ TEST_F(KillOrStopInStore, DeadLetterIsNeverLost) {
             .consumes = true,
             .prepare =
                 [](Bus& bus) {
-                  Durable worker = bus.stream("jobs").durable("worker");
-                  for (int count = 0; count < 3; ++count) worker.next(kPatience).value().nack();
+                  Durable worker = bus.stream("jobs").durable("worker", {.max_deliveries = 2});
+                  for (int count = 0; count < 2; ++count) worker.try_next().value().nack();
                 },
             .victim = take_one},
            Length::lengthy);
