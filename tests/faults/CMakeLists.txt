@@ -3,6 +3,7 @@ latchbus_add_test(faults
   clock_test.cpp
   damage_test.cpp
   disk_history.cpp
+  full_disk_test.cpp
   interposition.cpp
   power_test.cpp
   refusal_test.cpp)
