@@ -27,11 +27,12 @@ class MemberSetter {
           rewrite(child, is_object ? member_path(here, child.name) : element_path(here, index));
       ++index;
     }
-    if (!is_object) return '[' + parts + ']';
+    if (!is_object) return std::string("[").append(parts) + ']';
     if (const std::optional<std::string_view> name = member_of(here); name && !is_done_) {
-      parts += (index != 0 ? "," : "") + quote(*name) + ':' + new_value(false);
+      if (index != 0) parts += ',';
+      parts += quote(*name) + ':' + new_value(false);
     }
-    return '{' + parts + '}';
+    return std::string("{").append(parts) + '}';
   }
 
   [[nodiscard]] bool is_done() const { return is_done_; }

@@ -113,6 +113,7 @@ void set_field(const Schema& type, std::string_view path, std::string_view text,
   std::optional<Field> field = field_at(type, path);
   if (!field) {
     std::vector<std::string> names;
+    names.reserve(type.fields.size());
     for (const Field& member : type.fields) names.push_back(member.name);
     throw std::invalid_argument(
         printable(type.name) + " has no field " + quote(path) +

@@ -66,7 +66,8 @@ void TypeTable::add_alias(TypeId id, const TypeInfo& type) const noexcept {
 
 void TypeTable::remember_all() const noexcept {
   const auto count = std::min<std::size_t>(segment_.header().type_count.load(), kMaxTypes);
-  for (TypeId id = 1; id <= count; ++id) remember_type(tag(id), description(id).text);
+  for (auto id = static_cast<TypeId>(count); id != 0; --id)
+    remember_type(tag(id), description(id).text);
 }
 
 }  // namespace latchbus::detail

@@ -76,7 +76,7 @@ void describe_members(Field& parent, const reflect::Members<reflect::Member<Name
     if constexpr (reflect::Sized<Type>) {
       if (reflect::Hollow<Type> && !listed) return;
       Field& field = parent.fields.emplace_back();
-      field.name = MemberName.text;
+      field.name.append(MemberName.text);  // g++ 12 gives a false -Wrestrict for an assignment.
       field.offset = member.offset;
       describe_type<Type>(field);
     }
@@ -124,7 +124,7 @@ template <class ItsClock, class Span>
 void describe_element(Field& field,
                       std::type_identity<std::chrono::time_point<ItsClock, Span>> /*type*/) {
   describe_element(field, std::type_identity<Span>{});
-  if (!field.unit.empty()) field.unit += " of " + type_name<ItsClock>();
+  if (!field.unit.empty()) field.unit.append(" of ").append(type_name<ItsClock>());
 }
 
 /// Gives a field its type. A field that `LATCHBUS_PLAIN` shows as an array comes here twice.

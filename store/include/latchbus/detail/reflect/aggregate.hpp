@@ -205,8 +205,8 @@ inline constexpr auto kNameOf = name_at<kAddressOf<T, Which>>();
 /// Only the object's address is used.
 template <Transparent T>
 auto found_members(const T& object) noexcept {
-  const auto address = [](const volatile void* place) {
-    return static_cast<const volatile char*>(place);
+  const auto address = [](const auto* place) {
+    return reinterpret_cast<const volatile char*>(place);
   };
   return [&]<std::size_t... Index, class... Each>(const Places<Place<Index, Each>...>& all) {
     return Members{Member<kNameOf<T, Place<Index, Each>>, Each>{
