@@ -1,4 +1,6 @@
 // Getting in, and keeping to the broker's rules: options, logins, TLS and stated limits.
+#include <mosquitto.h>
+
 #include "mqtt/site.hpp"
 
 namespace latchbus::test {
@@ -246,7 +248,12 @@ TEST(MqttLimits, ALimitThatWasNotStatedIsReportedToo) {
   site->put("k/small", "x");
   site.start();
   EXPECT_TRUE(site.bridge().says("cannot send \"k/large\""));
-  EXPECT_TRUE(site.settles({{"sent", "1"}, {"refused", "1"}, {"connections", "1"}}));
+  EXPECT_TRUE(site.settles({{"refused", "1"}}));
+  EXPECT_THAT(retained(broker, "k/#"), ElementsAre("k/small=x"));
+  // A later libmosquitto takes that refusal for a protocol error, and hangs up.
+  if (mosquitto_lib_version(nullptr, nullptr, nullptr) <= 2'000'011) {
+    EXPECT_TRUE(site.settles({{"sent", "1"}, {"connections", "1"}}));
+  }
 }
 
 class MqttLesserBroker : public testing::TestWithParam<const char*> {};

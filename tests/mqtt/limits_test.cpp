@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 
 #include "common/text.hpp"
 #include "mqtt/site.hpp"
@@ -58,12 +59,17 @@ TEST(MqttHangUps, AValueThatIsTooLargeIsFoundAndASmallerOneStillGoes) {
 
 TEST(MqttHangUps, ABrokerThatHangsUpOnEverythingMakesNothingBeSetAside) {
   const Broker broker;
-  const Link link(broker.port(), [](std::string& packet) { return (packet[0] & 0xF0) != 0x30; });
-  Shop shop("a", link.url(), kSendOrders);
-  shop.order_up_to(3);
+  std::atomic<bool> is_sick = true;
+  const Link link(broker.port(),
+                  [&](std::string& packet) { return !is_sick || (packet[0] & 0xF0) != 0x30; });
+  Shop shop("a", link.url(), kSendOrders + kOut);
+  Client spy(broker, "orders/#");
+  shop.order_up_to(1);
   EXPECT_TRUE(shop.launch().says("cannot send message 1"));
-  EXPECT_TRUE(shop.reports({{"backlog", "3"}, {"set_aside", "0"}, {"state", "connected"}}));
-  EXPECT_EQ(shop->streams().size(), 1);
+  is_sick = false;
+  shop->put("k/other", "x");
+  EXPECT_TRUE(shop.reports({{"sent", "1"}, {"streamed", "1"}, {"set_aside", "0"}}));
+  EXPECT_THAT(spy.lines(), testing::ElementsAre("orders/1=1"));
 }
 
 /// As AWS IoT Core documents: at most 8 filters a SUBSCRIBE, and nothing retained for a wildcard.

@@ -227,14 +227,14 @@ void Connection::refuse(const Done& done, Refusal refusal) {
 void Connection::publish(Packet packet, Done done) {
   protect_topic(packet);
   const std::size_t bytes = size_on_wire(packet);
+  const Quarantine::Verdict verdict = quarantine_.judge(packet.topic, packet.payload.size());
   if (bytes > limits_.packet_bytes) {
     refuse(done, {"it is too large: its packet has " + std::to_string(bytes) +
                   " bytes, and the broker takes at most " + std::to_string(limits_.packet_bytes)});
-  } else if (quarantine_.forbids(packet.topic, packet.payload.size())) {
-    // A broker that has taken nothing on this connection may hang up on every message.
+  } else if (verdict != Quarantine::Verdict::allowed) {
     refuse(done, {"the broker closes the connection whenever it gets this message, which may be "
                   "too large, have too many levels, or be forbidden",
-                  /*may_pass=*/!has_answered_});
+                  /*may_pass=*/verdict == Quarantine::Verdict::delayed});
   } else {
     waiting_.push_back({std::move(packet), bytes, std::move(done)});
     send_waiting();
@@ -284,7 +284,7 @@ void Connection::complete(int id, const Refusal& refusal) {
 void Connection::suspect_those_in_flight() {
   if (in_flight_.size() == 1) {
     const Packet& packet = in_flight_.front().packet;
-    return quarantine_.blame(packet.topic, packet.payload.size());
+    return quarantine_.blame(packet.topic, packet.payload.size(), has_answered_);
   }
   for (const Request& request : in_flight_) quarantine_.suspect(request.packet.topic);
 }

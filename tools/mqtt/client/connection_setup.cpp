@@ -98,6 +98,8 @@ void Connection::check(int result) try {
                     mosquitto_reason_string(disconnect_reason_));
   }
   if (result == MOSQ_ERR_SUCCESS) return;
+  // This is how a recent libmosquitto reports a CONNACK that has no properties.
+  if (result == MOSQ_ERR_MALFORMED_PACKET && !established_) throw OldProtocol();
   if (result == MOSQ_ERR_EAI) {
     throw LinkError(std::string("cannot find the host: ") + gai_strerror(error));
   }

@@ -25,7 +25,7 @@ static_assert(sizeof(Entry) == 80, "the layout changed: raise the number in the 
 /// write happened, unless it has dropped messages from that time.
 bool was_written(Bus& bus, const Entry& entry, const std::string& key) {
   const WriteIntent::Result result = entry.intent.result(bus, key);
-  if (result != WriteIntent::Result::replaced) return result == WriteIntent::Result::current;
+  if (result == WriteIntent::Result::current) return true;
   for (const StreamInfo& info : bus.streams()) {
     const std::string pattern = info.options.pattern.value_or("");
     if (pattern.empty() || !matches(pattern, key)) continue;
@@ -41,7 +41,7 @@ bool was_written(Bus& bus, const Entry& entry, const std::string& key) {
     }
     if (is_whole) return false;
   }
-  return true;
+  return result == WriteIntent::Result::replaced;
 }
 
 }  // namespace
