@@ -23,7 +23,10 @@ Keys keys_of(Site& site) {
 
 /// A cluster that has lost a node may take longer than one wait to serve again.
 bool in_the_end(const std::function<bool()>& condition) {
-  return eventually(condition) || eventually(condition) || eventually(condition);
+  for (int wait = 0; wait < 3; ++wait) {
+    if (eventually(condition)) return true;
+  }
+  return false;
 }
 
 class MqttCluster : public testing::Test {

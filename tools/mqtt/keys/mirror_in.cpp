@@ -67,8 +67,8 @@ Written Mirror::receive_stamped(const std::string& key, const Packet& packet, co
 
 Written Mirror::receive_unstamped(const std::string& key, const Packet& packet, bool replayed) {
   const Reading before = look(key);
-  // Ours will reach the broker after it.
-  if (is_pending(key) && !(before.meta.is_default && entries_.at(key).state == State::dirty)) {
+  // Ours will reach the broker after it. But a default that has not left yet gives way.
+  if (is_pending(key) && (!before.meta.is_default || entries_.at(key).state == State::sent)) {
     if (!replayed) ++conflated_;
     return Written::done;
   }
