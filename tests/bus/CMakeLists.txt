@@ -1,12 +1,15 @@
 latchbus_add_test(bus
   batch_test.cpp
+  crowd_test.cpp
+  fast_path_test.cpp
   filtering_test.cpp
   loan_test.cpp
+  loss_test.cpp
   map_test.cpp
   model_test.cpp
+  poll_test.cpp
   publisher_test.cpp
   scan_test.cpp
-  fast_path_test.cpp
   subscriber_test.cpp
   types_test.cpp
   versions_test.cpp

@@ -30,7 +30,7 @@ TEST(Batch, OfAnyLengthAndSizeIsTheSameAsItsValuesInTurn) {
   std::vector<Update> taken(300);
   Seq last = 0;
   Clock::time_point time;
-  for (const std::size_t size : {1, 13, 32, 33, 96, 97, 600}) {
+  for (const std::size_t size : {1, 13, 32, 33, 96, 600, 1024, 1025}) {
     for (const std::size_t count : {1, 2, 3, 127, 128, 300}) {
       ASSERT_EQ(publish_numbered(publisher, last + 1, count, size), last + count);
       ASSERT_EQ(in_batches.try_next(taken), count);
@@ -59,8 +59,8 @@ TEST(Batch, OverflowsAsSingleValuesDo) {
   publish_numbered(publisher, 1, 100, 16);
   std::vector<Seq> seqs;
   for (const Update& update : drain(shallow)) seqs.push_back(update.seq());
-  EXPECT_THAT(seqs, testing::ElementsAre(1, 2, 3, 4, 5, 6, 7, 8, 100));
-  EXPECT_EQ(shallow.missed(), 91);
+  EXPECT_THAT(seqs, testing::ElementsAre(93, 94, 95, 96, 97, 98, 99, 100));
+  EXPECT_EQ(shallow.missed(), 92);
   EXPECT_EQ(drain(deep).size(), 100);
 }
 

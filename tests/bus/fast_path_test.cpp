@@ -1,5 +1,5 @@
 // Publishers, subscribers and readers remember look-ups from one call to the next. Each test gets
-// them into their stride, and then changes something under them.
+// them onto their fast paths, and then changes something under them.
 #include <thread>
 
 #include "bus/helpers.hpp"
@@ -16,7 +16,7 @@ struct Level {
 };
 LATCHBUS_DESCRIBE(Level, value);
 
-void get_into_stride(Publisher<Level>& publisher) {
+void warm_up(Publisher<Level>& publisher) {
   for (int turn = 0; turn < 3; ++turn) publisher.publish({0});
 }
 
@@ -26,12 +26,12 @@ std::vector<int> levels_from(Subscriber& subscriber) {
   return levels;
 }
 
-TEST(Stride, APublisherNoticesSubscribersComingGoingAndRestarting) {
+TEST(FastPath, APublisherNoticesSubscribersComingGoingAndRestarting) {
   ScratchBus bus;
   Publisher<Level> publisher = bus->publisher<Level>("key");
   std::vector<Subscriber> subscribers;
-  for (int count = 1; count <= 12; ++count) {  // Past the number that it remembers.
-    get_into_stride(publisher);
+  for (int count = 1; count <= 12; ++count) {
+    warm_up(publisher);
     subscribers.push_back(bus->subscribe("key"));
     if (count % 3 == 0) subscribers.front().restart();
     if (count % 5 == 0) subscribers.erase(subscribers.begin() + 1);
@@ -44,11 +44,11 @@ TEST(Stride, APublisherNoticesSubscribersComingGoingAndRestarting) {
   }
 }
 
-TEST(Stride, APublisherAndASubscriberNoticeAFilter) {
+TEST(FastPath, APublisherAndASubscriberNoticeAFilter) {
   ScratchBus bus;
   Publisher<Level> publisher = bus->publisher<Level>("key");
   Subscriber subscriber = bus->subscribe("key");
-  get_into_stride(publisher);
+  warm_up(publisher);
   drain(subscriber);
   subscriber.add_filter("value > 1");
   publisher.publish({1});
@@ -57,41 +57,41 @@ TEST(Stride, APublisherAndASubscriberNoticeAFilter) {
   EXPECT_THAT(levels_from(subscriber), ElementsAre(2));
 }
 
-TEST(Stride, APublisherNoticesHistoryAnEraseAndAnExclusiveRival) {
+TEST(FastPath, APublisherNoticesHistoryAnEraseAndAnExclusiveRival) {
   ScratchBus bus;
   Publisher<Level> publisher = bus->publisher<Level>("key");
-  get_into_stride(publisher);
+  warm_up(publisher);
   bus->erase("key");
   publisher.publish({1});
   EXPECT_EQ(bus->stats().keys, 1);
 
-  get_into_stride(publisher);
+  warm_up(publisher);
   {
     const Publisher<Level> rival = bus->publisher<Level>("key", {.exclusive = true});
     EXPECT_EQ(publisher.try_publish({2}).error(), Errc::exclusive);
   }
 
-  get_into_stride(publisher);
+  warm_up(publisher);
   bus->configure("key", {.history = 3});
   const Seq seq = publisher.publish({3});
   publisher.publish({4});
   EXPECT_EQ(bus->get("key", seq).value().as<Level>().value, 3);
 }
 
-TEST(Stride, APublisherNoticesAStream) {
+TEST(FastPath, APublisherNoticesAStream) {
   StoredBus bus;
   Publisher<Level> publisher = bus->publisher<Level>("key");
-  get_into_stride(publisher);
+  warm_up(publisher);
   Durable durable = bus->stream("levels", {.pattern = "key"}).durable("all");
   publisher.publish({1});
   EXPECT_EQ(durable.try_next().value().as<Level>().value, 1);
 }
 
-TEST(Stride, ScansSeeEachChange) {
+TEST(FastPath, ScansSeeEachChange) {
   ScratchBus bus;
   Publisher<Level> publisher = bus->publisher<Level>("key");
   WatchSet set = bus->watch({"key"});
-  get_into_stride(publisher);
+  warm_up(publisher);
   for (int value = 1; value < 5; ++value) {
     publisher.publish({value});
     EXPECT_EQ(set.scan().size(), 1);
@@ -100,7 +100,7 @@ TEST(Stride, ScansSeeEachChange) {
   }
 }
 
-TEST(Stride, APublisherMayMoveBetweenThreadsAndShareAQueue) {
+TEST(FastPath, APublisherMayMoveBetweenThreadsAndShareAQueue) {
   ScratchBus bus;
   Publisher<Level> first = bus->publisher<Level>("first");
   Publisher<Level> second = bus->publisher<Level>("second");
@@ -118,7 +118,7 @@ TEST(Stride, APublisherMayMoveBetweenThreadsAndShareAQueue) {
   EXPECT_EQ(levels_from(subscriber), expected);
 }
 
-TEST(Stride, ASubscriberNamesTheKeyThatTookAnErasedOnesPlace) {
+TEST(FastPath, ASubscriberNamesTheKeyThatTookAnErasedOnesPlace) {
   ScratchBus bus({.capacity_bytes = kSmallCapacity});
   Subscriber subscriber = bus->subscribe("keys/#");
   for (const std::string& key :
@@ -133,7 +133,7 @@ TEST(Stride, ASubscriberNamesTheKeyThatTookAnErasedOnesPlace) {
   }
 }
 
-TEST(Stride, AReaderNoticesANewValueAnEraseAndAnotherType) {
+TEST(FastPath, AReaderNoticesANewValueAnEraseAndAnotherType) {
   using Wide = std::array<std::uint8_t, 61>;
   ScratchBus bus({.capacity_bytes = kSmallCapacity});
   Reader<Wide> reader = bus->reader<Wide>("key");
@@ -165,7 +165,7 @@ struct Later {
   const int level;
 };
 
-TEST(Stride, AReaderTakesATypeThatIsDeclaredLaterAndCannotBeAssigned) {
+TEST(FastPath, AReaderTakesATypeThatIsDeclaredLaterAndCannotBeAssigned) {
   ScratchBus bus;
   bus->publisher<Later>("first").publish({1});
   bus->publisher<Later>("second").publish({2});
@@ -176,7 +176,7 @@ TEST(Stride, AReaderTakesATypeThatIsDeclaredLaterAndCannotBeAssigned) {
   EXPECT_EQ(holder.reader.read().value().value.level, 2);
 }
 
-TEST(Stride, ABatchOfUpdatesKeepsAThreadsOrderAcrossAttachments) {
+TEST(FastPath, ABatchOfUpdatesKeepsAThreadsOrderAcrossAttachments) {
   ScratchBus bus;
   Bus other = bus.open();
   Subscriber subscriber = bus->subscribe("#");
@@ -189,13 +189,13 @@ TEST(Stride, ABatchOfUpdatesKeepsAThreadsOrderAcrossAttachments) {
   EXPECT_TRUE(std::ranges::equal(updates, published, {}, &Update::key));
 }
 
-TEST(Stride, AllNoticeAForkAMoveAndTheBusBeingRemoved) {
+TEST(FastPath, AllNoticeAForkAMoveAndTheBusBeingRemoved) {
   ScratchBus bus;
   bus.skip_final_check();
   Publisher<Level> publisher = bus->publisher<Level>("key");
   Subscriber subscriber = bus->subscribe("key");
   Reader<Level> moved = bus->reader<Level>("key");
-  get_into_stride(publisher);
+  warm_up(publisher);
   ASSERT_TRUE(moved.read() && subscriber.try_next() && subscriber.try_next());
   Reader<Level> reader = std::move(moved);
   // NOLINTNEXTLINE(bugprone-use-after-move): that is the point.

@@ -30,7 +30,7 @@ std::vector<FilterId> ids_of(const Update& update) {
   return {update.matches().begin(), update.matches().end()};
 }
 
-/// Every behaviour must be the same whether the publisher screens a struct or the subscriber reads
+/// Every behaviour must be the same whether the publisher filters a struct or the subscriber reads
 /// JSON.
 class Filtering : public testing::TestWithParam<bool> {
  protected:

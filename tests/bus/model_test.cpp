@@ -40,7 +40,7 @@ std::vector<std::string> key_names(std::size_t count) {
 
 /// Of every storage class, and from so few that keys often return to an earlier value.
 std::string random_value(std::mt19937_64& random) {
-  constexpr std::array<std::size_t, 9> kSizes = {0, 5, 32, 33, 96, 97, 700, 5000, 70'000};
+  constexpr std::array<std::size_t, 9> kSizes = {0, 5, 32, 33, 96, 1024, 1025, 5000, 70'000};
   return patterned(kSizes[random() % kSizes.size()], random() % 2);
 }
 

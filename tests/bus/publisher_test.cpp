@@ -28,7 +28,7 @@ TEST(Loan, IsReadInPlaceAndHashedByWhoeverAsks) {
 TEST(Loan, OfAnySizeIsAlignedAndMayShrink) {
   ScratchBus bus;
   Publisher<> publisher = bus->publisher("key");
-  for (const std::size_t size : {0UL, 1UL, 32UL, 33UL, 96UL, 97UL, 5000UL, 100'000UL}) {
+  for (const std::size_t size : {0UL, 1UL, 32UL, 33UL, 96UL, 1024UL, 1025UL, 5000UL, 100'000UL}) {
     Loan loan = publisher.loan(size * 2);
     EXPECT_EQ(reinterpret_cast<std::uintptr_t>(loan.bytes().data()) % 64, 0);
     EXPECT_THAT([&] { loan.shrink(size * 2 + 1); }, Fails(Errc::invalid_argument));
@@ -203,7 +203,7 @@ TEST(Reader, ThatHoldsTooManyValuesAloneIsRefusedUntilItReleasesSome) {
   ScratchBus bus;
   std::vector<Value> held;
   for (std::size_t count = 0; count < kMaxHeldValues; ++count) {
-    bus->put("key", patterned(200, count));
+    bus->put("key", patterned(2000, count));
     held.push_back(*bus->get("key"));
   }
   EXPECT_THAT([&] { return bus->get("key"); }, Fails(Errc::limit, {"6144 values", "Release"}));
@@ -211,7 +211,7 @@ TEST(Reader, ThatHoldsTooManyValuesAloneIsRefusedUntilItReleasesSome) {
   held.pop_back();
   EXPECT_TRUE(bus->get("key"));
   for (std::size_t index = 0; index < held.size(); ++index) {
-    ASSERT_EQ(held[index].text(), patterned(200, index));
+    ASSERT_EQ(held[index].text(), patterned(2000, index));
   }
 }
 

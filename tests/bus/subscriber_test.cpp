@@ -112,26 +112,29 @@ TEST(Subscriber, OnOverflowCountsWhatItMissedAndKeepsEachLastValue) {
   for (int value = 1; value <= 10; ++value) bus->put("a", std::to_string(value));
   bus->put("b", "1");
   bus->put("b", "2");
-  EXPECT_THAT(heard(subscriber), ElementsAre("+a=1", "a=2", "a=10 (missed 7)", "+b=2"));
+  EXPECT_THAT(heard(subscriber), ElementsAre("+a=10 (missed 9)", "+b=1", "b=2"));
   for (int value = 3; value <= 5; ++value) bus->put("b", std::to_string(value));
   bus->erase("b");
-  EXPECT_THAT(heard(subscriber), ElementsAre("b=3", "b=4", "-b (missed 1)"));
-  EXPECT_EQ(subscriber.missed(), 8);
-  EXPECT_EQ(bus->stats().subscribers.at(0).missed, 8);
+  EXPECT_THAT(heard(subscriber), ElementsAre("b=5 (missed 2)", "-b"));
+  EXPECT_EQ(subscriber.missed(), 11);
+  EXPECT_EQ(bus->stats().subscribers.at(0).missed, 11);
 }
 
 TEST(Subscriber, QueuesNoMoreLargeValuesThanItsQuota) {
   ScratchBus bus;
   Subscriber subscriber = bus->subscribe("frame", {.queue_bytes = 4 * kMiB - 1});
   for (Seq seq = 1; seq <= 20; ++seq) bus->put("frame", patterned(kMiB, seq));
-  EXPECT_EQ(bus->stats().subscribers.at(0).queued_bytes, bus->stats().retained_bytes);
-  EXPECT_LT(bus->stats().retained_bytes, 4 * kMiB);
+  // The key itself keeps the last of the three.
+  const Stats stats = bus->stats();
+  EXPECT_EQ(stats.subscribers.at(0).queued_bytes / 3, stats.retained_bytes / 2);
+  EXPECT_LT(stats.subscribers.at(0).queued_bytes, 4 * kMiB);
+  EXPECT_EQ(stats.subscribers.at(0).lag, 3);
   std::vector<Seq> numbers;
   for (const Update& update : drain(subscriber)) {
     numbers.push_back(update.seq());
     EXPECT_TRUE(update.text() == patterned(kMiB, update.seq()));
   }
-  EXPECT_THAT(numbers, ElementsAre(1, 2, 3, 20));
+  EXPECT_THAT(numbers, ElementsAre(18, 19, 20));
   EXPECT_EQ(bus->stats().retained_bytes, 0);
 }
 
@@ -141,7 +144,7 @@ TEST(Subscriber, IsChargedForTheWholeOfALoanThatShrank) {
   Publisher<> camera = bus->publisher("frame");
   for (int frame = 0; frame < 100; ++frame) {
     Loan loan = camera.loan(2 * kMiB);
-    loan.shrink(1000);
+    loan.shrink(kMaxCopiedBytes + 1);
     camera.publish(std::move(loan));
   }
   EXPECT_LE(bus->stats().retained_bytes, 8 * kMiB);
@@ -162,7 +165,6 @@ TEST(Subscriber, ThatKeepsUpMissesNothingOnABusTooSmallForAllItsQueues) {
 
 TEST(Subscriber, ThatIsStalledPinsOnlyItsOwnValuesAmongHundredsOfOthers) {
   ScratchBus bus;
-  // Slots 0 and 256 share a bit in a block's list of who has it queued.
   Subscriber stalled = bus->subscribe("slow");
   std::vector<Subscriber> others;
   others.reserve(256);

@@ -17,7 +17,8 @@ TEST(Versions, TheLastWriteIsKnownForAnEraseAndShowsADefault) {
   ScratchBus bus;
   Publisher<> publisher = bus->publisher("gain");
   EXPECT_FALSE(bus->last_write("gain"));
-  for (const std::size_t size : {std::size_t{2}, std::size_t{96}, std::size_t{255}}) {
+  for (const std::size_t size :
+       {std::size_t{2}, std::size_t{96}, std::size_t{255}, kMaxCopiedBytes + 1}) {
     const Seq seq = bus->put_if("gain", patterned(size, 1), 0).value();
     EXPECT_TRUE(bus->last_write("gain")->if_absent);
     EXPECT_EQ(bus->get("gain")->text(), patterned(size, 1));

@@ -51,7 +51,7 @@ TEST(Waiting, ADescriptorLosesNoWakeUp) {
 }
 
 TEST(Waiting, ADeferredWakeUpIsMadeByAThreadOfTheLibrary) {
-  // The subscriber's attachment has no housekeeping, and the publisher's patrols far too seldom to
+  // The subscriber's attachment has no housekeeping, and the publisher's runs far too seldom to
   // make this many wake-ups in the time allowed.
   constexpr Seq kRounds = 2000;
   ScratchBus bus({.housekeeping_thread = false});

@@ -1,5 +1,5 @@
 // Subscribers' filters, which publishers test for them. explore.hpp says where each operation is
-// killed and stopped. A screen that is half written, or half read, must never hide a match.
+// killed and stopped. A filter that is half written, or half read, must never hide a match.
 #include "crash/scenario.hpp"
 #include "support/scratch_bus.hpp"
 
@@ -27,9 +27,9 @@ std::vector<std::int64_t> prices_for(Subscriber& subscriber) {
   return prices;
 }
 
-class ScreenTrial : public Trial {
+class FilterTrial : public Trial {
  public:
-  ScreenTrial() { ticks_.publish({0}); }
+  FilterTrial() { ticks_.publish({0}); }
 
   Victim& victim() override { return *victim_; }
   [[nodiscard]] std::filesystem::path directory() const override {
@@ -43,7 +43,7 @@ class ScreenTrial : public Trial {
   std::optional<Victim> victim_;
 };
 
-class AddingAFilter final : public ScreenTrial {
+class AddingAFilter final : public FilterTrial {
  public:
   AddingAFilter() {
     victim_.emplace([&](const Victim::Trace& trace) {
@@ -59,7 +59,7 @@ class AddingAFilter final : public ScreenTrial {
   bool check_after_kill(Rescue rescue) override {
     if (rescue == Rescue::next_user) {
       ticks_.publish({200});
-      bus_->publisher<Quote>("quote");  // A new type is screened for every subscriber.
+      bus_->publisher<Quote>("quote");  // A new type gets a program for every subscriber.
     }
     check_after_finish();
     return true;
@@ -77,9 +77,9 @@ class AddingAFilter final : public ScreenTrial {
   }
 };
 
-class PublishingThroughAScreen final : public ScreenTrial {
+class PublishingThroughAFilter final : public FilterTrial {
  public:
-  explicit PublishingThroughAScreen(std::int64_t price) : price_(price) {
+  explicit PublishingThroughAFilter(std::int64_t price) : price_(price) {
     victim_.emplace([&](const Victim::Trace& trace) {
       Publisher<Tick> own = bus_.open().publisher<Tick>("tick");
       own.publish({1});
@@ -95,7 +95,7 @@ class PublishingThroughAScreen final : public ScreenTrial {
     return done;
   }
 
-  /// The screen that the victim is reading is written again, twice.
+  /// The program that the victim is reading is written again, twice.
   void check_while_stopped() override {
     subscriber_.remove_filter(subscriber_.add_filter("price == 77"));
   }
@@ -113,18 +113,18 @@ class PublishingThroughAScreen final : public ScreenTrial {
   Subscriber subscriber_ = bus_->subscribe("tick", kDear);
 };
 
-using KillOrStopAtAScreen = Crash;
+using KillOrStopAtAFilter = Crash;
 
-TEST_F(KillOrStopAtAScreen, AddingAFilterLeaksNothingAndHidesNoMatch) {
+TEST_F(KillOrStopAtAFilter, AddingAFilterLeaksNothingAndHidesNoMatch) {
   explore([] { return std::make_unique<AddingAFilter>(); });
 }
 
-TEST_F(KillOrStopAtAScreen, PublishThatMatchesIsDeliveredIfItHappened) {
-  explore([] { return std::make_unique<PublishingThroughAScreen>(200); });
+TEST_F(KillOrStopAtAFilter, PublishThatMatchesIsDeliveredIfItHappened) {
+  explore([] { return std::make_unique<PublishingThroughAFilter>(200); });
 }
 
-TEST_F(KillOrStopAtAScreen, PublishThatDoesNotMatchIsNeverDelivered) {
-  explore([] { return std::make_unique<PublishingThroughAScreen>(50); });
+TEST_F(KillOrStopAtAFilter, PublishThatDoesNotMatchIsNeverDelivered) {
+  explore([] { return std::make_unique<PublishingThroughAFilter>(50); });
 }
 
 }  // namespace

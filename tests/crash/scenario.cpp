@@ -37,7 +37,7 @@ class ScenarioTrial final : public Trial {
       Stage stage{bus_.open(), bus_.options(), trace};
       scenario.victim(stage);
     });
-    witnesses_->catch_up();
+    if (!scenario.is_flood) witnesses_->catch_up();
     scenario.meanwhile(*bus_, bus_.options());
     if (scenario.has_sleeper && !scenario.is_plain) witnesses_->add_sleeper();
 

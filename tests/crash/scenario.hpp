@@ -12,9 +12,9 @@
 
 namespace latchbus::test {
 
-inline constexpr std::size_t kSmall = 24;   // In the key's cell.
-inline constexpr std::size_t kMedium = 80;  // In a block, and copied by readers.
-inline constexpr std::size_t kLarge = 900;  // In a block, and read in place.
+inline constexpr std::size_t kSmall = 24;    // In the key's cell.
+inline constexpr std::size_t kMedium = 80;   // In a block, and copied by readers.
+inline constexpr std::size_t kLarge = 1100;  // In a block, and read in place.
 
 /// The key that most operations concern, and another that is always there.
 inline const std::string kKey = "seen/key";
@@ -51,8 +51,10 @@ struct Scenario {
   /// False for an operation that goes on after a wake-up, since its path would then depend on when
   /// the woken thread runs. The subscriber on a descriptor still needs that wake-up.
   bool has_sleeper = true;
-  /// Leaves out the subscribers that would keep a publisher from its fast_path.
+  /// Leaves out the subscribers that would keep a publisher from its fast path.
   bool is_plain = false;
+  /// Leaves the subscribers behind, since one that caught up would revoke the publisher's bias.
+  bool is_flood = false;
   /// Keys that `prepare` erases. They keep their history until they are dropped or written again.
   std::vector<std::string> erased_keys{};
 

@@ -38,7 +38,7 @@ TEST_F(KillOrStop, MediumPublishIsWholeOrAbsent) { survives(publishing(kMedium))
 TEST_F(KillOrStop, LargePublishIsWholeOrAbsent) { survives(publishing(kLarge)); }
 TEST_F(KillOrStop, FirstPublishLeaksNoQueue) { survives(publishing(kLarge, 0)); }
 
-Scenario publish_fasting(std::size_t size, Seq count) {
+Scenario publishing_by_the_fast_path(std::size_t size, Seq count) {
   Scenario scenario = publishing(size);
   scenario.is_plain = true;
   scenario.versions = count;
@@ -55,11 +55,53 @@ Scenario publish_fasting(std::size_t size, Seq count) {
   return scenario;
 }
 
-TEST_F(KillOrStop, SmallShortcutIsWholeOrAbsent) { survives(publish_fasting(kSmall, 1)); }
-TEST_F(KillOrStop, MediumShortcutIsWholeOrAbsent) { survives(publish_fasting(kMedium, 1)); }
-TEST_F(KillOrStop, HeldShortcutIsWholeOrAbsent) { survives(publish_fasting(300, 1)); }
-TEST_F(KillOrStop, RunOfSmallValuesLosesNoLastValue) { survives(publish_fasting(kSmall, 3)); }
-TEST_F(KillOrStop, RunOfMediumValuesLosesNoLastValue) { survives(publish_fasting(kMedium, 3)); }
+TEST_F(KillOrStop, SmallFastPathIsWholeOrAbsent) {
+  survives(publishing_by_the_fast_path(kSmall, 1));
+}
+TEST_F(KillOrStop, MediumFastPathIsWholeOrAbsent) {
+  survives(publishing_by_the_fast_path(kMedium, 1));
+}
+TEST_F(KillOrStop, LargeFastPathIsWholeOrAbsent) {
+  survives(publishing_by_the_fast_path(kLarge, 1));
+}
+TEST_F(KillOrStop, RunOfSmallValuesLosesNoLastValue) {
+  survives(publishing_by_the_fast_path(kSmall, 3));
+}
+TEST_F(KillOrStop, RunOfMediumValuesLosesNoLastValue) {
+  survives(publishing_by_the_fast_path(kMedium, 3));
+}
+
+/// A flood leaves the key's lock biased to its publisher.
+Scenario publishing_in_a_flood(std::size_t size, Seq count) {
+  Scenario scenario = publishing(size);
+  scenario.is_plain = true;
+  scenario.is_flood = true;
+  scenario.rival = Rival::absent;
+  scenario.versions = count;
+  scenario.victim = [size, count, text = *scenario.result](Stage& stage) {
+    Publisher<> publisher = stage.bus->publisher(kKey, {.exclusive = true});
+    const std::string earlier = patterned(size, 10);
+    for (int turn = 0; turn < 20'000; ++turn) publisher.publish(earlier);
+    std::string batch;
+    while (batch.size() < count * size) batch += text;
+    stage.trace([&] { publisher.publish_batch(std::as_bytes(std::span(batch)), size); });
+  };
+  return scenario;
+}
+
+TEST_F(KillOrStop, SmallBiasedPublishIsWholeOrAbsent) {
+  survives(publishing_in_a_flood(kSmall, 1));
+}
+TEST_F(KillOrStop, MediumBiasedPublishIsWholeOrAbsent) {
+  survives(publishing_in_a_flood(kMedium, 1));
+}
+TEST_F(KillOrStop, BiasedRunLosesNoLastValue) { survives(publishing_in_a_flood(kMedium, 3)); }
+
+TEST_F(KillOrStop, PublishThatTakesBackARevokedBiasLeaksNothing) {
+  Scenario scenario = publishing_in_a_flood(kMedium, 1);
+  scenario.is_flood = false;
+  survives(scenario);
+}
 
 TEST_F(KillOrStop, PublishKeepsTheHistoryWhole) {
   Scenario scenario = publishing(kLarge);
@@ -271,7 +313,7 @@ void leave_a_corpse(Bus& bus, const BusOptions& options) {
         own.subscribe(Witnesses::kPattern, {.queue_depth = Witnesses::kQueueDepth});
     Publisher<> publisher = own.publisher(kKey);
     const Loan loan = publisher.loan(kLarge);
-    const Loan alone_in_its_slab = publisher.loan(200);
+    const Loan alone_in_its_slab = publisher.loan(2000);
     publisher.publish(patterned(kLarge, 2));
     const std::optional<Value> held = own.get(kKey);
     trace([&] { publisher.publish("last words"); });

@@ -3,6 +3,7 @@ latchbus_add_test(field
   damage_test.cpp
   environment.cpp
   files_test.cpp
+  flood_test.cpp
   hot_calls_test.cpp
   interposition.cpp
   isolation_test.cpp

@@ -2,6 +2,7 @@
 #include <bit>
 #include <random>
 
+#include "channel/channel.hpp"
 #include "field/bus_image.hpp"
 #include "field/environment.hpp"
 #include "field/resident.hpp"
@@ -22,7 +23,13 @@ class CheckFinds : public testing::Test {
   }
 
   [[nodiscard]] SubscriberSlot& subscriber() const {
-    return image_.channel_header().subscribers[0];
+    const Ref page = image_.channel_header().slot_pages[kMaxListeners / kSlotsPerPage];
+    return image_.at<SubscriberSlot>(page);
+  }
+  /// The shared queue of the channel that carried the large value. Its one position follows it.
+  [[nodiscard]] Queue& queue() const {
+    const Ref channel = image_.at<ValueHeader>(image_.current("large").block()).channels[0];
+    return image_.at<Queue>(channel + sizeof(Channel) / kRefBytes);
   }
   [[nodiscard]] SubscriberBody& body() const {
     return image_.at<SubscriberBody>(subscriber().body);
@@ -71,7 +78,7 @@ TEST_F(CheckFinds, ABlockLeakedUnderAnyOtherRole) {
   free_chunk().length = 1;
   for (const BlockState state :
        {BlockState(Role::taken, kNobody), BlockState(Role::assembling, kNobody),
-        BlockState(Role::structure, offsetof(Header, name_index)), BlockState(Role::lane, 7),
+        BlockState(Role::structure, offsetof(Header, name_index)), BlockState(Role::term, 7),
         BlockState(Role::extension, image_.header().first_keys[0]), BlockState(Role::idle, 1)}) {
     SCOPED_TRACE(state.bits());
     free_chunk().state = state.bits();
@@ -171,30 +178,30 @@ TEST_F(CheckFinds, AVersionOutOfPlaceInAHistory) {
 }
 
 TEST_F(CheckFinds, AKeyThatHasForgottenItsSubscribers) {
-  image_.cell("small").interests = 0;
+  image_.cell("small").fan_out = 0;
   expect_finding("'small' and its subscribers disagree");
 }
 
 TEST_F(CheckFinds, AFreeSubscriberWithMemory) {
   subscriber().state = 0;
-  expect_finding("subscriber 0 is free but has memory");
+  expect_finding("subscriber 2048 is free but has memory");
 }
 
 TEST_F(CheckFinds, ASubscriberWithNoProcess) {
   subscriber().state = subscriber().load_state().then(Phase::open, kNobody).bits();
-  expect_finding("subscriber 0 has outlived its process");
+  expect_finding("subscriber 2048 has outlived its process");
 }
 
 TEST_F(CheckFinds, BrokenLinksToASubscribersParts) {
   const Ref patterns = body().patterns.exchange(foreign_block());
-  expect_finding("the link to subscriber 0's patterns");
+  expect_finding("the link to subscriber 2048's patterns");
   body().patterns = patterns;
-  body().pages[0] = foreign_block();
-  expect_finding("the link to subscriber 0's keys");
-  body().pages[0] = 0;
-  expect_finding("subscriber 0 has lost a page of its keys");
+  body().levels[0] = foreign_block();
+  expect_finding("the link to subscriber 2048's keys");
+  body().levels[0] = 0;
+  expect_finding("subscriber 2048 has lost some of its keys");
   subscriber().body = foreign_block();
-  expect_finding("the link to subscriber 0 leads");
+  expect_finding("the link to subscriber 2048 leads");
 }
 
 TEST_F(CheckFinds, BrokenLinksOfAKeyThatIsDueToExpire) {
@@ -202,7 +209,7 @@ TEST_F(CheckFinds, BrokenLinksOfAKeyThatIsDueToExpire) {
   KeyCell& cell = image_.cell("small");
   image_.current("small").time_ns = 1;
   image_.chunk(image_.first_chunk_that_is(Role::key_page)).expiry_ns = 0;
-  for (std::atomic<Ref>* link : {&cell.interests, &cell.history, &body().pages[0]}) {
+  for (std::atomic<Ref>* link : {&cell.fan_out, &cell.history}) {
     const Ref sound = link->exchange(kOutside);
     EXPECT_FALSE(bus_.check().ok());
     EXPECT_TRUE(bus_.get("small"));
@@ -213,12 +220,12 @@ TEST_F(CheckFinds, BrokenLinksOfAKeyThatIsDueToExpire) {
 }
 
 TEST_F(CheckFinds, AQueueInAnothersBlock) {
-  body().lanes[0] = foreign_block() | LaneLink::kReady;
-  expect_finding("queue from writer 0 is not its own block");
+  queue().term = foreign_block();
+  expect_finding("has a term that is not its own block");
 }
 
 TEST_F(CheckFinds, AQueueWhoseEndsHaveCrossed) {
-  image_.at<Lane>(body().lane(0).ref()).head = 1000;
+  reinterpret_cast<Position*>(&queue() + 1)->taken = 1000;
   expect_finding("has crossed its ends");
 }
 

@@ -101,7 +101,7 @@ TEST_F(HotCalls, NeedNothingForValuesOfAnySizeFromAThreadsFirstPublishOn) {
       const std::string bytes = patterned(2 * kMiB, 1);
       finish_with_hot_calls([&] {
         for (int round = 0; round < 40; ++round) {  // Several times what is preallocated.
-          for (const std::size_t size : {0UL, 32UL, 33UL, 96UL, 97UL, 5000UL, 2 * kMiB}) {
+          for (const std::size_t size : {0UL, 32UL, 33UL, 1024UL, 1025UL, 5000UL, 2 * kMiB}) {
             const Result<Seq> seq = publisher.try_publish(std::string_view(bytes).substr(0, size));
             ASSERT_TRUE(seq);
             ASSERT_EQ(reader.read().value().size(), size);
@@ -114,6 +114,24 @@ TEST_F(HotCalls, NeedNothingForValuesOfAnySizeFromAThreadsFirstPublishOn) {
       });
     });
   }
+}
+
+TEST_F(HotCalls, NeedNothingToPollAFloodOfAnySize) {
+  in_child([](Bus& bus) {
+    Publisher<> publisher = bus.publisher("key", {.exclusive = true});
+    Subscriber subscriber = bus.subscribe("#");
+    const std::string bytes = patterned(5000, 1);
+    finish_with_hot_calls([&] {
+      for (const std::size_t size : {32UL, 256UL, 1024UL, 5000UL, 32UL}) {
+        const std::string_view value = std::string_view(bytes).substr(0, size);
+        for (int round = 0; round < 100; ++round) {
+          for (int count = 0; count < 100; ++count) ASSERT_TRUE(publisher.try_publish(value));
+          ASSERT_EQ(subscriber.poll([&](const UpdateView& view) { ASSERT_EQ(view.text(), value); }),
+                    100U);
+        }
+      }
+    });
+  });
 }
 
 TEST_F(HotCalls, NeedNothingForLoansWithHistoryOrLateHashing) {

@@ -23,12 +23,12 @@ class Resident : public Child {
           bus.put("large", patterned(200 * kKiB, 2));
           bus.put(std::string(kLongKeyBytes, 'k'), "value");
           bus.publisher<double>("typed").publish(1.5);
-          for (int seq = 1; seq <= 6; ++seq) bus.put("versions", patterned(300, seq));
+          for (int seq = 1; seq <= 6; ++seq) bus.put("versions", patterned(1300, seq));
           for (int key = 0; key < 40; ++key) bus.put("many/" + std::to_string(key), "value");
           bus.put("many/erased", "value");
           bus.erase("many/erased");
           const std::optional<Value> held = bus.get("large");
-          const Loan loan = bus.publisher("large").loan(1000);
+          const Loan loan = bus.publisher("large").loan(2000);
           report_and_hang(parent);
         }) {
     receive();

@@ -1,4 +1,4 @@
-// When a subscriber's filters are few enough for publishers to screen for it.
+// When a subscriber's filters are few enough for publishers to run them.
 #include <string>
 
 #include "support/readable.hpp"

@@ -117,11 +117,24 @@ class Roles {
     }
   }
 
+  /// For long enough that the key's lock is biased to the publisher.
+  void flood(std::uint32_t key) {
+    Publisher<> publisher = call([&] { return bus_.publisher(name(key), {.exclusive = true}); });
+    const std::uint64_t nonce = random_();
+    const std::span<const std::byte> bytes = sealed(key, nonce);
+    for (int turn = 0; turn < (bytes.size() <= kMaxCopiedBytes ? 4000 : 1); ++turn) {
+      const Ledger::Receipt before = ledger_.receipt(key);
+      ledger_.record(key, before, call([&] { return publisher.publish(bytes); }), nonce);
+    }
+  }
+
   void publish() { publish_to(key_in(one_in(2) ? kSteady : kVersioned), {}); }
 
   void publish_exclusively() {
     try {
-      publish_to(key_in(kExclusive), {.exclusive = true});
+      const std::uint32_t key = key_in(kExclusive);
+      if (one_in(4)) return flood(key);
+      publish_to(key, {.exclusive = true});
     } catch (const Error& error) {
       if (error.code() != Errc::exclusive) throw;
     }

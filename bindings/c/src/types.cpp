@@ -98,7 +98,7 @@ latchbus_status latchbus_value_as(const latchbus_value* value, const latchbus_sc
                                   void* into, size_t size) {
   return call([&] {
     const Value& content = value_of(value);
-    detail::require_type(content, detail::TypeInfo(schema_from(schema)));
+    detail::require_type(summarise(content), detail::TypeInfo(schema_from(schema)));
     if (size != content.size()) {
       detail::fail(Errc::invalid_argument, "a ", schema->name, " takes ", content.size(),
                    " bytes, and the place for it has ", size);

@@ -6,3 +6,4 @@
 #include <latchbus/filter_index.hpp>
 #include <latchbus/key_template.hpp>
 #include <latchbus/topic.hpp>
+#include <latchbus/update_view.hpp>

@@ -50,7 +50,7 @@ struct PublisherOptions {
   /// Refuses every other writer of the key for as long as this publisher lives.
   bool exclusive = false;
   /// When a `Delivery::every` subscriber's queue is full, `publish` waits and `try_publish` returns
-  /// `Errc::full`. Otherwise that subscriber's updates are conflated.
+  /// `Errc::full`. Otherwise that queue drops its oldest update.
   bool backpressure = false;
   /// How long `publish` waits under back-pressure before it fails with `Errc::full`.
   Duration backpressure_timeout = kForever;
@@ -64,8 +64,8 @@ struct PublisherOptions {
 };
 
 enum class Delivery : std::uint8_t {
-  every = 0,   ///< Each update is queued. A full queue conflates.
-  latest = 1,  ///< Only which keys changed is kept, and each gives its value when it is taken.
+  every = 0,   ///< Each update is queued. A full queue keeps the newest.
+  latest = 1,  ///< Each key that has changed gives its value as it is when it is taken.
 };
 
 enum class Start : std::uint8_t {
@@ -103,8 +103,8 @@ struct SubscriberOptions {
   Start start = Start::current;
   /// Updates queued from each writing thread, rounded up to a power of two.
   std::size_t queue_depth = 4096;
-  /// Bytes of large values that the queue may keep alive. 0 means an eighth of the bus's capacity,
-  /// up to 256 MiB. At most a quarter of the capacity.
+  /// Bytes of large values that each of those queues may keep alive. 0 means an eighth of the bus's
+  /// capacity, up to 256 MiB. At most a quarter of the capacity.
   std::size_t queue_bytes = 0;
   /// How long `next` polls before it sleeps. 0 sleeps at once, and `kForever` never does.
   Duration spin = std::chrono::microseconds(20);

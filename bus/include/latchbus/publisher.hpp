@@ -90,6 +90,9 @@ class Publisher {
     return core_.try_publish(unpadded(loan));
   }
 
+  /// How many subscribers would hear of a publish now. With fields in its key, it is of the last
+  /// key.
+  [[nodiscard]] std::size_t subscriber_count() const { return core_.subscriber_count(); }
   [[nodiscard]] std::string_view key() const noexcept { return core_.key(); }
 
  private:
@@ -101,22 +104,27 @@ class Publisher {
   /// How many values of a batch are copied at a time. An odd number takes one lock fewer.
   static constexpr std::size_t kStaged = kFitsOnStack ? (4032 / sizeof(T) - 1) | 1 : 1;
 
-  /// Copies of the first few values, with their padding zeroed.
+  /// The first few values, or copies of them with their padding zeroed.
   template <std::size_t Most>
   class Unpadded {
    public:
     explicit Unpadded(std::span<const T> values) noexcept : count_(std::min(values.size(), Most)) {
-      std::memcpy(copies_, values.data(), count_ * sizeof(T));
-      for (std::size_t index = 0; index < count_; ++index) {
-        detail::reflect::clear_padding(reinterpret_cast<T*>(copies_) + index);
+      if constexpr (detail::reflect::has_no_padding<T>()) {
+        first_ = reinterpret_cast<const std::byte*>(values.data());
+      } else {
+        std::memcpy(copies_, values.data(), count_ * sizeof(T));
+        for (std::size_t index = 0; index < count_; ++index) {
+          detail::reflect::clear_padding(reinterpret_cast<T*>(copies_) + index);
+        }
       }
     }
     [[nodiscard]] std::span<const std::byte> bytes() const noexcept {
-      return {copies_, count_ * sizeof(T)};
+      return {first_, count_ * sizeof(T)};
     }
 
    private:
     alignas(T) std::byte copies_[Most * sizeof(T)];
+    const std::byte* first_ = copies_;
     std::size_t count_;
   };
 
@@ -179,6 +187,9 @@ class Publisher<void> {
   }
   Result<Loan> try_loan(std::size_t size) noexcept { return core_.try_loan(size); }
 
+  /// How many subscribers would hear of a publish now. With fields in its key, it is of the last
+  /// key.
+  [[nodiscard]] std::size_t subscriber_count() const { return core_.subscriber_count(); }
   [[nodiscard]] std::string_view key() const noexcept { return core_.key(); }
 
  private:

@@ -1,9 +1,11 @@
 // Hears of changes to the keys under some patterns, including keys that appear later.
 //
 // Updates come in order for each key, and in order across one thread's keys until the queue
-// overflows. Overflow drops versions in between, counts them, and never drops a key's last one.
+// overflows. A full queue drops its oldest updates and counts them. It never drops a key's last
+// one.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -13,6 +15,7 @@
 
 #include <latchbus/export.hpp>
 #include <latchbus/types.hpp>
+#include <latchbus/update_view.hpp>
 #include <latchbus/value.hpp>
 
 namespace latchbus {
@@ -41,12 +44,32 @@ class LATCHBUS_API Subscriber {
   std::size_t try_next(std::span<Update> batch);
   std::size_t next(std::span<Update> batch, Duration timeout);
 
+  /// Calls `handler` on each update that is ready, up to `most`, and returns how many. It never
+  /// waits for one, and shows a run of them in place. If the handler throws, its update counts as
+  /// taken and the rest stay. The handler must not take from this subscriber, add to it or destroy
+  /// it.
+  template <std::invocable<const UpdateView&> Handler>
+  std::size_t poll(Handler&& handler, std::size_t most = 256) {
+    std::size_t total = 0;
+    while (const detail::ViewRun* const found =
+               total < most ? begin_views(most - total) : nullptr) {
+      detail::ViewRun run = *found;
+      total += run.size();
+      for (Handled handled{*this}; run.size() != 0; run.skip(1)) {
+        ++handled.count;
+        handler(run.first());
+      }
+      if (run.is_last()) break;
+    }
+    return total;
+  }
+
   /// Makes the `next` that is waiting, or else the next one, return empty. Unlike the
   /// other calls it is safe from any thread, and from a signal handler.
   void interrupt() noexcept;
 
-  /// A descriptor for poll and epoll, readable while updates may be ready. Call `try_next` until it
-  /// is empty, and do not read or close the descriptor.
+  /// A descriptor for poll and epoll, readable while updates may be ready. Call `try_next` or
+  /// `poll` until it finds nothing, and do not read or close the descriptor.
   int fd();
 
   /// Adds a pattern. A key that several patterns take is still delivered once.
@@ -63,16 +86,27 @@ class LATCHBUS_API Subscriber {
   /// Whether the values that were current on subscribing have all been delivered.
   [[nodiscard]] bool caught_up() const;
 
-  /// Versions skipped so far, over all keys.
+  /// Versions lost so far, over all keys. Once nothing is ready, these and the updates that it has
+  /// taken are exactly those that were offered to it.
   [[nodiscard]] std::uint64_t missed() const;
 
-  /// The cure for `Errc::lagged`: drops what is queued, and sends the current values again. The
-  /// client should forget each key that has not come again once `caught_up`. `fd()` stays valid.
+  /// The cure for `Errc::lagged`: drops what is queued, counting it as missed, and sends the
+  /// current values again. The client should forget each key that has not come again once
+  /// `caught_up`. `fd()` stays valid.
   void restart();
 
  private:
   friend class Bus;
   explicit Subscriber(std::unique_ptr<detail::Receiver> receiver) noexcept;
+
+  struct Handled {
+    ~Handled() { subscriber.end_views(count); }
+
+    Subscriber& subscriber;
+    std::size_t count = 0;
+  };
+  const detail::ViewRun* begin_views(std::size_t most);
+  void end_views(std::size_t handled) noexcept;
 
   std::unique_ptr<detail::Receiver> receiver_;
 };

@@ -3,40 +3,53 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 #include <memory>
-#include <new>
 #include <span>
 #include <string>
 #include <string_view>
-#include <type_traits>
 
 #include <latchbus/describe.hpp>
 #include <latchbus/detail/boot_clock.hpp>
 #include <latchbus/detail/hazard_pointer.hpp>
+#include <latchbus/detail/typed_access.hpp>
 #include <latchbus/export.hpp>
 #include <latchbus/options.hpp>
 #include <latchbus/types.hpp>
 
 namespace latchbus {
 
-class Value;
+class UpdateView;
 
 namespace detail {
 
 class ValueBuilder;
 
-/// Throws `Errc::type_mismatch` unless the value was published as that type.
-LATCHBUS_API void require_type(const Value& value, const TypeInfo& wanted);
+/// Room for a copied value. Copying it copies only the bytes that are in use.
+struct CopiedBytes {
+  CopiedBytes() noexcept {}  // NOLINT(modernize-use-equals-default): must not zero the buffer.
+  CopiedBytes(const CopiedBytes& other) noexcept : size(other.size) {
+    std::memcpy(bytes.data(), other.bytes.data(), size);
+  }
+  CopiedBytes& operator=(const CopiedBytes& other) noexcept {
+    if (this == &other) return *this;
+    size = other.size;
+    std::memcpy(bytes.data(), other.bytes.data(), size);
+    return *this;
+  }
+  ~CopiedBytes() = default;
+
+  std::size_t size = 0;
+  alignas(64) std::array<std::byte, kMaxCopiedBytes> bytes;
+};
 
 }  // namespace detail
 
 /// A value never changes, whatever happens to its key. One of up to `kMaxCopiedBytes` is a copy. A
 /// larger one is read in place, and counts against its reader's quota until its last copy is gone.
-class LATCHBUS_API Value {
+class LATCHBUS_API Value : public detail::TypedAccess<Value, 64> {
  public:
   // Not defaulted, so that value-initialising does not zero the buffers on the hot path.
   Value() noexcept {}  // NOLINT(modernize-use-equals-default)
@@ -46,7 +59,7 @@ class LATCHBUS_API Value {
     return {long_key_ != nullptr ? long_key_ : short_key_.data(), key_size_};
   }
   [[nodiscard]] std::span<const std::byte> bytes() const noexcept {
-    return {held_bytes_ != nullptr ? held_bytes_ : copied_bytes_.data(), size_};
+    return {held_bytes_ != nullptr ? held_bytes_ : copied_.bytes.data(), size_};
   }
 
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
@@ -60,69 +73,16 @@ class LATCHBUS_API Value {
   /// The same for values with the same schema, and 0 for bytes: a key for caching `Bus::schema`.
   [[nodiscard]] std::uint64_t type_tag() const noexcept { return type_; }
 
-  [[nodiscard]] std::string text() const {
-    return {reinterpret_cast<const char*>(bytes().data()), size_};
-  }
-
-  /// A copy as a `T`. Throws `Errc::type_mismatch` unless it was published as a `T`. Plain bytes,
-  /// such as the text "0.25", are no `T`.
-  template <class T>
-  [[nodiscard]] T as() const {
-    require<T>();
-    return copy_as<T>();
-  }
-
-  /// Like `as`, but a view with no copy.
-  template <class T>
-    requires(alignof(T) <= 16 || sizeof(T) > kMaxCopiedBytes)
-  [[nodiscard]] const T& view() const {
-    require<T>();
-    return *reinterpret_cast<const T*>(bytes().data());
-  }
-
-  /// Like `as` and `view`, for any value that has the size of a `T`.
-  template <class T>
-  [[nodiscard]] T as_unchecked() const {
-    require_size<T>();
-    return copy_as<T>();
-  }
-  template <class T>
-    requires(alignof(T) <= 16 || sizeof(T) > kMaxCopiedBytes)
-  [[nodiscard]] const T& view_unchecked() const {
-    require_size<T>();
-    return *reinterpret_cast<const T*>(bytes().data());
-  }
+  // `text`, `as`, `view`, `as_unchecked` and `view_unchecked` are in detail/typed_access.hpp.
 
  private:
   friend class detail::ValueBuilder;
   template <class T>
   friend class Reader;
-  friend void detail::require_type(const Value& value, const detail::TypeInfo& wanted);
+  friend TypedAccess;
   static constexpr std::size_t kShortKeyBytes = 96;
 
-  template <class T>
-  void require() const {
-    const detail::TypeInfo& wanted = *detail::type_info<T>();
-    if (size_ != sizeof(T) || type_ != wanted.tag) [[unlikely]]
-      detail::require_type(*this, wanted);
-  }
-  template <class T>
-  void require_size() const {
-    static_assert(detail::reflect::check_publishable<T>());
-    if (size_ != sizeof(T)) throw_mismatch(schema_of<T>());
-  }
-  [[noreturn]] void throw_mismatch(const Schema& wanted) const;
-
-  template <class T>
-  [[nodiscard]] T copy_as() const {
-    alignas(T) std::array<std::byte, sizeof(T)> copy;
-    std::memcpy(copy.data(), bytes().data(), sizeof(T));
-    if constexpr (std::is_trivially_copyable_v<T>) {
-      return std::bit_cast<T>(copy);
-    } else {
-      return *std::launder(reinterpret_cast<T*>(copy.data()));
-    }
-  }
+  [[nodiscard]] bool has_bytes() const noexcept { return has_bytes_; }
 
   Seq seq_ = 0;
   Clock::time_point time_;
@@ -136,8 +96,8 @@ class LATCHBUS_API Value {
   const char* long_key_ = nullptr;
   detail::HazardPointer bytes_hazard_;
   detail::HazardPointer key_hazard_;
-  alignas(16) std::array<std::byte, kMaxCopiedBytes> copied_bytes_;
   alignas(8) std::array<char, kShortKeyBytes> short_key_;
+  detail::CopiedBytes copied_;
 };
 
 /// A value as a subscriber gets it. An erase has no bytes.
@@ -146,8 +106,8 @@ class Update : public Value {
   Update() noexcept {}  // NOLINT(modernize-use-equals-default): as for `Value`.
 
   [[nodiscard]] Kind kind() const noexcept { return kind_; }
-  /// Versions skipped since this key's previous delivery; 0 on its first. Those that were tested
-  /// and failed its filters do not count.
+  /// Versions of this key that were lost since its previous delivery, or else since subscribing.
+  /// Those that were tested and failed its filters do not count.
   [[nodiscard]] std::uint64_t missed() const noexcept { return missed_; }
   /// The subscriber's filters that the value satisfies, in rising order. A view, as `bytes()` is.
   [[nodiscard]] std::span<const FilterId> matches() const noexcept {

@@ -6,6 +6,7 @@
 #include "api/attachment.hpp"
 #include "context/measure.hpp"
 #include "log/remembered_store.hpp"
+#include "maintenance/maintenance.hpp"
 #include "publish/write.hpp"
 #include "read/content.hpp"
 #include "read/value_builder.hpp"
@@ -35,8 +36,8 @@ bool erase_value(Context& bus, std::string_view key, std::optional<Seq> expected
 }
 
 /// Maintenance comes first, since that is what notices that the bus's files were deleted.
-Context& maintained(const std::shared_ptr<Context>& bus) {
-  if (!require(bus).forked()) bus->maintenance.maintain();
+Context& maintained(const std::shared_ptr<Context>& bus, Effort effort) {
+  if (!require(bus).forked()) maintain(*bus, effort);
   return usable(bus);
 }
 
@@ -156,7 +157,7 @@ Subscriber Bus::subscribe(std::span<const std::string> patterns,
 }
 
 void Bus::maintain() {
-  Context& bus = maintained(attachment_);
+  Context& bus = maintained(attachment_, Effort::routine);
   if (!bus.has_threads()) Attachment::of(bus).maintainer.do_threads_work();
 }
 
@@ -164,6 +165,6 @@ void Bus::wake_sleepers() { usable(attachment_).channels.waker.pay_if_owing(); }
 
 Residency Bus::residency() const { return Attachment::of(usable(attachment_)).residency.report(); }
 
-Stats Bus::stats() const { return measure(maintained(attachment_)); }
+Stats Bus::stats() const { return measure(maintained(attachment_, Effort::thorough)); }
 
 }  // namespace latchbus

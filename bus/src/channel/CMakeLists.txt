@@ -1,6 +1,11 @@
 target_sources(latchbus PRIVATE
+  appender.cpp
+  backlog.cpp
+  biases.cpp
+  fan_out.cpp
+  outbox.cpp
+  progress.cpp
   publisher_filter.cpp
-  queue.cpp
   quota.cpp
   subscriber_table.cpp
   validation.cpp

@@ -1,7 +1,7 @@
 // The way from a bus's writers to its subscribers, as one attachment has it.
 #pragma once
 
-#include "channel/queue.hpp"
+#include "channel/biases.hpp"
 #include "channel/quota.hpp"
 #include "channel/subscriber_table.hpp"
 #include "channel/wake.hpp"
@@ -10,18 +10,22 @@
 namespace latchbus::detail {
 
 struct Channels {
-  explicit Channels(const Cache& cache)
-      : queues(cache.segment),
+  explicit Channels(const Cache& values)
+      : cache(values),
         subscribers(cache),
-        quota(cache, header()),
+        queued_values(subscribers),
+        quota(subscribers),
+        biases(cache),
         writers(cache, header()),
-        waker(cache.segment, header()) {}
+        waker(subscribers) {}
 
   [[nodiscard]] ChannelHeader& header() const noexcept { return subscribers.header(); }
 
-  QueueSearch queues;
+  const Cache& cache;
   SubscriberTable subscribers;
+  QueuedValues queued_values;
   Quota quota;
+  Biases biases;
   Writers writers;
   Waker waker;
 };

@@ -21,13 +21,13 @@ std::optional<FilterProgram> compile_for(std::span<const Filter> filters, const 
   return FilterProgram::compile(filters, schema);
 }
 
-/// False if every screen is taken.
-bool add_program(const SubscriberTable& subscribers, PublisherFilters& screens,
+/// False if every place is taken.
+bool add_program(const SubscriberTable& subscribers, PublisherFilters& programs,
                  std::uint64_t generation, std::span<const Filter> filters, TypeId type) {
-  auto* const spare = std::ranges::find_if(screens.each, [&](const PublisherFilter& screen) {
-    return screen.stamp.load() >> 16 != generation;
+  auto* const spare = std::ranges::find_if(programs.each, [&](const PublisherFilter& each) {
+    return each.stamp.load() >> 16 != generation;
   });
-  if (spare == screens.each.end()) return false;
+  if (spare == programs.each.end()) return false;
   if (const auto program = compile_for(filters, subscribers.cache().types.schema(type))) {
     spare->stamp.store(0, kRelaxed);
     // [publisher filter] Pairs with the fence in `fails_publisher_filter`: whoever sees any of
@@ -46,11 +46,11 @@ bool fails_publisher_filter(const Segment& segment, const SubscriberBody& body, 
   const Ref ref = body.publisher_filters.load();
   if (type == 0 || ref == 0) return false;
   const std::uint64_t stamp = stamp_for(body.filter_generation.load(), type);
-  for (const PublisherFilter& screen : segment.at<PublisherFilters>(ref)->each) {
-    if (screen.stamp.load(kAcquire) != stamp) continue;  // [publisher filter]
-    const bool matches = screen.program.matches(bytes);
+  for (const PublisherFilter& each : segment.at<PublisherFilters>(ref)->each) {
+    if (each.stamp.load(kAcquire) != stamp) continue;  // [publisher filter]
+    const bool matches = each.program.matches(bytes);
     std::atomic_thread_fence(kAcquire);  // [publisher filter]
-    return !matches && screen.stamp.load(kRelaxed) == stamp;
+    return !matches && each.stamp.load(kRelaxed) == stamp;
   }
   return false;
 }
@@ -58,7 +58,7 @@ bool fails_publisher_filter(const Segment& segment, const SubscriberBody& body, 
 void install_publisher_filters(const SubscriberTable& subscribers, std::uint32_t subscriber,
                                std::span<const Filter> filters) {
   const Cache& cache = subscribers.cache();
-  SubscriberBody& body = Interests(cache.segment, subscribers.slot(subscriber)).body();
+  SubscriberBody& body = ProgressTable(cache, subscribers.slot(subscriber)).body();
   const std::uint64_t generation = body.filter_generation.load();
   // With no filter nothing matches, and the list needs an entry to carry the generation.
   std::vector<TaggedPattern> texts = {{"false", generation}};
@@ -74,17 +74,16 @@ void install_publisher_filters(const SubscriberTable& subscribers, std::uint32_t
   }
   if (!PatternList(cache.segment, body.filters).store(texts, cache.heap, cache.setup)) return;
 
-  // The types that its keys have come first, in case more suit the filters than there are screens.
+  // The types that its keys have come first, in case more suit the filters than there are places.
   std::vector<TypeId> types;
   const auto add = [&](TypeId type) {
     if (type != 0 && std::ranges::find(types, type) == types.end()) types.push_back(type);
   };
-  const Interests interests(cache.segment, subscribers.slot(subscriber));
   const std::uint32_t type_count = cache.segment.header().type_count.load();
-  for (std::uint32_t index = 0; type_count > PublisherFilters::kCount && index < interests.count();
-       ++index) {
-    const Key key = Key::from_id(cache.segment, interests.progress(index).key.load());
-    if (key) add(key.cell().type.load());
+  if (type_count > PublisherFilters::kCount) {
+    ProgressTable(cache, subscribers.slot(subscriber))
+        .for_each(
+            [&](const Progress& /*progress*/, const Key& key) { add(key.cell().type.load()); });
   }
   for (std::uint32_t type = type_count; type != 0; --type) add(static_cast<TypeId>(type));
   for (const TypeId type : types) {
@@ -96,22 +95,21 @@ void install_publisher_filters(const SubscriberTable& subscribers, std::uint32_t
 
 void compile_publisher_filters_for(const SubscriberTable& subscribers, TypeId type) {
   const Segment& segment = subscribers.cache().segment;
-  for (std::uint32_t number = 0; number < subscribers.limit(); ++number) {
-    SubscriberSlot& slot = subscribers.slot(number);
-    if (!slot.is_open()) continue;
-    SubscriberBody& body = Interests(segment, slot).body();
+  subscribers.for_each_subscriber([&](std::uint32_t /*number*/, const SubscriberSlot& slot) {
+    if (!slot.is_open()) return;
+    SubscriberBody& body = ProgressTable(subscribers.cache(), slot).body();
     const std::vector<TaggedPattern> texts = PatternList(segment, body.filters).load();
-    if (texts.empty() || texts.front().tag != body.filter_generation.load()) continue;
+    if (texts.empty() || texts.front().tag != body.filter_generation.load()) return;
     std::vector<Filter> filters;
     filters.reserve(texts.size());
     try {
       for (const TaggedPattern& text : texts) filters.emplace_back(text.pattern);
     } catch (const Error&) {
-      continue;  // The subscriber is of a later release, whose language has more.
+      return;  // The subscriber is of a later release, whose language has more.
     }
     add_program(subscribers, *segment.at<PublisherFilters>(body.publisher_filters),
                 texts.front().tag, filters, type);
-  }
+  });
 }
 
 }  // namespace latchbus::detail

@@ -1,8 +1,8 @@
-// A subscriber's few, small filters, compiled for the structs on the bus, so that a publisher can
-// leave it asleep. A screen only ever spares work: whatever has none is passed on, and the
-// subscriber tests all that it gets.
+// Publisher-side filters: a subscriber's few, small filters, compiled for the structs on the bus,
+// so that a publisher can keep what fails them out of its queue. They only ever spare work: a value
+// of a type that has none is passed on, and the subscriber tests all that it gets.
 //
-// The subscriber raises its `filter_generation` as its filters change, which puts every screen out
+// The subscriber raises its `filter_generation` as its filters change, which puts every program out
 // of use at once. New ones are written under the set-up lock: by the subscriber, or by whoever
 // brings the bus a new type.
 #pragma once
@@ -33,7 +33,7 @@ LATCHBUS_PIN_LAYOUT(PublisherFilters, 7224);
 bool fails_publisher_filter(const Segment& segment, const SubscriberBody& body, TypeId type,
                             std::span<const std::byte> bytes) noexcept;
 
-// These need the set-up lock. Where the bus has no room, they leave the subscriber unscreened.
+// These need the set-up lock. Where the bus has no room, the subscriber gets every value.
 
 void install_publisher_filters(const SubscriberTable& subscribers, std::uint32_t subscriber,
                                std::span<const Filter> filters);

@@ -1,47 +1,39 @@
 // How much memory readers may keep alive.
 //
-// A holder (a subscriber's queues, or a process's values) may grow only while its own bytes fit in
-// what all holders together leave of half the bus. So they never pin more than half, one alone
-// never more than a quarter, and those that lag always leave room for those that do not.
+// A holder is a queue, with its terms and its large values, or a process's values. It may grow only
+// while own <= capacity / 2 - total held. So all together never pin more than half, one alone never
+// more than a quarter, and those that lag always leave room for those that do not.
 //
-// Adding up every holder is slow, so a holder is checked only as it crosses a multiple of a step,
-// which is about a thousandth of the capacity.
+// Adding up every holder is slow, so a holder is checked only as it adds a term, or as its values
+// cross a multiple of a step, which is about a thousandth of the capacity.
 #pragma once
 
-#include <algorithm>
 #include <bit>
 #include <cstdint>
 
-#include "channel/layout.hpp"
-#include "keys/cache.hpp"
+#include "channel/backlog.hpp"
 
 namespace latchbus::detail {
 
-struct QueueUse {
-  std::uint64_t lane_bytes = 0;
-  std::uint64_t value_bytes = 0;
-  std::uint64_t entries = 0;
-};
-
 class Quota {
  public:
-  Quota(const Cache& cache, const ChannelHeader& channel_header) noexcept
-      : cache_(cache),
-        header_(channel_header),
-        step_bits_(static_cast<int>(std::bit_width(cache.segment.capacity() / 2048))) {}
+  explicit Quota(const SubscriberTable& subscribers) noexcept
+      : subscribers_(subscribers),
+        cache_(subscribers.cache()),
+        step_bits_(static_cast<int>(std::bit_width(cache_.segment.capacity() / 2048))) {}
 
   [[nodiscard]] bool is_due(std::uint64_t own, std::uint64_t more) const noexcept {
     return own >> step_bits_ != (own + more) >> step_bits_;
   }
-  /// The same for one of a subscriber's queues, which also has a limit of its own.
-  [[nodiscard]] bool must_be_asked(const SubscriberSlot& slot, std::uint64_t queued,
-                                   std::uint64_t more) const noexcept {
-    if (queued + more > slot.queue_bytes.load(kRelaxed)) return true;
-    return is_due(queued, more) && (slot.lanes_added.load() != 1 || !is_ample(queued + more));
+  /// Whether a holder that has `own` may take `more`.
+  [[nodiscard]] bool admits(std::uint64_t own, std::uint64_t more) const noexcept {
+    return is_ample(own + more) || total() + own + 2 * more <= cache_.segment.capacity() / 2;
   }
-  [[nodiscard]] bool admits(std::uint64_t own, std::uint64_t more) const noexcept;
+  /// The most that a queue's large values may keep alive.
+  [[nodiscard]] std::uint64_t for_values(const ChannelView& channel,
+                                         const Queue& queue) const noexcept;
 
-  [[nodiscard]] QueueUse use_of(const SubscriberSlot& slot) const noexcept;
+  [[nodiscard]] std::uint64_t use_of(const ChannelView& channel, const Queue& queue) const noexcept;
 
  private:
   /// Readers cannot pin more than the bus has grown to, so a small one needs no adding up.
@@ -49,9 +41,10 @@ class Quota {
     return std::max(own, cache_.segment.chunk_count() * kChunkBytes) <=
            cache_.segment.capacity() / 8;
   }
+  [[nodiscard]] std::uint64_t total() const noexcept;
 
+  const SubscriberTable& subscribers_;
   const Cache& cache_;
-  const ChannelHeader& header_;
   int step_bits_;
 };
 

@@ -1,18 +1,13 @@
-// Making and unmaking subscribers, under the set-up lock.
-//
-// Subscribing pays for linking an interest into each key, so that publishing only walks a list.
-//
-// [fan-out] A subscriber links its interest, then reads the key. A writer commits, fences, then
-// walks the list again. One of the two sees the other. To leave, it unlinks, then looks at the
-// key's lock: once that has been free, no writer can still be looking at its memory.
+// The subscribers' slots, and making and unmaking subscribers.
 #pragma once
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
-#include "channel/interests.hpp"
-#include "keys/cache.hpp"
+#include "channel/fan_out.hpp"
+#include "channel/progress.hpp"
 
 namespace latchbus::detail {
 
@@ -20,58 +15,97 @@ struct SubscriberShape {
   std::uint32_t depth = 0;
   std::uint64_t queue_bytes = 0;
   std::uint32_t flags = 0;
-  std::uint32_t log = 0;
+  std::optional<LogNumber> log{};  ///< For a listener.
 };
 
 class SubscriberTable final : public KeyCompanion {
  public:
-  explicit SubscriberTable(const Cache& cache) noexcept : cache_(cache) {}
+  explicit SubscriberTable(const Cache& cache) noexcept : cache_(cache), fan_outs_(cache) {}
 
   [[nodiscard]] const Cache& cache() const noexcept { return cache_; }
+  [[nodiscard]] const FanOutTable& fan_outs() const noexcept { return fan_outs_; }
   [[nodiscard]] ChannelHeader& header() const noexcept {
-    return *reinterpret_cast<ChannelHeader*>(cache_.segment.header().channels);
+    return channel_header(cache_.segment.header());
   }
+
+  // These need no lock.
+
+  /// For a slot that has been used.
   [[nodiscard]] SubscriberSlot& slot(std::uint32_t number) const noexcept {
-    return header().subscribers[number];
+    return page(number / kSlotsPerPage)[number % kSlotsPerPage];
   }
-  [[nodiscard]] std::uint32_t limit() const noexcept { return header().subscriber_limit.load(); }
-
-  /// Moves a subscriber on from the state that it was seen in. This alone needs no lock.
-  bool advance(std::uint32_t number, SubscriberState seen, Phase phase) const noexcept {
-    return replace_if(slot(number).state, seen.bits(), seen.then(phase, seen.owner()).bits());
+  /// Calls `visit(number, slot)` on each slot from `first` on that has ever been used.
+  template <class Visit>
+  void for_each_slot(Visit&& visit, std::uint32_t first = 0) const {
+    for (std::uint32_t number = first; number < kSlotLimit; ++number) {
+      if (page(number / kSlotsPerPage) != nullptr && slot(number).state.load() != 0) {
+        visit(number, slot(number));
+      } else if (number < kMaxListeners) {
+        number = kMaxListeners - 1;  // Each range is used from its start.
+      } else {
+        return;
+      }
+    }
+  }
+  /// The same, less the listeners.
+  template <class Visit>
+  void for_each_subscriber(Visit&& visit) const {
+    for_each_slot(visit, kMaxListeners);
   }
 
+  [[nodiscard]] Member member_in(std::uint32_t number) const noexcept {
+    return {static_cast<std::uint16_t>(number), false, slot(number).doorbell.load().incarnation};
+  }
+  /// A member's slot, unless it has closed or restarted. The member may be garbage.
+  [[nodiscard]] SubscriberSlot* attached(Member member) const noexcept {
+    const std::uint32_t number = member.subscriber;
+    if (number >= kSlotLimit || page(number / kSlotsPerPage) == nullptr) return nullptr;
+    SubscriberSlot& found = slot(number);
+    const bool is_in_use = found.load_state().is_in_use();
+    return is_in_use && found.doorbell.load().incarnation == member.incarnation ? &found : nullptr;
+  }
+  /// The same, unless it is suspended too.
+  [[nodiscard]] SubscriberSlot* listening(Member member) const noexcept {
+    SubscriberSlot* const found = attached(member);
+    return found != nullptr && found->is_open() ? found : nullptr;
+  }
+
+  /// Moves a subscriber on from the state that it was seen in.
+  static bool advance(SubscriberSlot& slot, SubscriberState seen, Phase phase) noexcept {
+    return replace_if(slot.state, seen.bits(), seen.then(phase, seen.owner()).bits());
+  }
+
+  // The rest need the set-up lock.
+
+  enum class Claimed : std::uint8_t { yes, no_slot, no_room };
   /// A slot for this participant, suspended.
-  [[nodiscard]] std::optional<std::uint32_t> claim(const SubscriberShape& shape) const noexcept;
+  [[nodiscard]] Claimed claim(const SubscriberShape& shape, std::uint32_t& number) const noexcept;
+  /// False if the bus has no room.
+  [[nodiscard]] bool make_body(SubscriberSlot& slot) const noexcept;
+  /// Lets the subscriber's name lapse in every fan-out and channel that has it.
+  static void start_incarnation(SubscriberSlot& slot) noexcept;
 
-  // These are false if the bus has no room.
-  [[nodiscard]] bool make_body(std::uint32_t number) const noexcept;
-  [[nodiscard]] bool reserve_interests(std::uint32_t number, std::size_t more) const noexcept;
-
-  /// Links a reserved interest into a key that is in use, and returns its index.
-  [[nodiscard]] std::uint32_t follow(std::uint32_t number, const Key& key) const noexcept;
-
-  /// Frees all that a subscriber has, once it is no longer open. If a writer may still be looking
-  /// at it, returns that writer; call again later.
-  [[nodiscard]] ParticipantId strip(std::uint32_t number) const noexcept;
   /// Frees the slots that are closing, as far as it can.
   void finish_closing() const noexcept;
 
-  /// Whether the subscriber is open, and has a pattern that takes the key.
-  [[nodiscard]] bool wants(std::uint32_t number, std::string_view name) const noexcept;
+  /// Whether the subscriber has a pattern that takes the key.
+  [[nodiscard]] bool wants(const SubscriberSlot& slot, std::string_view name) const noexcept;
+  [[nodiscard]] bool has_attached_member(const FanOutView& fan_out) const noexcept;
 
   [[nodiscard]] bool on_make(const Key& key, std::string_view name) const noexcept override;
   void on_drop(const Key& key) const noexcept override;
 
  private:
-  [[nodiscard]] Interests interests_of(std::uint32_t number) const noexcept {
-    return {cache_.segment, slot(number)};
+  [[nodiscard]] SubscriberSlot* page(std::uint32_t index) const noexcept {
+    const Ref ref = header().slot_pages[index].load();
+    return ref != 0 ? cache_.segment.at<SubscriberSlot>(ref) : nullptr;
   }
-  void link(std::uint32_t number, std::uint32_t index, const Key& key) const noexcept;
-  void unlink(const Interest& interest, const Key& key) const noexcept;
-  void free_lanes(std::uint32_t number) const noexcept;
+  [[nodiscard]] bool make_zeroed(std::atomic<Ref>& link, std::size_t bytes) const noexcept;
+  /// Frees all that a closing subscriber has. False if a writer may still be looking at it.
+  [[nodiscard]] bool strip(SubscriberSlot& slot) const noexcept;
 
   const Cache& cache_;
+  FanOutTable fan_outs_;
 };
 
 }  // namespace latchbus::detail

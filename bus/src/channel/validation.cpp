@@ -1,15 +1,18 @@
 #include "channel/validation.hpp"
 
-#include <bit>
-
 #include "base/messages.hpp"
+#include "channel/channel.hpp"
 #include "channel/publisher_filter.hpp"
-#include "channel/queue.hpp"
 #include "heap/pattern_list.hpp"
 #include "keys/history.hpp"
 #include "log/store_control.hpp"
 
 namespace latchbus::detail {
+namespace {
+
+constexpr std::size_t kSlotPageBytes = kSlotsPerPage * sizeof(SubscriberSlot);
+
+}  // namespace
 
 bool LinkValidator::leads_to(Ref ref, BlockState parent, std::size_t least_bytes) const noexcept {
   const Block block = cache_.segment.contains(ref, least_bytes) ? cache_.heap.locate(ref) : Block();
@@ -41,6 +44,9 @@ LinkValidator::Fault LinkValidator::of_tables() const {
   }
   if (Fault fault = of_list(header.setup.rules, "the rules")) return fault;
   if (Fault fault = of_list(header.setup.routes, "the routes")) return fault;
+  for (const std::atomic<Ref>& page : subscribers_.header().slot_pages) {
+    if (Fault fault = of_link(page, "the subscribers' slots", kSlotPageBytes)) return fault;
+  }
   return of_link(header.store_control, "the store's tables", sizeof(StoreControl));
 }
 
@@ -50,50 +56,72 @@ LinkValidator::Fault LinkValidator::of_subscriber(std::uint32_t number) const {
   if (slot.body.load() == 0) return slot.is_open() ? Fault(who + " has no memory") : std::nullopt;
   if (Fault fault = of_link(slot.body, who, sizeof(SubscriberBody))) return fault;
 
-  const Interests interests(cache_.segment, slot);
-  SubscriberBody& body = interests.body();
+  const ProgressTable table(cache_, slot);
+  SubscriberBody& body = table.body();
   if (Fault fault = of_list(body.patterns, who + "'s patterns")) return fault;
   if (Fault fault = of_list(body.filters, who + "'s filters")) return fault;
   if (Fault fault =
           of_link(body.publisher_filters, who + "'s programs", sizeof(PublisherFilters))) {
     return fault;
   }
-  if (interests.count() > InterestPage::first_index(kInterestPages))
-    return who + " has too many keys";
-  for (std::uint32_t page = 0; page < kInterestPages; ++page) {
-    const std::atomic<Ref>& link = body.pages[page];
-    if (Fault fault = of_link(link, who + "'s keys", InterestPage::bytes_for(page))) return fault;
-    if (link.load() == 0 && InterestPage::first_index(page) < interests.count()) {
-      return who + " has lost a page of its keys";
+  for (std::uint32_t index = 0; index < kProgressLevels; ++index) {
+    const std::atomic<Ref>& link = body.levels[index];
+    if (link.load() == 0) continue;
+    if (index != 0 && body.levels[index - 1].load() == 0) return who + " has lost some of its keys";
+    if (Fault fault = of_link(link, who + "'s keys", sizeof(ProgressLevel))) return fault;
+    const std::span<Progress> level = table.level(index);
+    if (Fault fault = of_link(link, who + "'s keys", ProgressLevel::bytes_for(level.size()))) {
+      return fault;
     }
-  }
-  for (std::uint32_t index = 0; index < interests.count(); ++index) {
-    const auto key = static_cast<KeyNumber>(interests.progress(index).key.load());
-    if (chunk_of(key) >= cache_.segment.chunk_count() || place_of(key) >= kKeysPerPage) {
-      return who + " follows a key that is outside the bus";
+    for (const Progress& progress : level) {
+      const auto key = static_cast<KeyNumber>(progress.key.load());
+      if (chunk_of(key) >= cache_.segment.chunk_count() || place_of(key) >= kKeysPerPage) {
+        return who + " follows a key that is outside the bus";
+      }
     }
-  }
-  return slot.is_open() ? of_queues(number, body) : std::nullopt;
-}
-
-LinkValidator::Fault LinkValidator::of_queues(std::uint32_t number,
-                                              const SubscriberBody& body) const {
-  for (std::uint32_t writer = 0; writer < kMaxWriters; ++writer) {
-    const LaneLink link = body.lane(writer);
-    if (!link.ready()) continue;
-    const auto fault = [&](const char* what) {
-      return join("subscriber ", number, "'s queue from writer ", writer, what);
-    };
-    const std::uint32_t depth = link.depth(subscribers_.slot(number));
-    if (!leads_to(link.ref(), lane_state(number, writer), Lane::bytes_for(depth))) {
-      return fault(" is not its own block");
-    }
-    const Lane& lane = *cache_.segment.at<Lane>(link.ref());
-    const std::uint64_t head = lane.head.load();
-    const std::uint64_t tail = lane.tail.load();
-    if (head > tail + 1 || tail > lane.head.load() + depth) return fault(" has crossed its ends");
   }
   return std::nullopt;
+}
+
+const char* LinkValidator::of_channel(const Block& block) const noexcept {
+  const ChannelView channel = ChannelView::in(cache_.segment, block);
+  if (!channel) return " has more parts than room";
+  if (!cache_.segment.contains(channel->fan_out.load(), sizeof(FanOut)))
+    return " has lost its fan-out";
+  for (const Queue& queue : channel.queues()) {
+    const auto is_its_own = [&](Ref ref, const Term& term) {
+      return leads_to(ref, channel.as_parent(), term.bytes.load());
+    };
+    if (!for_each_term(cache_.segment, queue, is_its_own))
+      return " has a term that is not its own block";
+    for (const Position& position : channel.positions_in(queue)) {
+      // A member can be one frame ahead of the count.
+      const std::uint64_t taken = position.taken.load();
+      if (taken > queue.count.load() + UINT8_MAX) return " has a queue that has crossed its ends";
+    }
+  }
+  return nullptr;
+}
+
+const char* LinkValidator::of_fan_out(Ref ref) const noexcept {
+  const Segment& segment = cache_.segment;
+  if (ref == 0) return nullptr;
+  if (!leads_to(ref, Role::fan_out, sizeof(FanOut)))
+    return " has a fan-out that is not its own block";
+  const FanOut& fan_out = *segment.at<FanOut>(ref);
+  if (!leads_to(ref, Role::fan_out, FanOut::bytes_for(fan_out.size.load()))) {
+    return " has a fan-out with more members than room";
+  }
+  const auto& chains = subscribers_.header().fan_outs;
+  std::size_t hops = 0;
+  for (Ref each = chains[fan_out.hash.load() % chains.size()].load(); each != 0;
+       each = segment.at<FanOut>(each)->next.load()) {
+    if (!segment.contains(each, sizeof(FanOut)) ||
+        ++hops > segment.chunk_count() * std::size_t{1024}) {
+      return " has a fan-out whose chain is broken";
+    }
+  }
+  return nullptr;
 }
 
 const char* LinkValidator::of_name(const Key& key) const noexcept {
@@ -114,8 +142,8 @@ bool LinkValidator::is_valid(const Key& key, const Version& shared) const noexce
   if (version.form > Form::held || version.type > cache_.segment.header().type_count.load()) {
     return false;
   }
-  if (version.form <= Form::embedded) return version.small_size <= Version::kEmbeddedBytes;
-  return (version.form == Form::held || version.small_size <= kMaxCopiedBytes) &&
+  if (version.form <= Form::embedded) return version.size() <= Version::kEmbeddedBytes;
+  return (version.form == Form::held || version.size() <= kMaxCopiedBytes) &&
          leads_to(version.block(), key.as_parent(), sizeof(ValueHeader) + version.size());
 }
 
@@ -140,44 +168,6 @@ const char* LinkValidator::of_versions(const Key& key) const noexcept {
   return nullptr;
 }
 
-bool LinkValidator::is_valid(const Interest& shared) const noexcept {
-  const Segment& segment = cache_.segment;
-  alignas(Interest) std::array<std::byte, sizeof(Interest)> copy;
-  load_words(copy.data(), &shared, copy.size());
-  const Interest& interest = *reinterpret_cast<const Interest*>(copy.data());
-  if (interest.subscriber >= subscribers_.limit()) return false;
-  const SubscriberSlot& slot = subscribers_.slot(interest.subscriber);
-  if (!slot.is_open()) return true;
-
-  const Ref body_ref = slot.body.load();
-  if (!segment.contains(body_ref, sizeof(SubscriberBody))) return false;
-  const SubscriberBody& body = *segment.at<SubscriberBody>(body_ref);
-  if (interest.index >= InterestPage::first_index(kInterestPages)) return false;
-  const std::uint32_t page = InterestPage::holding(interest.index);
-  if (!segment.contains(body.pages[page].load(), InterestPage::bytes_for(page))) return false;
-
-  if ((slot.flags.load() & SubscriberSlot::kQueues) == 0) return true;
-  for (std::uint32_t writer = 0; writer < subscribers_.header().writer_limit.load(); ++writer) {
-    const LaneLink link = body.lane(writer);
-    const std::size_t bytes = link.ready() ? Lane::bytes_for(link.depth(slot)) : 1;
-    if (link.bits != 0 && !segment.contains(link.ref(), bytes)) return false;
-  }
-  return std::has_single_bit(slot.depth.load());
-}
-
-const char* LinkValidator::of_interests(const Key& key) const noexcept {
-  const Segment& segment = cache_.segment;
-  std::size_t hops = 0;
-  for (Ref ref = key.cell().interests.load(); ref != 0;
-       ref = segment.at<Interest>(ref)->next.load()) {
-    if (!segment.contains(ref, sizeof(Interest)) || ++hops > kMaxSubscribers ||
-        !is_valid(*segment.at<Interest>(ref))) {
-      return " and its subscribers disagree";
-    }
-  }
-  return nullptr;
-}
-
 bool has_valid_header(const SubscriberTable& subscribers) noexcept {
   const Segment& segment = subscribers.cache().segment;
   const Header& header = segment.header();
@@ -185,27 +175,54 @@ bool has_valid_header(const SubscriberTable& subscribers) noexcept {
   return header.setup.noted_link < segment.chunk_count() * kChunkBytes &&
          header.participant_limit <= kMaxAttachments && header.type_count <= kMaxTypes &&
          subscribers.header().writer_limit <= kMaxWriters &&
-         subscribers.limit() <= kMaxSubscribers && is_in_heap(header.name_index) &&
-         is_in_heap(header.setup.rules) && is_in_heap(header.setup.routes) &&
-         has_valid_store_control(segment);
+         std::ranges::all_of(
+             subscribers.header().slot_pages,
+             [&](Ref ref) { return ref == 0 || segment.contains(ref, kSlotPageBytes); }) &&
+         is_in_heap(header.name_index) && is_in_heap(header.setup.rules) &&
+         is_in_heap(header.setup.routes) && has_valid_store_control(segment);
 }
 
 bool is_safe_to_close(const SubscriberTable& subscribers, std::uint32_t number) noexcept {
   const LinkValidator validator(subscribers, Strictness::within_bus);
   if (validator.of_subscriber(number)) return false;
-  SubscriberSlot& slot = subscribers.slot(number);
-  const Segment& segment = subscribers.cache().segment;
-  const Interests interests(segment, slot);
-  for (std::uint32_t index = 0; slot.body.load() != 0 && index < interests.count(); ++index) {
-    const Key key = Key::at(segment, static_cast<KeyNumber>(interests.progress(index).key.load()));
-    if (key && validator.of_interests(key) != nullptr) return false;
-  }
-  return true;
+  const SubscriberSlot& slot = subscribers.slot(number);
+  if (slot.body.load() == 0) return true;
+  bool is_safe = true;
+  Ref vetted = 0;
+  ProgressTable(subscribers.cache(), slot)
+      .for_each([&](const Progress& /*progress*/, const Key& key) {
+        const Ref fan_out = key.cell().fan_out.load();
+        if (std::exchange(vetted, fan_out) != fan_out)
+          is_safe = is_safe && validator.of_fan_out(fan_out) == nullptr;
+      });
+  return is_safe;
 }
 
 bool is_safe_to_write(const SubscriberTable& subscribers, const Key& key) noexcept {
   const LinkValidator validator(subscribers, Strictness::within_bus);
-  return validator.of_interests(key) == nullptr && validator.of_versions(key) == nullptr;
+  if (validator.of_versions(key) != nullptr ||
+      validator.of_fan_out(key.cell().fan_out.load()) != nullptr) {
+    return false;
+  }
+  // A writer looks into the memory of the subscribers that have filters.
+  const Segment& segment = subscribers.cache().segment;
+  return std::ranges::all_of(FanOutView(key).members(), [&](const std::atomic<Member>& each) {
+    const Member member = each.load(kRelaxed);
+    const SubscriberSlot* const slot =
+        member.is_filtered != 0 ? subscribers.listening(member) : nullptr;
+    if (slot == nullptr) return true;
+    if (!segment.contains(slot->body.load(), sizeof(SubscriberBody))) return false;
+    const ProgressTable table(subscribers.cache(), *slot);
+    const Ref programs = table.body().publisher_filters.load();
+    bool is_safe = programs == 0 || segment.contains(programs, sizeof(PublisherFilters));
+    for (std::uint32_t index = 0; is_safe && index < kProgressLevels; ++index) {
+      const Ref level = table.body().levels[index].load();
+      is_safe = level == 0 ||
+                (segment.contains(level, sizeof(ProgressLevel)) && !table.level(index).empty() &&
+                 segment.contains(level, ProgressLevel::bytes_for(table.level(index).size())));
+    }
+    return is_safe;
+  });
 }
 
 }  // namespace latchbus::detail

@@ -31,10 +31,13 @@ class LinkValidator {
   /// All that a subscriber has.
   [[nodiscard]] Fault of_subscriber(std::uint32_t number) const;
 
-  // These three are of a key. They allocate nothing, and return null for no fault.
+  /// For a block that is a channel or a fan-out.
+  [[nodiscard]] const char* of_channel(const Block& block) const noexcept;
+  [[nodiscard]] const char* of_fan_out(Ref ref) const noexcept;
+
+  // These are of a key. They allocate nothing, and return null for no fault.
   [[nodiscard]] const char* of_name(const Key& key) const noexcept;
   [[nodiscard]] const char* of_versions(const Key& key) const noexcept;
-  [[nodiscard]] const char* of_interests(const Key& key) const noexcept;
 
   [[nodiscard]] bool leads_to(Ref ref, BlockState parent, std::size_t least_bytes) const noexcept;
 
@@ -42,9 +45,7 @@ class LinkValidator {
   [[nodiscard]] Fault of_link(const std::atomic<Ref>& link, std::string_view what,
                               std::size_t least_bytes) const;
   [[nodiscard]] Fault of_list(std::atomic<Ref>& link, std::string_view what) const;
-  [[nodiscard]] Fault of_queues(std::uint32_t number, const SubscriberBody& body) const;
   [[nodiscard]] bool is_valid(const Key& key, const Version& shared) const noexcept;
-  [[nodiscard]] bool is_valid(const Interest& shared) const noexcept;
 
   const SubscriberTable& subscribers_;
   const Cache& cache_;

@@ -43,8 +43,31 @@ void wake_futex(SubscriberSlot& slot) {
 
 }  // namespace
 
+Waker::Waker(const SubscriberTable& subscribers)
+    : subscribers_(subscribers), segment_(subscribers.cache().segment) {
+  make_fifo_page(0);
+  make_fifo_page(kMaxListeners);
+}
+
+void Waker::make_fifo_page(std::uint32_t subscriber) {
+  auto fresh = std::make_unique<std::array<KeptFifo, kKeptFifos>>();
+  if (replace_if(fifo_pages_[subscriber / kKeptFifos].fifos, nullptr, fresh.get())) {
+    static_cast<void>(fresh.release());
+  }
+}
+
+Waker::KeptFifo* Waker::kept_fifo(std::uint32_t subscriber) const noexcept {
+  auto* const page = fifo_pages_[subscriber / kKeptFifos].fifos.load();
+  return page != nullptr ? &(*page)[subscriber % kKeptFifos] : nullptr;
+}
+
+void Waker::keep_own_fifo(std::uint32_t subscriber) {
+  make_fifo_page(subscriber);
+  keep_fifo(subscriber);
+}
+
 void Waker::keep_fifo(std::uint32_t subscriber) noexcept {
-  KeptFifo& kept = fifos_[subscriber];
+  KeptFifo& kept = *kept_fifo(subscriber);
   if (!replace_if(kept.claimed, false, true)) return;
   kept.file = open_fifo_named(segment_, FifoName(subscriber).text());
   if (kept.file) {
@@ -55,27 +78,27 @@ void Waker::keep_fifo(std::uint32_t subscriber) noexcept {
 }
 
 bool Waker::signal_fifo(std::uint32_t subscriber) noexcept {
-  if (subscriber < kKeptFifos) keep_fifo(subscriber);
-  if (const KeptFifo& kept = fifos_[subscriber]; kept.ready.load()) {
+  if (subscriber < kKeptFifos || subscriber - kMaxListeners < kKeptFifos) keep_fifo(subscriber);
+  if (const KeptFifo* const kept = kept_fifo(subscriber); kept != nullptr && kept->ready.load()) {
     // The program may have closed it, and given its number to a file of its own.
-    return kept.file.is_ours() && write_token(kept.file);
+    return kept->file.is_ours() && write_token(kept->file);
   }
   const File fifo = open_fifo_named(segment_, FifoName(subscriber).text());
   return fifo && write_token(fifo);
 }
 
 bool Waker::try_wake(std::uint32_t subscriber) noexcept {
-  SubscriberSlot& slot = header_.subscribers[subscriber];
+  SubscriberSlot& slot = subscribers_.slot(subscriber);
   const std::uint32_t sleep = slot.sleep.load();
   if ((sleep & kSleepsOnFutex) != 0) wake_futex(slot);
   if ((sleep & kSleepsOnFifo) != 0 && !signal_fifo(subscriber)) return false;
-  answered_[subscriber].store(sleep, kRelaxed);
+  answered_[subscriber % kRemembered].store(answer(subscriber, sleep), kRelaxed);
   return true;
 }
 
 void Waker::wake(std::uint32_t subscriber, bool deferred) noexcept {
   if (!deferred && try_wake(subscriber)) return;
-  SubscriberSlot& slot = header_.subscribers[subscriber];
+  SubscriberSlot& slot = subscribers_.slot(subscriber);
   for (;;) {
     // In this order, so that an older debt never replaces a newer.
     const std::uint32_t owed = slot.wake_owed.load();
@@ -86,18 +109,17 @@ void Waker::wake(std::uint32_t subscriber, bool deferred) noexcept {
 }
 
 void Waker::wake_all() noexcept {
-  for (std::uint32_t subscriber = 0; subscriber < header_.subscriber_limit.load(); ++subscriber) {
+  subscribers_.for_each_slot([this](std::uint32_t subscriber, const SubscriberSlot& /*slot*/) {
     if (is_needed(subscriber)) wake(subscriber);
-  }
+  });
 }
 
 void Waker::pay_owed() noexcept {
-  for (std::uint32_t subscriber = 0; subscriber < header_.subscriber_limit.load(); ++subscriber) {
+  subscribers_.for_each_slot([this](std::uint32_t subscriber, SubscriberSlot& slot) {
     // Cleared last, so that a payer that is stopped keeps no other from paying.
-    HalfWord& debt = header_.subscribers[subscriber].wake_owed;
-    const std::uint32_t owed = debt.load();
-    if (owed != 0 && try_wake(subscriber)) replace_if(debt, owed, 0);
-  }
+    const std::uint32_t owed = slot.wake_owed.load();
+    if (owed != 0 && try_wake(subscriber)) replace_if(slot.wake_owed, owed, 0);
+  });
 }
 
 void Sleeper::announce(std::uint32_t modes) noexcept {

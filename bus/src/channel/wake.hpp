@@ -5,8 +5,8 @@
 // keeps no other from trying. A waker remembers the last word that it answered, and so spends one
 // system call on a sleeper however much it then publishes.
 //
-// [sleep] The subscriber arms, fences, and looks for updates. A writer publishes, fences, and looks
-// at the word. One of the two sees the other.
+// [sleep] The subscriber arms, fences, and looks for updates. A writer rings for it, and then
+// looks at the word. One of the two sees the other.
 #pragma once
 
 #include <array>
@@ -14,8 +14,7 @@
 #include <cstdint>
 
 #include "base/file.hpp"
-#include "channel/layout.hpp"
-#include "segment/segment.hpp"
+#include "channel/subscriber_table.hpp"
 
 namespace latchbus::detail {
 
@@ -23,17 +22,26 @@ inline constexpr std::uint32_t kSleepsOnFutex = 1;
 inline constexpr std::uint32_t kSleepsOnFifo = 2;
 inline constexpr std::uint32_t kSleepModes = kSleepsOnFutex | kSleepsOnFifo;
 
+/// Tells a member of a `Position` that is ringing, whose link to the next is `next`, or else sets
+/// one of the doorbell's flags. Wake it afterwards.
+inline void ring(SubscriberSlot& slot, Member member, Ref news,
+                 std::atomic<Ref>* next = nullptr) noexcept {
+  for (Doorbell seen = slot.doorbell.load(); seen.incarnation == member.incarnation;) {
+    if (next != nullptr) next->store(seen.news & ~Doorbell::kFlags, kRelaxed);
+    const Ref kept = next != nullptr ? seen.news & Doorbell::kFlags : seen.news;
+    // [doorbell] [sleep] Pairs with the exchange in `Inbox::answer_doorbell`.
+    if (slot.doorbell.compare_exchange_weak(seen, {kept | news, seen.incarnation})) return;
+  }
+}
+
 class Waker {
  public:
-  Waker(const Segment& segment, ChannelHeader& channel_header) noexcept
-      : segment_(segment), header_(channel_header) {}
+  explicit Waker(const SubscriberTable& subscribers);
 
-  static bool may_sleep(const SubscriberSlot& slot) noexcept {
-    return (slot.sleep.load() & kSleepModes) != 0;  // [sleep]
-  }
   [[nodiscard]] bool is_needed(std::uint32_t subscriber) const noexcept {
-    const std::uint32_t sleep = header_.subscribers[subscriber].sleep.load();  // [sleep]
-    return (sleep & kSleepModes) != 0 && sleep != answered_[subscriber].load(kRelaxed);
+    const std::uint32_t sleep = subscribers_.slot(subscriber).sleep.load();  // [sleep]
+    return (sleep & kSleepModes) != 0 &&
+           answered_[subscriber % kRemembered].load(kRelaxed) != answer(subscriber, sleep);
   }
   /// If `deferred`, it makes no system call, and leaves the wake-up owed.
   void wake(std::uint32_t subscriber, bool deferred = false) noexcept;
@@ -45,27 +53,63 @@ class Waker {
     if (replace_if(owes_, true, false)) pay_owed();
   }
   /// For this process's own subscribers, which must be woken even once the FIFO's name is deleted.
-  void keep_fifo(std::uint32_t subscriber) noexcept;
+  void keep_own_fifo(std::uint32_t subscriber);
 
  private:
-  /// Writers keep descriptors for these slots. The rest are opened for each wake-up, so that a bus
-  /// cannot use up a program's descriptors.
+  /// Writers keep descriptors for this many subscribers' slots, and as many listeners'. The rest
+  /// are opened for each wake-up, so that a bus cannot use up a program's descriptors.
   static constexpr std::uint32_t kKeptFifos = 64;
+  static constexpr std::uint32_t kRemembered = 2039;  // A prime, so that the two ranges differ.
 
   struct KeptFifo {
     std::atomic<bool> claimed;
     std::atomic<bool> ready;
     File file;
   };
+  struct FifoPage {
+    ~FifoPage() { delete fifos.load(); }
+    std::atomic<std::array<KeptFifo, kKeptFifos>*> fifos = nullptr;
+  };
 
+  static std::uint64_t answer(std::uint32_t subscriber, std::uint32_t sleep) noexcept {
+    return std::uint64_t{subscriber} << 32 | sleep;
+  }
+  void make_fifo_page(std::uint32_t subscriber);
+  [[nodiscard]] KeptFifo* kept_fifo(std::uint32_t subscriber) const noexcept;
+  void keep_fifo(std::uint32_t subscriber) noexcept;
   [[nodiscard]] bool try_wake(std::uint32_t subscriber) noexcept;
   [[nodiscard]] bool signal_fifo(std::uint32_t subscriber) noexcept;
 
+  const SubscriberTable& subscribers_;
   const Segment& segment_;
-  ChannelHeader& header_;
-  std::array<std::atomic<std::uint32_t>, kMaxSubscribers> answered_{};
-  std::array<KeptFifo, kMaxSubscribers> fifos_{};
+  std::array<Word, kRemembered> answered_{};
+  std::array<FifoPage, kSlotLimit / kKeptFifos> fifo_pages_{};
   alignas(64) std::atomic<bool> owes_ = false;
+};
+
+/// The sleepers that a publish has rung for. It wakes them after unlocking, so that one that wakes
+/// to write the key finds it free. If the writer dies first, its reaper wakes everyone.
+class Wakeups {
+ public:
+  Wakeups(Waker& waker, bool deferred) noexcept : waker_(waker), deferred_(deferred) {}
+
+  void add(std::uint32_t subscriber) noexcept {
+    if (!waker_.is_needed(subscriber)) return;
+    if (count_ == sleepers_.size()) make();
+    sleepers_[count_++] = static_cast<std::uint16_t>(subscriber);
+  }
+  [[nodiscard]] bool empty() const noexcept { return count_ == 0; }
+  void make() noexcept {
+    for (const std::uint16_t sleeper : std::span(sleepers_).first(std::exchange(count_, 0))) {
+      waker_.wake(sleeper, deferred_);
+    }
+  }
+
+ private:
+  Waker& waker_;
+  bool deferred_;
+  std::size_t count_ = 0;
+  std::array<std::uint16_t, 256> sleepers_;
 };
 
 /// The subscriber's side.

@@ -45,9 +45,17 @@ Writers::Writers(const Cache& cache, ChannelHeader& header)
       writers_(std::make_unique<decltype(writers_)::element_type>()) {}
 
 Writers::~Writers() {
-  for (const Writer& writer : *writers_) {
-    if (writer.slot != nullptr) replace_if(writer.slot->owner, cache_.participants.self(), 0);
+  for (Writer& writer : *writers_) {
+    if (writer.slot == nullptr || !cache_.participants.is_self_active()) continue;
+    writer.outbox.close_all(cache_);
+    replace_if(writer.slot->owner, cache_.participants.self(), 0);
   }
+}
+
+bool Writers::has_exited(const ChannelView& channel) const noexcept {
+  const std::uint32_t thread = channel->thread.load(kRelaxed);
+  return channel->owner.load(kRelaxed) == cache_.participants.self() && thread < writers_->size() &&
+         threads_.holder(thread).load() == nullptr;
 }
 
 Writer* Writers::enrol() noexcept {
@@ -55,12 +63,13 @@ Writer* Writers::enrol() noexcept {
   if (thread == 0) return nullptr;
   Writer& writer = (*writers_)[thread];
   writer.thread = &threads_.holder(thread);
-  // The lowest free slot is the likeliest to have its lanes already.
+  writer.thread_number = thread;
   for (std::uint32_t number = 0; writer.slot == nullptr; ++number) {
     if (number == kMaxWriters) return nullptr;
     raise_to(header_.writer_limit, number + 1);
     if (!replace_if(header_.writers[number].owner, 0, cache_.participants.self())) continue;
     writer.slot = &header_.writers[number];
+    writer.leave();  // Its last owner may have died in a publish.
     writer.number = number;
     writer.clock.start(use_cycles_, cache_.segment.header().suspended);
   }

@@ -9,7 +9,7 @@
 
 #include "base/clock.hpp"
 #include "base/thread_numbers.hpp"
-#include "channel/layout.hpp"
+#include "channel/outbox.hpp"
 #include "keys/cache.hpp"
 
 namespace latchbus::detail {
@@ -58,12 +58,21 @@ class Recycler {
   std::size_t count_ = 0;
 };
 
-struct alignas(128) Writer {
+struct alignas(64) Writer {
   /// Says which key this thread is about to lock, so that a reaper can find it.
   void note(const Key& key) const noexcept {
     // [noted key] Pairs with the load in the reaper. The lock's own release keeps the order.
     if (slot->key.load(kRelaxed) != key.number()) slot->key.store(key.number(), kRelease);
   }
+
+  /// Brackets a publish, from before it takes the key's lock to after it has let go.
+  void enter(const Key& key) const noexcept {
+    note(key);
+    // [closing] [bias] Taking the lock is the fence that follows, or else `membarrier` is.
+    slot->busy.store(key.number(), kRelease);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  void leave() const noexcept { slot->busy.store(0, kRelease); }
 
   /// The first of `count` times, a nanosecond apart, that follow `earlier` and all of this
   /// thread's.
@@ -78,8 +87,10 @@ struct alignas(128) Writer {
   WriterSlot* slot = nullptr;
   const ThreadNumbers::Holder* thread = nullptr;  // Says which thread this is for now.
   std::uint32_t number = 0;
+  std::uint32_t thread_number = 0;
   FastClock clock;
   Recycler recycler;
+  Outbox outbox;
 };
 
 class Writers {
@@ -94,6 +105,9 @@ class Writers {
     Writer& writer = (*writers_)[threads_.mine()];
     return writer.slot != nullptr ? &writer : enrol();
   }
+
+  /// Whether this is the attachment that made the channel, from a thread that has since exited.
+  [[nodiscard]] bool has_exited(const ChannelView& channel) const noexcept;
 
  private:
   Writer* enrol() noexcept;

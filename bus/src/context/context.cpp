@@ -15,13 +15,14 @@ Context::Context(std::string_view name, const BusOptions& options, Maintenance& 
     : cache(BusAddress(name, options.directory),
             {options.capacity_bytes, options.preallocate_bytes, options.group, options.lock_timeout,
              options.create},
-            channels.queues, channels.subscribers),
+            channels.queued_values, channels.subscribers),
       channels(cache),
       store(cache.segment, self(), options.lock_timeout),
       maintenance(maintainer),
       list_(ProcessList<Context>::instance()),
       lock_timeout_(options.lock_timeout),
-      has_threads_(options.housekeeping_thread) {
+      has_threads_(options.housekeeping_thread),
+      locks_memory_(options.lock_memory) {
   const auto no_forks = list_.lock();
   list_.members().push_back(this);
 }

@@ -48,6 +48,7 @@ class Context : public std::enable_shared_from_this<Context> {
   [[nodiscard]] Duration lock_timeout() const noexcept { return lock_timeout_; }
   /// False if the program asked for none, and so calls `Bus::maintain` itself.
   [[nodiscard]] bool has_threads() const noexcept { return has_threads_; }
+  [[nodiscard]] bool locks_memory() const noexcept { return locks_memory_; }
   [[nodiscard]] bool forked() const noexcept { return forked_ != 0; }
   /// 0, except in a forked child.
   [[nodiscard]] const std::uint32_t* forked_word() const noexcept { return &forked_; }
@@ -87,6 +88,7 @@ class Context : public std::enable_shared_from_this<Context> {
   ProcessList<Context>& list_;
   Duration lock_timeout_;
   bool has_threads_;
+  bool locks_memory_;
 };
 
 /// The usable context behind a handle.

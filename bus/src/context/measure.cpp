@@ -1,7 +1,8 @@
 #include "context/measure.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <optional>
+#include <unordered_map>
 
 #include "context/context.hpp"
 
@@ -37,6 +38,10 @@ void add_block(const Context& bus, const Block& block, BlockState state, Stats& 
       stats.value_bytes += bytes;
       return;
     case Role::taken: {
+      if (state == BlockState::private_table(state.taker())) {
+        stats.overhead_bytes += bytes;
+        return;
+      }
       stats.loaned_bytes += bytes;
       const auto taker = std::ranges::find(stats.processes, static_cast<WriterId>(state.detail()),
                                            &ProcessStats::id);
@@ -46,15 +51,17 @@ void add_block(const Context& bus, const Block& block, BlockState state, Stats& 
     case Role::retired:
       stats.retained_bytes += bytes;
       return;
-    case Role::lane:
+    case Role::channel:
+    case Role::term:
+    case Role::fan_out:
       stats.subscriber_bytes += bytes;
       return;
     case Role::structure:
-      // The links of subscribers' structures are all in the channel header or beyond it.
-      (state.detail() >= offsetof(Header, channels) ? stats.subscriber_bytes
-                                                    : stats.overhead_bytes) += bytes;
+      // The links of the bus's own tables are in its header, and those of subscribers' in the heap.
+      (state.detail() >= sizeof(Header) ? stats.subscriber_bytes : stats.overhead_bytes) += bytes;
       return;
     case Role::extension:
+    case Role::claim:
       stats.overhead_bytes += bytes;
       return;
     default:
@@ -62,39 +69,54 @@ void add_block(const Context& bus, const Block& block, BlockState state, Stats& 
   }
 }
 
-/// Patterns and dirty sets cannot be freed under us while we have the set-up lock.
-void add_details(const Segment& segment, SubscriberSlot& slot, SubscriberStats& stats) {
-  const Interests interests(segment, slot);
-  for (TaggedPattern& each : PatternList(segment, interests.body().patterns).load()) {
+/// What it has yet to take, from all its channels.
+std::unordered_map<std::uint32_t, Unread> unread_by_subscriber(const Context& bus) {
+  std::unordered_map<std::uint32_t, Unread> all;
+  for_each_channel(bus.cache.segment, bus.cache.heap, [&](const ChannelView& channel) {
+    for (const Queue& queue : channel.queues()) {
+      for_each_unread(bus.channels.subscribers, channel, queue,
+                      [&](const Position& position, const auto&, Unread unread) {
+                        if (unread.messages == 0) return;
+                        Unread& sum = all[position.member.load(kRelaxed).subscriber];
+                        sum.messages += unread.messages;
+                        sum.value_bytes += unread.value_bytes;
+                      });
+    }
+  });
+  return all;
+}
+
+/// Its memory cannot be freed under us while we have the set-up lock.
+void add_details(const Cache& cache, const SubscriberSlot& slot, SubscriberStats& stats) {
+  const ProgressTable table(cache, slot);
+  for (TaggedPattern& each : PatternList(cache.segment, table.body().patterns).load()) {
     stats.patterns.push_back(std::move(each.pattern));
   }
-  stats.missed = interests.body().missed.load(kRelaxed);
-  for (std::uint32_t page = 0; InterestPage::first_index(page) < interests.count(); ++page) {
-    for (const Word& word :
-         std::span(interests.page(page).dirty_words(), InterestPage::size_of(page) / 64)) {
-      stats.lag += static_cast<std::size_t>(std::popcount(word.load(kRelaxed)));
-    }
-  }
+  stats.missed = table.body().missed.load(kRelaxed);
+  if (slot.queues() || stats.lag == 0) return;
+  stats.lag = 0;
+  table.for_each([&](const Progress& progress, const Key& key) {
+    Offer last{};
+    const bool has_moved = progress.read(key, last) && last.seq > progress.last_seq.load(kRelaxed);
+    if (has_moved && !last.withheld.includes_last) ++stats.lag;
+  });
 }
 
 void add_subscribers(const Context& bus, Stats& stats) {
-  if (bus.channels.subscribers.limit() == 0) return;
-  const SetupScope setup(bus.cache);
-  for (std::uint32_t number = 0; number < bus.channels.subscribers.limit(); ++number) {
-    SubscriberSlot& slot = bus.channels.subscribers.slot(number);
-    const SubscriberState state = slot.load_state();
-    if (state.phase() == Phase::free || state.phase() == Phase::closing ||
-        slot.flags.load() == SubscriberSlot::kListens)
-      continue;
-    SubscriberStats& each = stats.subscribers.emplace_back();
-    const QueueUse use = bus.channels.quota.use_of(slot);
-    each.pid = bus.cache.participants.pid_of(state.owner());
-    each.delivery =
-        (slot.flags.load() & SubscriberSlot::kQueues) != 0 ? Delivery::every : Delivery::latest;
-    each.lag = use.entries;
-    each.queued_bytes = use.value_bytes;
-    if (setup && slot.body.load() != 0) add_details(bus.cache.segment, slot, each);
-  }
+  std::unordered_map<std::uint32_t, Unread> unread = unread_by_subscriber(bus);
+  std::optional<SetupScope> setup;
+  bus.channels.subscribers.for_each_subscriber(
+      [&](std::uint32_t number, const SubscriberSlot& slot) {
+        if (!setup) setup.emplace(bus.cache);
+        const SubscriberState state = slot.load_state();
+        if (!state.is_in_use()) return;
+        SubscriberStats& each = stats.subscribers.emplace_back();
+        each.pid = bus.cache.participants.pid_of(state.owner());
+        each.delivery = slot.queues() ? Delivery::every : Delivery::latest;
+        each.lag = unread[number].messages;
+        each.queued_bytes = unread[number].value_bytes;
+        if (*setup && slot.body.load() != 0) add_details(bus.cache, slot, each);
+      });
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 target_sources(latchbus PRIVATE
+  channel_maintenance.cpp
   check.cpp
   collector.cpp
   expiry.cpp

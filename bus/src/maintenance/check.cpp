@@ -5,6 +5,7 @@
 // finding counts only if it is still there on a second look. It follows no link unchecked.
 #include <algorithm>
 #include <set>
+#include <unordered_set>
 
 #include <latchbus/bus.hpp>
 
@@ -14,6 +15,7 @@
 #include "data/topic_rules.hpp"
 #include "keys/history.hpp"
 #include "keys/key_order.hpp"
+#include "maintenance/channel_maintenance.hpp"
 #include "maintenance/maintenance.hpp"
 #include "publish/write.hpp"
 #include "read/value_builder.hpp"
@@ -38,11 +40,16 @@ class Checker {
 
   void run() {
     check_chunks();
+    if (const LinkValidator::Fault fault = links_.of_tables()) return report(*fault);
     check_subscribers();
-    if (const LinkValidator::Fault fault = links_.of_tables()) report(*fault);
     if (!damage.empty()) return;  // What follows relies on these.
     for_each_key_page(segment_, [this](std::uint32_t chunk) {
       for_each_key_in(segment_, chunk, [this](const Key& key) { check_key(key); });
+    });
+    cache_.heap.for_each_listed(kListsChannels, [this](const Block& block, BlockState state) {
+      const char* const what = state == Role::channel ? links_.of_channel(block) : nullptr;
+      if (what != nullptr)
+        report("the channel at offset ", std::size_t{block.ref()} * kRefBytes, what);
     });
     if (damage.empty()) check_order();
     if (!damage.empty()) return;
@@ -63,7 +70,7 @@ class Checker {
     const Chunks& chunks = cache_.heap.chunks();
     for (std::uint32_t chunk = kFirstChunk; chunk < segment_.chunk_count(); ++chunk) {
       const BlockState state = chunks.state_of(chunk);
-      if (state.role() > Role::key_page) {
+      if (state.role() > Role::claim) {
         report("chunk ", chunk, " has an unknown state");
       } else if (state.role() == Role::follower) {
         const auto head = static_cast<std::uint32_t>(state.detail());
@@ -80,17 +87,17 @@ class Checker {
   }
 
   void check_subscribers() {
-    for (std::uint32_t number = 0; number < bus_.channels.subscribers.limit(); ++number) {
-      SubscriberSlot& slot = bus_.channels.subscribers.slot(number);
-      const SubscriberState state = slot.load_state();
-      const std::string what = join("subscriber ", number);
-      if (state.phase() == Phase::free && slot.body.load() != 0)
-        report(what, " is free but has memory");
-      if (state.phase() == Phase::open && cache_.participants.is_gone(state.owner())) {
-        report(what, " has outlived its process");
-      }
-      if (const LinkValidator::Fault fault = links_.of_subscriber(number)) report(*fault);
-    }
+    bus_.channels.subscribers.for_each_slot(
+        [this](std::uint32_t number, const SubscriberSlot& slot) {
+          const SubscriberState state = slot.load_state();
+          const std::string what = join("subscriber ", number);
+          if (state.phase() == Phase::free && slot.body.load() != 0)
+            report(what, " is free but has memory");
+          if (state.phase() == Phase::open && cache_.participants.is_gone(state.owner())) {
+            report(what, " has outlived its process");
+          }
+          if (const LinkValidator::Fault fault = links_.of_subscriber(number)) report(*fault);
+        });
   }
 
   /// Runs `inspect` under the key's lock. A dead holder would be a failure of the reaping that has
@@ -103,7 +110,9 @@ class Checker {
     Backoff backoff(kKeyTimeout);
     while (!key.pass_lock(0, bus_.self())) {
       const ParticipantId holder = key.holder();
-      if (holder != 0 && cache_.participants.is_gone(holder)) {
+      if (bus_.channels.biases.find(holder) != nullptr) {
+        if (pass_through_lock(bus_, key)) continue;
+      } else if (holder != 0 && key.holder() == holder && cache_.participants.is_gone(holder)) {
         report("key number ", key.number(), " is locked by nobody who lives");
         return;
       }
@@ -129,7 +138,11 @@ class Checker {
     }
     const auto fault = [&](std::string_view what) { report("key ", in_quotes(name.view()), what); };
     if (cache_.index.find(name.view()).id() != key.id()) fault(" is missing from the name index");
-    if (!lists_its_subscribers(key, name.view())) fault(" and its subscribers disagree");
+    if (const char* const what = links_.of_fan_out(key.cell().fan_out.load())) {
+      fault(what);
+    } else if (!lists_its_subscribers(key, name.view())) {
+      fault(" and its subscribers disagree");
+    }
 
     bool valid = false;
     with_lock(key, [&] {
@@ -168,32 +181,25 @@ class Checker {
     return cached == 0 || cached == hash_of(bytes);
   }
 
-  [[nodiscard]] bool is_known_to_its_subscriber(const Interest& interest, const Key& key) const {
-    SubscriberSlot& slot = bus_.channels.subscribers.slot(interest.subscriber);
-    if (slot.body.load() == 0) return false;
-    const Interests interests(segment_, slot);
-    return interest.index < interests.count() && &interests.interest(interest.index) == &interest &&
-           interests.progress(interest.index).key.load() == key.id();
-  }
-
-  /// Exactly the open subscribers whose patterns take the key are in its list, once each.
+  /// Exactly the subscribers whose patterns take the key are in its fan-out, and have an entry for
+  /// it.
   [[nodiscard]] bool lists_its_subscribers(const Key& key, std::string_view name) const {
-    if (links_.of_interests(key) != nullptr) return false;
-    std::vector<std::uint32_t> listed;
-    bool all_known = true;
-    for_each_interest(segment_, key.cell(), [&](const Interest& interest) {
-      listed.push_back(interest.subscriber);
-      all_known = all_known && is_known_to_its_subscriber(interest, key);
-    });
-    if (!all_known) return false;
-    for (std::uint32_t number = 0; number < bus_.channels.subscribers.limit(); ++number) {
-      const bool wanted = bus_.channels.subscribers.wants(number, name);
-      if (std::ranges::count(listed, number) != (wanted ? 1 : 0) &&
-          bus_.channels.subscribers.slot(number).is_open()) {
-        return false;
-      }
+    const SubscriberTable& subscribers = bus_.channels.subscribers;
+    std::unordered_multiset<std::uint32_t> listed;
+    for (const std::atomic<Member>& each : FanOutView(key).members()) {
+      if (subscribers.attached(each.load()) != nullptr) listed.insert(each.load().subscriber);
     }
-    return true;
+    bool agree = true;
+    subscribers.for_each_subscriber([&](std::uint32_t number, const SubscriberSlot& slot) {
+      const bool is_wanted = subscribers.wants(slot, name);
+      const Progress* const progress =
+          is_wanted ? ProgressTable(cache_, slot).find(key.number()) : nullptr;
+      const bool is_right =
+          listed.count(number) == (is_wanted ? 1 : 0) &&
+          (!is_wanted || (progress != nullptr && progress->key.load() == key.id()));
+      agree = agree && (is_right || !slot.is_open());
+    });
+    return agree;
   }
 
   void check_order() {
@@ -212,13 +218,14 @@ class Checker {
     if (listed != keys_) report("the ordered list has ", listed, " of the ", keys_, " keys");
   }
 
-  [[nodiscard]] bool lane_is_linked(const Block& block, BlockState state) const {
-    const std::uint64_t subscriber = state.detail() >> 32;
-    const auto writer = static_cast<std::uint32_t>(state.detail());
-    if (subscriber >= kMaxSubscribers || writer >= kMaxWriters) return false;
-    const Ref body =
-        bus_.channels.subscribers.slot(static_cast<std::uint32_t>(subscriber)).body.load();
-    return body != 0 && segment_.at<SubscriberBody>(body)->lane(writer).ref() == block.ref();
+  [[nodiscard]] bool is_in_its_ring(const Block& term, BlockState state) const {
+    const ChannelView channel =
+        ChannelView::find(segment_, cache_.heap, static_cast<Ref>(state.detail()));
+    return channel && std::ranges::any_of(channel.queues(), [&](const Queue& queue) {
+             return queue.loose_term.load() == term.ref() ||
+                    !for_each_term(segment_, queue,
+                                   [&](Ref ref, const Term&) { return ref != term.ref(); });
+           });
   }
 
   [[nodiscard]] bool has_owner(const Block& block, BlockState state) {
@@ -226,7 +233,8 @@ class Checker {
     switch (state.role()) {
       case Role::taken:
       case Role::assembling:
-        return !cache_.participants.is_gone(static_cast<ParticipantId>(state.detail()));
+      case Role::claim:
+        return !cache_.participants.is_gone(state.taker());
       case Role::of_key: {
         if (!key) return false;
         bool owned = true;
@@ -241,8 +249,12 @@ class Checker {
         return state.detail() % sizeof(Ref) == 0 &&
                state.detail() < segment_.chunk_count() * kChunkBytes &&
                segment_.at_offset<std::atomic<Ref>>(state.detail())->load() == block.ref();
-      case Role::lane:
-        return lane_is_linked(block, state);
+      case Role::channel:
+        return links_.of_channel(block) == nullptr;
+      case Role::term:
+        return is_in_its_ring(block, state);
+      case Role::fan_out:
+        return links_.of_fan_out(block.ref()) == nullptr;
       case Role::retired:
       case Role::idle:
         return state.detail() == 0;
@@ -269,7 +281,7 @@ class Checker {
 Checker inspect(Context& bus) {
   Checker checker(bus);
   try {
-    maintain_safely(bus);
+    maintain_safely(bus, Effort::thorough);
     in_setup(bus, {"the check"}, [&] {
       checker.run();
       return Status::done;

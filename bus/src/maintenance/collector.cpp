@@ -33,9 +33,8 @@ bool Collector::is_overdue() const noexcept {
 }
 
 void Collector::start_pass() noexcept {
-  for (std::uint32_t number = 0; number < bus_.channels.subscribers.limit(); ++number) {
-    bus_.channels.subscribers.slot(number).tombstones.store(0, kRelaxed);
-  }
+  bus_.channels.subscribers.for_each_subscriber(
+      [](std::uint32_t /*number*/, SubscriberSlot& slot) { slot.tombstones.store(0, kRelaxed); });
   state_.drop_before.store(state_.pass_epoch.load(kRelaxed), kRelaxed);
   state_.pass_epoch.store(begin_scan(bus_.header()), kRelaxed);
   state_.pass_time_ns.store(now_ns(), kRelaxed);
@@ -82,7 +81,7 @@ void Collector::collect_page(std::uint32_t chunk) noexcept {
     if (!key) continue;
     const auto is_spent = [&] {
       return (purging_ || key.stamp().load(kRelaxed) < state_.drop_before.load(kRelaxed)) &&
-             !bus_.cache.is_claimed(key.cell());
+             !bus_.cache.claims.is_claimed(key);
     };
     // Asked first without the lock, so that a key that stays is never locked at all.
     if (is_spent() &&
@@ -97,24 +96,24 @@ void Collector::collect_page(std::uint32_t chunk) noexcept {
 
 bool Collector::subscribers_let_go(const Key& key) const noexcept {
   bool all = true;
-  for_each_interest(bus_.cache.segment, key.cell(), [&](const Interest& interest) {
-    SubscriberSlot& slot = bus_.channels.subscribers.slot(interest.subscriber);
-    const SubscriberState state = slot.load_state();
-    if (state.phase() != Phase::open) return;
-    // [seen] Pairs with the release in `Receiver::note_passed`: it has finished with the key's
-    // name.
-    const Progress& progress = Interests(bus_.cache.segment, slot).progress(interest.index);
-    if (progress.last_seq.load(kAcquire) >= key.seq()) return;
+  for (const std::atomic<Member>& each : FanOutView(key).members()) {
+    const Member member = each.load(kRelaxed);
+    SubscriberSlot* const slot = bus_.channels.subscribers.listening(member);
+    if (slot == nullptr) continue;
+    const SubscriberState state = slot->load_state();
+    // [seen] Pairs with the releases in `Receiver`: it has finished with the key's name.
+    const Progress& progress = *ProgressTable(bus_.cache, *slot).find(key.number());
+    if (state.phase() != Phase::open || progress.last_seq.load(kAcquire) >= key.seq()) continue;
 
     const std::uint64_t allowed =
-        purging_ ? bus_.cache.segment.capacity() / 128 : slot.queue_bytes.load(kRelaxed);
-    if ((slot.tombstones.fetch_add(1) + 1) * kTombstoneBytes <= allowed) {
+        purging_ ? bus_.cache.segment.capacity() / 128 : slot->queue_bytes.load(kRelaxed);
+    if ((slot->tombstones.fetch_add(1) + 1) * kTombstoneBytes <= allowed) {
       all = false;
-      return;
+      continue;
     }
-    bus_.channels.subscribers.advance(interest.subscriber, state, Phase::suspended);
-    bus_.channels.waker.wake(interest.subscriber);
-  });
+    SubscriberTable::advance(*slot, state, Phase::suspended);
+    bus_.channels.waker.wake(member.subscriber);
+  }
   return all;
 }
 

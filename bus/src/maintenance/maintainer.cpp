@@ -66,7 +66,7 @@ void Maintainer::do_threads_work() {
 void Maintainer::maintain() { detail::maintain(bus_); }
 
 void Maintainer::make_room() {
-  maintain();
+  detail::maintain(bus_, Effort::thorough);
   try_in_setup(bus_.cache, std::min(bus_.lock_timeout(), kMaintenanceInterval),
                [this] { Collector(bus_).purge(); });
 }

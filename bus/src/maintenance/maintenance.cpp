@@ -3,6 +3,7 @@
 #include "base/backoff.hpp"
 #include "base/messages.hpp"
 #include "channel/validation.hpp"
+#include "maintenance/channel_maintenance.hpp"
 #include "maintenance/collector.hpp"
 #include "maintenance/expiry.hpp"
 #include "publish/commit.hpp"
@@ -13,37 +14,35 @@ namespace {
 // A death is noticed within the sum of this and `kMaintenanceInterval`.
 constexpr std::uint64_t kLeastGapNs = 10'000'000;
 
+/// A routine pass looks at every channel only this often.
+constexpr std::uint64_t kChannelGapNs = 500'000'000;
+
 constexpr Duration kCollectionSlice = std::chrono::milliseconds(5);
 
 void close_orphaned_subscribers(const Context& bus) {
-  for (std::uint32_t number = 0; number < bus.channels.subscribers.limit(); ++number) {
-    for (;;) {
-      const SubscriberState state = bus.channels.subscribers.slot(number).load_state();
-      const bool in_use = state.phase() == Phase::open || state.phase() == Phase::suspended;
-      if (!in_use || !bus.cache.participants.is_gone(state.owner())) break;
-      bus.channels.subscribers.advance(number, state, Phase::closing);
+  bus.channels.subscribers.for_each_slot([&](std::uint32_t /*number*/, SubscriberSlot& slot) {
+    for (SubscriberState state = slot.load_state();
+         state.is_in_use() && bus.cache.participants.is_gone(state.owner());
+         state = slot.load_state()) {
+      SubscriberTable::advance(slot, state, Phase::closing);
     }
-  }
+  });
 }
 
 /// Repairs the key that each dead writer had locked, and frees its slot. False if some remain.
 bool release_orphaned_writers(Context& bus) {
-  bool all = true;
-  for (WriterSlot& slot :
-       std::span(bus.channels.header().writers).first(bus.channels.header().writer_limit.load())) {
+  bool all = maintain_biases(bus);
+  ChannelHeader& header = bus.channels.header();
+  for (WriterSlot& slot : std::span(header.writers).first(header.writer_limit.load())) {
     const ParticipantId owner = slot.owner.load();
     if (owner == 0 || !bus.cache.participants.is_gone(owner)) continue;
     const Key key = Key::at(bus.cache.segment, slot.key.load());  // [noted key]
-    if (key && key.holder() == owner) {
-      Writer* const writer = bus.channels.writers.mine();
-      if (writer != nullptr && is_safe_to_write(bus.channels.subscribers, key) &&
-          lock_key(bus, *writer, key).ok()) {
-        key.unlock();
-      }
-      if (key.holder() == owner) {
-        all = false;
-        continue;
-      }
+    // Whoever has taken the lock from it needs its slot to finish its publish.
+    const bool was_in_key =
+        key && (key.holder() == owner || (slot.busy.load() != 0 && key.exists()));
+    if (was_in_key && !pass_through_lock(bus, key, &slot)) {
+      all = false;
+      continue;
     }
     replace_if(slot.owner, owner, 0);
   }
@@ -63,10 +62,11 @@ bool try_release_orphaned_logs(Context& bus) {
 bool needs_setup(const Context& bus) {
   const ParticipantId holder = bus.header().setup.holder.load();
   if (holder != 0) return bus.cache.participants.is_gone(holder);
-  for (std::uint32_t number = 0; number < bus.channels.subscribers.limit(); ++number) {
-    if (bus.channels.subscribers.slot(number).load_state().phase() == Phase::closing) return true;
-  }
-  return false;
+  bool is_any_closing = false;
+  bus.channels.subscribers.for_each_slot([&](std::uint32_t /*number*/, const SubscriberSlot& slot) {
+    is_any_closing = is_any_closing || slot.load_state().phase() == Phase::closing;
+  });
+  return is_any_closing;
 }
 
 void finish_setup(const Context& bus) {
@@ -105,6 +105,7 @@ bool clean_up_after_the_gone(Context& bus) {
   }
   bus.channels.waker.wake_all();
   finish_setup(bus);
+  maintain_channels(bus);
   bus.cache.heap.sweep();
   return complete;
 }
@@ -122,7 +123,7 @@ bool take_turn(const Context& bus) {
   return now - last >= gap_ns && replace_if(maintenance_time_ns, last, now);
 }
 
-void maintain_safely(Context& bus) {
+void maintain_safely(Context& bus, Effort effort) {
   bus.cache.segment.notice_deletion();
   if (bus.usability() != Status::done) {
     bus.channels.waker.wake_all();
@@ -134,11 +135,17 @@ void maintain_safely(Context& bus) {
   finish_setup(bus);
   bus.channels.waker.pay_owed();
   expire_values(bus);
-  bus.cache.heap.tidy();
+  maintain_biases(bus);
+  Word& last_ns = bus.channels.header().channel_maintenance_time_ns;
+  if (effort == Effort::thorough || now_ns() - last_ns.load(kRelaxed) >= kChannelGapNs) {
+    last_ns.store(now_ns(), kRelaxed);
+    maintain_channels(bus);
+  }
+  bus.cache.heap.tidy(effort == Effort::thorough ? Heap::kAllPinned : Heap::kSomePinned);
 }
 
-void maintain(Context& bus) {
-  maintain_safely(bus);
+void maintain(Context& bus, Effort effort) {
+  maintain_safely(bus, effort);
   if (bus.usability() == Status::done) collect_for_a_while(bus);
 }
 

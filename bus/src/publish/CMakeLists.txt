@@ -1,9 +1,9 @@
 target_sources(latchbus PRIVATE
   appending.cpp
   commit.cpp
-  fan_out.cpp
   fast_path.cpp
   publisher.cpp
+  push.cpp
   retry.cpp
   struct_key.cpp
   write.cpp)

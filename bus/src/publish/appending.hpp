@@ -85,8 +85,7 @@ inline void wake_listeners(Channels& channels, const LogSlot& log, LogNumber num
   for_each_bit(log.listener_words.load(), 0, [&](std::uint32_t word) {
     for_each_bit(log.listeners[word].load(), word * 64, [&](std::uint32_t subscriber) {
       const SubscriberSlot& slot = channels.subscribers.slot(subscriber);
-      if (channels.waker.is_needed(subscriber) && slot.flags.load() == SubscriberSlot::kListens &&
-          slot.log.load() == number) {
+      if (channels.waker.is_needed(subscriber) && slot.log.load() == number) {
         channels.waker.wake(subscriber);
       }
     });

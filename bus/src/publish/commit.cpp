@@ -6,47 +6,74 @@
 #include "keys/stamps.hpp"
 #include "log/store.hpp"
 #include "publish/appending.hpp"
-#include "publish/fan_out.hpp"
+#include "publish/push.hpp"
 
 namespace latchbus::detail {
 namespace {
 
-/// What follows a commit, or might have: stamps, dirty marks and sleepers.
-void announce(const Key& key, FanOut& fan_out, const Draft* draft) {
+/// What scans need after a commit. Its fence serves the push too.
+void announce(const Key& key) {
   const bool present = key.current().present();
   if (key.presence().load(kRelaxed) != present) key.presence().store(present, kRelaxed);
-  full_fence();  // [epoch] [fan-out] [dirty] [sleep] [hazard]
+  full_fence();  // [epoch] [fan-out] [attention] [hazard]
   stamp_change(key);
-  fan_out.follow_up(key.seq(), draft);
 }
 
-[[gnu::cold, gnu::noinline]] Status repair_key(Context& bus, const Writer& writer, const Key& key,
+[[gnu::cold, gnu::noinline]] Status repair_key(Context& bus, Writer& writer, const Key& key,
                                                ParticipantId dead) {
   if (const Status rolled = roll_forward(bus, key, dead); !rolled.ok()) {
     key.set_lock(dead);
     return rolled;
   }
-  FanOut fan_out(bus, writer, key);
-  announce(key, fan_out, nullptr);
+  announce(key);
+  bus.channels.biases.forget(key);
+  Push push(bus, writer, key, false);
+  push.repair();
   HistoryWriter(bus.cache.heap, key).repair();
   key.unlock();
-  fan_out.wake();
+  push.wake();
   return Status::done;
 }
 
-[[gnu::noinline]] Status contend_for(Context& bus, const Writer& writer, const Key& key) {
+/// `done` may also mean that the lock has changed hands meanwhile.
+Status free_from_bias(Context& bus, Writer& writer, const Key& key, Bias& bias,
+                      ParticipantId holder) {
+  const Biases& biases = bus.channels.biases;
+  const ParticipantId owner = bias.owner.load();
+  const bool is_dead = bus.cache.participants.is_gone(owner);
+  const bool is_ours = owner == bus.self() && bias.writer_slot.load() == writer.number;
+  if (!is_dead && !is_ours &&
+      (!biases.revoke(bias, Biases::Wait::for_barrier) || biases.is_busy(bias, key))) {
+    return {Status::key_locked, owner};
+  }
+  if (!key.pass_lock(holder, bus.self())) return Status::done;
+  if (is_dead) return repair_key(bus, writer, key, owner);
+  biases.end(bias, key);
+  key.unlock();
+  return Status::done;
+}
+
+[[gnu::noinline]] Status contend_for(Context& bus, Writer& writer, const Key& key,
+                                     bool holds_claim) {
   do {
     if (!key.exists()) return Status::key_gone;
     const ParticipantId holder = key.holder();
+    Status status = Status::done;
     if (holder == Key::kUnsettled) {
       if (const SetupScope settling(bus.cache); !settling)
-        return Status(Status::setup_locked, settling.blocker());
-    } else if (holder != 0) {
-      if (!bus.cache.participants.is_gone(holder)) return {Status::key_locked, holder};
-      if (!key.pass_lock(holder, bus.self())) continue;
-      if (const Status repaired = repair_key(bus, writer, key, holder); !repaired.ok())
-        return repaired;
+        status = {Status::setup_locked, settling.blocker()};
+    } else if (Bias* const bias = bus.channels.biases.find(holder)) {
+      // One that would only be refused must not cost the publisher its bias, nor make a system
+      // call.
+      const ParticipantId owner = holds_claim ? 0 : bus.cache.claims.exclusive_owner(key);
+      status = owner != 0 ? Status(Status::exclusive, owner)
+                          : free_from_bias(bus, writer, key, *bias, holder);
+    } else if (holder != 0 && !bus.cache.participants.is_gone(holder)) {
+      status = {Status::key_locked, holder};
+    } else if (holder != 0 && key.pass_lock(holder, bus.self())) {
+      status = repair_key(bus, writer, key, holder);
     }
+    if (!status.ok()) return status;
   } while (!key.pass_lock(0, bus.self()));
   return Status::done;
 }
@@ -54,13 +81,12 @@ void announce(const Key& key, FanOut& fan_out, const Draft* draft) {
 /// Whether this writer may give the key a value of this type.
 Status check_access(const Context& bus, const Key& key, TypeId type, bool holds_claim) {
   const KeyCell& cell = key.cell();
-  const std::uint32_t claim = cell.claim.load(kRelaxed);
-  if ((claim & kExclusive) != 0 && !holds_claim && bus.cache.is_claimed(cell)) {
-    return {Status::exclusive, claim & ~kExclusive};
+  if (const ParticipantId owner = holds_claim ? 0 : bus.cache.claims.exclusive_owner(key)) {
+    return {Status::exclusive, owner};
   }
   const TypeId present = cell.type.load(kRelaxed);
   if (!bus.cache.types.same(present, type) &&
-      (key.current().present() || bus.cache.is_claimed(cell))) {
+      (key.current().present() || bus.cache.claims.is_claimed(key))) {
     return Status::key_has_type(present);
   }
   return Status::done;
@@ -73,18 +99,17 @@ bool holds_same_bytes(const Key& key, const Draft& draft) {
          std::memcmp(key.bytes_of(current).data(), draft.bytes.data(), draft.bytes.size()) == 0;
 }
 
-/// Whether only back-pressure could stop the draft, and the key has no history or log to keep.
+/// Whether only back-pressure could refuse the draft, and the key has no history or log to keep.
 bool is_plain(const Context& bus, const Key& key, const Draft& draft) {
   const KeyCell& cell = key.cell();
   return draft.version.present() && !draft.expected && !draft.skip_unchanged &&
          cell.type.load(kRelaxed) == draft.version.type &&
-         (draft.holds_claim || (cell.claim.load(kRelaxed) & kExclusive) == 0) &&
+         (draft.holds_claim || bus.cache.claims.exclusive_owner(key) == 0) &&
          !HistoryWriter::applies_to(cell) && !goes_to_disk(bus, key);
 }
 
 /// `done` with no number means go ahead; with one, that there is nothing to do.
-[[gnu::noinline]] Status check(const Context& bus, const Key& key, const FanOut& fan_out,
-                               const Draft& draft) {
+[[gnu::noinline]] Status check(const Context& bus, const Key& key, const Draft& draft) {
   const bool erasing = !draft.version.present();
   const bool present = key.current().present();
   if (erasing && !present) return Status::unmet;
@@ -99,14 +124,10 @@ bool is_plain(const Context& bus, const Key& key, const Draft& draft) {
       !erasing) {
     return Status::no_room;
   }
-  return draft.backpressure ? fan_out.find_room(draft) : Status::done;
+  return Status::done;
 }
 
-void link_block(const Writer& writer, const Key& key, Seq seq, Draft& draft) {
-  // The way here has been long enough for a subscriber that polls to take the line back.
-  if (draft.hint != nullptr) draft.hint->begin_hand_off();
-  key.adopt(std::exchange(draft.block, {}), seq, draft.version.time_ns, writer.number);
-}
+Run run_of(const Draft& draft) { return {draft.bytes.data(), draft.bytes.size()}; }
 
 /// Stands for a `LoggedChange` where the key goes to no log.
 struct NoLogs {
@@ -117,47 +138,52 @@ struct NoLogs {
 
 /// From the point where nothing can fail, to the end.
 template <class Logs>
-Status apply(Context& bus, Writer& writer, const Key& key, Draft& draft, std::uint64_t now,
-             bool has_history, Logs&& logs) {
-  FanOut fan_out(bus, writer, key);
+Status apply(Context& bus, Writer& writer, const Key& key, Draft& draft, Push& push,
+             std::uint64_t now, bool has_history, Logs&& logs) {
   const Seq seq = key.seq() + 1;
   draft.version.time_ns = writer.take_times(now, key.current().time_ns, 1);
-  if (draft.block) link_block(writer, key, seq, draft);
+  if (draft.block) key.adopt(std::exchange(draft.block, {}), seq, draft.version);
   if (has_history) HistoryWriter(bus.cache.heap, key).add(seq, draft.version);
   key.stage(seq, draft.version);
+  push.stage(seq, draft.version, run_of(draft));
   logs.append(seq, draft);
   key.commit(seq);
   logs.unlock();
-  fan_out.push(seq, draft);
+  push.publish();
 
-  announce(key, fan_out, &draft);
+  announce(key);
+  push.follow_up(run_of(draft));
   const Version& dropped = has_history ? HistoryWriter(bus.cache.heap, key).evict(seq)
                                        : key.cell().versions[(seq - 1) % 2];
   Recycler& recycler = draft.recycler != nullptr ? *draft.recycler : writer.recycler;
   if (dropped.block() != 0) recycler.retire(bus.cache.heap, dropped);
-  if (draft.observer != nullptr) draft.observer->on_commit(writer, key, is_plain(bus, key, draft));
+  if (draft.observer != nullptr)
+    draft.observer->on_commit(writer, key, push, is_plain(bus, key, draft));
   key.unlock();
-  fan_out.wake(draft.defers_wakes);
+  writer.leave();
+  push.wake();
   if (draft.version.form == Form::held) recycler.prepare(bus.cache.segment, bus.cache.heap);
   if (!draft.version.present()) bus.channels.header().erasures.fetch_add(1, kRelaxed);
   return logs.finish(seq, draft);
 }
 
 [[gnu::noinline]] Status check_and_apply(Context& bus, Writer& writer, const Key& key, Draft& draft,
-                                         std::uint64_t now) {
+                                         Push& push, std::uint64_t now) {
   LoggedChange logs(bus, key);
   const bool logged = goes_to_disk(bus, key);
-  Status verdict = check(bus, key, FanOut(bus, writer, key), draft);
+  Status verdict = check(bus, key, draft);
+  if (verdict.ok() && verdict.seq == 0) verdict = push.reserve(draft.version, run_of(draft), now);
   if (verdict.ok() && verdict.seq == 0 && logged) verdict = logs.reserve(draft);
   if (!verdict.ok() || verdict.seq != 0) {
     key.unlock();
+    writer.leave();
     return verdict.ok() && logged ? confirm_logged(bus, key, verdict.seq) : verdict;
   }
   if (draft.version.present()) key.cell().type.store(draft.version.type, kRelaxed);
   draft.version.if_absent = draft.expected == Seq{0};
   const bool has_history = key.cell().history.load(kRelaxed) != 0;
-  return logged ? apply(bus, writer, key, draft, now, has_history, logs)
-                : apply(bus, writer, key, draft, now, has_history, NoLogs{});
+  return logged ? apply(bus, writer, key, draft, push, now, has_history, logs)
+                : apply(bus, writer, key, draft, push, now, has_history, NoLogs{});
 }
 
 }  // namespace
@@ -166,16 +192,26 @@ Status lock_key(Context& bus, Writer& writer, const Key& key) noexcept {
   writer.note(key);
   if (key.pass_lock(0, bus.self())) [[likely]]
     return Status::done;
-  return contend_for(bus, writer, key);
+  return contend_for(bus, writer, key, true);
 }
 
 [[gnu::flatten]] Status commit(Context& bus, Writer& writer, const Key& key,
                                Draft& draft) noexcept {
   const std::uint64_t now = writer.clock.now();
-  if (const Status locked = lock_key(bus, writer, key); !locked.ok()) return locked;
+  writer.enter(key);
+  if (!key.pass_lock(0, bus.self())) [[unlikely]] {
+    if (const Status locked = contend_for(bus, writer, key, draft.holds_claim); !locked.ok()) {
+      writer.leave();
+      return locked;
+    }
+  }
+  Push push(bus, writer, key, draft.defers_wakes);
+  if (draft.backpressure) draft.version.is_lossless = true;
   if (draft.backpressure || !is_plain(bus, key, draft)) [[unlikely]]
-    return check_and_apply(bus, writer, key, draft, now);
-  return apply(bus, writer, key, draft, now, false, NoLogs{});
+    return check_and_apply(bus, writer, key, draft, push, now);
+  static_cast<void>(
+      push.reserve(draft.version, run_of(draft), now));  // Only back-pressure refuses.
+  return apply(bus, writer, key, draft, push, now, false, NoLogs{});
 }
 
 Status commit_restored(Context& bus, Writer& writer, const Key& key, Draft& draft, Seq expected,
@@ -199,16 +235,17 @@ Status commit_restored(Context& bus, Writer& writer, const Key& key, Draft& draf
     key.commit(expected + 1);
   }
   if (draft.version.present()) key.cell().type.store(draft.version.type, kRelaxed);
-  if (draft.block) link_block(writer, key, seq, draft);
+  if (draft.block) key.adopt(std::exchange(draft.block, {}), seq, draft.version);
   key.stage(seq, draft.version);
   key.commit(seq);
 
-  // Queues are in the order of time, so a version with an old one can only be marked dirty.
-  FanOut fan_out(bus, writer, key);
-  announce(key, fan_out, nullptr);
+  announce(key);
+  // A channel's times must rise, so a version with an old one goes through none.
+  Push push(bus, writer, key, false);
+  push.report_loss();
   if (replaced.block() != 0) writer.recycler.retire(bus.cache.heap, replaced);
   key.unlock();
-  fan_out.wake();
+  push.wake();
   if (!draft.version.present()) bus.channels.header().erasures.fetch_add(1, kRelaxed);
   return Status::done_at(seq);
 }
@@ -232,21 +269,18 @@ void release_orphaned_logs(Context& bus) {
 }
 
 Status claim_key(Context& bus, Writer& writer, const Key& key, TypeId type,
-                 bool exclusive) noexcept {
-  if (const Status locked = lock_key(bus, writer, key); !locked.ok()) return locked;
+                 const Block& claim) noexcept {
+  writer.note(key);
+  const Status locked =
+      key.pass_lock(0, bus.self()) ? Status::done : contend_for(bus, writer, key, false);
+  if (!locked.ok()) return locked;
   const Status access = check_access(bus, key, type, false);
   if (access.ok()) {
     key.cell().type.store(type, kRelaxed);
-    key.cell().claim.store(bus.self() | (exclusive ? kExclusive : 0));
+    bus.cache.claims.add(key, claim);
   }
   key.unlock();
   return access;
-}
-
-void release_claim(const Context& bus, const Key& key, bool exclusive) noexcept {
-  // While the claim is ours the key cannot be dropped, so the word is still a claim.
-  const std::uint32_t claim = bus.self() | (exclusive ? kExclusive : 0);
-  if (key.cell().claim.load() == claim && key.exists()) replace_if(key.cell().claim, claim, 0);
 }
 
 }  // namespace latchbus::detail

@@ -20,11 +20,12 @@ Status commit_restored(Context& bus, Writer& writer, const Key& key, Draft& draf
                        Seq least) noexcept;
 
 /// Opens a publisher on the key, which fixes the key's type and keeps it from being dropped.
+/// `claim` is as for `Claims::add`.
 Status claim_key(Context& bus, Writer& writer, const Key& key, TypeId type,
-                 bool exclusive) noexcept;
-void release_claim(const Context& bus, const Key& key, bool exclusive) noexcept;
+                 const Block& claim) noexcept;
 
-/// Takes the key's lock, first repairing the key if its holder is known to be gone.
+/// Takes the key's lock, first ending its bias, or repairing the key if its holder is known to be
+/// gone.
 Status lock_key(Context& bus, Writer& writer, const Key& key) noexcept;
 
 /// Frees the logs that the dead had locked. The caller has no lock. Throws if it cannot open one.

@@ -8,11 +8,14 @@
 
 namespace latchbus::detail {
 
+class Push;
+
 /// Told of a commit just before its key is unlocked.
 class CommitObserver {
  public:
   /// A plain key has no history or log to keep, and would take another such draft unchecked.
-  virtual void on_commit(Writer& writer, const Key& key, bool key_is_plain) noexcept = 0;
+  virtual void on_commit(Writer& writer, const Key& key, const Push& push,
+                         bool key_is_plain) noexcept = 0;
 
  protected:
   ~CommitObserver() = default;
@@ -29,7 +32,6 @@ struct Draft {
   bool skip_unchanged = false;
   bool awaits_sync = true;  ///< Where a log has `Sync::always`.
   bool defers_wakes = false;
-  LaneHint* hint = nullptr;      ///< Set to a lane that the commit pushes into.
   Recycler* recycler = nullptr;  ///< A publisher's own, in place of its thread's.
   CommitObserver* observer = nullptr;
 };

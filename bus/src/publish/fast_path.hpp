@@ -1,276 +1,236 @@
 // The usual publish, with all its look-ups remembered from the one before.
 //
-// `commit` teaches a publisher's fast path the way when the key is plain and its subscribers are
-// few and unfiltered. The fast path then commits in the same way, so the same repair serves if its
-// writer dies. Under the key's lock it confirms what it remembers; if anything has changed it does
-// nothing, and the publisher goes the long way.
+// `commit` teaches a publisher's fast path the way when the key is plain and no subscriber has a
+// filter. The fast path then takes the same steps, so the same repair serves if its writer dies.
+// Under the key's lock it confirms what it remembers; if anything has changed it does nothing, and
+// the publisher goes the long way.
 //
-// It also publishes a run of small values under one lock, with one commit, of the last. The others
-// exist only in the queues. A run's length is odd, so that its commit uses the key's spare slot.
+// It also publishes a run of small values as one frame, with one commit, of the last. A run's
+// length is odd, so that its commit uses the key's spare slot.
+//
+// In a flood an exclusive publisher keeps the lock, and leaves out the fence: see
+// channel/biases.hpp.
 #pragma once
 
 #include <array>
-#include <span>
 
-#include "channel/interests.hpp"
 #include "keys/stamps.hpp"
-#include "publish/draft.hpp"
+#include "publish/push.hpp"
 
 namespace latchbus::detail {
 
-/// Values of one size, end to end.
-struct Messages {
-  [[nodiscard]] const std::byte* at(std::size_t index) const noexcept {
-    return first + index * stride;
-  }
-
-  const std::byte* first;
-  std::size_t size;
-  std::size_t count = 1;
-  std::size_t stride = size;  ///< All of this may be read, and past `size` it is zero.
-  bool is_batch = false;
-};
-
 class FastPath final : public CommitObserver {
  public:
-  /// Bounds the time for which a run has the lock.
-  static constexpr std::size_t kLongestRun = 127;
-
   FastPath(Context& bus, Recycler& recycler, const PublisherOptions& options) noexcept
       : bus_(bus),
         recycler_(recycler),
-        backpressure_(options.backpressure),
+        is_lossless_(options.backpressure),
         defers_wakes_(options.defer_wakes) {}
 
+  void allow_bias() noexcept { may_bias_ = true; }
+  /// Before its publisher goes the long way or closes, so that the lock can be had with no barrier.
+  void give_up_bias() noexcept {
+    if (bias_ != nullptr) Biases::give_up(*std::exchange(bias_, nullptr), bias_state_);
+  }
+
   /// Learns the way.
-  void on_commit(Writer& writer, const Key& key, bool key_is_plain) noexcept override;
+  void on_commit(Writer& writer, const Key& key, const Push& push,
+                 bool key_is_plain) noexcept override;
 
   /// Whether it is worth trying. Taking a line from a subscriber that polls it is the longest step
   /// of a publish, so this begins it, and the rest of the work hides behind it.
-  [[nodiscard]] bool begin(Form form) const noexcept {
-    prefetch_for_writing(next_entry_);
-    if (form == Form::copied) prefetch_for_writing(next_entry_ + 64);
-    return thread_->load(kRelaxed) == this_thread() && bus_.usability() == Status::done;
+  [[nodiscard]] bool begin() const noexcept {
+    if (thread_->load(kRelaxed) != this_thread() || bus_.usability() != Status::done) return false;
+    appender_.prefetch_tail();
+    return true;
   }
 
-  /// After `begin`. Publishes some of the messages, and returns how many. Unless they are
-  /// `embedded` they need a block that this participant has taken, which is the key's if any were
-  /// published. For a `held` value, which cannot be one of many, the caller fills it.
-  template <Form Shape>
-  std::size_t publish(const Messages& messages, const Block& block = {}) noexcept {
-    // With a known number, the compiler can do away with the loops.
-    if (outlet_count_ == 1) [[likely]]
-      return publish_to<Shape>(std::span<Outlet, 1>(outlets_.data(), 1), messages, block);
-    return publish_to<Shape>(outlets(), messages, block);
+  /// After `begin`. Publishes the start of a run, and returns how many that was. A single
+  /// `embedded` value comes with zeroes up to 32 bytes if `IsPadded`.
+  template <Form Shape, bool IsPadded = false>
+  std::size_t publish(const Run& run) noexcept {
+    if (bias_ != nullptr) [[likely]] {
+      const bool suits = Shape == bias_form_ && run.size <= bias_bytes_;
+      return suits ? append<Shape, IsPadded, true>(run, {}) : 0;
+    }
+    if constexpr (Shape == Form::embedded) return append<Shape, IsPadded, false>(run, {});
+    const Block block = recycler_.allocate(bus_.cache.heap, sizeof(ValueHeader) + run.size);
+    const std::size_t count = block ? append<Shape, IsPadded, false>(run, block) : 0;
+    if (block && count == 0) bus_.cache.heap.free(block);
+    return count;
+  }
+  /// The same for one large value, in a block that this participant has taken and filled.
+  bool publish_held(const Run& run, const Block& block) noexcept {
+    return bias_ == nullptr && append<Form::held, false, false>(run, block) != 0;
   }
 
   /// For a publisher that may wait, before it goes the long way. Each look at a queue that is
   /// nearly full takes a cache line from its subscriber and slows it, so looks are best spaced out.
-  void let_queues_drain() noexcept {
-    if (!std::exchange(is_held_back_, false)) return;
-    for (const auto until = deadline_after(kDrainingTime); Clock::now() < until;) relax_cpu();
-  }
+  /// Returns whether the queue was all that held it back.
+  bool let_queue_drain() noexcept;
 
-  /// The number of the last message that `publish` took.
+  /// The number of the last value that it published.
   [[nodiscard]] Seq last_seq() const noexcept { return last_seq_; }
 
  private:
-  static constexpr Duration kDrainingTime = std::chrono::microseconds(4);
-  static constexpr std::size_t kMaxOutlets = 8;
+  /// These bound the time for which a run has the lock.
+  static constexpr std::size_t kLongestRun = 127;
+  static constexpr std::size_t kMostRunBytes = 8192;
+  /// A bias costs whoever revokes it a system call, so it takes this many publishes to earn.
+  static constexpr std::uint32_t kPublishesForBias = 1024;
   static constexpr ThreadNumbers::Holder kNoThread = nullptr;
-  static constexpr std::array<std::byte, 128> kNoEntry{};
 
-  /// One subscriber, as it was when the way was learned.
-  struct Outlet {
-    SubscriberSlot* slot;
-    std::uint64_t state;
-    Interest* interest;
-    LaneWriter lane;  // None for `Delivery::latest`.
-    std::uint32_t flags;
-    std::uint32_t index;
-    std::uint32_t subscriber;
-  };
-  struct Plan {
-    std::size_t count;
-    std::uint32_t passed_over;  // A bit for each outlet whose queue does not take the run.
-    bool asks_quota;            // Some of those may yet, if the quota allows.
-  };
-  /// The fields of a cell from `interests` to `wanted_history`.
+  /// The fields of a cell from `fan_out` to `wanted_history`.
   using Settings = std::array<std::uint64_t, 2>;
 
-  template <Form Shape>
-  std::size_t publish_to(const auto outlets, Messages messages, const Block& block) noexcept {
-    // For one subscriber, the clock is read while a cache line travels. Otherwise this is quicker.
-    constexpr bool kHasOneOutlet = decltype(outlets)::extent == 1;
-    std::uint64_t now = kHasOneOutlet ? 0 : writer_->clock.now();
-    // A copy, which no store to the bus can make the compiler load again.
-    const Key key = key_;
-    writer_->note(key);
-    if (!key.pass_lock(0, self_)) [[unlikely]]
+  template <Form Shape, bool IsPadded, bool IsBiased>
+  std::size_t append(Run run, const Block& block) noexcept {
+    // Stores queue up behind those that wait for a subscriber's lines, so what counts here is how
+    // few there are. Nothing is built on the stack, and what is rare is out of line.
+    const Key& key = key_;
+    const Appender& appender = appender_;
+    Writer& writer = *writer_;
+    if (writer.slot->channel.load(kRelaxed) != channel_.ref()) [[unlikely]]
+      writer.slot->channel.store(channel_.ref(), kRelaxed);
+    writer.enter(key);
+    if (IsBiased ? !is_still_biased() : !key.pass_lock(0, self_)) [[unlikely]] {
+      writer.leave();
       return 0;
-    Plan plan = plan_for<Shape>(outlets, messages.count, block);
-    if constexpr (kHasOneOutlet) now = writer_->clock.now();
-    const Seq replaced_seq = key.seq();
+    }
+    const std::uint64_t now = writer.clock.now();
     const Version& replaced = key.current();
-    if (!is_still_plain(key) || !replaced.present()) [[unlikely]]
-      plan = forget();
-    if (plan.count == 0) [[unlikely]] {
-      key.unlock();
+    const bool is_unchanged = is_still_the_way(key) && replaced.present();
+    if (!is_unchanged) [[unlikely]]
+      thread_ = &kNoThread;
+    if (!is_unchanged || !reserve<Shape>(run, block, now, IsBiased)) [[unlikely]] {
+      if constexpr (!IsBiased) key.unlock();
+      writer.leave();
       return 0;
     }
 
-    const std::size_t earlier = messages.count > 1 ? plan.count - 1 : 0;
-    const Seq seq = last_seq_ = replaced_seq + 1 + earlier;
-    const std::uint64_t first_time = writer_->take_times(now, replaced.time_ns, earlier + 1);
-    const Version last = version_of<Shape>(messages, earlier, first_time, block);
-    if constexpr (Shape == Form::copied) fill(block, messages.at(earlier), messages.size);
-    if constexpr (Shape != Form::embedded) key.adopt(block, seq, last.time_ns, writer_->number);
-    key.stage(seq, last);
+    const Seq seq = last_seq_ = key.seq() + run.count;
+    Version& last = key.spare_for(seq);
+    last.time_ns = writer.take_times(now, replaced.time_ns, run.count) + run.count - 1;
+    last.describe(self_, type_, run.size, Shape, is_lossless_);
+    place_last<Shape, IsPadded, IsBiased>(key, seq, last, run, block);
+    const Frame::Shape shape = Appender::shape_of(key.number(), Shape, run);
+    if (appender) [[likely]]
+      appender.stage(shape, seq, Shape, last, run);
     key.commit(seq);
+    if (appender) [[likely]]
+      appender.publish(shape);
 
-    for (std::size_t place = 0; place < outlets.size(); ++place) {
-      if ((plan.passed_over & bit(place)) != 0) [[unlikely]]
-        continue;
-      const LaneWriter lane = outlets[place].lane;
-      const std::uint32_t interest = outlets[place].index;
-      for (std::size_t index = 0; index < earlier; ++index) {
-        lane.take_lines_ahead(Shape);
-        lane.push<Shape>(interest, replaced_seq + 1 + index,
-                         version_of<Shape>(messages, index, first_time, block), messages.at(index));
-      }
-      if constexpr (Shape == Form::held)
-        header_of(block).note_queued_for(outlets[place].subscriber);
-      if (messages.is_batch) lane.take_lines_ahead(Shape);
-      lane.push<Shape>(interest, seq, last, messages.at(earlier));
-      next_entry_ = reinterpret_cast<const std::byte*>(&lane.next_entry());
-      // For vetting the last block. Any later, it would take the line just as the subscriber needs
-      // it.
-      if constexpr (Shape == Form::held) lane.catch_up();
-    }
-
-    full_fence();  // [epoch] [fan-out] [dirty] [sleep] [hazard]
-    if (replaced.block() != 0) recycler_.retire(bus_.cache.heap, replaced);
-    if (!is_stamped(bus_.header(), *stamp_)) [[unlikely]]
-      stamp_change(key_);
-    if (plan.passed_over != 0 && !plan.asks_quota) [[unlikely]]
-      mark_dirty(plan.passed_over);
-    bool is_done = !plan.asks_quota && !has_newcomer(key);
-    for (const Outlet& outlet : outlets) is_done = is_done && !Waker::may_sleep(*outlet.slot);
-    if (is_done) [[likely]] {
-      key.unlock();
+    if constexpr (IsBiased) {
+      std::atomic_signal_fence(std::memory_order_seq_cst);  // [bias]
+      if (!is_still_biased() || has_news(key, appender)) [[unlikely]]
+        return follow_up_biased(run.first, run.size, run.count);
     } else {
-      follow_up(messages.first, messages.stride, earlier + 1,
-                plan.asks_quota ? plan.passed_over : 0);
+      full_fence();  // [epoch] [fan-out] [attention] [hazard]
+      if (replaced.block() != 0) recycler_.retire(bus_.cache.heap, replaced);
+      if (!is_stamped(bus_.header(), *stamp_)) [[unlikely]]
+        stamp_change(key_);
+      if (has_news(key, appender) || (Shape != Form::held && --publishes_to_bias_ == 0))
+          [[unlikely]]
+        return follow_up(run.first, run.size, run.count);
+      key.unlock();
     }
-    if constexpr (Shape == Form::held) recycler_.prepare(bus_.cache.segment, bus_.cache.heap);
-    return earlier + 1;
+    writer.leave();
+    return run.count;
   }
 
-  [[nodiscard]] std::span<Outlet> outlets() noexcept { return {outlets_.data(), outlet_count_}; }
-  [[nodiscard]] ValueHeader& header_of(const Block& block) const noexcept {
-    return *bus_.cache.segment.at<ValueHeader>(block.ref());
+  /// Shortens the run to what goes in now. False if nothing does.
+  template <Form Shape>
+  bool reserve(Run& run, const Block& block, std::uint64_t now, bool is_biased) noexcept {
+    if (run.count > 1) run.count = std::min({run.count, kLongestRun, kMostRunBytes / run.size});
+    if (appender_ && is_lossless_ && appender_.known_room() < run.count) [[unlikely]] {
+      const std::size_t room = room_when_crowded(run.count);
+      if (room == 0) return false;
+      if (run.count > 1) run.count = room;
+    }
+    run.count -= 1 - run.count % 2;
+    if (!appender_) return true;
+    if (Shape == Form::held && appender_.admit_value(block.capacity())) return false;
+    return !appender_.make_room(Appender::shape_of(0, Shape, run).frame_bytes(), now, is_biased);
   }
+
+  /// Puts the run's last value where the key will have it.
+  template <Form Shape, bool IsPadded, bool IsBiased>
+  void place_last(const Key& key, Seq seq, Version& last, const Run& run,
+                  const Block& block) const noexcept {
+    const std::byte* const bytes = run.first + (run.count - 1) * run.size;
+    if constexpr (Shape == Form::embedded) {
+      if constexpr (IsPadded) {
+        std::memcpy(&last.data, bytes, sizeof last.data);
+      } else {
+        last.embed(bytes, run.size);
+      }
+      return;
+    }
+    last.data[1] = last.data[3] = 0;
+    const Ref ref = IsBiased ? bias_blocks_[seq % 2] : block.ref();
+    last.place_in(ref, run.size, IsBiased ? sizeof(ValueHeader) + bias_bytes_ : block.capacity());
+    ValueHeader& header = *bus_.cache.segment.at<ValueHeader>(ref);
+    if constexpr (Shape == Form::copied) header.fill(bytes, run.size, 0);
+    if constexpr (IsBiased) {
+      header.seq.store(seq, kRelaxed);
+    } else {
+      key.adopt(block, seq, last);
+    }
+  }
+
   static Settings settings_of(const Key& key) noexcept {
-    static_assert(offsetof(KeyCell, versions) - offsetof(KeyCell, interests) == sizeof(Settings));
+    static_assert(offsetof(KeyCell, versions) - offsetof(KeyCell, fan_out) == sizeof(Settings));
     Settings words;
-    load_words(words.data(), &key.cell().interests, sizeof words);
+    load_words(words.data(), &key.cell().fan_out, sizeof words);
     return words;
   }
-  [[nodiscard]] bool is_still_plain(const Key& key) const noexcept {
+  [[nodiscard]] bool is_still_the_way(const Key& key) const noexcept {
     const Settings now = settings_of(key);
-    return now[0] == settings_[0] && now[1] == settings_[1] && !goes_to_disk(bus_, key);
+    return now[0] == settings_[0] && now[1] == settings_[1] && fan_out_.has_its_id() &&
+           channel_state_->load() == channel_id_ && !goes_to_disk(bus_, key);  // [closing]
   }
-  [[nodiscard]] bool has_newcomer(const Key& key) const noexcept {
-    return key.cell().interests.load() != static_cast<Ref>(settings_[0]);  // [fan-out]
+  [[nodiscard]] bool is_still_biased() const noexcept {
+    return bias_->state.load(kRelaxed) == bias_state_;  // [bias]
   }
-
-  template <Form Shape>
-  Plan plan_for(const auto outlets, std::size_t wanted, const Block& block) noexcept {
-    Plan plan{std::min(wanted, kLongestRun), 0, false};
-    for (std::size_t place = 0; place < outlets.size(); ++place) {
-      const Outlet& outlet = outlets[place];
-      // A state never recurs, so its interest and its lane are still where they were.
-      if (outlet.slot->state.load() != outlet.state ||
-          outlet.slot->flags.load(kRelaxed) != outlet.flags) [[unlikely]] {
-        return forget();
-      }
-      std::size_t room = outlet.lane ? plan.count : 0;
-      if (room != 0 && outlet.lane.known_room() < room) [[unlikely]] {
-        room = outlet.lane.room_for(room);
-        is_held_back_ = backpressure_ && outlet.lane.is_crowded();
-        if (is_held_back_) return forget();
-      }
-      if (room != 0 && (Shape != Form::held || !must_ask_quota(outlet, block))) [[likely]] {
-        plan.count = room;
-        // A value on two lines does better to write them together.
-        if constexpr (Shape != Form::copied) outlet.lane.begin_push();
-      } else if (backpressure_ && outlet.lane) {
-        return {};
-      } else {
-        plan.passed_over |= 1U << place;
-        plan.asks_quota = plan.asks_quota || room != 0;
-      }
-    }
-    plan.count -= 1 - plan.count % 2;
-    return plan;
-  }
-  [[nodiscard]] bool must_ask_quota(const Outlet& outlet, const Block& block) const noexcept {
-    return bus_.channels.quota.must_be_asked(*outlet.slot, outlet.lane.queued_bytes(),
-                                             block.capacity());
-  }
-  Plan forget() noexcept {
-    thread_ = &kNoThread;
-    return {};
+  [[nodiscard]] bool has_news(const Key& key, const Appender& appender) const noexcept {
+    return !fan_out_.is_current(key) || (appender && appender.needs_attention());
   }
 
-  template <Form Shape>
-  [[nodiscard]] Version version_of(const Messages& messages, std::size_t index,
-                                   std::uint64_t first_time, const Block& block) const noexcept {
-    Version version{};
-    version.time_ns = first_time + index;
-    version.describe(self_, type_, messages.size, Shape);
-    if constexpr (Shape == Form::embedded) {
-      version.embed(messages.at(index), messages.stride);
-    } else {
-      version.place_in(block.ref(), messages.size, block.capacity());
-    }
-    return version;
-  }
+  [[nodiscard]] std::size_t room_when_crowded(std::size_t wanted) noexcept;
+  // These finish the publish, and return the run's length.
+  std::size_t follow_up(const std::byte* first, std::size_t size, std::size_t count) noexcept;
+  std::size_t follow_up_biased(const std::byte* first, std::size_t size,
+                               std::size_t count) noexcept;
+  /// Under the key's lock. If true, the bias has the lock in its place.
+  bool try_to_bias() noexcept;
 
-  void fill(const Block& block, const std::byte* bytes, std::size_t size) const noexcept {
-    // [overwrite] Pairs with the fence in `Key::is_current`, as in `copy_into_block`.
-    std::atomic_thread_fence(kRelease);
-    header_of(block).hash.store(0, kRelaxed);
-    store_words(header_of(block).bytes(), bytes, size);
-  }
-
-  void mark_dirty(std::uint32_t passed_over) const noexcept {
-    for_each_bit(passed_over, 0, [this](std::uint32_t place) {
-      const Outlet& outlet = outlets_[place];
-      Interests(bus_.cache.segment, *outlet.slot).mark_dirty(outlet.index);  // [dirty] [sleep]
-    });
-  }
-
-  /// Sees to the subscribers that were passed over, have just joined or are asleep, and unlocks.
-  void follow_up(const std::byte* first, std::size_t stride, std::size_t count,
-                 std::uint32_t passed_over) noexcept;
-
-  const std::byte* next_entry_ = kNoEntry.data();  // Only ever fetched, so it may be stale.
-  Context& bus_;
-  Recycler& recycler_;
   const ThreadNumbers::Holder* thread_ = &kNoThread;  // The one that knows the way.
-  ParticipantId self_ = 0;
+  Context& bus_;
   Writer* writer_ = nullptr;
   Key key_;
-  const Word* stamp_ = nullptr;
   Settings settings_{};
+  FanOutView fan_out_;
+  ChannelView channel_;
+  Appender appender_;
+  const Word* channel_state_ = nullptr;  // With no channel, some other word that is always 0.
+  std::uint64_t channel_id_ = 0;
+  const Word* stamp_ = nullptr;
+  Recycler& recycler_;
   Seq last_seq_ = 0;
+  ParticipantId self_ = 0;
   TypeId type_ = 0;
-  bool is_held_back_ = false;
-  bool backpressure_;
+  bool is_lossless_;
   bool defers_wakes_;
-  std::size_t outlet_count_ = 0;
-  std::array<Outlet, kMaxOutlets> outlets_;
+  bool is_held_back_ = false;
+
+  bool may_bias_ = false;
+  std::uint32_t publishes_to_bias_ = 0;
+  std::uint64_t counting_since_ns_ = 0;
+  Bias* bias_ = nullptr;
+  std::uint64_t bias_state_ = 0;
+  Form bias_form_ = Form::absent;
+  std::size_t bias_bytes_ = 0;        // The largest value that it has room for.
+  std::array<Ref, 2> bias_blocks_{};  // By the slot of the key that names each.
 };
 
 }  // namespace latchbus::detail

@@ -10,8 +10,8 @@ namespace latchbus {
 namespace detail {
 namespace {
 
-/// Up to here, hashing costs so little that it is left to whichever reader wants it.
-constexpr std::size_t kNeverHashedBytes = 512;
+/// How often a publisher under back-pressure looks at a full queue before it goes the long way.
+constexpr int kLooksAtAFullQueue = 64;
 
 /// A healthy writer has left the key long before this many looks.
 constexpr int kLooksAtALockedKey = 64;
@@ -22,11 +22,6 @@ ValueHeader& header_of(std::span<std::byte> loaned) {
 
 Block block_of(const Context& bus, std::span<std::byte> loaned) {
   return bus.cache.heap.locate(bus.cache.segment.ref_of(&header_of(loaned)));
-}
-
-/// No other publisher of the bus has had it, and no other data is likely to pass for it.
-Filler new_filler(Header& header) {
-  return scramble(header.identity.random + header.salts.fetch_add(1)) | bit(63);
 }
 
 bool divides(std::span<const std::byte> messages, std::size_t size) {
@@ -55,18 +50,22 @@ struct PublisherCore::State {
         name(key),
         target{name},
         options(chosen),
-        filler(new_filler(bus->header())),
+        filler(new_id(bus->header())),
         fast_path(*bus, recycler, chosen) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
     if (bus->forked()) return;
-    if (claimed) release_claim(*bus, claimed, options.exclusive);
+    fast_path.give_up_bias();
+    if (bus->cache.participants.is_self_active()) release_claim();
     if (options.defer_wakes) bus->channels.waker.pay_if_owing();
   }
 
+  void release_claim() const noexcept {
+    if (claimed || claim) bus->cache.claims.release(claimed, claim);
+  }
+
   void apply_options(Draft& draft) noexcept {
-    draft.hint = &hint;
     draft.recycler = &recycler;
     draft.observer = keyed ? nullptr : &fast_path;
     draft.defers_wakes = options.defer_wakes;
@@ -92,63 +91,47 @@ struct PublisherCore::State {
 
   // The short way. Each returns how many it published, and 0 leaves all for the long way.
 
-  [[nodiscard]] bool can_publish_fast(Form form, std::size_t size) const noexcept {
-    return fast_path.begin(form) && (type == 0 || size == type_bytes);
+  [[nodiscard]] bool can_publish_fast(std::size_t size) const noexcept {
+    return fast_path.begin() && (type == 0 || size == type_bytes);
   }
 
   [[gnu::noinline, gnu::flatten]] std::size_t publish_fast(
       std::span<const std::byte> bytes) noexcept {
-    if (bytes.size() <= kMaxCopiedBytes) return publish_fast_small({bytes.data(), bytes.size()});
-    if (!can_publish_fast(Form::held, bytes.size()) || bytes.size() > kNeverHashedBytes) return 0;
-    return with_block(bytes.size(), [&](const Block& block) {
-      copy_into_block(*bus, block, bytes, 0);
-      return fast_path.publish<Form::held>({bytes.data(), bytes.size()}, block);
-    });
+    return publish_small({bytes.data(), bytes.size()});
   }
 
   [[gnu::noinline, gnu::flatten]] std::size_t publish_fast_many(std::span<const std::byte> messages,
                                                                 std::size_t size) noexcept {
-    if (size > kMaxCopiedBytes) return publish_fast(messages.first(size));
-    return publish_fast_small({messages.data(), size, messages.size() / size, size, true});
+    return publish_small({messages.data(), size, messages.size() / size});
   }
 
   [[gnu::noinline, gnu::flatten]] std::size_t publish_fast(Loan& loan) noexcept {
     const std::span<std::byte> bytes = loan.bytes_;
-    if (!can_publish_fast(Form::held, bytes.size()) || loan.bus_ != bus ||
-        bytes.size() <= kMaxCopiedBytes || options.eager_hash) {
+    if (!can_publish_fast(bytes.size()) || loan.bus_ != bus || bytes.size() <= kMaxCopiedBytes ||
+        options.eager_hash) {
       return 0;
     }
     header_of(bytes).hash.store(0, kRelaxed);
-    if (fast_path.publish<Form::held>({bytes.data(), bytes.size()}, block_of(*bus, bytes)) == 0) {
-      return 0;
-    }
+    if (!fast_path.publish_held({bytes.data(), bytes.size()}, block_of(*bus, bytes))) return 0;
     loan.bus_.reset();  // The block is the key's now.
     loan.bytes_ = {};
+    recycler.prepare(bus->cache.segment, bus->cache.heap);
     return 1;
   }
 
-  std::size_t publish_fast_small(const Messages& messages) noexcept {
-    const Form form = Version::form_for(messages.size);
-    if (!can_publish_fast(form, messages.size)) return 0;
-    if (form == Form::embedded) return fast_path.publish<Form::embedded>(messages);
-    return with_block(messages.size, [&](const Block& block) {
-      return fast_path.publish<Form::copied>(messages, block);
-    });
-  }
-
-  std::size_t with_block(std::size_t size, const auto& publish_in) noexcept {
-    const Heap& heap = bus->cache.heap;
-    const Block block = recycler.allocate(heap, sizeof(ValueHeader) + size);
-    const std::size_t count = block ? publish_in(block) : 0;
-    if (block && count == 0) heap.free(block);
-    return count;
+  std::size_t publish_small(const Run& run) noexcept {
+    if (run.size > kMaxCopiedBytes || !can_publish_fast(run.size)) return 0;
+    return run.size <= Version::kEmbeddedBytes ? fast_path.publish<Form::embedded>(run)
+                                               : fast_path.publish<Form::copied>(run);
   }
 
   // The long way.
 
   [[gnu::noinline]] Seq publish(std::span<const std::byte> bytes) {
-    fast_path.let_queues_drain();
-    hint.begin_hand_off();
+    for (int looks = 0; looks < kLooksAtAFullQueue && fast_path.let_queue_drain(); ++looks) {
+      if (publish_fast(bytes) != 0) return fast_path.last_seq();
+    }
+    fast_path.give_up_bias();
     if (const Status::Code code = aim(bytes); code != Status::done) {
       throw_status(*bus, code, {name, bytes.size(), type});
     }
@@ -159,7 +142,7 @@ struct PublisherCore::State {
   }
 
   [[gnu::noinline]] Result<Seq> try_publish(std::span<const std::byte> bytes) noexcept {
-    hint.begin_hand_off();
+    fast_path.give_up_bias();
     if (const Status::Code code = aim(bytes); code != Status::done) return code_of(code);
     CopiedDraft draft(*bus, type, bytes);
     apply_options(draft);
@@ -167,7 +150,7 @@ struct PublisherCore::State {
   }
 
   [[gnu::noinline]] Status try_commit_loan(Loan& loan) noexcept {
-    hint.begin_hand_off();
+    fast_path.give_up_bias();
     if (const Status::Code code = bus->usability(); code != Status::done) return code;
     if (loan.bus_ != bus) return Status::bad_loan;
     const std::span<std::byte> bytes = loan.bytes_;
@@ -187,11 +170,10 @@ struct PublisherCore::State {
   }
 
   Status try_lend(std::size_t size, Loan& loan) noexcept {
-    hint.begin_catching_up();
     Block block;
     const Status status = allocate_value(*bus, &recycler, size, filler, block);
     if (!status.ok()) return status;
-    // [overwrite] Pairs with the fence in `Key::is_current`, as in `copy_into_block`.
+    // [overwrite] Pairs with the fence in `Key::is_current`, as in `ValueHeader::fill`.
     std::atomic_thread_fence(kRelease);
     loan.bytes_ = {bus->cache.segment.at<ValueHeader>(block.ref())->bytes(), size};
     loan.bus_ = bus;
@@ -214,7 +196,7 @@ struct PublisherCore::State {
   TypeId type = 0;
   std::size_t type_bytes = 0;
   Key claimed;
-  LaneHint hint;
+  Block claim;  // None if it is exclusive.
   std::unique_ptr<Keyed> keyed;
   std::shared_ptr<BackgroundThread> wake_thread;
   Filler filler;  // Of its loans.
@@ -250,11 +232,16 @@ PublisherCore::PublisherCore(const std::shared_ptr<Context>& bus, std::string_vi
     return;
   }
   retry(attached, {key, 0, state.type}, [&] {
-    return on_key(attached, state.target, true, [&](Writer& writer, const Key& found) {
-      return claim_key(attached, writer, found, state.type, options.exclusive);
+    return on_key(attached, state.target, true, [&](Writer& writer, const Key& found) -> Status {
+      if (!options.exclusive && !state.claim) state.claim = attached.cache.heap.allocate(1);
+      if (!options.exclusive && !state.claim) return Status::no_room;
+      return claim_key(attached, writer, found, state.type, state.claim);
     });
   });
   state.claimed = state.target.key;
+  // A barrier interrupts the writer, which a real-time loop must be spared.
+  if (options.exclusive && !attached.locks_memory() && Biases::enable_in_this_process())
+    state.fast_path.allow_bias();
 }
 
 PublisherCore::PublisherCore(PublisherCore&&) noexcept = default;
@@ -266,11 +253,27 @@ std::string_view PublisherCore::key() const noexcept {
 }
 
 [[gnu::flatten]] Seq PublisherCore::publish_fast(const Padded& value, std::size_t size) noexcept {
-  if (!state_ || !state_->fast_path.begin(Form::embedded)) [[unlikely]]
+  if (!state_ || !state_->fast_path.begin()) [[unlikely]]
     return 0;
   FastPath& fast_path = state_->fast_path;
-  const Messages one{value.data(), size, 1, value.size()};
-  return fast_path.publish<Form::embedded>(one) != 0 ? fast_path.last_seq() : 0;
+  return fast_path.publish<Form::embedded, true>({value.data(), size}) != 0 ? fast_path.last_seq()
+                                                                            : 0;
+}
+
+std::size_t PublisherCore::subscriber_count() const {
+  const State& state = require(state_);
+  const SubscriberTable& subscribers = usable(state.bus).channels.subscribers;
+  for (const Key& key = state.target.key; key && key.exists();) {
+    const Ref ref = key.cell().fan_out.load();
+    if (!key.exists()) break;
+    const FanOutView fan_out(key.segment(), ref);
+    const auto count =
+        std::ranges::count_if(fan_out.members(), [&](const std::atomic<Member>& member) {
+          return subscribers.listening(member.load(kRelaxed)) != nullptr;
+        });
+    if (fan_out.is_current(key)) return static_cast<std::size_t>(count);
+  }
+  return 0;
 }
 
 Seq PublisherCore::publish(std::span<const std::byte> bytes) {

@@ -23,7 +23,7 @@ Status copy_into_draft(Context& bus, Draft& draft, TypeId type,
   Block block;
   const Status taken = allocate_value(bus, draft.recycler, bytes.size(), kAnyFiller, block);
   if (!taken.ok()) return taken;
-  copy_into_block(bus, block, bytes, hash_of(bytes));
+  bus.cache.segment.at<ValueHeader>(block.ref())->fill(bytes.data(), bytes.size(), hash_of(bytes));
   describe_bytes(bus, draft, type, bytes, block);
   return Status::done;
 }

@@ -73,17 +73,6 @@ inline void describe_bytes(const Context& bus, Draft& draft, TypeId type,
   }
 }
 
-/// Fills a block that has just been taken. With no hash, the first reader that asks makes one.
-inline void copy_into_block(const Context& bus, const Block& block,
-                            std::span<const std::byte> bytes, Hash hash) noexcept {
-  ValueHeader& header = *bus.cache.segment.at<ValueHeader>(block.ref());
-  // [overwrite] Pairs with the fence in `Key::is_current`: a reader still copying the block's last
-  // value that sees any of these bytes also sees that it is no longer current.
-  std::atomic_thread_fence(kRelease);
-  std::memcpy(header.bytes(), bytes.data(), bytes.size());
-  header.hash.store(hash, kRelaxed);
-}
-
 /// Copies and hashes bytes that are too many to embed, into a block that the draft then has.
 Status copy_into_draft(Context& bus, Draft& draft, TypeId type,
                        std::span<const std::byte> bytes) noexcept;

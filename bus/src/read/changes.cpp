@@ -49,25 +49,33 @@ std::vector<KeyHash> all_under(Context& bus, std::string_view pattern) {
   return keys;
 }
 
+void add_change(Context& bus, const Key& key, std::string_view pattern,
+                std::vector<KeyHash>& keys) {
+  KeyName name;
+  Snapshot last;
+  Hash hash = 0;
+  if (key && key.copy_name(name) && matches(pattern, name.view()) &&
+      read_hash(bus, key, last, hash)) {
+    keys.push_back({std::string(name.view()), hash});
+  }
+}
+
 void add_changes_in(Context& bus, std::uint32_t chunk, std::uint64_t epoch,
                     std::string_view pattern, std::vector<KeyHash>& keys) {
   const Segment& segment = bus.cache.segment;
   for (std::uint32_t place = 0; place < kKeysPerPage; ++place) {
     if (Key::page_in(segment, chunk).stamps[place].load(kRelaxed) < epoch) continue;
-    const Key key = Key::at(segment, key_number(chunk, place));
-    KeyName name;
-    Snapshot last;
-    Hash hash = 0;
-    if (key && key.copy_name(name) && matches(pattern, name.view()) &&
-        read_hash(bus, key, last, hash)) {
-      keys.push_back({std::string(name.view()), hash});
-    }
+    add_change(bus, Key::at(segment, key_number(chunk, place)), pattern, keys);
   }
 }
 
 std::vector<KeyHash> changed_since(Context& bus, std::uint64_t epoch, std::string_view pattern) {
   const Segment& segment = bus.cache.segment;
   std::vector<KeyHash> keys;
+  // First, since a bias that ends is stamped before it goes.
+  bus.channels.biases.for_each([&](const Bias& bias, const Key& key) {
+    if (Biases::stamp_of(bias) >= epoch) add_change(bus, key, pattern, keys);
+  });
   for (std::uint32_t first = 0; first < segment.chunk_count(); first += kChunksPerGroup) {
     if (!group_changed_since(bus.header(), first, epoch)) continue;
     const std::uint32_t end = std::min(first + kChunksPerGroup, segment.chunk_count());
@@ -78,6 +86,7 @@ std::vector<KeyHash> changed_since(Context& bus, std::uint64_t epoch, std::strin
     }
   }
   std::ranges::sort(keys, {}, &KeyHash::key);
+  keys.erase(std::ranges::unique(keys, {}, &KeyHash::key).begin(), keys.end());
   return keys;
 }
 
@@ -105,6 +114,12 @@ Changes Bus::changes_since(const Cursor& cursor, std::string_view pattern) const
   validate_pattern(pattern);
   Changes changes;
   changes.cursor.bus_identity_ = bus.header().identity.random;
+  // Or a key whose flood has ended would be reported at every call.
+  bus.channels.biases.for_each([&](Bias& bias, const Key& key) {
+    KeyName name;
+    if (key.copy_name(name) && matches(pattern, name.view()))
+      bus.channels.biases.note_if_quiet(bias, key);
+  });
   changes.cursor.epoch_ = begin_scan(bus.header());
   const auto is_usable = [&] {
     // [horizon] Pairs with the raising of it, which comes before an erased key's stamp is cleared.

@@ -27,7 +27,7 @@ std::vector<KnownType> types_under(const Context& bus, std::string_view pattern,
     const Key& key = walk.key();
     const TypeId id = key.cell().type.load();
     if (id == 0 || id > kMaxTypes || seen[id]) continue;
-    const bool claimed = bus.cache.is_claimed(key.cell());
+    const bool claimed = bus.cache.claims.is_claimed(key);
     Snapshot last{};
     if (!key.read(last) || !(last.version.present() || claimed)) continue;
     if (!narrower.empty() && !matches(narrower, walk.name())) continue;

@@ -28,7 +28,7 @@ ReaderCore::ReaderCore(const std::shared_ptr<Context>& bus, std::string_view key
   if (!found) return;
 
   const TypeId actual = found.cell().type.load();
-  const bool claimed = bus->cache.is_claimed(found.cell());
+  const bool claimed = bus->cache.claims.is_claimed(found);
   Snapshot last{};
   if (!found.read(last) || !(last.version.present() || claimed)) return;
   if (cache.types.holds(actual, *type)) return;
@@ -55,7 +55,8 @@ std::optional<Value> ReaderCore::read() {
   if (last && state.type != nullptr && !state.type->is_known_as(last->type_tag())) [[unlikely]] {
     // `Value` would take a lock to find the bus that knows its type.
     const TypeTable& types = bus.cache.types;
-    if (!types.holds(types.find(last->type_tag()), *state.type)) require_type(*last, *state.type);
+    if (!types.holds(types.find(last->type_tag()), *state.type))
+      require_type(summarise(*last), *state.type);
   }
   return last;
 }

@@ -35,7 +35,7 @@ void HazardPointer::release() noexcept {
   if (is_in_force()) bus_->cache.hazards.release(slot_);
 }
 
-void ValueBuilder::throw_holding_too_much(const Context& bus, std::size_t size) {
+void throw_holding_too_much(const Context& bus, std::size_t size) {
   const HazardPointers& hazards = bus.cache.hazards;
   fail(Errc::limit, "this process holds ", hazards.count(), " values (", in_units(hazards.bytes()),
        ") of bus ", in_quotes(bus.cache.segment.name()), " and cannot take ", in_units(size),
@@ -59,7 +59,8 @@ void ValueBuilder::share_bytes(std::span<const std::byte> bytes,
   value_.size_ = static_cast<std::uint32_t>(bytes.size());
   value_.has_bytes_ = true;
   if (bytes.size() <= kMaxCopiedBytes) {
-    std::ranges::copy(bytes, value_.copied_bytes_.begin());
+    value_.copied_.size = bytes.size();
+    std::ranges::copy(bytes, value_.copied_.bytes.begin());
   } else {
     value_.held_bytes_ = bytes.data();
     value_.bytes_hazard_ = {std::shared_ptr<Context>(owner, &bus_), kNoSlot};
@@ -93,24 +94,30 @@ Hash Value::hash() const noexcept {
   return detail::hash_in_place(*(header - 1), size_);
 }
 
-void Value::throw_mismatch(const Schema& wanted) const {
-  using namespace detail;
-  const std::optional<Schema> actual = type_ != 0 ? Context::find_schema(type_) : std::nullopt;
+Update UpdateView::to_update() const {
+  if (update_ != nullptr) return *update_;
+  Update update;
+  detail::ValueBuilder::copy_view(*this, update);
+  return update;
+}
+
+void detail::throw_mismatch(const ValueSummary& value, const Schema& wanted) {
+  const std::optional<Schema> actual =
+      value.type != 0 ? Context::find_schema(value.type) : std::nullopt;
   std::string found =
-      join(type_ != 0 ? "another type" : "untyped bytes", " (", in_units(size_), ")");
+      join(value.type != 0 ? "another type" : "untyped bytes", " (", in_units(value.size), ")");
   if (actual) found = summary_of(*actual);
-  if (!has_bytes_) found = "an update with no bytes";
-  fail(Errc::type_mismatch, "version ", seq_, " of ", in_quotes(key()), " is ", found, ", not ",
-       summary_of(wanted),
-       type_ == 0 && has_bytes_ && size_ == wanted.size * wanted.count
+  if (!value.has_bytes) found = "an update with no bytes";
+  fail(Errc::type_mismatch, "version ", value.seq, " of ", in_quotes(value.key), " is ", found,
+       ", not ", summary_of(wanted),
+       value.type == 0 && value.has_bytes && value.size == wanted.size * wanted.count
            ? ". Publish it with that type, as by 'latchbus put --type', or use as_unchecked"
            : "");
 }
 
-void detail::require_type(const Value& value, const TypeInfo& wanted) {
-  if (value.size() != wanted.schema.size * wanted.schema.count ||
-      !is_tag_of(value.type_tag(), wanted)) {
-    value.throw_mismatch(wanted.schema);
+void detail::require_type(const ValueSummary& value, const TypeInfo& wanted) {
+  if (value.size != wanted.schema.size * wanted.schema.count || !is_tag_of(value.type, wanted)) {
+    throw_mismatch(value, wanted.schema);
   }
 }
 

@@ -7,11 +7,28 @@
 #include <optional>
 #include <string_view>
 
-#include <latchbus/value.hpp>
+#include <latchbus/update_view.hpp>
 
 #include "context/context.hpp"
 
 namespace latchbus::detail {
+
+[[noreturn]] void throw_holding_too_much(const Context& bus, std::size_t size);
+
+/// Keeps a block from being reused. Throws `Errc::limit` if this participant holds too much.
+inline HazardPointer hold(Context& bus, Ref block, std::size_t size) {
+  HazardPointers& hazards = bus.cache.hazards;
+  const Quota& quota = bus.channels.quota;
+  // One value, of whatever size, can always be read.
+  const std::size_t held = hazards.bytes();
+  const bool affordable = held == 0 || !quota.is_due(held, size) || quota.admits(held, size);
+  if (affordable && hazards.count() < kMaxHeldValues) {
+    if (const std::optional<HazardPointers::Slot> slot = hazards.take(block, size)) {
+      return {bus.shared_from_this(), *slot};
+    }
+  }
+  throw_holding_too_much(bus, size);
+}
 
 class ValueBuilder {
  public:
@@ -29,6 +46,7 @@ class ValueBuilder {
     value_.type_ = type;
     value_.writer_ = static_cast<WriterId>(writer);
     value_.size_ = 0;
+    value_.copied_.size = 0;
     value_.has_bytes_ = false;
     value_.held_bytes_ = nullptr;
     value_.long_key_ = nullptr;
@@ -41,17 +59,21 @@ class ValueBuilder {
     if (!version.present()) return true;
     value_.size_ = static_cast<std::uint32_t>(version.size());
     value_.has_bytes_ = true;
+    if (version.form != Form::held) value_.copied_.size = value_.size_;
     if (version.form == Form::embedded) [[likely]] {
-      std::memcpy(value_.copied_bytes_.data(), version.data.data(), Version::kEmbeddedBytes);
+      std::memcpy(value_.copied_.bytes.data(), version.data.data(), Version::kEmbeddedBytes);
       return true;
     }
     if (version.form == Form::copied) {
-      load_words(value_.copied_bytes_.data(),
-                 copied_bytes != nullptr ? copied_bytes : bytes_in(version.block()), value_.size_);
+      if (copied_bytes != nullptr) {
+        std::memcpy(value_.copied_.bytes.data(), copied_bytes, value_.size_);
+      } else {
+        load_words(value_.copied_.bytes.data(), bytes_in(version.block()), value_.size_);
+      }
     } else {
       value_.held_bytes_ = bytes_in(version.block());
 
-      value_.bytes_hazard_ = hold(version.block(), version.footprint());
+      value_.bytes_hazard_ = hold(bus_, version.block(), version.footprint());
     }
     return confirm();  // [hazard]
   }
@@ -68,44 +90,30 @@ class ValueBuilder {
       load_words(value_.short_key_.data(), place.bytes, place.size);
     } else {
       value_.long_key_ = static_cast<const char*>(place.bytes);
-      value_.key_hazard_ = hold(place.block, 0);
+      value_.key_hazard_ = hold(bus_, place.block, 0);
     }
     return confirm();  // [hazard]
   }
 
-  /// A name of the kind that a cell holds, as a subscriber remembers it.
-  struct ShortName {
-    std::array<char, KeyCell::kShortNameBytes> bytes;
-    std::uint16_t size;
-  };
+  /// Makes an update of a view that follows its key's last, and whose key is short.
+  static void copy_view(const UpdateView& view, Update& into) noexcept {
+    clear(into);
+    into.seq_ = view.seq_;
+    into.suspended_ = view.suspended_;
+    into.time_ = Clock::time_point(view.since_boot()) - view.suspended_;
+    into.type_ = view.type_;
+    into.writer_ = view.writer_;
+    into.size_ = static_cast<std::uint32_t>(view.size_);
+    into.key_size_ = static_cast<std::uint16_t>(view.key_.size());
+    into.has_bytes_ = true;
+    std::memcpy(into.short_key_.data(), view.key_.data(), kShortKeyBytes);
+    into.copied_.size = view.size_;
+    copy_bytes(into.copied_.bytes.data(), view.bytes_, view.size_);
+    finish(into, Kind::updated, 0);
+  }
+  /// The key of such a view has room for this many bytes.
+  static constexpr std::size_t kShortKeyBytes = Value::kShortKeyBytes;
 
-  /// Makes a whole update of an entry that has a value, and directly follows the one before. The
-  /// update must hold nothing. Confirm it afterwards.
-  void take_successor(const LaneEntry& entry, const ShortName& name) const {
-    take_small_successor(entry, name);
-    const Version& version = entry.version;
-    if (version.form != Form::held) [[likely]]
-      return;
-    value_.size_ = static_cast<std::uint32_t>(version.size());
-    value_.held_bytes_ = bytes_in(version.block());
-    value_.bytes_hazard_ = hold(version.block(), version.footprint());
-  }
-  void take_small_successor(const LaneEntry& entry, const ShortName& name) const noexcept {
-    const Version& version = entry.version;
-    value_.seq_ = entry.seq;
-    set_time(version.time_ns);
-    value_.type_ = bus_.cache.types.tag(version.type);
-    value_.writer_ = static_cast<WriterId>(version.writer);
-    value_.size_ = version.small_size;
-    value_.key_size_ = name.size;
-    value_.has_bytes_ = true;
-    std::memcpy(value_.short_key_.data(), name.bytes.data(), name.bytes.size());
-    std::memcpy(value_.copied_bytes_.data(), version.data.data(), Version::kEmbeddedBytes);
-    if (version.form == Form::copied) [[unlikely]] {
-      std::memcpy(&value_.copied_bytes_[Version::kEmbeddedBytes], entry.more.data(),
-                  entry.more.size());
-    }
-  }
   /// Lets go of whatever an update that is used again has held.
   static void clear(Update& update) noexcept {
     if (update.bytes_hazard_) update.bytes_hazard_ = {};
@@ -154,24 +162,6 @@ class ValueBuilder {
   [[nodiscard]] std::byte* bytes_in(Ref block) const noexcept {
     return bus_.cache.segment.at<ValueHeader>(block)->bytes();
   }
-  /// Throws `Errc::limit` if this participant holds too much.
-  [[nodiscard]] HazardPointers::Slot take_hold(Ref block, std::size_t size) const {
-    HazardPointers& hazards = bus_.cache.hazards;
-    // One value, of whatever size, can always be read.
-    const std::size_t held = hazards.bytes();
-    const bool affordable = held == 0 || !bus_.channels.quota.is_due(held, size) ||
-                            bus_.channels.quota.admits(held, size);
-    if (affordable && hazards.count() < kMaxHeldValues) {
-      if (const std::optional<HazardPointers::Slot> slot = hazards.take(block, size)) return *slot;
-    }
-    throw_holding_too_much(bus_, size);
-  }
-  [[nodiscard]] HazardPointer hold(Ref block, std::size_t size) const {
-    const HazardPointers::Slot slot = take_hold(block, size);
-    return {bus_.shared_from_this(), slot};
-  }
-  [[noreturn]] static void throw_holding_too_much(const Context& bus, std::size_t size);
-
   Context& bus_;
   Value& value_;
 };

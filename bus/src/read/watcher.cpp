@@ -275,12 +275,25 @@ void Watcher::examine(std::uint32_t row, std::uint64_t epoch) {
   unreported_.insert(position);
 }
 
+// Before the stamps are read, since a bias that ends is stamped before it goes.
+void Watcher::examine_biased_keys() {
+  bus_->channels.biases.for_each([this](const Bias& /*bias*/, const Key& key) {
+    const std::span<const Row> sorted = std::span(rows_).first(sorted_rows_);
+    const auto found = std::ranges::equal_range(sorted, key.number(), {}, &Row::number);
+    for (const Row& row : found) examine(static_cast<std::uint32_t>(&row - rows_.data()), 0);
+    for (auto row = static_cast<std::uint32_t>(sorted_rows_); row < rows_.size(); ++row) {
+      if (rows_[row].number == key.number()) examine(row, 0);
+    }
+  });
+}
+
 std::span<const std::size_t> Watcher::scan() {
   const Segment& segment = usable(bus_).cache.segment;
   const std::uint64_t epoch = begin_scan(segment.header());
   follow_births();
   if (rows_.size() - sorted_rows_ > unsorted_allowance(names_.size())) sort_rows();
 
+  examine_biased_keys();
   find_changed_pages();
   find_changed_runs();
   suspects_.clear();

@@ -66,6 +66,7 @@ class Watcher {
   void look_up(std::uint32_t position);
   void follow_births();
   void sort_rows();
+  void examine_biased_keys();
   void find_changed_pages();
   void find_changed_runs();
   void find_suspects_in(const Run& run);

@@ -8,9 +8,9 @@ ClaimedSlot::ClaimedSlot(std::shared_ptr<Context> bus, const SubscriberShape& sh
     : bus_(std::move(bus)) {
   in_setup(*bus_, {"a new subscriber"}, [&] {
     bus_->channels.subscribers.finish_closing();
-    const std::optional<std::uint32_t> number = bus_->channels.subscribers.claim(shape);
-    number_ = number.value_or(0);
-    return number ? Status::done : Status::no_subscriber;
+    const SubscriberTable::Claimed claimed = bus_->channels.subscribers.claim(shape, number_);
+    if (claimed == SubscriberTable::Claimed::no_room) return Status::no_room;
+    return claimed == SubscriberTable::Claimed::yes ? Status::done : Status::no_subscriber;
   });
   slot_ = &bus_->channels.subscribers.slot(number_);
 }
@@ -23,7 +23,7 @@ ClaimedSlot::~ClaimedSlot() {
 }
 
 void ClaimedSlot::move_to(Phase phase) const noexcept {
-  while (!bus_->channels.subscribers.advance(number_, slot_->load_state(), phase)) {
+  while (!SubscriberTable::advance(*slot_, slot_->load_state(), phase)) {
   }
 }
 

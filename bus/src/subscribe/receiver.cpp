@@ -3,61 +3,26 @@
 #include <latchbus/topic.hpp>
 
 #include "base/messages.hpp"
-#include "read/value_builder.hpp"
 #include "subscribe/selector.hpp"
 
 namespace latchbus::detail {
 namespace {
 
-/// A publisher can make updates faster than they can be turned down. So one call goes through all
-/// that were there when it began, and only so many that came since.
-class WorkBudget {
- public:
-  /// After each update that is turned down.
-  bool is_spent(Clock::time_point time_of_update, std::uint32_t interests) noexcept {
-    if (began_ == Clock::time_point{}) began_ = Clock::now();
-    return time_of_update > began_ && ++late_ > 2 * std::uint64_t{interests} + kSpare;
-  }
-
- private:
-  static constexpr std::uint64_t kSpare = 1024;
-
-  Clock::time_point began_;
-  std::uint64_t late_ = 0;
-};
-
-/// How many of a gap's versions were lost, and not withheld by a screen. While writers are still
-/// diverting later ones, the count waits.
-std::uint64_t count_lost(Progress& progress, Seq seq) {
-  const Seq last_seq = progress.last_seq.load(kRelaxed);
-  const std::uint64_t gap = seq - last_seq - 1;
-  std::uint64_t lost = gap;
-  Diversions::update(progress.diversions, [&](Diversions& diversions) {
-    const auto ahead =
-        static_cast<std::int32_t>(diversions.latest_seq - static_cast<std::uint32_t>(seq));
-    const bool examined =
-        ahead == 0 || diversions.latest_seq == static_cast<std::uint32_t>(last_seq);
-    const std::uint32_t count = ahead <= 0 ? diversions.count : 0;
-    if (diversions.any_withheld != 0) lost = count - (examined && count != 0 ? 1 : 0);
-    diversions.count -= count;
-  });
-  return lost;
-}
-
-/// Whether a queued version was lost to a later one that came by the dirty set, with no gap in the
-/// numbers to count it.
-bool was_overtaken_uncounted(const Progress& progress, Seq seq) {
-  return seq < progress.last_seq.load(kRelaxed) && (progress.notes & Progress::kDelivered) != 0 &&
-         Diversions::of(progress.diversions.load()).any_withheld != 0;
-}
+// A subscriber that has caught up with a flood would take each line from the writer as soon as it
+// was written, and slow both. So its next look waits a moment.
+constexpr std::uint32_t kFloodMessages = 4;
+constexpr std::uint64_t kFloodGapNs = 400;
+constexpr std::uint64_t kHoldBackNs = 6000;
+constexpr std::uint32_t kLeastDepthToHoldBack = 1024;
 
 }  // namespace
 
 Receiver::Receiver(const std::shared_ptr<Context>& bus, std::span<const std::string> patterns,
                    const SubscriberOptions& options)
     : subscription_(bus, options),
+      inbox_(bus->channels, subscription_.number()),
+      takes_bytes_(!options.keys_only || !options.where.empty()),
       selector_(options.where.empty() ? nullptr : std::make_unique<Selector>(subscription_)),
-      takes_bytes_(!options.keys_only || selector_),
       waiter_(*this, subscription_, options.spin) {
   add(patterns);
   if (selector_) selector_->start();
@@ -65,12 +30,28 @@ Receiver::Receiver(const std::shared_ptr<Context>& bus, std::span<const std::str
 
 Receiver::~Receiver() = default;
 
+void Receiver::leave_fast_path() {
+  if (is_polling_) {
+    fail(Errc::invalid_argument,
+         "a handler of poll cannot take from its own subscriber, or change it. ",
+         "Do that once poll has returned");
+  }
+  is_plain_ = false;
+  run_.count_ = 0;
+}
+
+void Receiver::update_fast_path() noexcept {
+  const SubscriberOptions& options = subscription_.options();
+  is_plain_ = !selector_ && !options.keys_only && options.delivery == Delivery::every &&
+              options.kinds.contains(Kind::updated) && has_only_frames();
+}
+
 void Receiver::add(std::span<const std::string> patterns) {
   if (!subscription_.patterns().empty()) subscription_.require_open();
   if (patterns.empty()) fail(Errc::invalid_argument, "a subscriber needs at least one pattern");
   for (const std::string& pattern : patterns) validate_pattern(pattern);
+  leave_fast_path();
   if (selector_) selector_->check_patterns(patterns);
-  is_calm_ = false;
   subscription_.add(patterns, snapshot_);
   waiter_.signal_if_ready();
 }
@@ -78,7 +59,7 @@ void Receiver::add(std::span<const std::string> patterns) {
 FilterId Receiver::add_filter(std::string_view text) {
   subscription_.require_open();
   const Filter filter(text);
-  is_calm_ = false;
+  leave_fast_path();
   if (!selector_) selector_ = std::make_unique<Selector>(subscription_);
   takes_bytes_ = true;
   return selector_->add(filter);
@@ -94,258 +75,166 @@ void Receiver::repeat_report() noexcept {
 }
 
 void Receiver::restart() {
-  lanes_.reset();
-  dirty_ = {};
-  is_calm_ = false;
-  pending_.reset();
-  subscription_.restart(snapshot_);
+  leave_fast_path();
+  subscription_.bus().require_usable();
+  const std::vector<Progress*> current = subscription_.restart();
+  inbox_.reset();
+  recovery_ = {};
+  snapshot_ = {};
+  subscription_.read_ahead(current, snapshot_, false);
   if (selector_) selector_->start();
   waiter_.signal_if_ready();
 }
 
 bool Receiver::caught_up() {
   subscription_.require_open();
-  // A key that changed before its turn may have come by a lane already.
-  const auto is_unheard = [interests = subscription_.interests()](std::uint32_t index) {
-    return interests.progress(index).last_seq.load(kRelaxed) == 0;
-  };
-  while (snapshot_.next_unread != snapshot_.unread.size() &&
-         !is_unheard(snapshot_.unread[snapshot_.next_unread])) {
-    ++snapshot_.next_unread;
-  }
-  return snapshot_.empty() && !(pending_ && pending_->owed && is_unheard(pending_->interest));
+  return snapshot_.is_delivered();
 }
 
-bool Receiver::must_read(const Progress& progress, bool present) const noexcept {
-  return selector_ || subscription_.options().kinds.contains(progress.kind_of(present));
+std::uint64_t Receiver::missed() const {
+  if (subscription_.bus().forked()) subscription_.bus().require_usable();
+  return subscription_.progress().body().missed.load(kRelaxed);
 }
 
-// `known` is whether the subscriber now takes the key to have a value.
-void Receiver::note_passed(Progress& progress, Seq seq, std::uint64_t skipped, bool known,
-                           Kind kind, Update* update) noexcept {
-  constexpr std::uint64_t kFlags = Progress::kPresent | Progress::kDelivered;
-  std::uint64_t delivered = progress.notes & Progress::kDelivered;
-  std::uint64_t missed = progress.notes & ~kFlags;
-  if (delivered != 0) missed += skipped;
-  if (update != nullptr) {
-    ValueBuilder::finish(*update, kind, missed);
-    if (missed != 0) [[unlikely]] {
-      missed_ += std::exchange(missed, 0);
-      subscription_.interests().body().missed.store(missed_, kRelaxed);
-    }
-    delivered = Progress::kDelivered;
-  }
-  progress.notes = (known ? Progress::kPresent : 0) | delivered | missed;
-  // [seen] Pairs with the acquire in the collector, which may now drop the key and reuse all this.
-  progress.last_seq.store(seq, kRelease);
-}
-
-bool Receiver::conclude(Progress& progress, Seq seq, bool present, Update* update) {
-  if (selector_) [[unlikely]]
-    return conclude_filtered(progress, seq, present, *update);
-  if (update != nullptr) ValueBuilder::clear_matches(*update);
-  note_passed(progress, seq, seq - progress.last_seq.load(kRelaxed) - 1, present,
-              progress.kind_of(present), update);
-  return update != nullptr;
-}
-
-[[gnu::noinline]] bool Receiver::conclude_filtered(Progress& progress, Seq seq, bool present,
-                                                   Update& update) {
-  const SubscriberOptions& options = subscription_.options();
-  const bool was_known = (progress.notes & Progress::kPresent) != 0;
-  ValueBuilder::clear_matches(update);
-  const bool matches = present && selector_->select(update);  // First, since it may throw.
-
-  Kind kind = progress.kind_of(present);
-  bool delivered = (present ? matches : was_known) && options.kinds.contains(kind);
-  bool known = present && (matches || was_known);
-  if (present && !matches && was_known && options.report_unmatched) {
-    kind = Kind::unmatched;
-    delivered = true;
-    known = false;
-  }
-  if (!delivered || options.keys_only) ValueBuilder::drop_bytes(update);
-  note_passed(progress, seq, count_lost(progress, seq), known, kind, delivered ? &update : nullptr);
-  return delivered;
-}
-
-[[gnu::noinline]] bool Receiver::take_ready(Update& into) {
-  while (snapshot_.next_ready != snapshot_.ready.size()) {
-    InitialSnapshot::Ready& ready = snapshot_.ready[snapshot_.next_ready];
-    bool delivered = true;
-    if (ready.interest) {
-      Progress& progress = subscription_.interests().progress(*ready.interest);
-      delivered = conclude(progress, ready.update.seq(), true, &ready.update);
-    } else {
-      ValueBuilder::finish(ready.update, Kind::erased, 0);
-    }
-    into = std::move(ready.update);
-    ++snapshot_.next_ready;
-    if (delivered) return true;
-  }
-  return false;
-}
-
-bool Receiver::take_entry(LaneReader& lane, Update& into) {
-  Context& bus = subscription_.bus();
-  const LaneEntry& entry = lane.entry();
-  const Version& version = entry.version;
-  Progress& progress = subscription_.interests().progress(entry.interest);
-  const Key key = Key::from_id(bus.cache.segment, progress.key.load(kRelaxed));
-  if (version.form == Form::held) fetch_for_holding(lane);
-  if (entry.seq <= progress.last_seq.load(kRelaxed)) [[unlikely]] {
-    if (was_overtaken_uncounted(progress, entry.seq)) ++progress.notes;
-    lane.pop();
+bool Receiver::is_successor(KeyNumber number, Seq seq) noexcept {
+  const bool is_recent = static_cast<KeyNumber>(recent_.id) == number &&
+                         recent_.progress->key.load(kRelaxed) == recent_.id;
+  Progress* const progress = is_recent ? recent_.progress : subscription_.progress().find(number);
+  if (progress == nullptr || progress->last_seq.load(kRelaxed) + 1 != seq || !progress->is_known ||
+      progress->is_in_snapshot || progress->unreported != 0) [[unlikely]] {
     return false;
   }
-  const bool read = must_read(progress, version.present());
-  if (read) [[likely]] {
-    // The key and the block stay for as long as we are open and have not passed them. So there is
-    // no need to look at the key's lock, whose line the writer is using.
-    const auto confirm = [this] { return subscription_.is_open(); };
-    const ValueBuilder builder(bus, into);
-    builder.start(entry.seq, version);
-    const bool whole = key &&
-                       (!takes_bytes_ || builder.take_bytes(version, &version.data, confirm)) &&
-                       builder.take_name(key, confirm);
-    if (!whole) subscription_.throw_lagged();
-  }
-  const bool delivered = conclude(progress, entry.seq, version.present(), read ? &into : nullptr);
-  lane.pop();
-  return delivered;
+  return is_recent || recall(*progress);
 }
 
-// No key unless it has a version that the subscriber has not passed.
-Key Receiver::read_key(const Progress& progress, Snapshot& last) const noexcept {
-  const Key key = Key::from_id(subscription_.bus().cache.segment, progress.key.load());
-  return key && key.read(last) && last.seq > progress.last_seq.load(kRelaxed) ? key : Key{};
-}
-
-[[gnu::noinline]] void Receiver::choose_pending() noexcept {
-  const Interests interests = subscription_.interests();
-  while (!pending_) {
-    const bool owed = snapshot_.next_unread != snapshot_.unread.size();
-    const std::optional<std::uint32_t> index = owed ? snapshot_.unread[snapshot_.next_unread++]
-                                                    : dirty_.next(subscription_.slot(), interests);
-    if (!index) return;
-    Snapshot last{};
-    if (read_key(interests.progress(*index), last)) {  // [dirty]
-      pending_ = {*index, last.seq, last.version.time_ns, owed, false};
-    }
-  }
-}
-
-[[gnu::noinline]] bool Receiver::take_pending(Update& into) {
-  Progress& progress = subscription_.interests().progress(pending_->interest);
-  const ValueBuilder builder(subscription_.bus(), into);
-  // Once a key has been heard, all its later versions are queued or marked. Its last value could
-  // only overtake a run that is still being pushed.
-  if (pending_->owed && progress.last_seq.load(kRelaxed) != 0) {
-    pending_.reset();
-    return false;
-  }
-  // If the lanes have brought that version, any later one is queued or marked anew.
-  while (progress.last_seq.load(kRelaxed) < pending_->seq) {
-    Snapshot last{};
-    const Key key = read_key(progress, last);
-    if (!key) break;
-    if (last.seq != pending_->seq && !pending_->renewed) {
-      // What came since is probably queued. But only once, or a fast key would never be served.
-      pending_ = {pending_->interest, last.seq, last.version.time_ns, pending_->owed, true};
-      return false;
-    }
-    const bool read = must_read(progress, last.version.present());
-    if (read) {
-      builder.start(last.seq, last.version);
-      const bool whole =
-          (!takes_bytes_ ||
-           builder.take_bytes(last.version, nullptr, [&] { return key.is_current(last.seq); })) &&
-          builder.take_name(key, [&] { return key.exists(); });
-      if (!whole) continue;
-    }
-    const bool delivered =
-        conclude(progress, last.seq, last.version.present(), read ? &into : nullptr);
-    pending_.reset();
-    return delivered;
-  }
-  pending_.reset();
-  return false;
-}
-
-bool Receiver::recall(std::uint32_t interest) noexcept {
-  Progress& progress = subscription_.interests().progress(interest);
-  const Key key = Key::from_id(subscription_.bus().cache.segment, progress.key.load(kRelaxed));
-  if (!key) return false;
+bool Receiver::recall(Progress& progress) noexcept {
+  recent_.id = 0;
+  const Key key = subscription_.progress().key_of(progress);
+  // The key stays for as long as we are open and have not passed its erase. So there is no need to
+  // look at its lock, whose line the writer is using.
   const NamePlace place = key.name_place();
-  if (place.block != 0) return false;
-  recent_.interest = interest;
+  if (place.size > recent_.name.size() || !subscription_.is_open()) return false;
+  load_words(recent_.name.data(), place.bytes, place.size);
+  if (!subscription_.is_open()) return false;
+  recent_.id = key.id();
   recent_.progress = &progress;
-  recent_.name.size = static_cast<std::uint16_t>(place.size);
-  load_words(recent_.name.bytes.data(), place.bytes, recent_.name.bytes.size());
+  recent_.name_size = place.size;
   return true;
 }
 
-[[gnu::flatten]] std::size_t Receiver::take_run(std::span<Update> batch) noexcept {
-  // Copies, which no store to an update can make the compiler load again.
-  LaneReader lane = *recent_.lane;
-  const Recent recent = recent_;
-  Context& bus = subscription_.bus();
-  const SubscriberSlot& slot = subscription_.slot();
-  const Seq last_seq = recent.progress->last_seq.load(kRelaxed);
-  std::size_t count = 0;
-  for (Update& update : batch) {
-    const LaneEntry* const entry = lane.front();
-    if (entry == nullptr || !lanes_.has_only_one(slot) || entry->interest != recent.interest ||
-        entry->seq != last_seq + count + 1 || !entry->version.is_small()) {
+std::size_t Receiver::length_of_run(const Position& position, std::size_t most) noexcept {
+  const Frame& first = inbox_.frame_at(position);
+  const Frame::Shape shape = first.shape;
+  run_.is_last_ = false;
+  if (shape.count != 1) return std::min<std::size_t>(shape.count - position.index, most);
+
+  const std::size_t stride = shape.frame_bytes() / sizeof(Frame);
+  const std::uint64_t taken = position.taken.load(kRelaxed);
+  const std::uint64_t id = position.channel_id;
+  std::size_t count = 1;
+  for (const Frame* next = &first + stride; count < most; ++count, next += stride) {
+    if (next->mark.load(kAcquire) != (id ^ (taken + count))) {  // [ready]
+      run_.is_last_ = true;
       break;
     }
-    ValueBuilder::clear(update);
-    ValueBuilder(bus, update).take_small_successor(*entry, recent.name);
-    ValueBuilder::finish(update, Kind::updated, 0);
-    lane.step();
-    ++count;
+    if (next->shape.bits() != shape.bits() ||
+        next->seq_and_type != first.seq_and_type + (count << 16))
+      break;
   }
-  recent.progress->last_seq.store(last_seq + count, kRelease);  // [seen]
-  lane.release();
-  *recent.lane = lane;
   return count;
 }
 
-[[gnu::flatten]] bool Receiver::take(Update& into) {
-  if (is_calm_) {
-    ValueBuilder::clear(into);
-    const FastTake seen = take_fast(into);
-    if (seen != FastTake::unclear) return seen == FastTake::taken;
+void Receiver::end_streak() noexcept {
+  const std::uint32_t count = std::exchange(streak_, 0);
+  if (count >= kFloodMessages && streak_end_ns_ - streak_start_ns_ < (count - 1) * kFloodGapNs &&
+      subscription_.slot().depth.load(kRelaxed) >= kLeastDepthToHoldBack) {
+    hold_back_until_ns_ = now_ns() + kHoldBackNs;
   }
-  is_calm_ = false;
-  recent_.interest = Recent::kNone;
-  const bool taken = take_carefully(into);
-  const SubscriberOptions& options = subscription_.options();
-  is_calm_ =
-      !selector_ && !options.keys_only && options.kinds.contains(Kind::updated) && is_routine();
-  return taken;
 }
 
-[[gnu::noinline, gnu::flatten]] bool Receiver::take_carefully(Update& into) {
-  subscription_.require_open();
-  if (snapshot_.next_ready != snapshot_.ready.size()) [[unlikely]] {
-    if (take_ready(into)) return true;
+void Receiver::hold_back() noexcept {
+  while (now_ns() < hold_back_until_ns_) relax_cpu();
+  hold_back_until_ns_ = 0;
+}
+
+Receiver::Found Receiver::find_run(std::size_t most) noexcept {
+  run_.count_ = 0;
+  if (!is_plain_ || !is_usable()) [[unlikely]]
+    return Found::unclear;
+  if (hold_back_until_ns_ != 0) hold_back();
+  Position* const position = inbox_.is_plainly_empty() ? nullptr : inbox_.earliest();
+  if (inbox_.has_lost()) [[unlikely]]
+    return Found::unclear;
+  if (position == nullptr) {
+    if (streak_ != 0) end_streak();
+    return Found::nothing;
   }
-  SubscriberSlot& slot = subscription_.slot();
-  for (WorkBudget budget;;) {
-    if (!snapshot_.empty() || dirty_.may_have_any(slot)) [[unlikely]]
-      choose_pending();
-    LaneReader* const lane = lanes_.earliest(subscription_.bus().cache.segment, slot);
-    if (pending_ && (lane == nullptr || lane->entry().version.time_ns > pending_->time_ns)) {
-      if (take_pending(into)) return true;
-    } else if (lane == nullptr) {
-      if (selector_) selector_->note_drained();
-      return false;
-    } else if (take_entry(*lane, into)) {
-      return true;
-    }
-    if (selector_ && budget.is_spent(into.time(), subscription_.interests().count())) return false;
+  const Frame& frame = inbox_.frame_at(*position);
+  const Frame::Shape shape = frame.shape;
+  const Seq seq = frame.seq() + position->index;
+  if (shape.kind != Frame::kValues || !is_successor(shape.key, seq)) [[unlikely]]
+    return Found::unclear;
+
+  const Context& bus = subscription_.bus();
+  const bool is_batch = shape.count != 1;
+  UpdateView& view = run_.first_;
+  view.key_ = {recent_.name.data(), recent_.name_size};
+  view.bytes_ = frame.payload() + std::size_t{position->index} * shape.size;
+  view.size_ = shape.size;
+  view.seq_ = seq;
+  view.type_ = bus.cache.types.tag(frame.type());
+  view.writer_ = static_cast<WriterId>(position->author);
+  view.suspended_ = bus.header().suspended.get();
+  view.stamp_ = &frame.time_ns;
+  view.stamp_offset_ = position->index - kNsBeforeBoot;
+  view.update_ = nullptr;
+  run_.stride_ = is_batch ? shape.size : shape.frame_bytes();
+  run_.stamp_stride_ = is_batch ? 0 : run_.stride_ / sizeof frame.time_ns;
+  run_.stamp_step_ = is_batch ? 1 : 0;
+  std::size_t count = length_of_run(*position, most);
+
+  const auto time_of = [&](std::size_t index) {
+    return view.stamp_[index * run_.stamp_stride_] + position->index + index * run_.stamp_step_;
+  };
+  if (const std::uint64_t others = inbox_.time_of_others(*position); others != Inbox::kNever)
+      [[unlikely]] {
+    // The first was the earliest when it was seen, so nothing that must precede it is left.
+    while (count > 1 && time_of(count - 1) >= others) --count;
+    run_.is_last_ = false;
   }
+  if (streak_ == 0) streak_start_ns_ = time_of(0);
+  streak_end_ns_ = time_of(count - 1);
+  streak_ += static_cast<std::uint32_t>(count);
+  if (run_.is_last_) end_streak();
+  run_.count_ = count;
+  source_ = position;
+  return Found::run;
+}
+
+const ViewRun* Receiver::begin_views(std::size_t most) {
+  const Found found = find_run(std::min(most, kLongestRun));
+  if (found != Found::run) [[unlikely]] {
+    // A descriptor must be told that nothing is left.
+    if ((found == Found::nothing && !waiter_.has_descriptor()) || !waiter_.poll(viewed_))
+      return nullptr;
+    run_ = ViewRun(viewed_);
+    source_ = nullptr;
+  }
+  is_plain_ = false;
+  is_polling_ = true;
+  return &run_;
+}
+
+void Receiver::end_views(std::size_t handled) noexcept {
+  is_polling_ = false;
+  if (source_ == nullptr) {
+    ValueBuilder::clear(viewed_);
+    update_fast_path();
+  } else {
+    is_plain_ = true;
+    if (!subscription_.bus().forked()) pass(handled);
+  }
+  run_.count_ = 0;
 }
 
 }  // namespace latchbus::detail

@@ -1,16 +1,18 @@
-// Takes a subscriber's updates in order, from its three sources: the values owed since it
-// subscribed, its lanes, and its dirty keys.
+// Takes a subscriber's updates in order: its initial snapshot, the frames in its channels, and the
+// last values of keys whose frames it has lost.
 //
-// A dirty key is served by noting the time of its last value, delivering what was queued before
-// that, and then delivering the value. Each key's last delivered number drops repeats and counts
-// misses, so the sources may overlap freely.
+// Each key's last number drops repeats and counts misses, so the three may overlap freely. There is
+// one way through all of them, `take_carefully`. The fast path serves runs of frames that need none
+// of its decisions: small values of one key that directly follow its last.
 #pragma once
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 
-#include "read/value_builder.hpp"
+#include <latchbus/update_view.hpp>
+
+#include "subscribe/inbox.hpp"
+#include "subscribe/recovery.hpp"
 #include "subscribe/subscription.hpp"
 #include "subscribe/waiter.hpp"
 
@@ -25,49 +27,25 @@ class Receiver {
   ~Receiver();
 
   // For the waiter.
-  bool take(Update& into);
-  [[nodiscard]] bool may_have_any() const noexcept {
-    return !is_routine() || lanes_.may_have_any(subscription_.slot());
+  bool take(Update& into) {
+    if (!can_go_on()) {
+      const Found found = find_run(kLongestRun);
+      if (found != Found::run) return found == Found::unclear && take_carefully(into);
+    }
+    ValueBuilder::copy_view(run_.first(), into);
+    pass(1);
+    return true;
   }
+  [[nodiscard]] bool may_have_any() const noexcept {
+    return !has_only_frames() || inbox_.may_have_any() || !is_usable();
+  }
+  bool prepare_to_sleep() noexcept { return !is_usable() || inbox_.park_all(); }
 
   [[nodiscard]] Waiter<Receiver>& waiter() noexcept { return waiter_; }
 
-  enum class FastTake : std::uint8_t { nothing, taken, unclear };
-  /// The usual `take`: of a queued value that directly follows its key's last. The update must hold
-  /// nothing. All that can be is looked at before the lanes, so that little is left to do once an
-  /// entry lands.
-  FastTake take_fast(Update& into) {
-    const SubscriberSlot& slot = subscription_.slot();
-    Context& bus = subscription_.bus();
-    if (!is_calm_ || bus.usability() != Status::done || slot.dirty_pages.load() != 0) [[unlikely]]
-      return FastTake::unclear;
-    LaneReader* const lane = lanes_.earliest(bus.cache.segment, slot);
-    if (lane == nullptr) return slot.is_open() ? FastTake::nothing : FastTake::unclear;
-
-    const LaneEntry& entry = lane->entry();
-    const Form form = entry.version.form;
-    if (form == Form::held) [[unlikely]]
-      fetch_for_holding(*lane);
-    if (entry.interest != recent_.interest && !recall(entry.interest)) return FastTake::unclear;
-    Progress& progress = *recent_.progress;
-    const Seq seq = entry.seq;
-    if (form == Form::absent || seq != progress.last_seq.load(kRelaxed) + 1 ||
-        progress.notes != (Progress::kPresent | Progress::kDelivered)) [[unlikely]] {
-      return FastTake::unclear;
-    }
-    ValueBuilder(bus, into).take_successor(entry, recent_.name);
-    if (!subscription_.is_open()) [[unlikely]]  // [hazard]
-      return FastTake::unclear;
-    ValueBuilder::finish(into, Kind::updated, 0);
-    progress.last_seq.store(seq, kRelease);  // [seen]
-    lane->pop();
-    recent_.lane = lane;
-    return FastTake::taken;
-  }
-  /// After a `take_fast` that took a value: takes the small ones of its key that are queued right
-  /// behind it, and returns how many. They are whole in their entries, so there is nothing to
-  /// confirm.
-  std::size_t take_run(std::span<Update> batch) noexcept;
+  /// For `Subscriber::poll`: up to `most` views, or null. They stay good until `end_views`.
+  const ViewRun* begin_views(std::size_t most);
+  void end_views(std::size_t handled) noexcept;
 
   /// For an error that the caller could not pass on: one that would come only once comes again.
   void repeat_report() noexcept;
@@ -77,73 +55,88 @@ class Receiver {
   bool remove_filter(FilterId id);
   void restart();
   [[nodiscard]] bool caught_up();
-  [[nodiscard]] std::uint64_t missed() const noexcept { return missed_; }
+  [[nodiscard]] std::uint64_t missed() const;
 
  private:
-  /// A dirty or owed key that is waiting for older entries to go first.
-  struct Pending {
-    std::uint32_t interest;
-    Seq seq;
-    std::uint64_t time_ns;
-    bool owed;
-    bool renewed;
-  };
+  static constexpr std::size_t kLongestRun = 256;
 
-  /// The key of the last `take_fast`, since the next is often the same. An interest that passes to
-  /// another key has no successor until `take` has been there, which forgets this.
-  struct Recent {
-    static constexpr std::uint32_t kNone = ~std::uint32_t{0};
+  enum class Found : std::uint8_t { nothing, run, unclear };
 
-    std::uint32_t interest = kNone;
+  /// The key of the last run, since the next is often the same.
+  struct RecentKey {
+    std::uint64_t id = 0;
     Progress* progress = nullptr;
-    LaneReader* lane = nullptr;
-    ValueBuilder::ShortName name{};
+    std::size_t name_size = 0;
+    alignas(8) std::array<char, ValueBuilder::kShortKeyBytes> name{};
   };
 
+  [[nodiscard]] bool is_usable() const noexcept {
+    return subscription_.bus().usability() == Status::done && subscription_.slot().is_open();
+  }
+  [[nodiscard]] bool has_only_frames() const noexcept {
+    return snapshot_.empty() && recovery_.is_idle();
+  }
+  /// Whether what is left of the last run is still what comes next.
+  [[nodiscard]] bool can_go_on() const noexcept {
+    return run_.count_ != 0 && is_plain_ && is_usable() && source_->is_lapped.load(kRelaxed) == 0;
+  }
+  /// Has the next take go the careful way, which decides anew whether the fast path will do.
+  void leave_fast_path();
+  void update_fast_path() noexcept;
+
+  // The fast path, in receiver.cpp.
+  Found find_run(std::size_t most) noexcept;
+  /// Whether that version directly follows its key's last, and is an update. If so the key is
+  /// recent.
+  [[nodiscard]] bool is_successor(KeyNumber number, Seq seq) noexcept;
   /// False if the key's name is long.
-  bool recall(std::uint32_t interest) noexcept;
-  /// Three cache misses, which should overlap.
-  void fetch_for_holding(const LaneReader& lane) const noexcept {
-    const Cache& cache = subscription_.bus().cache;
-    const Ref block = lane.entry().version.block();
-    prefetch_for_reading(cache.segment.at<ValueHeader>(block)->bytes());
-    cache.hazards.prefetch(block);
-    lane.begin_pop();
+  [[nodiscard]] bool recall(Progress& progress) noexcept;
+  [[nodiscard]] std::size_t length_of_run(const Position& position, std::size_t most) noexcept;
+  /// On catching up.
+  void end_streak() noexcept;
+  void hold_back() noexcept;
+  void pass(std::size_t count) noexcept {
+    // [seen] Pairs with the acquire in the collector, which may now drop the key and reuse all
+    // this.
+    recent_.progress->last_seq.store(run_.first_.seq_ + count - 1, kRelease);
+    inbox_.advance(*source_, static_cast<std::uint32_t>(count));
+    run_.skip(count);
   }
+
+  // The careful way, in receiver_steps.cpp. Each step returns whether it delivered.
   bool take_carefully(Update& into);
-
-  /// Whether there is nothing to look at but the lanes.
-  [[nodiscard]] bool is_routine() const noexcept {
-    const SubscriberSlot& slot = subscription_.slot();
-    return !pending_ && snapshot_.empty() && !dirty_.may_have_any(slot) && slot.is_open() &&
-           subscription_.bus().usability() == Status::done;
-  }
-
-  bool take_ready(Update& into);
-  bool take_entry(LaneReader& lane, Update& into);
-  bool take_pending(Update& into);
-  void choose_pending() noexcept;
-  [[nodiscard]] Key read_key(const Progress& progress, Snapshot& last) const noexcept;
-
-  /// Whether a version must be read before `conclude`.
-  [[nodiscard]] bool must_read(const Progress& progress, bool present) const noexcept;
-  /// Passes a version, which is in `update` if it had to be read. Returns whether it is delivered.
-  bool conclude(Progress& progress, Seq seq, bool present, Update* update);
-  bool conclude_filtered(Progress& progress, Seq seq, bool present, Update& update);
-  void note_passed(Progress& progress, Seq seq, std::uint64_t skipped, bool known, Kind kind,
-                   Update* update) noexcept;
+  bool take_next(Update& into, bool& is_empty);
+  bool take_ready(const InitialSnapshot::Ready& ready, Update& into);
+  bool take_frame(Position& position, Update& into);
+  bool take_last_value(Progress& progress, Update& into);
+  /// Whether a key's last value must wait, since its frame, or an older one, may be yet to come.
+  [[nodiscard]] bool must_wait(const Progress& progress, const Offer& offer) noexcept;
+  /// Fills the update, if the version is of a kind that is wanted. False if it must be read again.
+  template <class Confirm>
+  bool read(const Progress& progress, const Offer& offer, const void* copied_bytes,
+            Confirm&& confirm, Update& into);
+  [[nodiscard]] bool is_wanted(const Progress& progress, const Offer& offer) const noexcept;
+  /// Passes a version that `read` has had.
+  bool conclude(Progress& progress, const Offer& offer, Update& update);
 
   Subscription subscription_;
-  InitialSnapshot snapshot_;
-  LaneMerger lanes_;
-  Recent recent_;
-  DirtyReader dirty_;
-  std::optional<Pending> pending_;
-  std::unique_ptr<Selector> selector_;  // Null until it has had a filter.
+  Inbox inbox_;
+  bool is_plain_ = false;    // It takes every update whole, and has none but in its channels.
+  bool is_polling_ = false;  // A handler has views.
   bool takes_bytes_;
-  bool is_calm_ = false;  // It takes all updates whole, and has none but in its lanes.
-  std::uint64_t missed_ = 0;
+  ViewRun run_;
+  Position* source_ = nullptr;  // Of the run. Null if it is a view of `viewed_`.
+  std::uint32_t streak_ = 0;    // Messages since it last caught up.
+  std::uint64_t streak_start_ns_ = 0;
+  std::uint64_t streak_end_ns_ = 0;
+  std::uint64_t hold_back_until_ns_ = 0;
+  std::uint64_t last_offer_ns_ = 0;  // The time of the last version that `conclude` had.
+  RecentKey recent_;
+  InitialSnapshot snapshot_;
+  Recovery recovery_;
+  std::unique_ptr<Selector> selector_;  // Null until it has had a filter.
   Waiter<Receiver> waiter_;
+  Update viewed_;
 };
 
 }  // namespace latchbus::detail

@@ -10,17 +10,17 @@ namespace {
 
 constexpr std::size_t kMostLists = 1024;
 constexpr std::size_t kLeastIndexed = 128;
-/// More than can be screened, so that screens can come back when some have been removed.
+/// More than publishers can run, so that they can start again when some have been removed.
 constexpr std::size_t kMostKeptForPublishers = 256;
 
 }  // namespace
 
-Selector::Selector(const Subscription& subscription)
+Selector::Selector(Subscription& subscription)
     : subscription_(subscription),
       index_({.adaptive = subscription.bus().has_threads()}),
       content_(subscription.bus(), [this](const Schema& schema) { index_.check(schema); }) {
   if (const std::string& where = subscription.options().where; where.empty()) {
-    filtered_since_ = Clock::time_point::max();
+    filtered_since_ = kNever;
   } else {
     few_ids_.push_back(index_.add(few_filters_.emplace_back(where)));
   }
@@ -53,7 +53,7 @@ FilterId Selector::add(const Filter& filter) {
 
   // Before the time is read, so that later updates have their bytes.
   subscription_.mark_filtered();
-  const Clock::time_point now = Clock::now();
+  const std::uint64_t now = now_ns();
   const FilterId id = index_.add(filter);
   additions_.push_back({now, id});
   // A program that wants no threads gets its index built here, each time that it has doubled.
@@ -82,8 +82,8 @@ bool Selector::remove(FilterId id) {
 }
 
 void Selector::start() {
-  if (filtered_since_ == Clock::time_point::max()) return;
-  filtered_since_ = Clock::time_point::min();
+  if (filtered_since_ == kNever) return;
+  filtered_since_ = 0;
   additions_.clear();
   renew_publisher_filters();
 }
@@ -92,7 +92,7 @@ void Selector::renew_publisher_filters() {
   must_install_ =
       few_ids_.size() == index_.size() && index_.size() <= PublisherFilters::kMostFilters;
   if (!must_install_ && !has_publisher_filters_) return;
-  subscription_.interests().body().filter_generation.fetch_add(1);
+  subscription_.progress().body().filter_generation.fetch_add(1);
   has_publisher_filters_ = false;
   if (must_install_) try_in_setup(subscription_.bus().cache, kBriefTimeout, [this] { install(); });
 }
@@ -100,6 +100,7 @@ void Selector::renew_publisher_filters() {
 void Selector::install() {
   has_publisher_filters_ = true;
   must_install_ = false;
+  subscription_.leave_shared_queues();
   install_publisher_filters(subscription_.bus().channels.subscribers, subscription_.number(),
                             few_filters_);
 }
@@ -122,15 +123,15 @@ std::shared_ptr<const FilterId> Selector::share_matches() {
   return {list, list->data()};
 }
 
-bool Selector::select(Update& update) {
-  if (update.time() < filtered_since_) {
+bool Selector::select(Update& update, std::uint64_t time_ns) {
+  if (time_ns < filtered_since_) {
     ValueBuilder::set_matches(update, {}, nullptr);
     return true;
   }
   const std::span<const FilterId> all =
       index_.match(content_.read(update.type_tag(), update.key(), update.bytes()));
   matches_.assign(all.begin(), all.end());
-  if (const auto later = std::ranges::upper_bound(additions_, update.time(), {}, &Addition::time);
+  if (const auto later = std::ranges::upper_bound(additions_, time_ns, {}, &Addition::time_ns);
       later != additions_.end()) {
     // By differences, since ids come round again.
     const FilterId span = additions_.back().id - later->id;

@@ -1,4 +1,5 @@
-// A subscriber's filters: which of them an update matches, and keeping its screens in step.
+// A subscriber's filters: which of them an update matches, and keeping its publisher-side filters
+// in step.
 #pragma once
 
 #include <memory>
@@ -16,7 +17,7 @@ class Selector {
  public:
   /// With a `where`, it has that filter, for current values too. With none, every update is taken
   /// until the first `add`.
-  explicit Selector(const Subscription& subscription);
+  explicit Selector(Subscription& subscription);
 
   /// Throws, and changes nothing, if a filter does not suit the type of some key under them.
   void check_patterns(std::span<const std::string> patterns);
@@ -26,14 +27,14 @@ class Selector {
   void start();
 
   /// Whether an update that has its bytes is taken. If so, gives it the filters that it matches.
-  bool select(Update& update);
+  bool select(Update& update, std::uint64_t time_ns);
   void repeat_report() noexcept { content_.repeat_report(); }
   /// No update that is older than the filters is left.
   void note_drained() noexcept { additions_.clear(); }
 
  private:
   struct Addition {
-    Clock::time_point time;
+    std::uint64_t time_ns;
     FilterId id;
   };
 
@@ -42,17 +43,18 @@ class Selector {
   /// A copy of `matches_` for an update to keep.
   std::shared_ptr<const FilterId> share_matches();
 
-  const Subscription& subscription_;
+  Subscription& subscription_;
   FilterIndex index_;
   std::size_t added_since_build_ = 0;
   ContentReader content_;
   std::uint32_t known_type_count_ = 0;  // The bus's, when the keys were last looked at.
 
   // A filter applies from the moment it is added, however far behind the subscriber is.
-  Clock::time_point filtered_since_ = Clock::time_point::min();
+  static constexpr std::uint64_t kNever = ~std::uint64_t{0};
+  std::uint64_t filtered_since_ = 0;
   std::vector<Addition> additions_;
 
-  // If these are all the filters, and few enough, they can be screened.
+  // If these are all the filters, and few enough, publishers can run them.
   std::vector<FilterId> few_ids_;
   std::vector<Filter> few_filters_;
   bool has_publisher_filters_ = false;

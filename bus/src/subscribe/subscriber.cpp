@@ -7,30 +7,12 @@ namespace {
 
 using detail::require;
 
-[[gnu::noinline]] bool poll(detail::Receiver& receiver, Update& into) {
-  return receiver.waiter().poll(into);
-}
-
-/// Takes updates for as long as the fast path is enough.
-[[gnu::flatten]] void fill_fast(detail::Receiver& receiver, std::span<Update> batch,
-                                std::size_t& count) {
-  while (count < batch.size()) {
-    detail::ValueBuilder::clear(batch[count]);
-    if (receiver.take_fast(batch[count]) != detail::Receiver::FastTake::taken) return;
-    ++count;
-    count += receiver.take_run(batch.subspan(count));
-  }
-}
-
 /// Adds what is ready to a batch that has its first update. An error waits for the next call, so
 /// that the updates already taken are not lost with it.
-std::size_t fill_rest(detail::Receiver& receiver, std::span<Update> batch) {
+[[gnu::flatten]] std::size_t fill_rest(detail::Receiver& receiver, std::span<Update> batch) {
   std::size_t count = 1;
   try {
-    for (;; ++count) {
-      fill_fast(receiver, batch, count);
-      if (count == batch.size() || !poll(receiver, batch[count])) break;
-    }
+    while (count < batch.size() && receiver.waiter().poll(batch[count])) ++count;
   } catch (const Error&) {
     batch[count] = {};
     receiver.repeat_report();
@@ -47,16 +29,7 @@ Subscriber& Subscriber::operator=(Subscriber&&) noexcept = default;
 Subscriber::~Subscriber() = default;
 
 [[gnu::flatten]] std::optional<Update> Subscriber::try_next() {
-  using FastTake = detail::Receiver::FastTake;
-  detail::Receiver& receiver = require(receiver_);
-  std::optional<Update> update(std::in_place);  // g++ would zero all of one that starts empty.
-  const FastTake seen = receiver.take_fast(*update);
-  if (seen == FastTake::taken) [[likely]]
-    return update;
-  // A descriptor must be told that nothing is left.
-  const bool is_settled = seen == FastTake::nothing && !receiver.waiter().has_descriptor();
-  if (is_settled || !poll(receiver, *update)) update.reset();
-  return update;
+  return require(receiver_).waiter().try_next<Update>();
 }
 
 std::optional<Update> Subscriber::next(Duration timeout) {
@@ -65,7 +38,7 @@ std::optional<Update> Subscriber::next(Duration timeout) {
 
 std::size_t Subscriber::try_next(std::span<Update> batch) {
   detail::Receiver& receiver = require(receiver_);
-  return !batch.empty() && poll(receiver, batch[0]) ? fill_rest(receiver, batch) : 0;
+  return !batch.empty() && receiver.waiter().poll(batch[0]) ? fill_rest(receiver, batch) : 0;
 }
 
 std::size_t Subscriber::next(std::span<Update> batch, Duration timeout) {
@@ -73,6 +46,11 @@ std::size_t Subscriber::next(std::span<Update> batch, Duration timeout) {
   return !batch.empty() && receiver.waiter().wait(batch[0], timeout) ? fill_rest(receiver, batch)
                                                                      : 0;
 }
+
+const detail::ViewRun* Subscriber::begin_views(std::size_t most) {
+  return require(receiver_).begin_views(most);
+}
+void Subscriber::end_views(std::size_t handled) noexcept { receiver_->end_views(handled); }
 
 void Subscriber::interrupt() noexcept {
   if (receiver_) receiver_->waiter().interrupt();

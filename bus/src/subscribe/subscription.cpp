@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <unordered_set>
 
 #include "base/messages.hpp"
 #include "data/topic_rules.hpp"
@@ -13,12 +14,25 @@
 namespace latchbus::detail {
 namespace {
 
-/// Reading ahead stops well short of the limits on holds, which the program's own reads share.
-constexpr std::size_t kMostHeldAhead = 256;
+/// For checking that a queue fits the bus: a frame with a value of up to 96 bytes.
+constexpr std::size_t kUsualFrameBytes = 128;
+/// For a process that may not call `membarrier`. By then a maintenance pass of another has.
+constexpr Duration kLongestWaitForBarrier = std::chrono::milliseconds(200);
 
 bool any_matches(std::span<const std::string> patterns, std::string_view key) {
   return std::ranges::any_of(patterns,
                              [&](const std::string& pattern) { return matches(pattern, key); });
+}
+
+/// Takes a key's value in the initial snapshot as known, without delivering it.
+void pass_current(Progress& progress) {
+  const Seq seq = progress.last_seq.load(kRelaxed) + 1;
+  if (const Withheld withheld = progress.verdicts.load().as_of(seq); withheld.includes_last) {
+    progress.withheld_seen = withheld.count;
+  }
+  progress.is_known = true;
+  progress.is_in_snapshot = false;
+  progress.last_seq.store(seq);
 }
 
 SubscriberShape shape_for(const SubscriberOptions& options, std::size_t capacity) {
@@ -29,7 +43,7 @@ SubscriberShape shape_for(const SubscriberOptions& options, std::size_t capacity
   const bool queues = options.delivery == Delivery::every;
   const auto depth = static_cast<std::uint32_t>(std::bit_ceil(options.queue_depth));
   const std::size_t wanted =
-      std::max(options.queue_bytes, queues ? Heap::capacity_for(Lane::bytes_for(depth)) : 0);
+      std::max(options.queue_bytes, queues ? Heap::capacity_for(depth * kUsualFrameBytes + 1) : 0);
   if (wanted > capacity / 4) {
     fail(Errc::conflict, "a queue of ", in_units(wanted), " is more than a quarter of the bus's ",
          in_units(capacity), ". Lower queue_depth or queue_bytes, or raise the capacity");
@@ -49,7 +63,8 @@ SubscriberShape shape_for(const SubscriberOptions& options, std::size_t capacity
 
 Subscription::Subscription(const std::shared_ptr<Context>& bus, const SubscriberOptions& options)
     : ClaimedSlot(bus, shape_for(options, usable(bus).cache.segment.capacity())),
-      options_(options) {
+      options_(options),
+      shares_queues_(options.where.empty()) {
   for (KeyHash& each : std::exchange(options_.known, {})) {
     validate_key(each.key);
     if (each.hash != 0) known_[std::move(each.key)] = each.hash;
@@ -70,11 +85,83 @@ void Subscription::throw_lagged() const {
        "lost. Call restart() to get the current values again");
 }
 
-Status Subscription::link(std::span<const std::string> patterns, bool owe,
-                          std::vector<std::uint32_t>& owing) {
-  const Cache& cache = bus().cache;
+Member Subscription::member() const noexcept {
+  Member member = bus().channels.subscribers.member_in(number());
+  member.is_filtered = shares_queues_ ? 0 : 1;
+  return member;
+}
+
+std::vector<Key> Subscription::own_keys() const {
+  std::vector<Key> keys;
+  for (const std::string& pattern : patterns_) {
+    for (KeyWalk walk(bus().cache.segment, pattern); walk.next();) keys.push_back(walk.key());
+  }
+  std::unordered_set<KeyNumber> seen;
+  if (patterns_.size() > 1)
+    std::erase_if(keys, [&](const Key& key) { return !seen.insert(key.number()).second; });
+  return keys;
+}
+
+bool Subscription::prepare_to_join(std::span<const Key> keys, Member member,
+                                   Replacements& into) const {
   const SubscriberTable& table = bus().channels.subscribers;
-  if (!table.make_body(number())) return Status::no_room;
+  for (const Key& key : keys) {
+    const FanOutView old(key);
+    const auto [replacement, is_new] = into.try_emplace(old.ref(), 0);
+    const auto for_each_member = [&](const auto& visit) {
+      visit(member);
+      for (const std::atomic<Member>& each : old.members()) {
+        const Member other = each.load(kRelaxed);
+        if (other.subscriber != member.subscriber && table.attached(other) != nullptr) visit(other);
+      }
+    };
+    if (is_new && !table.fan_outs().find_or_make(for_each_member, replacement->second))
+      return false;
+  }
+  return true;
+}
+
+void Subscription::join(std::span<const Key> keys, const Replacements& replacements) const {
+  const Channels& channels = bus().channels;
+  // A fan-out that is some keys' replacement may be others' old one, and must outlast their
+  // leaving.
+  for (const auto& [old, replacement] : replacements)
+    channels.subscribers.fan_outs().retain(replacement);
+  for (const Key& key : keys) {
+    channels.subscribers.fan_outs().assign(key, replacements.at(key.cell().fan_out.load()));
+    Bias* const bias = channels.biases.find(key.holder());  // [fan-out]
+    for (Backoff backoff(kLongestWaitForBarrier);
+         bias != nullptr && !channels.biases.revoke(*bias, Biases::Wait::for_barrier) &&
+         backoff.wait();) {
+    }
+  }
+  for (const auto& [old, replacement] : replacements)
+    channels.subscribers.fan_outs().release(replacement);
+}
+
+std::uint64_t Subscription::start_from_now(Progress& progress, bool delivers_current,
+                                           std::vector<Progress*>& current) const {
+  Offer now{};
+  static_cast<void>(
+      progress.read(this->progress().key_of(progress), now));  // Keys cannot go meanwhile.
+  const bool is_delivered = delivers_current && now.version.present();
+  const bool is_news = now.seq > progress.last_seq.load(kRelaxed);
+  const std::uint64_t passed = !is_news ? 0
+                                        : progress.offered_before(now.seq, now.withheld) +
+                                              (is_delivered || now.withheld.includes_last ? 0 : 1);
+  progress.withheld_seen =
+      now.withheld.count - (is_delivered && now.withheld.includes_last ? 1 : 0);
+  // With filters, it knows only of the keys that it has been given.
+  progress.is_known = !is_delivered && now.version.present() && !is_filtered();
+  progress.is_in_snapshot = is_delivered;
+  progress.last_seq.store(now.seq - (is_delivered ? 1 : 0));
+  if (is_delivered) current.push_back(&progress);
+  return passed;
+}
+
+Status Subscription::link(std::span<const std::string> patterns, std::vector<Progress*>& current) {
+  const Cache& cache = bus().cache;
+  if (!bus().channels.subscribers.make_body(slot())) return Status::no_room;
 
   std::vector<std::string> all = patterns_;
   std::vector<Key> keys;
@@ -88,72 +175,83 @@ Status Subscription::link(std::span<const std::string> patterns, bool owe,
   std::vector<TaggedPattern> list;
   list.reserve(all.size());
   for (const std::string& pattern : all) list.push_back({pattern});
-  owing.reserve(keys.size());
-  // After these two nothing can fail.
-  if (!table.reserve_interests(number(), keys.size()) ||
-      !PatternList(cache.segment, interests().body().patterns)
-           .store(list, cache.heap, cache.setup)) {
+  current.reserve(keys.size());
+  const ProgressTable table = progress();
+  Replacements replacements;
+  // After these three nothing can fail.
+  if (!table.reserve(keys.size()) || !prepare_to_join(keys, member(), replacements) ||
+      !PatternList(cache.segment, table.body().patterns).store(list, cache.heap, cache.setup)) {
     return Status::no_room;
   }
   if (patterns_.empty()) move_to(Phase::open);
   patterns_ = std::move(all);
 
-  for (const Key& key : keys) {
-    const std::uint32_t index = table.follow(number(), key);
-    Snapshot last{};
-    static_cast<void>(key.read(last));  // [fan-out] Keys cannot go while we have the lock.
-    if (owe && last.version.present()) {
-      owing.push_back(index);
-    } else {
-      // With filters, it knows only of the keys that it has been given.
-      interests().progress(index).start_after(last.seq, last.version.present() && !is_filtered());
-    }
-  }
+  for (const Key& key : keys) table.add(key, key.cell().seq.load());
+  join(keys, replacements);
+  for (const Key& key : keys)
+    start_from_now(*table.find(key.number()), options_.start == Start::current, current);
   return Status::done;
 }
 
 void Subscription::add(std::span<const std::string> patterns, InitialSnapshot& snapshot) {
-  std::vector<std::uint32_t> owing;
-  in_setup(bus(), {patterns.front()},
-           [&] { return link(patterns, options_.start == Start::current, owing); });
-  if (snapshot.empty()) snapshot = {};
-  if (!known_.empty()) skip_known(patterns, owing, snapshot);
-  read_ahead(owing, snapshot);
+  std::vector<Progress*> current;
+  in_setup(bus(), {patterns.front()}, [&] { return link(patterns, current); });
+  if (snapshot.is_delivered()) snapshot = {};
+  if (!known_.empty()) skip_known(patterns, current, snapshot);
+  read_ahead(current, snapshot, true);
 }
 
-void Subscription::restart(InitialSnapshot& snapshot) {
-  bus().require_usable();
-  move_to(Phase::suspended);
-  snapshot = {};
-  known_.clear();
-  const std::vector<std::string> patterns = patterns_;
-  std::vector<std::uint32_t> owing;
-  in_setup(bus(), {patterns.front()}, [&]() -> Status {
-    if (const ParticipantId writer = bus().channels.subscribers.strip(number())) {
-      return {Status::key_locked, writer};
+std::vector<Progress*> Subscription::restart() {
+  std::vector<Progress*> current;
+  in_setup(bus(), {patterns_.front()}, [&] {
+    const std::vector<Key> keys = own_keys();
+    current.reserve(keys.size());
+    Member next = member();
+    ++next.incarnation;
+    Replacements replacements;
+    if (!prepare_to_join(keys, next, replacements)) return Status::no_room;
+    SubscriberTable::start_incarnation(slot());
+    move_to(Phase::open);
+    join(keys, replacements);
+    const ProgressTable table = progress();
+    for (const Key& key : keys) {
+      Progress& each = *table.find(key.number());
+      const std::uint64_t lost = start_from_now(each, true, current);
+      each.unreported += lost;
+      table.body().missed.fetch_add(lost, kRelaxed);
     }
-    patterns_.clear();
-    const Status status = link(patterns, true, owing);
-    if (!status.ok()) patterns_ = patterns;
-    return status;
+    return Status::done;
   });
-  read_ahead(owing, snapshot);
+  known_.clear();
+  return current;
+}
+
+void Subscription::leave_shared_queues() {
+  if (!shares_queues_) return;
+  const std::vector<Key> keys = own_keys();
+  Member own = member();
+  own.is_filtered = 1;
+  Replacements replacements;
+  if (!prepare_to_join(keys, own, replacements)) return;
+  shares_queues_ = false;
+  join(keys, replacements);
 }
 
 void Subscription::skip_known(std::span<const std::string> patterns,
-                              std::vector<std::uint32_t>& owing, InitialSnapshot& snapshot) {
-  std::erase_if(owing, [&](std::uint32_t index) {
-    Progress& progress = interests().progress(index);
-    const Key key = Key::from_id(bus().cache.segment, progress.key.load());
+                              std::vector<Progress*>& current, InitialSnapshot& snapshot) {
+  std::erase_if(current, [&](Progress* each) {
+    const Key key = progress().key_of(*each);
     KeyName name;
-    if (!key || !key.copy_name(name)) return false;
+    if (!key.copy_name(name)) return false;
     const auto known = known_.extract(std::string(name.view()));
     if (!known) return false;
-    progress.notes = Progress::kPresent;
+    each->is_known = true;
     Snapshot last{};
     Hash hash = 0;
-    if (!read_hash(bus(), key, last, hash) || hash != known.mapped()) return false;
-    progress.start_after(last.seq, true);
+    if (!read_hash(bus(), key, last, hash) || hash != known.mapped() ||
+        last.seq != each->last_seq.load() + 1)
+      return false;
+    pass_current(*each);
     return true;
   });
 
@@ -164,57 +262,21 @@ void Subscription::skip_known(std::span<const std::string> patterns,
   std::ranges::sort(gone);
   for (const std::string& name : gone) {
     known_.erase(name);
-    if (!options_.kinds.contains(Kind::erased)) continue;
-    // The number is 0, since that of the erase may be long forgotten.
-    Version erase{};
-    erase.time_ns = now_ns();
-    const ValueBuilder builder(bus(), snapshot.ready.emplace_back().update);
-    builder.start(0, erase);
-    builder.copy_name(name);
+    if (options_.kinds.contains(Kind::erased)) snapshot.add_gone(bus(), name);
   }
 }
 
-void Subscription::read_ahead(std::span<const std::uint32_t> owing,
-                              InitialSnapshot& snapshot) const {
-  const HazardPointers& hazards = bus().cache.hazards;
-  std::size_t room = options_.delivery == Delivery::every ? slot().depth.load() : 0;
-  snapshot.ready.reserve(snapshot.ready.size() + std::min(room, owing.size()));
-  // Whether the key is dealt with.
-  const auto read_now = [&](std::uint32_t index) {
-    Progress& progress = interests().progress(index);
-    const Key key = Key::from_id(bus().cache.segment, progress.key.load());
-    const bool wanted = is_filtered() || options_.kinds.contains(progress.kind_of(true));
-    Snapshot last{};
-    if ((wanted && room == 0) || !key || !key.read(last) || !last.version.present()) return false;
-    if (!wanted) {
-      progress.start_after(last.seq, true);
-      return true;
+void Subscription::read_ahead(std::span<Progress* const> current, InitialSnapshot& snapshot,
+                              bool is_joining) const {
+  std::size_t room = slot().depth.load();
+  for (Progress* const each : current) {
+    if (!is_filtered() && !options_.kinds.contains(each->kind_of(true))) {
+      pass_current(*each);
+    } else if (options_.delivery == Delivery::latest) {
+      snapshot.add_unread(*each);
+    } else {
+      snapshot.add(bus(), *each, !options_.keys_only || is_filtered(), is_joining, room);
     }
-    const bool takes_hold = last.version.form == Form::held || key.name_place().block != 0;
-    if (takes_hold &&
-        (hazards.count() >= kMostHeldAhead ||
-         hazards.bytes() + last.version.footprint() > bus().cache.segment.capacity() / 16)) {
-      return false;
-    }
-    InitialSnapshot::Ready ready{index, {}};
-    const ValueBuilder builder(bus(), ready.update);
-    const auto confirm = [&] { return key.is_current(last.seq); };
-    builder.start(last.seq, last.version);
-    if (!builder.take_name(key, confirm)) return false;
-    if ((!options_.keys_only || is_filtered()) &&
-        !builder.take_bytes(last.version, nullptr, confirm))
-      return false;
-    snapshot.ready.push_back(std::move(ready));
-    --room;
-    return true;
-  };
-  for (const std::uint32_t index : owing) {
-    try {
-      if (read_now(index)) continue;
-    } catch (const Error&) {
-      room = 0;  // Other readers have left no quota, so the rest wait their turn.
-    }
-    snapshot.unread.push_back(index);
   }
 }
 

@@ -1,40 +1,17 @@
-// A subscriber's place in the bus: its slot, its patterns, and the values that it is owed because
-// they were current when it subscribed.
+// A subscriber's place in the bus: its slot, its patterns, and the fan-outs of its keys.
 #pragma once
 
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
-#include <latchbus/value.hpp>
-
-#include "channel/interests.hpp"
 #include "subscribe/claimed_slot.hpp"
+#include "subscribe/initial_snapshot.hpp"
 
 namespace latchbus::detail {
-
-/// A queue's worth of current values is read at once, so that publishes that follow cannot overtake
-/// them. The rest are read when their turn comes.
-struct InitialSnapshot {
-  struct Ready {
-    std::optional<std::uint32_t> interest;  // None for a known key that is gone.
-    Update update;
-  };
-
-  [[nodiscard]] bool empty() const noexcept {
-    return next_ready == ready.size() && next_unread == unread.size();
-  }
-
-  // Served by index, since freeing memory is no work for a hot call.
-  std::vector<Ready> ready;
-  std::size_t next_ready = 0;
-  std::vector<std::uint32_t> unread;
-  std::size_t next_unread = 0;
-};
 
 class Subscription : public ClaimedSlot {
  public:
@@ -42,19 +19,23 @@ class Subscription : public ClaimedSlot {
   Subscription(const std::shared_ptr<Context>& bus, const SubscriberOptions& options);
 
   void add(std::span<const std::string> patterns, InitialSnapshot& snapshot);
-  /// Stops hearing, frees all that is queued, and then adds the same patterns again.
-  void restart(InitialSnapshot& snapshot);
+  /// Gives up its channels, counting what they had as missed. Returns the keys that have a value.
+  [[nodiscard]] std::vector<Progress*> restart();
+  void read_ahead(std::span<Progress* const> current, InitialSnapshot& snapshot,
+                  bool is_joining) const;
 
-  /// From now on writers send it the bytes that its filters need, and heed its screens.
+  /// From now on the bus keeps for it the bytes that its filters need.
   void mark_filtered() const noexcept;
+  /// Under the set-up lock: gives it queues of its own, so that publishers can filter for it. It
+  /// does nothing on a bus that has no room.
+  void leave_shared_queues();
   [[nodiscard]] bool is_filtered() const noexcept {
     return (slot().flags.load() & SubscriberSlot::kFiltered) != 0;
   }
 
   [[nodiscard]] const std::vector<std::string>& patterns() const noexcept { return patterns_; }
   [[nodiscard]] const SubscriberOptions& options() const noexcept { return options_; }
-
-  [[nodiscard]] Interests interests() const noexcept { return {bus().cache.segment, slot()}; }
+  [[nodiscard]] ProgressTable progress() const noexcept { return {bus().cache, slot()}; }
 
   /// Confirms that what was read so far was read while the bus still kept it for this subscriber.
   [[nodiscard]] bool is_open() const noexcept {
@@ -71,16 +52,29 @@ class Subscription : public ClaimedSlot {
 
  private:
   using KnownHashes = std::unordered_map<std::string, Hash>;
+  using Replacements = std::unordered_map<Ref, Ref>;
 
-  /// Links the keys that the new patterns bring, and lists those whose value is owed.
-  Status link(std::span<const std::string> patterns, bool owe, std::vector<std::uint32_t>& owing);
-  void skip_known(std::span<const std::string> patterns, std::vector<std::uint32_t>& owing,
+  // These need the set-up lock.
+
+  /// For each fan-out that the keys have, one that has `member` in place of this slot's last name.
+  [[nodiscard]] bool prepare_to_join(std::span<const Key> keys, Member member,
+                                     Replacements& into) const;
+  void join(std::span<const Key> keys, const Replacements& replacements) const;
+  /// Joins the keys that the new patterns bring, and lists those whose value is to be delivered.
+  Status link(std::span<const std::string> patterns, std::vector<Progress*>& current);
+  [[nodiscard]] std::vector<Key> own_keys() const;
+  [[nodiscard]] Member member() const noexcept;
+  /// Starts from the key's present version. Returns how many it passes over.
+  std::uint64_t start_from_now(Progress& progress, bool delivers_current,
+                               std::vector<Progress*>& current) const;
+
+  void skip_known(std::span<const std::string> patterns, std::vector<Progress*>& current,
                   InitialSnapshot& snapshot);
-  void read_ahead(std::span<const std::uint32_t> owing, InitialSnapshot& snapshot) const;
 
   SubscriberOptions options_;
   KnownHashes known_;
   std::vector<std::string> patterns_;
+  bool shares_queues_;
 };
 
 }  // namespace latchbus::detail

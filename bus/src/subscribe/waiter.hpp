@@ -3,7 +3,8 @@
 //
 // A source has `take(into)`, and `may_have_any()`, which is false only if there is surely nothing
 // to take or to report, and is cheap enough to spin on. It may also have `due()`: a time at which
-// it may have something though nobody wakes it.
+// it may have something though nobody wakes it. And it may have `prepare_to_sleep()`, which is
+// false if it cannot yet be sure of being woken.
 #pragma once
 
 #include <atomic>
@@ -32,7 +33,7 @@ class Waiter {
     if (!sleeper_.has_fifo()) return false;
     sleeper_.rearm_fifo();
     // Whatever slipped in before the rearming gets no token from its writer.
-    if (!source_.may_have_any()) return false;
+    if (prepare_to_sleep() && !source_.may_have_any()) return false;
     sleeper_.signal_fifo();
     return source_.take(into);
   }
@@ -74,14 +75,15 @@ class Waiter {
     claimed_.bus().require_usable();
     if (!sleeper_.has_fifo()) {
       sleeper_.open_fifo();
-      claimed_.bus().channels.waker.keep_fifo(claimed_.number());
+      claimed_.bus().channels.waker.keep_own_fifo(claimed_.number());
       signal_if_ready();
     }
     return sleeper_.descriptor();
   }
   /// For when the source has got something by its own doing.
   void signal_if_ready() const noexcept {
-    if (sleeper_.has_fifo() && source_.may_have_any()) sleeper_.signal_fifo();
+    if (sleeper_.has_fifo() && (!prepare_to_sleep() || source_.may_have_any()))
+      sleeper_.signal_fifo();
   }
 
  private:
@@ -89,6 +91,13 @@ class Waiter {
   /// With no maintenance thread to wake it, a sleeper must look for itself whether the bus is still
   /// there.
   static constexpr Duration kLongestUnattendedSleep = std::chrono::milliseconds(100);
+
+  static constexpr Duration kUnsureSleep = std::chrono::milliseconds(1);
+
+  [[nodiscard]] bool prepare_to_sleep() const noexcept {
+    if constexpr (requires { source_.prepare_to_sleep(); }) return source_.prepare_to_sleep();
+    return true;
+  }
 
   template <class Item>
   bool spin(Item& into, Clock::time_point until) {
@@ -110,6 +119,7 @@ class Waiter {
       if (!claimed_.bus().has_threads()) {
         until = std::min(until, deadline_after(kLongestUnattendedSleep));
       }
+      if (!prepare_to_sleep()) until = std::min(until, deadline_after(kUnsureSleep));
       sleeper_.arm();
       if (!source_.may_have_any() && !interrupted_.load()) sleeper_.wait(until);
       sleeper_.disarm();

@@ -48,13 +48,13 @@ inline constexpr std::size_t kMaxCapacityBytes = std::size_t{64} << 30;
 inline constexpr std::size_t kMaxAttachments = 2048;  ///< Calls of `Bus::open` not yet closed.
 inline constexpr std::size_t kMaxWriters = 4096;      ///< Threads that write, over all processes.
 inline constexpr std::size_t kMaxWritersPerProcess = 1024;
-inline constexpr std::size_t kMaxSubscribers = 2048;
+inline constexpr std::size_t kMaxSubscribers = 16384;
 inline constexpr std::size_t kMaxQueueDepth = std::size_t{1} << 22;
 inline constexpr std::size_t kMaxTypes = 4096;
 inline constexpr std::size_t kMaxHistory = 65535;
 
 /// Values up to this size are copied to their readers. Larger ones are held in place.
-inline constexpr std::size_t kMaxCopiedBytes = 96;
+inline constexpr std::size_t kMaxCopiedBytes = 1024;
 /// How many values one `Bus::open` can hold in place at a time.
 inline constexpr std::size_t kMaxHeldValues = 6144;
 

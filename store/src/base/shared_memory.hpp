@@ -73,6 +73,17 @@ inline bool equals_words(const void* shared, const void* bytes, std::size_t size
   return true;
 }
 
+/// `memcpy`, with no call for the sizes at which one would cost as much as the copy.
+inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
+  constexpr std::size_t kStep = 32;
+  if (size < kStep || size > 8 * kStep) return static_cast<void>(std::memcpy(to, from, size));
+  for (std::size_t done = 0; done + kStep < size; done += kStep) {
+    std::memcpy(to + done, from + done, kStep);
+    std::atomic_signal_fence(kRelease);  // Or g++ makes a call of the loop.
+  }
+  std::memcpy(to + size - kStep, from + size - kStep, kStep);
+}
+
 inline void zero_words(void* to, std::size_t size) noexcept {
   auto* target = static_cast<Word*>(to);
   for (std::size_t offset = 0; offset < size; offset += 8) (target++)->store(0, kRelaxed);

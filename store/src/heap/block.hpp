@@ -5,7 +5,7 @@
 //
 //            take            link                 retire           nobody holds it
 //   free ----------> taken --------> of_key ------------> retired -----------------> idle or free
-//                                    structure, lane
+//                                    structure, channel, ...
 #pragma once
 
 #include <cstddef>
@@ -20,15 +20,18 @@ enum class Role : std::uint8_t {
   taken = 1,      ///< By a participant: a loan, or a block on its way somewhere.
   of_key = 2,     ///< A key's value or history. The detail is the key's number.
   structure = 3,  ///< Of the set-up lock. The detail is the offset of the link that names it.
-  lane = 4,       ///< A queue. The detail is its subscriber and its writer.
+  channel = 4,    ///< See channel/channel.hpp.
   retired = 5,    ///< Unlinked, but perhaps still held or queued.
   idle = 6,       ///< Unlinked and unheld: free, but kept whole for its last writer to reuse.
   extension = 7,  ///< A key's `KeyExtension`. The detail is the key's number.
-  // The rest are for whole chunks only.
+  // The next four are for whole chunks only.
   assembling = 8,  ///< The head of a run that a participant is gathering or giving back.
   follower = 9,    ///< Part of a run. The detail is its head.
   slab = 10,       ///< Divided into small blocks. The detail is a salt and a size class.
   key_page = 11,
+  term = 12,  ///< Of a channel's ring. The detail is the channel.
+  fan_out = 13,
+  claim = 14,  ///< A publisher's. The detail is its key and its participant.
 };
 
 /// Who writes a block's bytes. A block that goes to a named filler has only zeroes and that
@@ -48,6 +51,16 @@ class BlockState {
     return {static_cast<Role>(bits & 15), bits >> 4};
   }
 
+  static constexpr BlockState claim(ParticipantId by, std::uint32_t key) noexcept {
+    return {Role::claim, std::uint64_t{key} << 31 | by};
+  }
+  /// Taken, for a participant's own bookkeeping and not for a value.
+  static constexpr BlockState private_table(ParticipantId by) noexcept {
+    return {Role::taken, std::uint64_t{1} << 31 | by};
+  }
+
+  /// For a block that is taken, assembling or a claim: whose it is, until that participant is gone.
+  [[nodiscard]] constexpr ParticipantId taker() const noexcept { return detail() & 0x7FFFFFFF; }
   [[nodiscard]] constexpr Role role() const noexcept { return static_cast<Role>(bits_ & 15); }
   [[nodiscard]] constexpr std::uint64_t detail() const noexcept { return bits_ >> 4; }
   [[nodiscard]] constexpr std::uint64_t bits() const noexcept { return bits_; }

@@ -37,6 +37,7 @@ bool Chunks::gather(std::uint32_t head, std::uint32_t length) const noexcept {
   }
   segment_.chunk(head).length.store(length, kRelaxed);
   segment_.chunk(head).cursor.store(0, kRelaxed);
+  withdraw(head, kListsChannels | kListsClaims);
   return true;
 }
 

@@ -24,6 +24,11 @@ inline constexpr std::uint64_t kOffersFreeCell = bit(61);
 inline constexpr std::uint64_t kOffersExpiry =
     bit(60);  // A key with a time to live. Never withdrawn.
 
+inline constexpr std::uint64_t kOffersPinned = bit(59);  // A retired block that was still in use.
+// These let a few kinds of block be found with no list of them. They stay until the chunk is freed.
+inline constexpr std::uint64_t kListsChannels = bit(58);
+inline constexpr std::uint64_t kListsClaims = bit(57);
+
 class Chunks {
  public:
   Chunks(const Segment& segment, ParticipantId self) noexcept : segment_(segment), self_(self) {}

@@ -129,18 +129,21 @@ bool Heap::reclaim(const Block& block) const noexcept {
   if (block.change(Role::idle, mine_)) return true;
   // Taken before it is checked, so that it cannot be reused and retired again in between. [hazard]
   if (!block.change(Role::retired, mine_)) return false;
-  if (!is_in_use(block.ref())) return true;
+  if (!queues_.is_queued(block.ref())) {
+    queues_.disown(block.ref());
+    if (!hazards_.anyone_holds(block.ref())) return true;
+  }
   retire(block);
   return false;
 }
 
 void Heap::tidy_chunk(std::uint32_t chunk) const noexcept {
-  chunks_.withdraw(chunk, kOffersUntidiness);
+  chunks_.withdraw(chunk, kOffersUntidiness | kOffersPinned);
   for_each_block_in(chunk, [&](const Block& block, BlockState state) {
     // A first look that writes nothing, since blocks may stay queued through many maintenance
     // passes.
     if (state == Role::retired && is_in_use(block.ref())) {
-      chunks_.offer(chunk, kOffersUntidiness);
+      chunks_.offer(chunk, kOffersPinned);
     } else if ((state == Role::retired || state == Role::idle) && reclaim(block)) {
       free(block);
     }
@@ -167,9 +170,19 @@ void Heap::dissolve_if_empty(std::uint32_t chunk) const noexcept {
   chunks_.give_back(chunk);
 }
 
-void Heap::tidy() const noexcept {
+void Heap::tidy(std::uint32_t most_pinned) const noexcept {
+  HalfWord& turn = segment_.header().next_pinned_chunk;
+  const std::uint32_t start = turn.load(kRelaxed);
+  for (const bool is_from_start : {true, false}) {
+    chunks_.for_each_offering(kOffersPinned, [&](std::uint32_t chunk) {
+      if (most_pinned == 0 || (chunk >= start) != is_from_start) return;
+      if (--most_pinned == 0) turn.store(chunk + 1, kRelaxed);
+      tidy_chunk(chunk);
+    });
+  }
   chunks_.for_each_offering(kOffersUntidiness, [this](std::uint32_t chunk) { tidy_chunk(chunk); });
   chunks_.withdraw_from_groups(kOffersUntidiness);
+  if (most_pinned != 0) chunks_.withdraw_from_groups(kOffersPinned);
 }
 
 bool Heap::is_current(const Block& block) const noexcept { return locate(block.ref()) == block; }
@@ -181,11 +194,12 @@ void Heap::sweep() const noexcept {
     for_each_block_in(chunk, [&](const Block& block, BlockState state) {
       ++in_use;
       untidy = untidy || state == Role::retired || state == Role::idle;
-      if (state.role() != Role::taken && state.role() != Role::assembling) return;
-      if (!participants_.is_gone(static_cast<ParticipantId>(state.detail()))) return;
+      const Role role = state.role();
+      if (role != Role::taken && role != Role::assembling && role != Role::claim) return;
+      if (!participants_.is_gone(state.taker())) return;
       // It may have died dissolving this very slab. If not, its block now keeps the slab whole.
       if (!block.is_run() && !is_current(block)) return;
-      if (state.role() == Role::taken) {
+      if (role != Role::assembling) {
         // Retired, not freed: its taker may have been checking whether it is still held.
         untidy = block.change(state, Role::retired) || untidy;
       } else if (block.change(state, {Role::assembling, participants_.self()})) {

@@ -17,8 +17,10 @@ namespace latchbus::detail {
 /// How the heap asks the layer above whether a retired block is still in some queue.
 class QueueLookup {
  public:
-  /// Must cope with a block whose contents are garbage.
+  // Both must cope with a block that is no value.
   [[nodiscard]] virtual bool is_queued(Ref block) const noexcept = 0;
+  /// For whoever has taken the block: from now on no subscriber starts to read it.
+  virtual void disown(Ref block) const noexcept = 0;
 
  protected:
   ~QueueLookup() = default;
@@ -86,8 +88,12 @@ class Heap {
     return run.ref() == ref ? run : Block{};
   }
 
-  /// Frees the unlinked blocks and empty slabs that are on offer.
-  void tidy() const noexcept;
+  /// Frees the unlinked blocks and empty slabs that are on offer. Of the chunks whose blocks were
+  /// still in use at the last look it tries only so many, in turn, so that a stalled subscriber's
+  /// values cost little however many they are.
+  void tidy(std::uint32_t most_pinned = kSomePinned) const noexcept;
+  static constexpr std::uint32_t kSomePinned = 32;
+  static constexpr std::uint32_t kAllPinned = ~std::uint32_t{0};
   /// Like `tidy`, but trusting no offer; and frees what participants that are gone had taken.
   void sweep() const noexcept;
 
@@ -97,6 +103,17 @@ class Heap {
     for (std::uint32_t chunk = kFirstChunk; chunk < segment_.chunk_count(); ++chunk) {
       for_each_block_in(chunk, visit);
     }
+  }
+
+  /// Gives a block that this participant has taken its state, and lets `for_each_listed` find it.
+  void list(const Block& block, std::uint64_t list, BlockState state) const noexcept {
+    chunks_.offer(block.chunk(), list);
+    block.set(state);
+  }
+  /// Like `for_each_block`, but it may leave out any that is not in that list.
+  template <class Visit>
+  void for_each_listed(std::uint64_t list, Visit&& visit) const {
+    chunks_.for_each_offering(list, [&](std::uint32_t chunk) { for_each_block_in(chunk, visit); });
   }
 
   /// Retires each block that names `parent` but that `is_wanted` disowns. The caller has the lock

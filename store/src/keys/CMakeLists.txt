@@ -1,4 +1,5 @@
 target_sources(latchbus PRIVATE
+  claims.cpp
   history.cpp
   key.cpp
   key_order.cpp

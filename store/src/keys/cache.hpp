@@ -4,6 +4,7 @@
 #include "heap/hazard_pointers.hpp"
 #include "heap/heap.hpp"
 #include "heap/setup_lock.hpp"
+#include "keys/claims.hpp"
 #include "keys/key_table.hpp"
 #include "keys/name_index.hpp"
 #include "keys/rules.hpp"
@@ -25,7 +26,8 @@ struct Cache {
         index(segment, heap, setup),
         types(segment, heap, setup),
         rules(segment, heap, setup),
-        keys(segment, heap, index, rules, companion) {}
+        keys(segment, heap, index, rules, companion),
+        claims(participants, heap) {}
 
   /// Returns 0 with the set-up lock taken and its last holder's work settled; else the holder.
   [[nodiscard]] ParticipantId try_begin_setup() const noexcept {
@@ -33,12 +35,6 @@ struct Cache {
     keys.settle();
     rules.settle();
     return 0;
-  }
-
-  /// Whether a living participant has a publisher open on the key.
-  [[nodiscard]] bool is_claimed(const KeyCell& cell) const noexcept {
-    const std::uint32_t claim = cell.claim.load();
-    return claim != 0 && !participants.is_gone(claim & ~kExclusive);
   }
 
   Segment segment;
@@ -50,6 +46,7 @@ struct Cache {
   TypeTable types;
   Rules rules;
   KeyTable keys;
+  Claims claims;
 };
 
 }  // namespace latchbus::detail

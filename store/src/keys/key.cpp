@@ -13,7 +13,7 @@ bool Key::copy_name(KeyName& into) const noexcept {
 Hash known_hash(const Segment& segment, const Version& version) noexcept {
   if (!version.present()) return 0;
   if (version.form == Form::embedded) {
-    return hash_of(std::as_bytes(std::span(version.data)).first(version.small_size));
+    return hash_of(std::as_bytes(std::span(version.data)).first(version.size()));
   }
   ValueHeader& header = *segment.at<ValueHeader>(version.block());
   if (version.form == Form::held) return header.hash.load(kRelaxed);

@@ -80,6 +80,9 @@ class Key {
     prefetch_for_reading(address_of(segment, number));
     prefetch_for_reading(address_of(segment, number) + 64);
   }
+  static void prefetch_number(const Segment& segment, KeyNumber number) noexcept {
+    prefetch_for_reading(address_of(segment, number));
+  }
   static void prefetch_name(const Segment& segment, KeyNumber number) noexcept {
     prefetch_for_reading(address_of(segment, number) + offsetof(KeyCell, origin));
   }
@@ -99,6 +102,9 @@ class Key {
   /// Whether it has a value, as its page has that. It follows the commit.
   [[nodiscard]] std::atomic<bool>& presence() const noexcept {
     return page().present[place_of(number_)];
+  }
+  [[nodiscard]] std::atomic<bool>& has_had_several_claims() const noexcept {
+    return page().several_claims[place_of(number_)];
   }
   [[nodiscard]] Word& stamp() const noexcept { return page().stamps[place_of(number_)]; }
   /// [route] A writer locks the key and then reads this. Whoever sets it and must have every
@@ -186,22 +192,32 @@ class Key {
 
   /// Takes a filled block for the version to come. Dying after this and before the commit leaves a
   /// block that names the key in vain, for repair.
-  void adopt(const Block& block, Seq seq, std::uint64_t time_ns,
-             std::uint32_t writer_slot) const noexcept {
+  void adopt(const Block& block, Seq seq, const Version& version) const noexcept {
     ValueHeader& header = *segment_->at<ValueHeader>(block.ref());
     header.seq.store(seq, kRelaxed);
-    header.time_ns.store(time_ns, kRelaxed);
-    header.writer_slot.store(writer_slot, kRelaxed);
-    for (Word& mask : header.queued_for) mask.store(0, kRelaxed);
+    header.time_ns.store(version.time_ns, kRelaxed);
+    header.seal.store(version.form == Form::held ? ValueHeader::seal_for(seq, version.time_ns) : 0,
+                      kRelaxed);
+    for (std::atomic<Ref>& channel : header.channels) channel.store(0, kRelaxed);
     block.set(as_parent());
   }
 
-  /// Fills the slot that readers are not using.
-  void stage(Seq seq, const Version& version) const noexcept {
+  /// Says that the current version's frame did not reach every subscriber after all.
+  void note_loss() const noexcept {
+    Version version = current();
+    version.is_lossless = false;
+    store_words(&cell_->versions[seq() % 2], &version, offsetof(Version, data));
+  }
+
+  /// The slot that readers are not using, to be filled.
+  [[nodiscard]] Version& spare_for(Seq seq) const noexcept {
     // [overwrite] Pairs with the fences in `exists` and `is_current`: a reader that sees any of
     // these words also sees that the version it came for is no longer current.
     std::atomic_thread_fence(kRelease);
-    store_words(&cell_->versions[seq % 2], &version, sizeof version);
+    return cell_->versions[seq % 2];
+  }
+  void stage(Seq seq, const Version& version) const noexcept {
+    store_words(&spare_for(seq), &version, sizeof version);
   }
   void commit(Seq seq) const noexcept {
     // [commit] Pairs with the load in `read`: whoever sees the number sees the version and its

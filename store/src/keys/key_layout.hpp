@@ -1,6 +1,6 @@
 // Keys as they lie in the segment. A page of them is one chunk:
 //
-//   | 320 cells | 320 stamps | 8 stamps of its parts | 320 routes | 320 flags of presence |
+//   | 320 cells | 320 stamps | 8 stamps of its parts | 320 routes | 2 x 320 flags |
 //
 // A key's number is its chunk and its place there, so finding its cell takes no table.
 #pragma once
@@ -40,22 +40,20 @@ struct Version {
   std::uint64_t time_ns;  // Rises with each version of a key, and each publish of a thread.
   ParticipantId writer;
   TypeId type;
-  std::uint8_t small_size : 7;  // Unless it is `held`.
-  bool if_absent : 1;  // It was written only because the key had no value, as a default is.
+  std::uint8_t embedded_size : 6;
+  bool if_absent : 1;    // It was written only because the key had no value, as a default is.
+  bool is_lossless : 1;  // It went into a channel that drops nothing.
   Form form;
   std::array<std::uint64_t, kEmbeddedBytes / 8> data;  // Or see `place_in`.
 
   [[nodiscard]] bool present() const noexcept { return form != Form::absent; }
-  [[nodiscard]] bool is_small() const noexcept {
-    return form == Form::embedded || form == Form::copied;
-  }
   /// False for what a key has before its first version, which is no erase.
   [[nodiscard]] bool was_written() const noexcept { return time_ns != 0; }
   [[nodiscard]] Ref block() const noexcept {
     return form >= Form::copied ? static_cast<Ref>(data[0]) : 0;
   }
   [[nodiscard]] std::size_t size() const noexcept {
-    return form == Form::held ? static_cast<std::size_t>(data[0] >> 32) : small_size;
+    return form >= Form::copied ? static_cast<std::size_t>(data[0] >> 32) : embedded_size;
   }
   /// What holding it keeps from others, which is what quotas count.
   [[nodiscard]] std::size_t footprint() const noexcept { return form == Form::held ? data[2] : 0; }
@@ -64,8 +62,10 @@ struct Version {
     return size <= kMaxCopiedBytes ? Form::copied : Form::held;
   }
   /// Sets the second word by one store, since a load cannot be served from several pending ones.
-  void describe(ParticipantId by, TypeId as, std::size_t size, Form stored) noexcept {
-    const std::uint64_t word = by | std::uint64_t{as} << 32 | (size & 0x7F) << 48 |
+  void describe(ParticipantId by, TypeId as, std::size_t size, Form stored,
+                bool lossless = false) noexcept {
+    const std::uint64_t word = by | std::uint64_t{as} << 32 | (size & 0x3F) << 48 |
+                               std::uint64_t{lossless} << 55 |
                                static_cast<std::uint64_t>(stored) << 56;
     std::memcpy(reinterpret_cast<std::byte*>(this) + offsetof(Version, writer), &word, sizeof word);
   }
@@ -88,31 +88,41 @@ struct alignas(64) ValueHeader {
   Word filler;  // The heap's: see `Filler`.
   Word hash;    // 0 until someone has hashed the bytes.
   Word seq;
-  // So that a reclaimer can find the queue entries that name this block.
   Word time_ns;
-  HalfWord writer_slot;
-  HalfWord reserved;
-  std::array<Word, 3> queued_for;  // Subscriber slots, modulo 192.
+  // The rest is for a `held` value, whose frames refer to it.
+  Word seal;  // [seal] A subscriber takes a hazard pointer, and then reads this. Whoever reclaims
+              // the block clears this, and then looks for hazard pointers.
+  std::array<std::atomic<Ref>, 2>
+      channels;            // That have such a frame. The second is for latecomers.
+  std::atomic<Ref> frame;  // The first of them.
 
-  void note_queued_for(std::uint32_t subscriber) noexcept {
-    Word& mask = queued_for[subscriber / 64 % queued_for.size()];
-    mask.store(mask.load(kRelaxed) | bit(subscriber), kRelaxed);
+  static std::uint64_t seal_for(Seq seq, std::uint64_t time_ns) noexcept {
+    return scramble(time_ns + (seq << 40)) | 1;
+  }
+  [[nodiscard]] bool is_sealed() const noexcept {
+    return seal.load(kRelaxed) == seal_for(seq.load(kRelaxed), time_ns.load(kRelaxed));
+  }
+  /// With no hash, the first reader that asks makes one.
+  void fill(const std::byte* source, std::size_t size, Hash known) noexcept {
+    // [overwrite] Pairs with the fence in `Key::is_current`: a reader still copying the block's
+    // last value that sees any of these bytes also sees that it is no longer current.
+    std::atomic_thread_fence(kRelease);
+    copy_bytes(bytes(), source, size);
+    hash.store(known, kRelaxed);
   }
   [[nodiscard]] std::byte* bytes() noexcept { return reinterpret_cast<std::byte*>(this + 1); }
 };
 LATCHBUS_PIN_LAYOUT(ValueHeader, 64);
-
-inline constexpr std::uint32_t kExclusive = std::uint32_t{1} << 31;  // In `KeyCell::claim`.
 
 /// Fields that name no writer are written under the key's lock.
 struct alignas(64) KeyCell {
   static constexpr std::size_t kShortNameBytes = 40;
   static constexpr std::size_t kLowLinks = 2;
 
-  Word lock;                   // The key's generation, and its holder; see `Key`. 0 in a free cell.
-  Word seq;                    // Storing it is the commit: `versions[seq % 2]` becomes the value.
-  std::atomic<Ref> interests;  // A list that belongs to the layer above. Under the set-up lock.
-  HalfWord claim;              // Who has a publisher open, and whether it is exclusive.
+  Word lock;                 // The key's generation, and its holder; see `Key`. 0 in a free cell.
+  Word seq;                  // Storing it is the commit: `versions[seq % 2]` becomes the value.
+  std::atomic<Ref> fan_out;  // It belongs to the layer above. Under the set-up lock.
+  HalfWord claim;            // See claims.hpp.
   std::atomic<Ref> history;
   std::atomic<TypeId> type;
   std::atomic<std::uint16_t> wanted_history;  // Under the set-up lock.
@@ -166,8 +176,9 @@ struct KeyPage {
   std::array<Word, round_up(kKeysPerPage, kKeysPerPart) / kKeysPerPart> part_stamps;
   std::array<std::atomic<std::uint8_t>, kKeysPerPage> routes;  // Under the set-up lock.
   std::array<std::atomic<bool>, kKeysPerPage> present;  // So that counting keys reads no cell.
+  std::array<std::atomic<bool>, kKeysPerPage> several_claims;  // See claims.hpp.
 };
-LATCHBUS_PIN_LAYOUT(KeyPage, 64704);
+LATCHBUS_PIN_LAYOUT(KeyPage, 65024);
 static_assert(sizeof(KeyPage) <= kChunkBytes && kKeysPerPage <= 1U << kPlaceBits);
 
 }  // namespace latchbus::detail

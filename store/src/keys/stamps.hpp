@@ -33,11 +33,24 @@ inline bool is_stamped(const Header& header, const Word& stamp) noexcept {
   return stamp.load(kRelaxed) == current_epoch(header);
 }
 
+inline void raise_page_stamps(const Key& key, std::uint64_t epoch) noexcept {
+  const Segment& segment = key.segment();
+  const std::uint32_t chunk = chunk_of(key.number());
+  raise_to(Key::page_in(segment, chunk).part_stamps[place_of(key.number()) / kKeysPerPart], epoch);
+  raise_to(segment.chunk(chunk).stamp, epoch);
+  raise_to(segment.header().group_stamps[chunk / kChunksPerGroup], epoch);
+}
+
+/// Under the key's lock, for a change that was visible by that epoch.
+inline void stamp_past_change(const Key& key, std::uint64_t epoch) noexcept {
+  raise_page_stamps(key, epoch);
+  raise_to(key.stamp(), epoch);
+}
+
 /// Under the key's lock, after its commit and a `full_fence`. It writes only once between scans, so
 /// the writers of neighbouring keys do not fight over a cache line.
 [[gnu::noinline]] inline void stamp_change(const Key& key) noexcept {
   Header& header = key.segment().header();
-  const std::uint32_t chunk = chunk_of(key.number());
   if (is_stamped(header, key.stamp())) return;
 
   std::uint64_t epoch = current_epoch(header);
@@ -46,10 +59,7 @@ inline bool is_stamped(const Header& header, const Word& stamp) noexcept {
   // that no rate of scanning can keep a writer here.
   for (std::uint64_t lead = 0;; lead = 2 * lead + 2) {
     const std::uint64_t raised = epoch + lead;
-    raise_to(Key::page_in(key.segment(), chunk).part_stamps[place_of(key.number()) / kKeysPerPart],
-             raised);
-    raise_to(key.segment().chunk(chunk).stamp, raised);
-    raise_to(header.group_stamps[chunk / kChunksPerGroup], raised);
+    raise_page_stamps(key, raised);
     full_fence();  // [epoch]
     epoch = current_epoch(header);
     if (epoch <= raised) break;

@@ -18,6 +18,9 @@
 
 namespace latchbus::detail {
 
+/// A larger value starts at a multiple of 64 bytes in its file.
+inline constexpr std::size_t kMostUnalignedBytes = 96;
+
 inline constexpr std::uint64_t kDiskVersion = 1;
 inline constexpr std::size_t kPageBytes = 4096;
 

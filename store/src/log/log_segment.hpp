@@ -78,7 +78,7 @@ class LogSegment {
   static constexpr std::size_t value_position(std::size_t position, std::size_t key_bytes,
                                               std::size_t value_bytes) noexcept {
     const std::size_t key_end = position + sizeof(RecordHeader) + key_bytes;
-    return value_bytes > kMaxCopiedBytes ? round_up(key_end, 64) : round_up(key_end, 8);
+    return value_bytes > kMostUnalignedBytes ? round_up(key_end, 64) : round_up(key_end, 8);
   }
   [[nodiscard]] SegmentHeader& header() const noexcept {
     return *reinterpret_cast<SegmentHeader*>(base_);

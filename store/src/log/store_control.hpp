@@ -16,6 +16,9 @@ namespace latchbus::detail {
 using LogNumber = std::uint32_t;
 inline constexpr LogNumber kKeysLog = 0;
 
+/// Readers and consumers of streams. Each waits in a subscriber's slot with a number below this.
+inline constexpr std::uint32_t kMaxListeners = 2048;
+
 using BootId = std::array<char, 40>;
 
 struct alignas(64) LogSlot {
@@ -53,7 +56,7 @@ struct alignas(64) LogSlot {
 
   // The subscriber slots that may be waiting for a record. Each sets and clears its own bit.
   alignas(64) HalfWord listener_words;
-  std::array<Word, kMaxSubscribers / 64> listeners;
+  std::array<Word, kMaxListeners / 64> listeners;
 
   std::array<Word, kMaxKeyBytes / 8> pattern;
   std::array<Word, 31> failure;

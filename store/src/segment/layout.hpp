@@ -48,7 +48,7 @@ struct Identity {
   std::uint32_t header_bytes;
   std::uint64_t capacity_bytes;
   std::uint64_t random;  // Tells this bus from any other, and from an earlier one of its name.
-  std::array<std::uint64_t, 3> inodes;  // Of the lock, chunks and holds files that belong to it.
+  std::array<std::uint64_t, 3> inodes;  // Of the lock, chunks and hazards files that belong to it.
   std::uint64_t checksum;
 };
 LATCHBUS_PIN_LAYOUT(Identity, 64);
@@ -84,7 +84,7 @@ struct TypeSlot {
 LATCHBUS_PIN_LAYOUT(TypeSlot, 16);
 
 /// Room for the tables of the layer above.
-inline constexpr std::size_t kChannelHeaderBytes = 128 * 4 + 64 * (kMaxWriters + kMaxSubscribers);
+inline constexpr std::size_t kChannelHeaderBytes = 9344 + 64 * kMaxWriters;
 
 struct Header {
   Identity identity;
@@ -97,14 +97,15 @@ struct Header {
   Word structure_version;          // Rises before a structure that readers may be in is freed.
   HalfWord participant_limit;      // No slot from here on was ever used.
   HalfWord growth_error;           // The `errno` of the last failure to grow, for messages.
-  std::atomic<Ref> store_control;  // See disk/store_control.hpp. It is never freed.
+  std::atomic<Ref> store_control;  // See log/store_control.hpp. It is never freed.
   SuspendedTime suspended;
   std::byte reserved[16];
 
   alignas(128) Word epoch;    // Advanced by scans; see stamps.hpp.
   alignas(128) Word horizon;  // The latest stamp of any erased key that was dropped.
   Word salts;                 // Counts the salts given to slabs, and the generations given to keys.
-  Word birth_count;           // Counts the keys ever made.
+  HalfWord next_pinned_chunk;  // Where `Heap::tidy` carries on.
+  Word birth_count;            // Counts the keys ever made.
   alignas(128) SetupState setup;
   std::array<HalfWord, kMaxKeyHeight> first_keys;  // The head of the ordered list, at each height.
 
@@ -116,7 +117,13 @@ struct Header {
   std::array<TypeSlot, kMaxTypes + 1> types;  // From 1, as 0 stands for bytes.
   alignas(128) std::byte channels[kChannelHeaderBytes];
 };
-LATCHBUS_PIN_LAYOUT(Header, 869760);
+LATCHBUS_PIN_LAYOUT(Header, 747520);
+
+/// A number that this bus has given to nothing else, and that no other data is likely to equal. Its
+/// top bit is set, and its two lowest are clear.
+inline std::uint64_t new_id(Header& header) noexcept {
+  return scramble(header.identity.random + header.salts.fetch_add(1)) << 2 | bit(63);
+}
 
 inline constexpr std::uint32_t kFirstChunk = round_up(sizeof(Header), kChunkBytes) / kChunkBytes;
 
@@ -143,8 +150,8 @@ struct HazardTable {
     return (static_cast<std::uint32_t>(scramble(block) >> 40) + distance) % kLines * kSlotsPerLine;
   }
 
-  alignas(64) Word tally;      // How many holds, and of how many bytes.
-  alignas(64) HalfWord reach;  // How far past its own line any hold was ever put, in lines.
+  alignas(64) Word tally;      // How many hazard pointers, and to how many bytes.
+  alignas(64) HalfWord reach;  // How far past its own line any was ever put, in lines.
   alignas(64) std::array<std::atomic<Ref>, kSlots> slots;
 };
 LATCHBUS_PIN_LAYOUT(HazardTable, 32896);

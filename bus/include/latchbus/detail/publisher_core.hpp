@@ -36,6 +36,7 @@ class LATCHBUS_API PublisherCore {
   Result<std::size_t> try_publish_batch(std::span<const std::byte> messages,
                                         std::size_t size) noexcept;
   Result<Loan> try_loan(std::size_t size) noexcept;
+  [[nodiscard]] std::size_t subscriber_count() const;
   [[nodiscard]] std::string_view key() const noexcept;
 
  private:

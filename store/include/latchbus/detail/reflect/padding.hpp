@@ -36,6 +36,22 @@ constexpr bool has_gaps() {
   }
 }
 
+/// False unless it is sure, which it is not of a class whose fields cannot be found.
+template <class Whole>
+constexpr bool has_no_padding() {
+  using T = ElementOf<Whole>;
+  if constexpr (std::has_unique_object_representations_v<T>) {
+    return true;
+  } else if constexpr (Transparent<T>) {
+    return !has_gaps<T>() &&
+           []<auto... Name, class... Each>(const Members<Member<Name, Each>...>* /*members*/) {
+             return (has_no_padding<Each>() && ...);
+           }(static_cast<FoundMembers<T>*>(nullptr));
+  } else {
+    return std::is_floating_point_v<T> && !PaddedFloat<T>;
+  }
+}
+
 /// Zeroes the gap before each number or opaque class in a field, from `end`, where the one before
 /// it ended. A struct's last gap is left for later, since `[[no_unique_address]]` may fill it.
 template <class Whole>

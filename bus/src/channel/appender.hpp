@@ -1,0 +1,184 @@
+// The writer's side of a queue. The caller has the lock of the key that it is publishing to.
+//
+// A publish makes room, stages its frame, commits the key, and only then marks the frame. So a
+// subscriber never hears of a version before readers can have it, and if the writer dies after the
+// commit, the frame is there for a repair to mark.
+//
+// [attention] A member changes its position, raises the queue's attention, fences, and looks for a
+// frame. The writer marks a frame, fences, and looks at the attention. One of the two sees the
+// other.
+#pragma once
+
+#include <cstring>
+
+#include "channel/channel.hpp"
+#include "channel/channels.hpp"
+
+namespace latchbus::detail {
+
+/// Values of one size for one key, end to end. They have consecutive numbers and times.
+struct Run {
+  const std::byte* first;
+  std::size_t size;
+  std::size_t count = 1;
+};
+
+/// Why a queue cannot take a frame.
+struct Refusal {
+  explicit operator bool() const noexcept { return is_refused; }
+
+  bool is_refused = false;
+  ParticipantId slowest = 0;  ///< The subscriber that is in the way, or 0 if the bus is full.
+};
+
+class Appender {
+ public:
+  /// What lines a writer starts to take, ahead of its tail.
+  static constexpr std::size_t kFetchAheadBytes = 4096;
+
+  Appender() noexcept = default;
+  Appender(Channels& channels, const ChannelView& channel, Queue& queue) noexcept
+      : channels_(&channels),
+        base_(channels.cache.segment.at<std::byte>(0)),
+        channel_(channel),
+        queue_(&queue),
+        id_(channel->id()) {}
+
+  explicit operator bool() const noexcept { return queue_ != nullptr; }
+  /// Its channel may have been freed.
+  void prefetch_tail() const noexcept {
+    if (queue_ != nullptr) prefetch_for_writing(&tail());
+  }
+  [[nodiscard]] Frame& tail() const noexcept {
+    return *reinterpret_cast<Frame*>(base_ + std::size_t{queue_->tail.load(kRelaxed)} * kRefBytes);
+  }
+
+  static Frame::Shape shape_of(KeyNumber key, Form form, const Run& run,
+                               bool is_filtered = false) noexcept {
+    const bool is_held = form == Form::held;
+    const Frame::Kind kind = form != Form::absent ? Frame::kValues : Frame::kErase;
+    return {key, static_cast<std::uint16_t>(is_held ? sizeof(Version::data) : run.size),
+            static_cast<std::uint8_t>(run.count), is_held ? Frame::kReference : kind, is_filtered};
+  }
+
+  // Before the commit.
+
+  /// Under back-pressure: how many of that many messages every member's depth allows.
+  [[nodiscard]] std::size_t room_for(std::size_t wanted) const noexcept {
+    if (known_room() < wanted) [[unlikely]]
+      renew_limit();
+    return std::min(known_room(), wanted);
+  }
+  /// Never more than the truth.
+  [[nodiscard]] std::size_t known_room() const noexcept {
+    return queue_->limit - std::min(queue_->limit, queue_->count.load(kRelaxed));
+  }
+  [[nodiscard]] bool is_nearly_full() const noexcept {
+    return known_room() <= queue_->least_depth / 32;
+  }
+  /// The subscriber that has least room left.
+  [[nodiscard]] ParticipantId slowest() const noexcept;
+  /// For a value that stays in its own block. Only a lossless queue refuses.
+  [[nodiscard]] Refusal admit_value(std::size_t footprint) const noexcept;
+
+  /// Sees that a frame of that size fits at the tail. A ring grows further for a biased writer.
+  [[nodiscard]] Refusal make_room(std::size_t frame_bytes, std::uint64_t now,
+                                  bool is_biased = false) const noexcept {
+    if (queue_->tail.load(kRelaxed) + frame_bytes / kRefBytes <= queue_->end) [[likely]]
+      return {};
+    return start_term(frame_bytes, now, is_biased);
+  }
+
+  /// `seq` and `last` are of the run's last value.
+  void stage(Frame::Shape shape, Seq seq, Form form, const Version& last, const Run& run,
+             Withheld withheld = {}) const noexcept {
+    Frame& frame = tail();
+    const std::size_t frame_bytes = shape.frame_bytes();
+    if (queue_->tail.load(kRelaxed) + (kFetchAheadBytes + frame_bytes) / kRefBytes <= queue_->end) {
+      for (std::size_t line = 0; line < frame_bytes; line += 64) {
+        prefetch_for_writing(reinterpret_cast<std::byte*>(&frame) + kFetchAheadBytes + line);
+      }
+    }
+    if (form != Form::held && (run.size >= Version::kEmbeddedBytes || run.count != 1)) {
+      copy_first_line_last(frame.payload(), run.first, run.size * run.count);
+    } else {
+      store_words(frame.payload(), &last.data, sizeof last.data);
+    }
+    if (form == Form::held) note_value(frame, last);
+    frame.shape = shape;
+    if (shape.is_filtered) frame.last_word() = std::bit_cast<std::uint64_t>(withheld);
+    frame.seq_and_type = (seq + 1 - run.count) << 16 | last.type;
+    frame.time_ns = last.time_ns + 1 - run.count;
+    // Pairs with the load in `finish_for_the_dead`.
+    queue_->staged_count.store(queue_->count.load(kRelaxed) + run.count, kRelease);
+  }
+
+  // After the commit.
+
+  void publish(Frame::Shape shape) const noexcept {
+    const std::uint64_t count = queue_->count.load(kRelaxed);
+    const Ref tail_ref = queue_->tail.load(kRelaxed);
+    // [ready] Pairs with the acquire in `Inbox::front`: whoever sees the mark sees the frame.
+    tail().mark.store(id_ ^ count, kRelease);
+    queue_->count.store(count + shape.count, kRelease);
+    queue_->tail.store(tail_ref + static_cast<Ref>(shape.frame_bytes() / kRefBytes), kRelease);
+  }
+  /// For a dead writer's queue: publishes the frame of that version, if it was staged and is not.
+  void finish_for_the_dead(KeyNumber key, Seq seq, std::uint64_t time_ns) const noexcept;
+
+  // After the fence.
+
+  [[nodiscard]] bool needs_attention() const noexcept {
+    return queue_->attention.load() != 0 ||  // [attention]
+           queue_->count.load(kRelaxed) > queue_->limit;
+  }
+  /// Rings for the members that are parked, and tells those that are lapped.
+  void attend(Wakeups& wakeups) const noexcept;
+
+ private:
+  /// The oldest message that some member has within its depth, and that one must not lose.
+  struct Backlog {
+    std::uint64_t wanted_from;
+    std::uint64_t required_from;
+    std::uint64_t deepest;
+  };
+
+  /// A subscriber polls the first line, and must not take it back while it is half written.
+  static void copy_first_line_last(std::byte* to, const std::byte* from,
+                                   std::size_t size) noexcept {
+    constexpr std::size_t kInFirstLine = 64 - sizeof(Frame);
+    if (size < kInFirstLine) return static_cast<void>(std::memcpy(to, from, size));
+    if (size > kInFirstLine)
+      copy_bytes(to + kInFirstLine, from + kInFirstLine, size - kInFirstLine);
+    std::memcpy(to, from, kInFirstLine);
+  }
+
+  [[nodiscard]] const Segment& segment() const noexcept { return channels_->cache.segment; }
+  [[nodiscard]] bool is_lossless() const noexcept {
+    return channel_->is_lossless.load(kRelaxed) != 0;
+  }
+  /// Calls `visit(position, slot)` on each member that is listening.
+  template <class Visit>
+  void for_each_member(Visit&& visit) const;
+
+  void renew_limit() const noexcept;
+  void note_value(Frame& frame, const Version& version) const noexcept;
+  [[nodiscard]] Backlog backlog() const noexcept;
+  [[nodiscard]] Refusal start_term(std::size_t frame_bytes, std::uint64_t now,
+                                   bool is_biased) const noexcept;
+  [[nodiscard]] Refusal choose_term(std::size_t frame_bytes, std::uint64_t now, bool is_biased,
+                                    Ref& chosen) const noexcept;
+  [[nodiscard]] bool is_being_read(Ref term) const noexcept;
+  [[nodiscard]] Ref add_term_within_quota(std::size_t frame_bytes,
+                                          std::uint64_t now) const noexcept;
+  [[nodiscard]] std::size_t next_term_bytes(std::size_t frame_bytes) const noexcept;
+  [[nodiscard]] Ref add_term(std::size_t bytes) const noexcept;
+
+  Channels* channels_ = nullptr;
+  std::byte* base_ = nullptr;
+  ChannelView channel_;
+  Queue* queue_ = nullptr;
+  std::uint64_t id_ = 0;
+};
+
+}  // namespace latchbus::detail

@@ -1,0 +1,192 @@
+#include "subscribe/inbox.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+/// Polling this many positions costs less than the doorbell would, so they are never parked for
+/// being idle.
+constexpr std::uint32_t kFewActive = 2;
+/// Otherwise a position is parked after this many polls, of any position, without a frame of its
+/// own.
+constexpr std::uint32_t kPollsToPark = 4096;
+
+}  // namespace
+
+Inbox::Inbox(const Channels& channels, std::uint32_t subscriber) noexcept
+    : channels_(channels),
+      segment_(channels.cache.segment),
+      base_(segment_.at<std::byte>(0)),
+      slot_(channels.subscribers.slot(subscriber)),
+      subscriber_(subscriber) {
+  reset();
+}
+
+void Inbox::reset() noexcept {
+  member_ = channels_.subscribers.member_in(subscriber_);
+  first_active_ = 0;
+  active_count_ = 0;
+  has_lost_ = false;
+}
+
+bool Inbox::enter(Position& position, Ref term, std::uint64_t first) const noexcept {
+  position.term.store(term);  // [term]
+  if (segment_.at<Term>(term)->first.load() != first) return false;
+  position.frame = first_frame_in(term);
+  position.index = 0;
+  position.next_mark = position.channel_id ^ first;
+  return true;
+}
+
+void Inbox::seek(Position& position, std::uint64_t number) noexcept {
+  const Queue& queue = *segment_.at<Queue>(position.queue);
+  for (;;) {
+    // The last term that starts by that number, or else the first that starts after it.
+    Ref best = 0;
+    std::uint64_t reached = Term::kInvalid;
+    for_each_term(segment_, queue, [&](Ref ref, const Term& term) {
+      const std::uint64_t first = term.first.load();
+      if (reached > number ? first < reached : first <= number && first > reached) {
+        best = ref;
+        reached = first;
+      }
+      return true;
+    });
+    if (best == 0 || !enter(position, best, reached)) continue;
+
+    while (reached < number && is_marked(position)) {
+      const Frame::Shape shape = frame_at(position).shape;
+      if (shape.kind == Frame::kJump) {  // Two terms start at one number if the first got no frame.
+        if (enter(position, shape.key, reached)) continue;
+        break;
+      }
+      if (number - reached < shape.count) {
+        position.index = static_cast<std::uint32_t>(number - std::exchange(reached, number));
+        break;
+      }
+      reached += shape.count;
+      position.frame += static_cast<Ref>(shape.frame_bytes() / kRefBytes);
+      position.next_mark = position.channel_id ^ reached;
+    }
+    if (reached < number) continue;  // The term that has it was added as we looked.
+    has_lost_ = has_lost_ || reached != position.taken.load(kRelaxed);
+    position.taken.store(reached, kRelease);  // [taken]
+    return;
+  }
+}
+
+bool Inbox::find_frame(Position& position) noexcept {
+  if (position.is_lapped.load(kRelaxed) != 0) [[unlikely]] {
+    Queue& queue = *segment_.at<Queue>(position.queue);
+    const std::uint64_t count = queue.count.load(kAcquire);
+    const std::uint64_t oldest = count - std::min<std::uint64_t>(count, slot_.depth.load(kRelaxed));
+    if (oldest > position.taken.load(kRelaxed)) seek(position, oldest);
+    position.is_lapped.store(0);
+    queue.attention.store(1);  // So that its writer minds our depth again.
+  }
+  while (is_marked(position)) {
+    const Frame::Shape shape = frame_at(position).shape;
+    if (shape.kind != Frame::kJump) return true;
+    const std::uint64_t taken = position.taken.load(kRelaxed);
+    if (!enter(position, shape.key, taken)) seek(position, taken);
+  }
+  return false;
+}
+
+Position* Inbox::merge() noexcept {
+  // Seeing a frame shows us all that came before it, perhaps in a position already passed over. So
+  // look again until the choice stands.
+  for (Position* chosen = nullptr;;) {
+    if (has_news()) answer_doorbell();
+    Position* best = nullptr;
+    std::uint64_t best_time = kNever;
+    for (Ref* link = &first_active_; *link != 0;) {
+      Position& position = at(*link);
+      if (!find_frame(position)) {
+        position.idleness = std::min(position.idleness + active_count_, kPollsToPark);
+        const bool is_idle = active_count_ > kFewActive && position.idleness == kPollsToPark;
+        if ((is_idle || is_closed(position)) && try_park(*link, Biases::Wait::never)) continue;
+      } else if (time_at(position) < best_time) {
+        best = &position;
+        best_time = time_at(position);
+      }
+      link = &position.next_active;
+    }
+    if (best == chosen) return best;
+    chosen = best;
+  }
+}
+
+std::uint64_t Inbox::find_time_of_others(const Position& position) noexcept {
+  if (has_news()) answer_doorbell();
+  std::uint64_t time = kNever;
+  for (Ref ref = first_active_; ref != 0; ref = at(ref).next_active) {
+    if (&at(ref) != &position && find_frame(at(ref))) time = std::min(time, time_at(at(ref)));
+  }
+  return time;
+}
+
+bool Inbox::activate(Ref ref, Ref& next) noexcept {
+  if (!segment_.contains(ref, sizeof(Position))) return false;
+  Position& position = at(ref);
+  if (!position.change(Position::state_for(segment_.header(), ref, member_, Position::kRinging),
+                       Position::kActive)) {
+    return false;
+  }
+  next = position.next_ringing.load(kRelaxed);
+  if (position.frame == 0) seek(position, 0);
+  position.idleness = 0;
+  position.next_active = std::exchange(first_active_, ref);
+  ++active_count_;
+  return true;
+}
+
+void Inbox::answer_doorbell() noexcept {
+  const Ref news = slot_.doorbell.exchange({0, member_.incarnation}).news;  // [doorbell]
+  has_lost_ = has_lost_ || (news & Doorbell::kLoss) != 0;
+  // The stack breaks where a position has been freed, or was found by an earlier search.
+  bool must_search = (news & Doorbell::kSearch) != 0;
+  for (Ref ref = news & ~Doorbell::kFlags; ref != 0 && !must_search;)
+    must_search = !activate(ref, ref);
+  if (!must_search) return;
+  for_each_channel(segment_, channels_.cache.heap, [this](const ChannelView& channel) {
+    for (const Position& position : channel.positions()) {
+      Ref next = 0;
+      if (position.member.load(kRelaxed) == member_) activate(segment_.ref_of(&position), next);
+    }
+  });
+}
+
+bool Inbox::try_park(Ref& link, Biases::Wait wait) noexcept {
+  Position& position = at(link);
+  const std::uint64_t parking =
+      Position::state_for(segment_.header(), link, member_, Position::kParking);
+  if (position.state.load() != parking) {
+    position.state.store(parking);
+    segment_.at<Queue>(position.queue)->attention.store(1);
+  }
+  full_fence();  // [attention] [bias]
+  if (!channels_.biases.revoke_on(position.channel, wait)) return false;
+  // From the next line on it may be freed.
+  const Ref next = position.next_active;
+  if (find_frame(position) || !position.change(parking, Position::kParked)) return false;
+  link = next;
+  --active_count_;
+  return true;
+}
+
+bool Inbox::may_have_any() const noexcept {
+  for (Ref ref = first_active_; ref != 0; ref = at(ref).next_active) {
+    if (is_marked(at(ref))) return true;
+  }
+  return has_lost_ || has_news();
+}
+
+bool Inbox::park_all() noexcept {
+  for (Ref* link = &first_active_; *link != 0;) {
+    if (is_marked(at(*link))) return false;
+    if (!try_park(*link, Biases::Wait::for_barrier)) link = &at(*link).next_active;
+  }
+  return first_active_ == 0;
+}
+
+}  // namespace latchbus::detail

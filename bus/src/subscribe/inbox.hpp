@@ -1,0 +1,123 @@
+// The subscriber's side of its channels: which of them have frames, and which frame comes next.
+//
+// It polls only its active positions. Those that stay idle are parked, and their writers ring its
+// doorbell instead. Frames are merged by time, which rises with each version of a key and each
+// publish of a thread.
+#pragma once
+
+#include "channel/channel.hpp"
+#include "channel/channels.hpp"
+
+namespace latchbus::detail {
+
+class Inbox {
+ public:
+  static constexpr std::uint64_t kNever = ~std::uint64_t{0};
+
+  Inbox(const Channels& channels, std::uint32_t subscriber) noexcept;
+
+  /// For a subscriber that has started a new incarnation.
+  void reset() noexcept;
+
+  /// The position whose frame comes next, or null.
+  Position* earliest() noexcept {
+    if (active_count_ == 1) [[likely]] {
+      Position& only = at(first_active_);
+      // Seeing a frame shows us all that came before it, which may have rung the doorbell.
+      if (is_ready(only) && !has_news()) [[likely]]
+        return &only;
+    }
+    return merge();
+  }
+  /// Whether it is sure, with no more than a look, that `earliest` would be null.
+  [[nodiscard]] bool is_plainly_empty() const noexcept {
+    if (active_count_ > 1 || has_news()) return false;
+    if (active_count_ == 0) return true;
+    const Position& only = at(first_active_);
+    prefetch_for_reading(&frame_at(only) +
+                         2);  // So that the lines of a longer frame travel together.
+    return !is_marked(only) && !is_closed(only);
+  }
+  /// Ask after seeing frames in one position: those that are older than this come next.
+  [[nodiscard]] std::uint64_t time_of_others(const Position& position) noexcept {
+    return active_count_ == 1 && !has_news() ? kNever : find_time_of_others(position);
+  }
+
+  [[nodiscard]] const Frame& frame_at(const Position& position) const noexcept {
+    return *reinterpret_cast<const Frame*>(base_ + std::size_t{position.frame} * kRefBytes);
+  }
+  [[nodiscard]] std::uint64_t time_at(const Position& position) const noexcept {
+    return frame_at(position).time_ns + position.index;
+  }
+
+  /// Moves past messages of one batch, or past frames of one shape that have one message each.
+  void advance(Position& position, std::uint32_t count) const noexcept {
+    const Frame& frame = frame_at(position);
+    const Frame::Shape shape = frame.shape;
+    const std::uint64_t taken = position.taken.load(kRelaxed) + count;
+    if (shape.kind == Frame::kReference) [[unlikely]]
+      position.taken_bytes.store(frame.words()[1], kRelaxed);
+    if (shape.count == 1 || (position.index += count) == shape.count) {
+      position.frame +=
+          static_cast<Ref>(shape.frame_bytes() / kRefBytes) * (shape.count == 1 ? count : 1);
+      position.index = 0;
+      position.next_mark = position.channel_id ^ taken;
+    }
+    position.idleness = 0;
+    // [taken] Pairs with the writer's loads, and those in `QueuedValues`: we have finished with the
+    // frames, and have our hazard pointers to their values.
+    position.taken.store(taken, kRelease);
+  }
+
+  /// Whether some version may have been lost since the last call.
+  bool take_loss() noexcept { return std::exchange(has_lost_, false); }
+  [[nodiscard]] bool has_lost() const noexcept { return has_lost_; }
+
+  /// False only if there is surely nothing new.
+  [[nodiscard]] bool may_have_any() const noexcept;
+  /// Before sleeping. Unless it is true, some writer may not ring.
+  bool park_all() noexcept;
+
+ private:
+  [[nodiscard]] Position& at(Ref ref) const noexcept {
+    return *reinterpret_cast<Position*>(base_ + std::size_t{ref} * kRefBytes);
+  }
+  [[nodiscard]] bool has_news() const noexcept { return slot_.doorbell.load().news != 0; }
+  [[nodiscard]] bool is_marked(const Position& position) const noexcept {
+    // [ready] Pairs with the release in `Appender::publish`.
+    return frame_at(position).mark.load(kAcquire) == position.next_mark;
+  }
+  [[nodiscard]] bool is_ready(const Position& position) const noexcept {
+    return is_marked(position) && frame_at(position).shape.kind != Frame::kJump &&
+           position.is_lapped.load(kRelaxed) == 0;
+  }
+  [[nodiscard]] bool is_closed(const Position& position) const noexcept {
+    return segment_.at<Channel>(position.channel)->phase() != Channel::kOpen;
+  }
+
+  Position* merge() noexcept;
+  [[nodiscard]] std::uint64_t find_time_of_others(const Position& position) noexcept;
+  /// Whether it has a frame, once it has followed jumps and skipped what is beyond its depth.
+  bool find_frame(Position& position) noexcept;
+  [[nodiscard]] bool enter(Position& position, Ref term, std::uint64_t first) const noexcept;
+  /// Moves to that message, or else to the oldest that is left.
+  void seek(Position& position, std::uint64_t number) noexcept;
+
+  void answer_doorbell() noexcept;
+  /// False unless that is a position of ours that was ringing. `next` is the one below it.
+  bool activate(Ref ref, Ref& next) noexcept;
+  /// Takes the position that `link` names off the active list, if it can be parked.
+  bool try_park(Ref& link, Biases::Wait wait) noexcept;
+
+  const Channels& channels_;
+  const Segment& segment_;
+  std::byte* base_;
+  SubscriberSlot& slot_;
+  std::uint32_t subscriber_;
+  Member member_{};
+  Ref first_active_ = 0;
+  std::uint32_t active_count_ = 0;
+  bool has_lost_ = false;
+};
+
+}  // namespace latchbus::detail

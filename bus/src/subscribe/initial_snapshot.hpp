@@ -1,0 +1,69 @@
+// The values that were current when a subscriber joined, which it gets first.
+//
+// A queue's worth is read at once, so that publishes that follow cannot replace them, and so is all
+// that was published under back-pressure. The rest are read when their turn comes.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "read/value_builder.hpp"
+
+namespace latchbus::detail {
+
+/// All is served by index, since freeing memory is no work for a hot call.
+class InitialSnapshot {
+ public:
+  struct Ready {
+    Progress* progress;
+    Offer offer;
+    std::size_t offset;    // Of a copied value's bytes.
+    HazardPointer hazard;  // For a held one.
+  };
+
+  /// Adds a key whose value is version `last_seq` + 1. Up to `room` are read now.
+  void add(Context& bus, Progress& progress, bool takes_bytes, bool is_joining, std::size_t& room);
+  void add_unread(Progress& progress) { unread_.push_back(&progress); }
+  /// Adds an erase for a key that the client had, and that is gone.
+  void add_gone(Context& bus, std::string_view name);
+
+  [[nodiscard]] bool empty() const noexcept {
+    return next_gone_ == gone_.size() && next_ready_ == ready_.size() &&
+           next_unread_ == unread_.size();
+  }
+  /// Whether each of its keys has been delivered, in that version or a later one.
+  [[nodiscard]] bool is_delivered() noexcept;
+
+  // Each is null if there is none left.
+  [[nodiscard]] Update* take_gone() noexcept {
+    return next_gone_ != gone_.size() ? &gone_[next_gone_++] : nullptr;
+  }
+  [[nodiscard]] const Ready* ready() const noexcept {
+    return next_ready_ != ready_.size() ? &ready_[next_ready_] : nullptr;
+  }
+  [[nodiscard]] Progress* unread() const noexcept {
+    return next_unread_ != unread_.size() ? unread_[next_unread_] : nullptr;
+  }
+
+  [[nodiscard]] const std::byte* bytes_of(const Ready& ready) const noexcept {
+    return bytes_.data() + ready.offset;
+  }
+  void pop_ready() noexcept { ready_[next_ready_++].hazard = {}; }
+  void pop_unread() noexcept { ++next_unread_; }
+
+ private:
+  bool read_now(Context& bus, Progress& progress, bool takes_bytes, bool has_room, bool is_joining);
+  /// False if too much is held already.
+  bool keep_bytes(Context& bus, const Key& key, Ready& ready);
+
+  std::vector<Update> gone_;
+  std::vector<Ready> ready_;
+  std::vector<std::byte> bytes_;
+  std::vector<Progress*> unread_;
+  std::size_t next_gone_ = 0;
+  std::size_t next_ready_ = 0;
+  std::size_t next_unread_ = 0;
+  std::size_t next_undelivered_ = 0;  // Among the unread.
+};
+
+}  // namespace latchbus::detail

@@ -1,0 +1,215 @@
+// The way of every update that the fast path leaves alone.
+#include "subscribe/receiver.hpp"
+#include "subscribe/selector.hpp"
+
+namespace latchbus::detail {
+namespace {
+
+/// A publisher can make updates faster than they can be turned down. So one call goes through all
+/// that were there when it began, and only so many that came since.
+class WorkBudget {
+ public:
+  /// After each update that is turned down.
+  bool is_spent(std::uint64_t time_of_update_ns, std::size_t keys) noexcept {
+    if (began_ns_ == 0) began_ns_ = now_ns();
+    return time_of_update_ns > began_ns_ && ++late_ > 2 * keys + kSpare;
+  }
+
+ private:
+  static constexpr std::size_t kSpare = 1024;
+
+  std::uint64_t began_ns_ = 0;
+  std::size_t late_ = 0;
+};
+
+/// The message at a position, as the key had it. A copied value's bytes stay in the frame.
+Offer offer_at(const Position& position, const Frame& frame, const Progress& progress) {
+  const Frame::Shape shape = frame.shape;
+  Offer offer{};
+  offer.seq = frame.seq() + position.index;
+  offer.withheld = shape.is_filtered ? std::bit_cast<Withheld>(frame.last_word())
+                                     : Withheld{progress.withheld_seen, false, false};
+  Version& version = offer.version;
+  version.time_ns = frame.time_ns + position.index;
+  const Form form = shape.kind == Frame::kReference ? Form::held : Form::copied;
+  version.describe(position.author, frame.type(), 0,
+                   shape.kind == Frame::kErase ? Form::absent : form);
+  if (form == Form::held) {
+    std::memcpy(&version.data, frame.payload(), sizeof version.data);
+  } else {
+    version.place_in(0, shape.size, 0);
+  }
+  return offer;
+}
+
+}  // namespace
+
+bool Receiver::is_wanted(const Progress& progress, const Offer& offer) const noexcept {
+  return selector_ ||
+         subscription_.options().kinds.contains(progress.kind_of(offer.version.present()));
+}
+
+template <class Confirm>
+bool Receiver::read(const Progress& progress, const Offer& offer, const void* copied_bytes,
+                    Confirm&& confirm, Update& into) {
+  if (!is_wanted(progress, offer)) return true;
+  const ValueBuilder builder(subscription_.bus(), into);
+  builder.start(offer.seq, offer.version);
+  if (takes_bytes_ && !builder.take_bytes(offer.version, copied_bytes, confirm)) return false;
+  const Key key = subscription_.progress().key_of(progress);
+  if (!builder.take_name(key, [this] { return subscription_.is_open(); }))
+    subscription_.throw_lagged();
+  return true;
+}
+
+bool Receiver::conclude(Progress& progress, const Offer& offer, Update& update) {
+  const SubscriberOptions& options = subscription_.options();
+  const bool is_present = offer.version.present();
+  const bool was_known = progress.is_known;
+  Kind kind = progress.kind_of(is_present);
+  bool is_delivered = options.kinds.contains(kind);
+  bool is_known = is_present;
+  last_offer_ns_ = offer.version.time_ns;
+  ValueBuilder::clear_matches(update);
+  if (selector_) {
+    const bool matches =
+        is_present && selector_->select(update, offer.version.time_ns);  // It may throw.
+    is_delivered = is_delivered && (is_present ? matches : was_known);
+    is_known = is_present && (matches || was_known);
+    if (is_present && !matches && was_known && options.report_unmatched) {
+      kind = Kind::unmatched;
+      is_delivered = true;
+      is_known = false;
+    }
+    if (!is_delivered || options.keys_only) ValueBuilder::drop_bytes(update);
+  }
+
+  // A version with no writer comes from the store, and those before it were on an earlier bus.
+  std::uint64_t lost =
+      offer.version.writer != 0 ? progress.offered_before(offer.seq, offer.withheld) : 0;
+  // A version that was never offered, and is delivered all the same, stands for one that was lost.
+  if (offer.withheld.includes_last && is_delivered && lost != 0) --lost;
+  if (lost != 0) subscription_.progress().body().missed.fetch_add(lost, kRelaxed);
+  progress.unreported += lost;
+  if (is_delivered) ValueBuilder::finish(update, kind, std::exchange(progress.unreported, 0));
+  progress.withheld_seen = offer.withheld.count;
+  progress.is_known = is_known;
+  progress.is_in_snapshot = false;
+  progress.last_seq.store(offer.seq, kRelease);  // [seen]
+  return is_delivered;
+}
+
+bool Receiver::take_ready(const InitialSnapshot::Ready& ready, Update& into) {
+  // A held value has had a hazard pointer since it was read.
+  static_cast<void>(
+      read(*ready.progress, ready.offer, snapshot_.bytes_of(ready), [] { return true; }, into));
+  const bool is_delivered = conclude(*ready.progress, ready.offer, into);
+  snapshot_.pop_ready();
+  return is_delivered;
+}
+
+bool Receiver::must_wait(const Progress& progress, const Offer& offer) noexcept {
+  if (subscription_.options().delivery == Delivery::latest) return false;
+  const bool predates_us =
+      progress.is_in_snapshot && offer.seq == progress.last_seq.load(kRelaxed) + 1;
+  if (offer.version.is_lossless && !offer.withheld.includes_last && !predates_us) return true;
+  // Asked after the key was read, so that all the frames that came before its version are in sight.
+  const Position* const next = inbox_.earliest();
+  if (next == nullptr || inbox_.time_at(*next) > offer.version.time_ns || predates_us) return false;
+  recovery_.defer(offer.version.time_ns);
+  return true;
+}
+
+bool Receiver::take_last_value(Progress& progress, Update& into) {
+  const Key key = subscription_.progress().key_of(progress);
+  for (Offer offer{}; progress.read(key, offer) && offer.seq > progress.last_seq.load(kRelaxed);) {
+    if (must_wait(progress, offer)) return false;
+    if (read(progress, offer, nullptr, [&] { return key.is_current(offer.seq); }, into)) {
+      return conclude(progress, offer, into);
+    }
+  }
+  return false;
+}
+
+bool Receiver::take_frame(Position& position, Update& into) {
+  const Frame& frame = inbox_.frame_at(position);
+  const Frame::Shape shape = frame.shape;
+  const Segment& segment = subscription_.bus().cache.segment;
+  if (shape.kind == Frame::kReference) {  // Two cache misses, which should overlap.
+    const auto block = static_cast<Ref>(frame.words()[0]);
+    prefetch_for_reading(segment.at<ValueHeader>(block));
+    prefetch_for_reading(segment.at<ValueHeader>(block)->bytes());
+  }
+  Progress* const progress = subscription_.progress().find(shape.key);
+  const std::uint32_t left = shape.count - position.index;
+  const Seq last_seq = progress != nullptr ? progress->last_seq.load(kRelaxed) : ~Seq{0};
+  if (const Seq seq = frame.seq() + position.index; seq <= last_seq) {
+    inbox_.advance(position,
+                   static_cast<std::uint32_t>(std::min<Seq>(left - 1, last_seq - seq) + 1));
+    return false;
+  }
+  if (subscription_.options().delivery == Delivery::latest) {
+    const bool is_delivered = take_last_value(*progress, into);
+    inbox_.advance(position, left);
+    return is_delivered;
+  }
+
+  const Offer offer = offer_at(position, frame, *progress);
+  const auto is_still_there = [&] {
+    return shape.kind != Frame::kReference ||
+           segment.at<ValueHeader>(offer.version.block())->seal.load() ==  // [seal]
+               ValueHeader::seal_for(offer.seq, offer.version.time_ns);
+  };
+  const std::byte* const bytes = frame.payload() + std::size_t{position.index} * shape.size;
+  const bool is_whole = read(*progress, offer, bytes, is_still_there, into);
+  if (!is_whole) recovery_.request();  // It was beyond the queue's bytes, and has been reclaimed.
+  const bool is_delivered = is_whole && conclude(*progress, offer, into);
+  inbox_.advance(position, 1);
+  return is_delivered;
+}
+
+bool Receiver::take_next(Update& into, bool& is_empty) {
+  if (const InitialSnapshot::Ready* const ready = snapshot_.ready())
+    return take_ready(*ready, into);
+  if (Update* const gone = snapshot_.take_gone()) {
+    into = std::move(*gone);
+    return true;
+  }
+  if (Progress* const progress = snapshot_.unread()) {
+    const bool is_delivered = progress->is_in_snapshot && take_last_value(*progress, into);
+    snapshot_.pop_unread();
+    return is_delivered;
+  }
+  Position* const position = inbox_.earliest();
+  if (inbox_.take_loss()) recovery_.request();
+  if (!recovery_.is_idle()) {
+    const std::uint64_t frame_time =
+        position != nullptr ? inbox_.time_at(*position) : Recovery::kNoFrame;
+    if (Progress* const progress = recovery_.front(subscription_.progress(), frame_time)) {
+      const bool is_delivered = take_last_value(*progress, into);
+      recovery_.pop();
+      return is_delivered;
+    }
+  }
+  is_empty = position == nullptr;
+  return !is_empty && take_frame(*position, into);
+}
+
+bool Receiver::take_carefully(Update& into) {
+  leave_fast_path();
+  subscription_.require_open();
+  bool is_delivered = false;
+  bool is_empty = false;
+  for (WorkBudget budget;;) {
+    is_delivered = take_next(into, is_empty);
+    if (is_delivered || is_empty ||
+        budget.is_spent(last_offer_ns_, subscription_.progress().capacity()))
+      break;
+  }
+  if (!is_delivered) ValueBuilder::clear(into);
+  if (is_empty && selector_) selector_->note_drained();
+  update_fast_path();
+  return is_delivered;
+}
+
+}  // namespace latchbus::detail
