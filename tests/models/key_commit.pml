@@ -1,12 +1,12 @@
 // One key's commit, with lock take-over and repair, beside a reader that takes no lock.
 //
-// Mirrors  commit, lock_key, contend_for, repair_key          bus/src/commit.cpp
-//          reap, release_orphaned_writers                     bus/src/housekeeping.cpp
-//          read_last                                          bus/src/value_builder.hpp
-//          find_version                                       bus/src/versions.cpp
-//          Key::read, stage, commit, is_current               store/src/key.hpp
-//          HistoryWriter::record, evict, owns, repair,
-//          HistoryReader::read, keeps                         store/src/history.cpp
+// Mirrors  commit, lock_key, contend_for, repair_key          bus/src/publish/commit.cpp
+//          reap, release_orphaned_writers                     bus/src/maintenance/maintenance.cpp
+//          read_last                                          bus/src/read/value_builder.hpp
+//          find_version                                       bus/src/api/versions.cpp
+//          Key::read, stage, commit, is_current               store/src/keys/key.hpp
+//          HistoryWriter::add, evict, owns, repair,
+//          HistoryReader::read, keeps                         store/src/keys/history.cpp
 //
 // Checks   A reader gets the whole of one version, no older than any publish that had returned.
 //          No two commits share a number. Once all is quiet the lock is free, the last version has
@@ -18,7 +18,8 @@
 //   reused at once, and that is the harder case for a reader.
 // - The heap is a state for each block. A dead writer's `taken` blocks are freed as it dies;
 //   reclamation.pml has the real steps.
-// - `announce` is one store; hand_off.pml has the real steps.
+// - `announce` and the push are one store; ring.pml and doorbell.pml have the real steps.
+// - The lock is never biased; see bias.pml.
 // - Writer slots are not reused.
 // - The key is never dropped, and its history never changes depth.
 
@@ -29,7 +30,7 @@
 #define PUBLISHES 1  // By each writer.
 #endif
 #ifndef BYSTANDERS
-#define BYSTANDERS 0  // Participants that only maintenance pass.
+#define BYSTANDERS 0  // Participants that only run maintenance passes.
 #endif
 #ifndef READS
 #define READS 1
@@ -214,7 +215,7 @@ proctype participant(byte self) {
     :: self <= WRITERS && published < PUBLISHES -> publish()
     :: else -> break
     od;
-end_patrolling:
+end_maintaining:
     do
     :: reap()
     od

@@ -1,25 +1,26 @@
-// The reuse of blocks that are read in place, against holds, queue entries and the reaper.
+// The reuse of blocks that are read in place, against hazard pointers, frames and the reaper.
 //
 // Mirrors  Heap::reclaim, is_in_use, retire, tidy_chunk,
-//          tidy, sweep, retire_orphans                        store/src/heap.cpp
-//          HazardPointers::take, release, anyone_holds                 store/src/hazards.cpp
-//          Recycler::allocate, commit, repair_key             bus/src/writers.cpp, commit.cpp
-//          LaneWriter::push, QueueSearch, LaneView::names     bus/src/lane.hpp, lane.cpp
-//          read_last                                          bus/src/value_builder.hpp
-//          Receiver::take_entry                               bus/src/receiver.cpp
-//          maintain, reap, clean_up_after_the_gone            bus/src/housekeeping.cpp
+//          tidy, sweep, retire_orphans                        store/src/heap/heap.hpp, .cpp
+//          HazardPointers::take, release, anyone_holds        store/src/heap/hazard_pointers.cpp
+//          Recycler::allocate                                 bus/src/channel/writers.hpp
+//          QueuedValues::is_queued, disown                    bus/src/channel/backlog.cpp
+//          commit, repair_key                                 bus/src/publish/commit.cpp
+//          read_last                                          bus/src/read/value_builder.hpp
+//          Receiver::take_frame                               bus/src/subscribe/receiver_steps.cpp
+//          maintain, reap, clean_up_after_the_gone            bus/src/maintenance/maintenance.cpp
 //
-// Checks   A value's bytes stay as they were for as long as it is held. Once everyone has finished
-//          or died, one maintenance pass leaves every block free but the key's current one.
+// Checks   A value's bytes stay as they were for as long as it is held. A subscriber that is open
+//          loses no value that is within its depth. Once everyone has finished or died, one
+//          maintenance pass leaves every block free but the key's current one.
 //
 // Abstracts
 // - Memory is sequentially consistent, so fences do not appear.
 // - There is one key, one writer and one slab, which is never dissolved and has one offer. Runs of
 //   chunks, and the `idle` blocks that nobody holds, do not appear.
 // - Committing and reading the key are one step each; see key_commit.pml.
-// - A hold table is one slot. A version's time is its number.
-// - An update that finds the lane full is dropped: taking it from the key is what the reader does.
-// - Lanes are too short for the search in `names` to be overtaken by the writer.
+// - A participant has one hazard pointer. A version's time is its number, and so is its seal.
+// - A frame is written in one step and never overwritten, and none is skipped; see ring.pml.
 // - The subscriber is suspended at any moment, for no reason.
 
 #ifndef PUBLISHES
@@ -32,10 +33,10 @@
 #define READS 1
 #endif
 #ifndef DEPTH
-#define DEPTH 1  // Of the subscriber's lane. With 0 there is no subscriber.
+#define DEPTH 2  // Of the subscriber's queue. With 0 there is no subscriber.
 #endif
-#ifndef PATROLS
-#define PATROLS 1  // Participants that maintenance pass while the others work.
+#ifndef MAINTAINERS
+#define MAINTAINERS 1  // Participants that run maintenance passes while the others work.
 #endif
 #ifndef CRASHES
 #define CRASHES 1
@@ -44,7 +45,7 @@
 #define WRITER 1
 #define READER 2
 #define SUBSCRIBER 3
-#define MORTALS (3 + PATROLS)
+#define MORTALS (3 + MAINTAINERS)
 #define SURVIVOR (MORTALS + 1)
 #include "crashes.pml"
 
@@ -57,23 +58,21 @@
 byte block_state[BLOCKS + 1];
 byte block_bytes[BLOCKS + 1];
 byte block_time[BLOCKS + 1];
-bool block_queued_for[BLOCKS + 1];
+byte block_seal[BLOCKS + 1];
 bool offered;  // kOffersUntidiness
 
 byte key_lock;
 byte key_seq;
 byte key_block;  // 0 while the key has no value.
 
-byte hold[SUBSCRIBER + 1];
+byte hazard[SUBSCRIBER + 1];
 
-#define ENTRIES (DEPTH > 0 -> DEPTH : 1)
-#define at(position) ((position) % ENTRIES)
 bool is_open = DEPTH > 0;
-byte head;
-byte tail;
-byte entry_mark[DEPTH + 1];
-byte entry_time[DEPTH + 1];
-byte entry_block[DEPTH + 1];
+byte taken;
+byte count;
+byte frame_block[PUBLISHES + 1];  // By the version's number.
+
+#define is_within_depth(number) (count - number < DEPTH)
 
 byte finished;  // A bit for each participant that has nothing more to do.
 
@@ -81,47 +80,28 @@ byte finished;  // A bit for each participant that has nothing more to do.
 
 // The scratch variables of the steps below.
 #define HEAP_VARIABLES \
-  byte block, low, high, middle, seen_time, dead; bool in_use, reclaimed
+  byte block, dead; bool in_use, reclaimed
 
 inline forget_variables() {
-  block = 0; low = 0; high = 0; middle = 0; seen_time = 0; dead = 0;
-  in_use = false; reclaimed = false
+  block = 0; dead = 0; in_use = false; reclaimed = false
 }
 
 inline is_queued() {
+#if DEPTH > 0 && !defined(WITHOUT_LOOKING_IN_QUEUES)
   if
-  :: block_queued_for[block] && is_open ->
-     low = head;
-     high = tail;
-     atomic {
-#ifndef WITHOUT_COUNTING_THE_LAST_ENTRY
-       high = high + (entry_mark[at(high)] == high + 1);
-#endif
-       high = (high < low + DEPTH -> high : low + DEPTH)
-     }
-     do
-     :: atomic { low < high -> middle = low + (high - low) / 2; seen_time = entry_time[at(middle)] }
-        atomic {
-          if
-          :: seen_time == block_time[block] ->
-             in_use = in_use || entry_block[at(middle)] == block;
-             high = low
-          :: seen_time != block_time[block] && (middle < head || seen_time < block_time[block]) ->
-             low = middle + 1
-          :: else -> high = middle
-          fi;
-          middle = 0; seen_time = 0
-        }
-     :: atomic { low >= high -> low = 0; high = 0 }; break
-     od
+  :: block_seal[block] != 0 && is_open && taken < block_time[block] ->
+     in_use = block_time[block] <= count && is_within_depth(block_time[block])
   :: else
   fi
+#else
+  skip
+#endif
 }
 
 #ifdef WITHOUT_IGNORING_DEAD_HOLDERS
-#define holds(holder) (hold[holder] == block)
+#define holds(holder) (hazard[holder] == block)
 #else
-#define holds(holder) (hold[holder] == block && !gone[holder])
+#define holds(holder) (hazard[holder] == block && !gone[holder])
 #endif
 
 inline anyone_holds() {
@@ -135,13 +115,24 @@ inline anyone_holds() {
 
 // Leaves the answer in `in_use`, which starts false.
 inline is_in_use() {
-#ifdef WITHOUT_LOOKING_IN_QUEUES_FIRST
-  anyone_holds();
-  is_queued()
-#else
   is_queued();
   anyone_holds()
+}
+
+// The same, but if the answer is no then no subscriber can start to use it.
+inline disown_unless_in_use() {
+  is_queued();
+  if
+  :: !in_use ->
+#ifdef WITHOUT_BREAKING_THE_SEAL_FIRST
+     anyone_holds();
+     block_seal[block] = 0
+#else
+     block_seal[block] = 0;
+     anyone_holds()
 #endif
+  :: else
+  fi
 }
 
 inline retire(retiring) {
@@ -152,7 +143,7 @@ inline retire(retiring) {
 // Leaves the answer in `reclaimed`, which starts false.
 inline reclaim() {
 #ifdef WITHOUT_TAKING_BEFORE_CHECKING
-  is_in_use();
+  disown_unless_in_use();
   if
   :: atomic {
        !in_use && block_state[block] == RETIRED ->
@@ -164,7 +155,7 @@ inline reclaim() {
 #else
   if
   :: atomic { block_state[block] == RETIRED -> block_state[block] = self }
-     is_in_use();
+     disown_unless_in_use();
      if
      :: atomic { in_use -> in_use = false }; retire(block)
      :: atomic { !in_use -> reclaimed = true }
@@ -179,7 +170,7 @@ inline free_if_reclaimed() {
   atomic {
     reclaimed ->
     block_state[block] = FREE;
-    block_bytes[block] = 0; block_time[block] = 0; block_queued_for[block] = false;
+    block_bytes[block] = 0; block_time[block] = 0;
     reclaimed = false
   }
   offered = true
@@ -286,18 +277,13 @@ active proctype writer() {
           atomic {
             key_lock = self;
             block_time[block] = key_seq + 1;
-            block_queued_for[block] = false
+            block_seal[block] = key_seq + 1
           }
           block_state[block] = OF_KEY;
           atomic { replaced = key_block; key_block = block; key_seq++ }
-          if
-          :: is_open && tail - head < DEPTH ->
-             atomic { block_queued_for[block] = true; entry_time[at(tail)] = key_seq }
-             entry_block[at(tail)] = block;
-             entry_mark[at(tail)] = tail + 1;
-             tail++
-          :: else
-          fi;
+#if DEPTH > 0
+          atomic { count++; frame_block[count] = block }
+#endif
           if
           :: replaced != 0 -> retire(replaced)
           :: else
@@ -313,7 +299,7 @@ active proctype writer() {
   finish()
 }
 
-#ifdef WITHOUT_CONFIRMING_THE_HOLD
+#ifdef WITHOUT_CONFIRMING_THE_HAZARD_POINTER
 #define is_current(number) true
 #else
 #define is_current(number) (key_seq == number)
@@ -321,7 +307,7 @@ active proctype writer() {
 
 // The check is made with the release, and the search puts that off until every possible moment.
 inline use_and_release() {
-  atomic { assert(block_bytes[block] == seq); hold[self] = 0; block = 0; seq = 0 }
+  atomic { assert(block_bytes[block] == seq); hazard[self] = 0; block = 0; seq = 0 }
 }
 
 active proctype reader() {
@@ -330,10 +316,10 @@ active proctype reader() {
   {
     do
     :: atomic { reads < READS && key_block != 0 -> reads++; seq = key_seq; block = key_block }
-       hold[self] = block;
+       hazard[self] = block;
        if
        :: is_current(seq) -> use_and_release()
-       :: else -> atomic { hold[self] = 0; block = 0; seq = 0 }
+       :: else -> atomic { hazard[self] = 0; block = 0; seq = 0 }
        fi
     :: else -> break
     od
@@ -343,30 +329,30 @@ active proctype reader() {
   finish()
 }
 
-#ifdef WITHOUT_CONFIRMING_IT_IS_OPEN
-#define is_confirmed_open true
+#ifdef WITHOUT_CONFIRMING_THE_SEAL
+#define is_still_there true
 #else
-#define is_confirmed_open is_open
+#define is_still_there (block_seal[block] == seq)
 #endif
-#define is_ready (entry_mark[at(head)] == head + 1)
+#define is_ready (taken < count)
 
 active proctype subscriber() {
   byte self = SUBSCRIBER;
   byte block, seq;
   {
     do
-    :: atomic { is_open && is_ready -> block = entry_block[at(head)]; seq = entry_time[at(head)] }
-#ifdef WITHOUT_HOLDING_BEFORE_POPPING
-       head++;
+    :: atomic { is_open && is_ready -> seq = taken + 1; block = frame_block[seq] }
+#ifdef WITHOUT_PROTECTING_BEFORE_ADVANCING
+       taken = seq;
 #endif
-       hold[self] = block;
+       hazard[self] = block;
        if
-       :: is_confirmed_open ->
-#ifndef WITHOUT_HOLDING_BEFORE_POPPING
-          head++;
-#endif
-          use_and_release()
-       :: else -> atomic { hold[self] = 0; block = 0; seq = 0 }
+       :: is_still_there -> taken = seq; use_and_release()
+       :: else ->
+          atomic {
+            assert(!is_open || !is_within_depth(seq));
+            taken = seq; hazard[self] = 0; block = 0; seq = 0
+          }
        fi
     :: !is_open || (!is_ready && (finished & bit_of(WRITER)) != 0) -> break
     od
@@ -384,7 +370,7 @@ inline expire_key() {
   atomic { key_lock = 0; block = 0 }
 }
 
-proctype patrol(byte self) {
+proctype maintainer(byte self) {
   HEAP_VARIABLES;
   {
     do
@@ -403,7 +389,7 @@ init {
   byte self = SURVIVOR;
   HEAP_VARIABLES;
   atomic {
-    for (block : SUBSCRIBER + 1 .. MORTALS) { run patrol(block) }
+    for (block : SUBSCRIBER + 1 .. MORTALS) { run maintainer(block) }
     block = 0
   }
 

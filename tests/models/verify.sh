@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # verify.sh holds|fails MODEL BOUNDS [LARGER_BOUNDS]: searches all the states of a Spin model.
 #
-# Bounds are macro definitions, such as "WRITERS=2 WITHOUT_LOOKING_AGAIN". LATCHBUS_TORTURE=1 picks
+# Bounds are macro definitions, such as "WRITERS=2 WITHOUT_MERGING_AGAIN". LATCHBUS_TORTURE=1 picks
 # the larger ones. `holds` needs a complete search with no error, and `fails` a counter-example.
 set -euo pipefail
 
