@@ -66,6 +66,20 @@ static void subscriber_options_take_effect(Fixture* f) {
   latchbus_subscriber_close(notices);
 }
 
+static void a_full_queue_keeps_the_newest_and_counts_the_rest(Fixture* f) {
+  latchbus_subscriber* slow = NULL;
+  CHECK_OK(latchbus_subscribe(f->bus, "k", SUBSCRIBER_OPTIONS(.queue_depth = 4), &slow));
+  for (int i = 0; i < 100; ++i) put_text(f->bus, "k", "x");
+  for (uint64_t seq = 97; seq <= 100; ++seq) {
+    CHECK_OK(latchbus_subscriber_try_next(slow, f->value));
+    CHECK(latchbus_value_seq(f->value) == seq);
+    CHECK(latchbus_value_missed(f->value) == (seq == 97 ? 96 : 0));
+  }
+  CHECK_EMPTY(latchbus_subscriber_try_next(slow, f->value));
+  CHECK(latchbus_subscriber_missed(slow) == 96);
+  latchbus_subscriber_close(slow);
+}
+
 static void* fail_and_interrupt(void* subscriber) {
   CHECK_FAILS(LATCHBUS_INVALID_ARGUMENT, "$other", latchbus_validate_key("$other"));
   latchbus_subscriber_interrupt(subscriber);
@@ -250,6 +264,7 @@ static void an_index_matches_structs_and_json(Fixture* f) {
 const Case following_cases[] = {
     CASE(a_subscriber_hears_current_values_and_then_changes),
     CASE(subscriber_options_take_effect),
+    CASE(a_full_queue_keeps_the_newest_and_counts_the_rest),
     CASE(waits_end_by_descriptor_or_interrupt_and_errors_are_per_thread),
     CASE(hashes_and_cursors_find_changes),
     CASE(a_watch_set_gives_the_positions_that_changed),

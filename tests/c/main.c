@@ -95,10 +95,11 @@ int main(int argc, char** argv) {
   const Case* cases = NULL;
   if (argc == 2 && same_text(argv[1], "Map")) cases = map_cases;
   if (argc == 2 && same_text(argv[1], "Following")) cases = following_cases;
+  if (argc == 2 && same_text(argv[1], "Poll")) cases = poll_cases;
   if (argc == 2 && same_text(argv[1], "Streams")) cases = stream_cases;
   if (argc == 2 && same_text(argv[1], "Types")) cases = types_cases;
   if (cases == NULL) {
-    fprintf(stderr, "usage: c_test Map|Following|Streams|Types\n");
+    fprintf(stderr, "usage: c_test Map|Following|Poll|Streams|Types\n");
     return 2;
   }
   int failures = 0;

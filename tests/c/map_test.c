@@ -80,7 +80,7 @@ static void a_loan_is_read_in_place_and_outlives_its_handles(Fixture* f) {
   char* const memory = latchbus_loan_data(loan);
   memset(memory, 7, latchbus_loan_size(loan));
   CHECK_FAILS(LATCHBUS_INVALID_ARGUMENT, "shrink", latchbus_loan_shrink(loan, 2 << 20));
-  CHECK_OK(latchbus_loan_shrink(loan, 1000));
+  CHECK_OK(latchbus_loan_shrink(loan, 2000));
   CHECK_OK(latchbus_publish_loan(camera, loan, NULL));
   CHECK(latchbus_loan_data(loan) == NULL);
   CHECK_FAILS(LATCHBUS_INVALID_ARGUMENT, "already", latchbus_publish_loan(camera, loan, NULL));
@@ -92,7 +92,7 @@ static void a_loan_is_read_in_place_and_outlives_its_handles(Fixture* f) {
   for (uint64_t expected = 2; expected < 20; ++expected) {
     uint64_t seq = 0;
     CHECK_OK(latchbus_try_borrow(camera, 1 << 20, loan));
-    memset(latchbus_loan_data(loan), 9, 1000);
+    memset(latchbus_loan_data(loan), 9, 2000);
     CHECK_OK(latchbus_try_publish_loan(camera, loan, &seq));
     CHECK(seq == expected);
   }
@@ -100,8 +100,8 @@ static void a_loan_is_read_in_place_and_outlives_its_handles(Fixture* f) {
   CHECK_OK(latchbus_borrow(camera, 100, loan));
   latchbus_publisher_close(camera);
   latchbus_loan_free(loan);
-  CHECK(latchbus_value_data(kept) == memory && latchbus_value_size(kept) == 1000);
-  CHECK(memory[999] == 7);
+  CHECK(latchbus_value_data(kept) == memory && latchbus_value_size(kept) == 2000);
+  CHECK(memory[1999] == 7);
   latchbus_value_free(kept);
 }
 

@@ -52,9 +52,9 @@ def test_a_reader_sees_the_very_bytes_that_were_loaned(bus):
     address = loan.array().ctypes.data
     assert address % 64 == 0
     assert io.BytesIO(bytes(range(12))).readinto(loan) == 12
-    loan.shrink(600)
+    loan.shrink(6000)
     assert camera.publish(loan) == 1
-    image = bus["frame"].array(np.uint8, (10, 20, 3))
+    image = bus["frame"].array(np.uint8, (100, 20, 3))
     assert image.ctypes.data == address and image[0, 3].tolist() == [9, 10, 11]
 
     assert loan.closed and len(loan) == 0
@@ -151,8 +151,8 @@ def test_holding_too_much_is_an_error_that_dropping_cures(bus):
 def test_a_forked_childs_views_are_its_own(bus):
     key = "long/" + "k" * 500
     bus.put("frame", b"\x07" * SIZE)
-    bus.put("small", b"\x05" * 200)
-    bus.put(key, b"\x06" * 200)
+    bus.put("small", b"\x05" * 2000)
+    bus.put(key, b"\x06" * 2000)
     inherited = {"view": bus["frame"].array(), "values": [bus["small"], bus[key]]}
     camera = bus.publisher("other")
     loan = filled_loan(camera, 8)
@@ -162,8 +162,8 @@ def test_a_forked_childs_views_are_its_own(bus):
         parent_has_moved_on.wait()
         assert bytes(inherited["view"]) == b"\x07" * SIZE
         small, long = inherited["values"]
-        assert (bytes(small), bytes(long), long.key) == (b"\x05" * 200, b"\x06" * 200, key)
-        assert long.hash == latchbus.hash_of(b"\x06" * 200)
+        assert (bytes(small), bytes(long), long.key) == (b"\x05" * 2000, b"\x06" * 2000, key)
+        assert long.hash == latchbus.hash_of(b"\x06" * 2000)
         assert bytes(loan) == b"\x08" * SIZE
         loan.array()[:] = 9
         with pytest.raises(latchbus.ForkedError):
@@ -175,7 +175,7 @@ def test_a_forked_childs_views_are_its_own(bus):
     camera.publish(loan)
     del bus[key]
     for _ in range(50):
-        bus.put("small", b"\xee" * 200)
+        bus.put("small", b"\xee" * 2000)
     churn(bus)
     parent_has_moved_on.set()
     process.join()

@@ -126,6 +126,24 @@ latchbus_status latchbus_subscriber_next(latchbus_subscriber* subscriber, int64_
   return next_of(subscriber, timeout_ns, into);
 }
 
+latchbus_status latchbus_subscriber_poll(latchbus_subscriber* subscriber, latchbus_handler handler,
+                                         void* context, size_t most, size_t* count) {
+  std::size_t handled = 0;
+  const latchbus_status status = call([&] {
+    if (handler == nullptr) throw_null("handler");
+    latchbus_value lent;
+    const auto lend_to_handler = [&](const UpdateView& view) {
+      lent.content = &view;
+      lent.key.assign(view.key());
+      ++handled;
+      handler(&lent, context);
+    };
+    return subscriber_of(subscriber).poll(lend_to_handler, most) != 0;
+  });
+  give(count, handled);
+  return status;
+}
+
 void latchbus_subscriber_interrupt(latchbus_subscriber* subscriber) { interrupt(subscriber); }
 
 latchbus_status latchbus_subscriber_fd(latchbus_subscriber* subscriber, int* fd) {

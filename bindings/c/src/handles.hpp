@@ -32,7 +32,10 @@ struct latchbus_bus {
 };
 
 struct latchbus_value {
-  std::variant<std::monostate, latchbus::Value, latchbus::Update, latchbus::Message> content;
+  /// Only the value that `poll` lends to a handler holds a view.
+  std::variant<std::monostate, latchbus::Value, latchbus::Update, latchbus::Message,
+               const latchbus::UpdateView*>
+      content;
   latchbus::c::KeyText key;
 };
 
@@ -55,7 +58,15 @@ const T* content_as(const latchbus_value* value) noexcept {
       value->content);
 }
 
-const Value& value_of(const latchbus_value* value);
+/// Null unless it holds one.
+inline const UpdateView* view_in(const latchbus_value* value) noexcept {
+  const auto* const view =
+      value != nullptr ? std::get_if<const UpdateView*>(&value->content) : nullptr;
+  return view != nullptr ? *view : nullptr;
+}
+
+/// A copy, so that a view can give one too. Throws if there is no content.
+Value value_of(const latchbus_value* value);
 
 /// Fills `into` with what `read` gives. Its last content goes first, so that it counts against no
 /// quota meanwhile. The key's text stays until then, since it may be the argument of the read.

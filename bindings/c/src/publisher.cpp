@@ -81,6 +81,11 @@ const char* latchbus_publisher_key(const latchbus_publisher* publisher) {
   return publisher != nullptr ? publisher->key.c_str() : "";
 }
 
+latchbus_status latchbus_publisher_subscriber_count(const latchbus_publisher* publisher,
+                                                    size_t* count) {
+  return call([&] { give(count, given(publisher, "publisher").publisher.subscriber_count()); });
+}
+
 latchbus_status latchbus_publish(latchbus_publisher* publisher, const void* data, size_t size,
                                  uint64_t* seq) {
   return call([&] { give(seq, publisher_of(publisher).publish(bytes_of(data, size))); });

@@ -97,7 +97,7 @@ latchbus_status latchbus_detailed_schema_of(const latchbus_bus* bus, const latch
 latchbus_status latchbus_value_as(const latchbus_value* value, const latchbus_schema* schema,
                                   void* into, size_t size) {
   return call([&] {
-    const Value& content = value_of(value);
+    const Value content = value_of(value);
     detail::require_type(summarise(content), detail::TypeInfo(schema_from(schema)));
     if (size != content.size()) {
       detail::fail(Errc::invalid_argument, "a ", schema->name, " takes ", content.size(),
@@ -109,7 +109,7 @@ latchbus_status latchbus_value_as(const latchbus_value* value, const latchbus_sc
 
 latchbus_status latchbus_value_as_unchecked(const latchbus_value* value, void* into, size_t size) {
   return call([&] {
-    const Value& content = value_of(value);
+    const Value content = value_of(value);
     if (size != content.size()) {
       detail::fail(Errc::type_mismatch, "version ", content.seq(), " of ",
                    detail::in_quotes(content.key()), " has ", content.size(), " bytes, not ", size);

@@ -26,6 +26,11 @@ class Publisher(Handle[_native.Publisher]):
         # How long to wait under back-pressure. The native publisher gives up after each slice.
         self._backpressure_timeout = backpressure_timeout
 
+    @property
+    def subscriber_count(self) -> int:
+        """How many subscribers would hear of a publish now."""
+        return self._inner.subscriber_count()
+
     def publish(self, value: Any) -> int:
         """Returns the version's number. If it fails, a loan stays with the caller.
 

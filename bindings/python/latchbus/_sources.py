@@ -180,6 +180,21 @@ class Subscriber(Source[Update]):
 
     _inner: _native.Subscriber
 
+    def poll(self, handler: Callable[[Update], object], limit: int = 256) -> int:
+        """Calls `handler` on each update that is ready, up to `limit`, and returns how many.
+
+        It never waits. If the handler raises, its update counts as taken and the rest stay.
+        """
+        self._require_open()
+        if not callable(handler):
+            raise TypeError(f"handler must be callable, not {type(handler).__name__}")
+        # Python cannot take a buffer back from whoever kept it, so these are no borrowed views.
+        count = 0
+        while count < limit and not self.closed and (update := self.try_next()) is not None:
+            count += 1
+            handler(update)
+        return count
+
     def add(self, pattern: str) -> None:
         """A key that several patterns take is still delivered once."""
         self._inner.add(pattern)
@@ -198,7 +213,7 @@ class Subscriber(Source[Update]):
 
     @property
     def missed(self) -> int:
-        """Versions skipped so far, over all keys."""
+        """Versions lost so far, over all keys."""
         return self._inner.missed()
 
     def restart(self) -> None:

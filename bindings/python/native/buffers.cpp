@@ -303,6 +303,8 @@ void bind_values(py::module_& module) {
 void bind_publisher(py::module_& module, BusClass& bus_class) {
   bind_handle<Publisher<>>(module, "Publisher")
       .def("key", [](const PublisherHandle& self) { return std::string(self.quickly()->key()); })
+      .def("subscriber_count",
+           [](const PublisherHandle& self) { return self.slowly()->subscriber_count(); })
       .def("publish", publish)
       .def("publish_some", publish_some)
       .def("loan", lend);

@@ -193,11 +193,11 @@ typedef enum latchbus_kind {
 latchbus_value* latchbus_value_new(void);
 void latchbus_value_free(latchbus_value* value);
 void latchbus_value_clear(latchbus_value* value);
-/// Large bytes are shared, not copied.
+/// Large bytes are shared, not copied. The copy of a view may be kept.
 latchbus_status latchbus_value_copy(const latchbus_value* from, latchbus_value* into);
 
 const char* latchbus_value_key(const latchbus_value* value);
-/// Aligned to 16 bytes, and not ended by a NUL.
+/// Not ended by a NUL. Aligned to 16 bytes, or in a view as a struct of its size needs, up to 16.
 const void* latchbus_value_data(const latchbus_value* value);
 size_t latchbus_value_size(const latchbus_value* value);
 uint64_t latchbus_value_seq(const latchbus_value* value);
@@ -308,6 +308,9 @@ latchbus_status latchbus_publisher_open(latchbus_bus* bus, const char* key,
                                         latchbus_publisher** publisher);
 void latchbus_publisher_close(latchbus_publisher* publisher);
 const char* latchbus_publisher_key(const latchbus_publisher* publisher);
+/// How many subscribers would hear of a publish now.
+latchbus_status latchbus_publisher_subscriber_count(const latchbus_publisher* publisher,
+                                                    size_t* count);
 
 // The `try_` forms never wait and never allocate, so their errors say little more than their name.
 latchbus_status latchbus_publish(latchbus_publisher* publisher, const void* data, size_t size,
@@ -383,9 +386,18 @@ latchbus_status latchbus_subscriber_try_next(latchbus_subscriber* subscriber, la
 /// Empty after the time-out or an interrupt. Signals do not end the wait.
 latchbus_status latchbus_subscriber_next(latchbus_subscriber* subscriber, int64_t timeout_ns,
                                          latchbus_value* into);
+
+/// The update is a view: it is read in place, and it and all pointers from it are good only until
+/// the handler returns. A handler must not take from its own subscriber, change it or close it.
+typedef void (*latchbus_handler)(const latchbus_value* update, void* context);
+/// Calls `handler` on each update that is ready, up to `most`, and gives how many, even if it then
+/// fails. Empty if there were none. It never waits, and like `try_next` it is a hot call.
+latchbus_status latchbus_subscriber_poll(latchbus_subscriber* subscriber, latchbus_handler handler,
+                                         void* context, size_t most, size_t* count);
+
 /// Safe from any thread, and from a signal handler.
 void latchbus_subscriber_interrupt(latchbus_subscriber* subscriber);
-/// When it is readable, call `try_next` until that is empty. Do not read or close it.
+/// When it is readable, call `try_next` or `poll` until that is empty. Do not read or close it.
 latchbus_status latchbus_subscriber_fd(latchbus_subscriber* subscriber, int* fd);
 latchbus_status latchbus_subscriber_add(latchbus_subscriber* subscriber, const char* pattern);
 latchbus_status latchbus_subscriber_add_filter(latchbus_subscriber* subscriber, const char* filter,
