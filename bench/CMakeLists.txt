@@ -28,6 +28,7 @@ add_executable(latchbus_benchmarks
   publish/neighbours.cpp
   publish/random_keys.cpp
   publish/sleepers.cpp
+  push/rows.cpp
   python/rows.cpp
   reader/rows.cpp
   real_time/load.cpp
@@ -60,6 +61,17 @@ if(iceoryx_posh_FOUND)
   target_link_libraries(latchbus_benchmarks PRIVATE iceoryx_posh::iceoryx_posh)
 else()
   message(STATUS "Benchmarks leave out iceoryx: libiceoryx-posh-dev was not found")
+endif()
+
+find_package(aeron CONFIG QUIET)
+find_program(AERON_DRIVER aeronmd HINTS ${aeron_DIR}/../../../bin)
+if(aeron_FOUND AND AERON_DRIVER)
+  set(aeron_usable TRUE)
+  target_sources(latchbus_benchmarks PRIVATE push/aeron.cpp)
+  target_link_libraries(latchbus_benchmarks PRIVATE aeron::aeron_static)
+  set_property(SOURCE push/aeron.cpp PROPERTY COMPILE_DEFINITIONS AERON_DRIVER="${AERON_DRIVER}")
+else()
+  message(STATUS "Benchmarks leave out Aeron: its CMake package or aeronmd was not found")
 endif()
 
 find_path(ZEROMQ_INCLUDE_DIR zmq.h)
@@ -116,6 +128,7 @@ else()
 endif()
 
 target_compile_definitions(latchbus_benchmarks PRIVATE
+  BENCH_HAS_AERON=$<BOOL:${aeron_usable}>
   BENCH_HAS_ICEORYX=$<BOOL:${iceoryx_posh_FOUND}>
   BENCH_HAS_ZEROMQ=$<BOOL:${zeromq_found}>
   BENCH_HAS_REDIS=$<BOOL:${hiredis_found}>

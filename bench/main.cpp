@@ -13,6 +13,7 @@
 #include "keys/rows.hpp"
 #include "mqtt/rows.hpp"
 #include "publish/rows.hpp"
+#include "push/rows.hpp"
 #include "python/rows.hpp"
 #include "reader/rows.hpp"
 #include "real_time/rows.hpp"
@@ -44,6 +45,7 @@ int run() {
   add_latchbus_round_trips(rows);
   add_peer_round_trips(rows);
   add_sleeping_rows(rows);
+  add_push_rows(rows);
   add_throughput_rows(rows);
   add_reader_rows(rows);
   add_neighbour_rows(rows);

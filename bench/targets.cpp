@@ -1,5 +1,6 @@
 #include "targets.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <iomanip>
@@ -17,7 +18,8 @@ namespace {
 enum class Side : std::uint8_t { at_most, at_least };
 
 /// A target for near cores is judged on their rounds alone. The other placements are shown too.
-enum class Cores : std::uint8_t { anywhere, near };
+/// One for near and far cores is judged on the worse of those that the run saw.
+enum class Cores : std::uint8_t { anywhere, near, near_and_far };
 
 struct Target {
   const char* description;
@@ -33,10 +35,6 @@ constexpr auto kTargets = std::to_array<Target>({
      "x_floor", Cores::near},
     {"  its p99.9, times the floor's", Side::at_most, 2, "round_trip/latchbus/32B", "p99.9_x_floor",
      Cores::near},
-    {"Round trip, 64 bytes, times the floor", Side::at_most, 1.6, "round_trip/latchbus/64B",
-     "x_floor", Cores::near},
-    {"Round trip, 256 bytes, times the floor", Side::at_most, 2.5, "round_trip/latchbus/256B",
-     "x_floor", Cores::near},
     {"Loans to 64 MiB, the worst, times the floor", Side::at_most, 2.5, "round_trip/latchbus/loans",
      "worst_x_floor", Cores::near},
     {"  64 MiB, % away from 4 KiB", Side::at_most, 15, "round_trip/latchbus/loans",
@@ -49,10 +47,31 @@ constexpr auto kTargets = std::to_array<Target>({
     {"  context switches a trip, of 2", Side::at_least, 1.8, "sleeping/round_trip", "fd_sleeps"},
     {"Idle in next, % of a core", Side::at_most, 0.1, "sleeping/idle", "next_percent_of_core"},
     {"Idle on fd(), % of a core", Side::at_most, 0.1, "sleeping/idle", "fd_percent_of_core"},
-    {"One way, 32 bytes, times iceoryx", Side::at_least, 35, "throughput/latchbus",
-     "latchbus_x_iceoryx", Cores::near},
-    {"  exclusive", Side::at_least, 70, "throughput/latchbus", "exclusive_x_iceoryx", Cores::near},
-    {"  in batches", Side::at_least, 100, "throughput/latchbus", "batched_x_iceoryx", Cores::near},
+    {"Rate, 32 bytes, by poll, times the bare ring", Side::at_least, 1, "push/rate/32B",
+     "poll_x_ring", Cores::near_and_far},
+    {"  by try_next", Side::at_least, 0.6, "push/rate/32B", "try_next_x_ring", Cores::near_and_far},
+    {"  with a key that is not exclusive", Side::at_least, 0.55, "push/rate/32B", "shared_x_ring",
+     Cores::near_and_far},
+    {"  in batches of 64", Side::at_least, 1.5, "push/rate/32B", "batch_x_ring",
+     Cores::near_and_far},
+    {"Rate, 64 bytes, times the bare ring", Side::at_least, 0.85, "push/rate/64B", "poll_x_ring",
+     Cores::near_and_far},
+    {"Rate, 256 bytes, times the bare ring", Side::at_least, 0.85, "push/rate/256B", "poll_x_ring",
+     Cores::near_and_far},
+    {"Rate, 1 KiB, times the bare ring", Side::at_least, 0.85, "push/rate/1KiB", "poll_x_ring",
+     Cores::near_and_far},
+    {"Round trip, 32 bytes, times the ring's speed", Side::at_least, 1, "push/round_trip/32B",
+     "poll_x_ring", Cores::near_and_far},
+    {"Round trip, 64 bytes, times the ring's speed", Side::at_least, 0.95, "push/round_trip/64B",
+     "poll_x_ring", Cores::near_and_far},
+    {"Round trip, 256 bytes, times the ring's speed", Side::at_least, 0.95, "push/round_trip/256B",
+     "poll_x_ring", Cores::near_and_far},
+    {"Round trip, 1 KiB, times the ring's speed", Side::at_least, 0.95, "push/round_trip/1KiB",
+     "poll_x_ring", Cores::near_and_far},
+    {"Publishing to 64 subscribers, times to 1", Side::at_most, 2, "publish/fan_out",
+     "64_publish_x_one", Cores::near_and_far},
+    {"Receiving from 1,000 writers, times from 2", Side::at_most, 2, "publish/quiet_writers",
+     "x_two", Cores::near_and_far},
     {"Reader::read, unchanged, times a seqlock", Side::at_most, 1.5, "reader/unchanged",
      "x_seqlock", Cores::near},
     {"Reader::read, fresh, times a seqlock", Side::at_most, 1.5, "reader/fresh", "x_seqlock",
@@ -62,6 +81,7 @@ constexpr auto kTargets = std::to_array<Target>({
     {"  to a subscriber", Side::at_most, 1.1, "publish/crowded", "delivered_x_empty", Cores::near},
     {"Beside a stopped subscriber, times a live one", Side::at_most, 1, "publish/stopped", "x_live",
      Cores::near},
+    {"  times no subscriber", Side::at_most, 1.1, "publish/stopped", "x_none", Cores::near_and_far},
     {"Two publishers, times one's rate", Side::at_least, 1.8, "publish/two", "x_one", Cores::near},
     {"Python round trip, times faster than pyzmq", Side::at_least, 5, "python/32B", "x_faster"},
     {"Python, loaned 4 MiB, % away from 4 KiB", Side::at_most, 15, "python/loans", "percent_apart"},
@@ -132,13 +152,28 @@ void print_line(std::ostream& out, std::string_view description, std::string_vie
       << reached << verdict << '\n';
 }
 
+std::optional<double> figure_in(Placement placement, const Target& target, const Rows& rows) {
+  return rows.figure(target.row, std::string(target.figure) + "_" + name_of(placement));
+}
+
+std::optional<double> judged_figure(const Target& target, const Rows& rows) {
+  const std::optional<double> overall = rows.figure(target.row, target.figure);
+  if (target.cores == Cores::anywhere) return overall;
+  const std::optional<double> near = figure_in(Placement::near, target, rows);
+  if (target.cores == Cores::near) return near;
+  const std::optional<double> far = figure_in(Placement::far, target, rows);
+  if (near && far) return target.side == Side::at_most ? std::max(near, far) : std::min(near, far);
+  if (near || far) return near ? near : far;
+  return overall;
+}
+
 std::string other_placements(const Target& target, const Rows& rows) {
+  if (target.cores == Cores::anywhere) return "";
   std::string text;
-  for (const Placement placement : {Placement::far, Placement::one_core}) {
-    const std::string name = name_of(placement);
-    if (const std::optional<double> figure =
-            rows.figure(target.row, target.figure + ("_" + name))) {
-      text += (text.empty() ? " (" : ", ") + name + ": " + text_of(*figure);
+  for (const Placement placement : {Placement::near, Placement::far, Placement::one_core}) {
+    if (placement == Placement::near && target.cores == Cores::near) continue;
+    if (const std::optional<double> figure = figure_in(placement, target, rows)) {
+      text += (text.empty() ? " (" : ", ") + (name_of(placement) + (": " + text_of(*figure)));
     }
   }
   return text.empty() ? text : text + ")";
@@ -147,10 +182,8 @@ std::string other_placements(const Target& target, const Rows& rows) {
 void print_target(std::ostream& out, const Target& target, const Rows& rows) {
   const bool at_most = target.side == Side::at_most;
   const std::string bound = (at_most ? "at most " : "at least ") + text_of(target.bound);
-  const bool near = target.cores == Cores::near;
-  const std::optional<double> reached =
-      rows.figure(target.row, std::string(target.figure) + (near ? "_near" : ""));
-  const std::string others = near ? other_placements(target, rows) : "";
+  const std::optional<double> reached = judged_figure(target, rows);
+  const std::string others = other_placements(target, rows);
   if (!reached) {
     const char* reason = others.empty() ? "not measured" : "the cores were not near";
     print_line(out, target.description, bound, "-", reason + others);

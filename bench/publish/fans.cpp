@@ -1,5 +1,6 @@
-// Fan-out and fan-in, with back-pressure, so that nothing is missed. The many share one CPU and the
-// one has the other, so the figures mean the same on any machine with two.
+// Fan-out and fan-in. Nothing is missed: a trial fits the queue, or else has back-pressure. The
+// many share one CPU and the one has the other, so the figures mean the same on any machine with
+// two.
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -11,7 +12,9 @@
 #include <latchbus/latchbus.hpp>
 
 #include "bench_timing/bus_ports.hpp"
+#include "bench_timing/floor.hpp"
 #include "bench_timing/rounds.hpp"
+#include "bench_timing/shared.hpp"
 #include "publish/rows.hpp"
 #include "support/crew.hpp"
 #include "support/one_way.hpp"
@@ -25,12 +28,14 @@ constexpr Plan kFanPlan{.duration = std::chrono::seconds(5), .warm_up_rounds = 3
 // Half a queue, so that the publisher never waits for room.
 constexpr std::size_t kBurstMessages = 2048;
 constexpr std::size_t kFanInMessages = std::size_t{1} << 17;
+constexpr std::size_t kBusyWriters = 2;
+constexpr std::size_t kManyWriters = 1000;
 
 /// One thread takes each message from every subscriber in turn.
 class FanOutPort {
  public:
-  FanOutPort(Endpoint end, std::size_t subscribers)
-      : publisher_(end.bus.publisher<Tick>(end.own_key(), kLossless)) {
+  FanOutPort(Endpoint end, std::size_t subscribers, bool backpressure)
+      : publisher_(end.bus.publisher<Tick>(end.own_key(), {.backpressure = backpressure})) {
     while (inboxes_.size() < subscribers) inboxes_.emplace_back(end);
   }
 
@@ -50,9 +55,9 @@ class FanOutPort {
 
 Case fan_out(const std::string& name, const Scratch& scratch, std::size_t subscribers,
              std::size_t messages) {
-  const auto connect = [&scratch, name, subscribers](Role role) {
+  const auto connect = [&scratch, name, subscribers, messages](Role role) {
     return make_link<FanOutPort>(Endpoint{role, scratch.open_bus(name)},
-                                 role == Role::echo ? subscribers : 1);
+                                 role == Role::echo ? subscribers : 1, messages > kBurstMessages);
   };
   return one_way(name, connect, messages);
 }
@@ -145,11 +150,83 @@ Figures measure_fan_in() {
   return figures;
 }
 
+/// Each thread has a key of its own, and publishes that many on each run.
+std::shared_ptr<Crew> writers(latchbus::Bus bus, const std::string& stem, std::size_t size,
+                              std::size_t messages) {
+  const auto publishers = std::make_shared<std::vector<latchbus::Publisher<Tick>>>();
+  while (publishers->size() < size) {
+    publishers->push_back(bus.publisher<Tick>(stem + std::to_string(publishers->size())));
+  }
+  const auto job = [publishers, messages, seq = std::uint64_t{0}](std::size_t member) mutable {
+    for (std::size_t message = 0; message < messages; ++message) {
+      (*publishers)[member].publish(Tick::of(++seq));
+    }
+  };
+  return std::make_shared<Crew>(size, job);
+}
+
+/// They have been published already.
+void take_exactly(latchbus::Subscriber& subscriber, std::size_t messages) {
+  std::size_t taken = 0;
+  for (; const std::optional<latchbus::Update> update = subscriber.try_next(); ++taken) {
+    update->view<Tick>().check(update->seq());
+  }
+  require(taken == messages && subscriber.missed() == 0, "an update was missed");
+}
+
+/// The quiet writers publish once, and stay. The subscriber starts on each burst when all of it is
+/// queued, so that the time is its own. Its one sample is the time for an update.
+Case among_quiet_writers(const std::string& name, const Scratch& scratch, std::size_t quiet) {
+  const auto lines = make_shared_with_children<FloorLines>();
+  const auto prepare = [&scratch, name, quiet, lines](Role role) -> Turn {
+    const latchbus::Bus bus = scratch.open_bus(name);
+    Baton baton(role, *lines);
+    if (role == Role::ping) {
+      baton.await();
+      const std::shared_ptr<Crew> idle = writers(bus, "sensor/quiet/", quiet, 1);
+      idle->run();
+      baton.pass();
+      return [baton, idle,
+              busy = writers(bus, "sensor/busy/", kBusyWriters, kBurstMessages)]() mutable {
+        busy->run();
+        baton.pass();
+        return Samples();
+      };
+    }
+    const auto subscriber = std::make_shared<latchbus::Subscriber>(bus.subscribe("sensor/#"));
+    baton.pass();
+    baton.await();
+    take_exactly(*subscriber, quiet);
+    return [baton, subscriber]() mutable {
+      constexpr std::size_t kMessages = kBusyWriters * kBurstMessages;
+      baton.await();
+      return Samples{time_ns([&] { take_exactly(*subscriber, kMessages); }) / kMessages};
+    };
+  };
+  return {.name = name, .prepare = prepare};
+}
+
+Figures measure_quiet_writers() {
+  const Scratch scratch;
+  const Timings timings =
+      run_rounds({among_quiet_writers("two", scratch, 0),
+                  among_quiet_writers("many", scratch, kManyWriters - kBusyWriters)});
+  const auto receive_ns = [](const Trial& trial) { return trial.echo.samples.at(0); };
+  const Samples two_ns = timings.by_round("two", receive_ns);
+  const Samples many_ns = timings.by_round("many", receive_ns);
+  Figures figures{.time_ns = median(many_ns), .named = {}};
+  figures.add_by_placement("two_ns", two_ns, timings);
+  figures.add_by_placement("many_ns", many_ns, timings);
+  figures.add_by_placement("x_two", ratios(many_ns, two_ns), timings);
+  return figures;
+}
+
 }  // namespace
 
 void add_fan_rows(Rows& rows) {
   rows.add("publish/fan_out", measure_fan_out);
   rows.add("publish/fan_in", measure_fan_in);
+  rows.add("publish/quiet_writers", measure_quiet_writers);
 }
 
 }  // namespace bench

@@ -160,7 +160,8 @@ Figures measure_stopped() {
   checked(::waitid(P_PID, static_cast<id_t>(stopped.pid()), &change, WSTOPPED | WEXITED | WNOWAIT),
           "waitid");
   const Timings timings = run_rounds({publishing_beside("live", scratch, live_subscriber),
-                                      publishing_beside("stopped", scratch, nobody)});
+                                      publishing_beside("stopped", scratch, nobody),
+                                      publishing_beside("none", scratch, nobody)});
   ::kill(stopped.pid(), SIGCONT);
   stopped.join();
 
@@ -170,6 +171,9 @@ Figures measure_stopped() {
   figures.add_by_placement("live_ns", live_ns, timings);
   figures.add_by_placement("stopped_ns", stopped_ns, timings);
   figures.add_by_placement("x_live", ratios(stopped_ns, live_ns), timings);
+  const Samples none_ns = timings.by_round("none", publish_ns);
+  figures.add_by_placement("none_ns", none_ns, timings);
+  figures.add_by_placement("x_none", ratios(stopped_ns, none_ns), timings);
   return figures;
 }
 

@@ -81,9 +81,7 @@ Figures measure_loans() {
 
 void add_latchbus_round_trips(Rows& rows) {
   const std::string stem = "round_trip/latchbus/";
-  for (const std::size_t bytes : {32, 64, 256}) {
-    rows.add(stem + size_name(bytes), [bytes] { return measure_one_size(shape_of(bytes)); });
-  }
+  rows.add(stem + "32B", [] { return measure_one_size(shape_of(32)); });
   rows.add(stem + "loans", measure_loans);
   rows.add(stem + "filled_4KiB", [] { return measure_one_size({4 * kKiB, 4 * kKiB}); });
 }

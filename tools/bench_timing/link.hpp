@@ -1,6 +1,7 @@
 // One process's end of a ping-pong. The floor and every subject are timed by the loops here.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -17,13 +18,19 @@ enum class Role : std::uint8_t { ping, echo };
 inline const char* name_of(Role role) { return role == Role::ping ? "ping" : "echo"; }
 inline Role opposite(Role role) { return role == Role::ping ? Role::echo : Role::ping; }
 
-/// A transport. Each direction's messages are numbered from 1. `receive` waits for the next one,
-/// and throws unless it has that number.
+/// `receive` waits for the next message, and throws unless it has that number.
 template <class T>
-concept Port = requires(T port, std::uint64_t number) {
-  port.send(number);
-  port.receive(number);
-};
+concept Receives = requires(T port, std::uint64_t number) { port.receive(number); };
+
+/// `poll` takes up to `most` messages that are ready, and gives their count. It throws unless their
+/// numbers count on from `first`.
+template <class T>
+concept Polls = requires(T port, std::uint64_t first, std::size_t most) { port.poll(first, most); };
+
+/// A transport. Each direction's messages are numbered from 1.
+template <class T>
+concept Port =
+    requires(T port, std::uint64_t number) { port.send(number); } && (Receives<T> || Polls<T>);
 
 class Link {
  public:
@@ -52,13 +59,13 @@ class LinkOver final : public Link {
       // message travels. Anywhere else its cost would be added to floor and subject alike, and
       // bring every ratio closer to 1.
       time = Clock::now();
-      port_.receive(++received_);
+      receive(1);
     }
   }
 
   void echo(std::size_t trips) override {
     for (std::size_t trip = 0; trip < trips; ++trip) {
-      port_.receive(++received_);
+      receive(1);
       port_.send(++sent_);
     }
   }
@@ -68,10 +75,18 @@ class LinkOver final : public Link {
   }
 
   void receive(std::size_t messages) override {
-    for (std::size_t message = 0; message < messages; ++message) port_.receive(++received_);
+    for (const std::uint64_t last = received_ + messages; received_ < last;) {
+      if constexpr (Polls<Transport>) {
+        received_ += port_.poll(received_ + 1, std::min(last - received_, kMostAPoll));
+      } else {
+        port_.receive(++received_);
+      }
+    }
   }
 
  private:
+  static constexpr std::uint64_t kMostAPoll = 256;
+
   Transport port_;
   std::uint64_t sent_ = 0;
   std::uint64_t received_ = 0;
