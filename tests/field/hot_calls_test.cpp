@@ -12,6 +12,8 @@
 #include <cstdio>
 #include <thread>
 
+#include <latchbus/latchbus.h>
+
 #include "field/environment.hpp"
 #include "field/interposition.hpp"
 
@@ -326,6 +328,31 @@ long faults_of_hot_calls(const Site& site, std::size_t preallocate_bytes) {
   const long before = faults_so_far();
   performance.run();
   return faults_so_far() - before;
+}
+
+TEST_F(HotCalls, NeedNothingToPollFromC) {
+  in_child([&](Bus& bus) {
+    latchbus_bus_options options{};
+    options.struct_size = sizeof options;
+    options.directory = site_.parent().c_str();
+    latchbus_bus* same_bus = nullptr;
+    latchbus_subscriber* subscriber = nullptr;
+    ASSERT_EQ(latchbus_open("test", &options, &same_bus), LATCHBUS_OK);
+    ASSERT_EQ(latchbus_subscribe(same_bus, "key", nullptr, &subscriber), LATCHBUS_OK);
+    latchbus_value* const kept = latchbus_value_new();
+    const auto keep = [](const latchbus_value* update, void* into) {
+      ASSERT_EQ(latchbus_value_copy(update, static_cast<latchbus_value*>(into)), LATCHBUS_OK);
+    };
+    Publisher<> publisher = bus.publisher("key");
+    const std::string text = patterned(5000, 1);
+    finish_with_hot_calls([&] {
+      for (const std::size_t size : {8U, 8U, 1024U, 5000U}) {
+        ASSERT_TRUE(publisher.try_publish(std::string_view(text).substr(0, size)));
+        ASSERT_EQ(latchbus_subscriber_poll(subscriber, keep, kept, 256, nullptr), LATCHBUS_OK);
+        ASSERT_EQ(latchbus_value_size(kept), size);
+      }
+    });
+  });
 }
 
 TEST_F(HotCalls, TakeNoPageFaultOnAPreallocatedBusAlone) {
