@@ -224,7 +224,7 @@ void Appender::finish_for_the_dead(KeyNumber key, Seq seq, std::uint64_t time_ns
   const Frame::Shape shape = frame.shape;
   const bool is_committed = shape.key == key && frame.seq() + shape.count - 1 == seq &&
                             frame.time_ns + shape.count - 1 == time_ns;
-  if (is_committed) publish(shape);
+  if (is_committed) publish_tail();
 }
 
 void Appender::attend(Wakeups& wakeups) const noexcept {

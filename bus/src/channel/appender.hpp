@@ -49,9 +49,7 @@ class Appender {
   void prefetch_tail() const noexcept {
     if (queue_ != nullptr) prefetch_for_writing(&tail());
   }
-  [[nodiscard]] Frame& tail() const noexcept {
-    return *reinterpret_cast<Frame*>(base_ + std::size_t{queue_->tail.load(kRelaxed)} * kRefBytes);
-  }
+  [[nodiscard]] Frame& tail() const noexcept { return frame_at(queue_->tail.load(kRelaxed)); }
 
   static Frame::Shape shape_of(KeyNumber key, Form form, const Run& run,
                                bool is_filtered = false) noexcept {
@@ -68,6 +66,9 @@ class Appender {
     if (known_room() < wanted) [[unlikely]]
       renew_limit();
     return std::min(known_room(), wanted);
+  }
+  [[nodiscard]] bool is_known_to_fit(std::size_t count) const noexcept {
+    return queue_->count.load(kRelaxed) + count <= queue_->limit;
   }
   /// Never more than the truth.
   [[nodiscard]] std::size_t known_room() const noexcept {
@@ -89,16 +90,26 @@ class Appender {
     return start_term(frame_bytes, now, is_biased);
   }
 
+  /// Where a frame stands, and what publishing it makes of the queue.
+  struct Staged {
+    Frame* frame;
+    std::uint64_t first;
+    std::uint64_t count;
+    Ref tail;
+  };
+  /// For that many messages, in a frame of that size at the tail.
+  [[nodiscard]] Staged at_tail(std::size_t count, std::size_t frame_bytes) const noexcept {
+    const Ref ref = queue_->tail.load(kRelaxed);
+    const std::uint64_t first = queue_->count.load(kRelaxed);
+    return {&frame_at(ref), first, first + count, ref + static_cast<Ref>(frame_bytes / kRefBytes)};
+  }
+
   /// `seq` and `last` are of the run's last value.
-  void stage(Frame::Shape shape, Seq seq, Form form, const Version& last, const Run& run,
-             Withheld withheld = {}) const noexcept {
-    Frame& frame = tail();
-    const std::size_t frame_bytes = shape.frame_bytes();
-    if (queue_->tail.load(kRelaxed) + (kFetchAheadBytes + frame_bytes) / kRefBytes <= queue_->end) {
-      for (std::size_t line = 0; line < frame_bytes; line += 64) {
-        prefetch_for_writing(reinterpret_cast<std::byte*>(&frame) + kFetchAheadBytes + line);
-      }
-    }
+  void stage(const Staged& staged, Frame::Shape shape, Seq seq, Form form, const Version& last,
+             const Run& run, Withheld withheld = {}) const noexcept {
+    Frame& frame = *staged.frame;
+    const std::uint64_t seq_and_type = (seq + 1 - run.count) << 16 | last.type;
+    const std::uint64_t time_ns = last.time_ns + 1 - run.count;
     if (form != Form::held && (run.size >= Version::kEmbeddedBytes || run.count != 1)) {
       copy_first_line_last(frame.payload(), run.first, run.size * run.count);
     } else {
@@ -107,21 +118,30 @@ class Appender {
     if (form == Form::held) note_value(frame, last);
     frame.shape = shape;
     if (shape.is_filtered) frame.last_word() = std::bit_cast<std::uint64_t>(withheld);
-    frame.seq_and_type = (seq + 1 - run.count) << 16 | last.type;
-    frame.time_ns = last.time_ns + 1 - run.count;
+    frame.seq_and_type = seq_and_type;
+    frame.time_ns = time_ns;
     // Pairs with the load in `finish_for_the_dead`.
-    queue_->staged_count.store(queue_->count.load(kRelaxed) + run.count, kRelease);
+    queue_->staged_count.store(staged.count, kRelease);
+  }
+  /// Starts to take the lines that a frame of that size will need, some way ahead.
+  void fetch_ahead(const Staged& staged, std::size_t frame_bytes) const noexcept {
+    if (staged.tail + kFetchAheadBytes / kRefBytes > queue_->end) return;
+    for (std::size_t line = 0; line < frame_bytes; line += 64) {
+      prefetch_for_writing(reinterpret_cast<std::byte*>(staged.frame) + kFetchAheadBytes + line);
+    }
   }
 
   // After the commit.
 
-  void publish(Frame::Shape shape) const noexcept {
-    const std::uint64_t count = queue_->count.load(kRelaxed);
-    const Ref tail_ref = queue_->tail.load(kRelaxed);
-    // [ready] Pairs with the acquire in `Inbox::front`: whoever sees the mark sees the frame.
-    tail().mark.store(id_ ^ count, kRelease);
-    queue_->count.store(count + shape.count, kRelease);
-    queue_->tail.store(tail_ref + static_cast<Ref>(shape.frame_bytes() / kRefBytes), kRelease);
+  void publish(const Staged& staged) const noexcept {
+    // [ready] Pairs with the acquire in `Inbox::is_marked`: whoever sees the mark sees the frame.
+    staged.frame->mark.store(id_ ^ staged.first, kRelease);
+    queue_->count.store(staged.count, kRelease);
+    queue_->tail.store(staged.tail, kRelease);
+  }
+  void publish_tail() const noexcept {
+    const Frame::Shape shape = tail().shape;
+    publish(at_tail(shape.count, shape.frame_bytes()));
   }
   /// For a dead writer's queue: publishes the frame of that version, if it was staged and is not.
   void finish_for_the_dead(KeyNumber key, Seq seq, std::uint64_t time_ns) const noexcept;
@@ -153,6 +173,9 @@ class Appender {
     std::memcpy(to, from, kInFirstLine);
   }
 
+  [[nodiscard]] Frame& frame_at(Ref ref) const noexcept {
+    return *reinterpret_cast<Frame*>(base_ + std::size_t{ref} * kRefBytes);
+  }
   [[nodiscard]] const Segment& segment() const noexcept { return channels_->cache.segment; }
   [[nodiscard]] bool is_lossless() const noexcept {
     return channel_->is_lossless.load(kRelaxed) != 0;

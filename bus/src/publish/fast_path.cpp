@@ -30,7 +30,7 @@ void FastPath::on_commit(Writer& writer, const Key& key, const Push& push,
   channel_id_ = channel_ ? channel_->id() : 0;
   key_ = key;
   self_ = bus_.self();
-  type_ = key.cell().type.load(kRelaxed);
+  description_ = Version::description(self_, key.cell().type.load(kRelaxed), is_lossless_);
   writer_ = &writer;
   stamp_ = &key.stamp();
   thread_ = writer.thread;

@@ -88,8 +88,8 @@ class FastPath final : public CommitObserver {
     // Stores queue up behind those that wait for a subscriber's lines, so what counts here is how
     // few there are. Nothing is built on the stack, and what is rare is out of line.
     const Key& key = key_;
-    const Appender& appender = appender_;
     Writer& writer = *writer_;
+    const std::uint64_t now = writer.clock.now();
     if (writer.slot->channel.load(kRelaxed) != channel_.ref()) [[unlikely]]
       writer.slot->channel.store(channel_.ref(), kRelaxed);
     writer.enter(key);
@@ -97,9 +97,10 @@ class FastPath final : public CommitObserver {
       writer.leave();
       return 0;
     }
-    const std::uint64_t now = writer.clock.now();
-    const Version& replaced = key.current();
-    const bool is_unchanged = is_still_the_way(key) && replaced.present();
+    const Seq before = key.seq();
+    const Version& replaced = key.cell().versions[before % 2];
+    // Nobody can have erased a key whose lock we kept.
+    const bool is_unchanged = is_still_the_way(key) && (IsBiased || replaced.present());
     if (!is_unchanged) [[unlikely]]
       thread_ = &kNoThread;
     if (!is_unchanged || !reserve<Shape>(run, block, now, IsBiased)) [[unlikely]] {
@@ -108,21 +109,28 @@ class FastPath final : public CommitObserver {
       return 0;
     }
 
-    const Seq seq = last_seq_ = key.seq() + run.count;
+    const Seq seq = last_seq_ = before + run.count;
     Version& last = key.spare_for(seq);
     last.time_ns = writer.take_times(now, replaced.time_ns, run.count) + run.count - 1;
-    last.describe(self_, type_, run.size, Shape, is_lossless_);
+    last.describe(description_, run.size, Shape);
     place_last<Shape, IsPadded, IsBiased>(key, seq, last, run, block);
-    const Frame::Shape shape = Appender::shape_of(key.number(), Shape, run);
-    if (appender) [[likely]]
-      appender.stage(shape, seq, Shape, last, run);
-    key.commit(seq);
-    if (appender) [[likely]]
-      appender.publish(shape);
+    // A copy, which no store to the bus can make the compiler load again.
+    const Appender appender = appender_;
+    if (appender) [[likely]] {
+      const std::size_t bytes = frame_bytes_for<Shape>(run);
+      const Appender::Staged staged = appender.at_tail(run.count, bytes);
+      appender.fetch_ahead(staged, bytes);
+      appender.stage(staged, Appender::shape_of(key.number(), Shape, run), seq, Shape, last, run);
+      key.commit(seq);
+      appender.publish(staged);
+    } else {
+      key.commit(seq);
+    }
 
     if constexpr (IsBiased) {
-      std::atomic_signal_fence(std::memory_order_seq_cst);  // [bias]
-      if (!is_still_biased() || has_news(key, appender)) [[unlikely]]
+      // [bias] Whoever joins revokes it, so there is no need to look at the fan-out again.
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      if (!is_still_biased() || (appender && appender.needs_attention())) [[unlikely]]
         return follow_up_biased(run.first, run.size, run.count);
     } else {
       full_fence();  // [epoch] [fan-out] [attention] [hazard]
@@ -138,11 +146,17 @@ class FastPath final : public CommitObserver {
     return run.count;
   }
 
+  template <Form Shape>
+  static std::size_t frame_bytes_for(const Run& run) noexcept {
+    const bool is_one_line = Shape != Form::copied && run.count == 1;
+    return is_one_line ? 64 : round_up(sizeof(Frame) + run.size * run.count, 64);
+  }
+
   /// Shortens the run to what goes in now. False if nothing does.
   template <Form Shape>
   bool reserve(Run& run, const Block& block, std::uint64_t now, bool is_biased) noexcept {
     if (run.count > 1) run.count = std::min({run.count, kLongestRun, kMostRunBytes / run.size});
-    if (appender_ && is_lossless_ && appender_.known_room() < run.count) [[unlikely]] {
+    if (appender_ && !appender_.is_known_to_fit(run.count) && is_lossless_) [[unlikely]] {
       const std::size_t room = room_when_crowded(run.count);
       if (room == 0) return false;
       if (run.count > 1) run.count = room;
@@ -150,7 +164,7 @@ class FastPath final : public CommitObserver {
     run.count -= 1 - run.count % 2;
     if (!appender_) return true;
     if (Shape == Form::held && appender_.admit_value(block.capacity())) return false;
-    return !appender_.make_room(Appender::shape_of(0, Shape, run).frame_bytes(), now, is_biased);
+    return !appender_.make_room(frame_bytes_for<Shape>(run), now, is_biased);
   }
 
   /// Puts the run's last value where the key will have it.
@@ -218,7 +232,7 @@ class FastPath final : public CommitObserver {
   Recycler& recycler_;
   Seq last_seq_ = 0;
   ParticipantId self_ = 0;
-  TypeId type_ = 0;
+  std::uint64_t description_ = 0;  // What all its versions have in common.
   bool is_lossless_;
   bool defers_wakes_;
   bool is_held_back_ = false;

@@ -95,16 +95,16 @@ void Push::stage(Seq seq, const Version& last, const Run& run, Timing timing) co
     const Frame::Shape shape = Appender::shape_of(key_.number(), last.form, run, !is_shared(queue));
     const Withheld withheld =
         progress != nullptr ? progress->verdicts.load(kRelaxed).as_of(seq) : Withheld{};
-    appender.stage(shape, seq, last.form, last, run, withheld);
+    const Appender::Staged staged = appender.at_tail(run.count, shape.frame_bytes());
+    appender.fetch_ahead(staged, shape.frame_bytes());
+    appender.stage(staged, shape, seq, last.form, last, run, withheld);
   }
 }
 
 void Push::publish() const noexcept {
   if (!channel_) return;
   for (Queue& queue : channel_.queues()) {
-    if (queue.plan != Queue::Plan::push) continue;
-    const Appender appender = appender_of(queue);
-    appender.publish(appender.tail().shape);
+    if (queue.plan == Queue::Plan::push) appender_of(queue).publish_tail();
   }
 }
 

@@ -61,12 +61,16 @@ struct Version {
     if (size <= kEmbeddedBytes) return Form::embedded;
     return size <= kMaxCopiedBytes ? Form::copied : Form::held;
   }
+  static constexpr std::uint64_t description(ParticipantId by, TypeId as, bool lossless) noexcept {
+    return by | std::uint64_t{as} << 32 | std::uint64_t{lossless} << 55;
+  }
+  void describe(ParticipantId by, TypeId as, std::size_t size, Form stored) noexcept {
+    describe(description(by, as, false), size, stored);
+  }
   /// Sets the second word by one store, since a load cannot be served from several pending ones.
-  void describe(ParticipantId by, TypeId as, std::size_t size, Form stored,
-                bool lossless = false) noexcept {
-    const std::uint64_t word = by | std::uint64_t{as} << 32 | (size & 0x3F) << 48 |
-                               std::uint64_t{lossless} << 55 |
-                               static_cast<std::uint64_t>(stored) << 56;
+  void describe(std::uint64_t common, std::size_t size, Form stored) noexcept {
+    const std::uint64_t word =
+        common | (size & 0x3F) << 48 | static_cast<std::uint64_t>(stored) << 56;
     std::memcpy(reinterpret_cast<std::byte*>(this) + offsetof(Version, writer), &word, sizeof word);
   }
   /// Whole words are taken without a call, and can stay in registers.
