@@ -135,7 +135,7 @@ TEST(Batch, IsMissedByNobodyWhoJoinsPartWay) {
   for (int round = 0; round < 200; ++round) {
     Subscriber subscriber = bus->subscribe("key", {.start = Start::now});
     for (int count = 0; count < 300; ++count) {
-      const Update update = subscriber.next(kPatience).value();
+      const Update update = subscriber.next(kLongWait).value();
       ASSERT_EQ(update.as<Seq>(), update.seq());
       ASSERT_EQ(update.missed(), 0);
     }
@@ -174,7 +174,7 @@ TEST(Batch, ReachesASubscriberThatJoinsInsideItFromItsFirstNewValue) {
     const Seq joined_at = current_seq();
     writer.resume();
     for (Seq seq = joined_at + 1; seq <= joined_at + kLongest; ++seq) {
-      const Update update = subscriber.next(kPatience).value();
+      const Update update = subscriber.next(kLongWait).value();
       ASSERT_EQ(update.seq(), seq) << "in round " << round;
       ASSERT_EQ(update.as<Seq>(), seq % kLongest);
     }

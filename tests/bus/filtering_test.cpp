@@ -211,7 +211,7 @@ TEST(Verdict, ChangingFiltersBesideAPublisherLosesNoMatch) {
   });
   for (Seq expected = 8; expected < kCount; expected += 100) {
     subscriber.remove_filter(subscriber.add_filter("price < -" + std::to_string(expected)));
-    ASSERT_EQ(subscriber.next(kPatience)->seq(), expected);
+    ASSERT_EQ(subscriber.next(kLongWait)->seq(), expected);
   }
   EXPECT_EQ(subscriber.missed(), 0);
 }

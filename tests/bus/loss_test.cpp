@@ -153,9 +153,9 @@ TEST(Loss, IsNoneUnderBackPressureForThoseWhoJoinDuringBatches) {
   });
   for (int round = 0; round < 50; ++round) {
     Subscriber subscriber = bus->subscribe("key", {.queue_depth = 100});
-    Seq last = subscriber.next(kPatience).value().seq();
+    Seq last = subscriber.next(kLongWait).value().seq();
     for (int count = 0; count < 300; ++count) {
-      const Update update = subscriber.next(kPatience).value();
+      const Update update = subscriber.next(kLongWait).value();
       ASSERT_EQ(update.as<std::uint64_t>(), ++last);
     }
     ASSERT_EQ(subscriber.missed(), 0);

@@ -54,7 +54,7 @@ TEST(Open, ThoseAttachedLearnOfARemovalAndKeepTheirValues) {
   EXPECT_THAT(Bus::names(bus.options().directory), ElementsAre("test"));
 
   const std::jthread sleeper(
-      [&] { EXPECT_THAT([&] { subscriber.next(kPatience); }, Fails(Errc::removed)); });
+      [&] { EXPECT_THAT([&] { subscriber.next(kLongWait); }, Fails(Errc::removed)); });
   EXPECT_TRUE(Bus::remove("test", bus.options()));
   EXPECT_FALSE(Bus::remove("test", bus.options()));
   EXPECT_TRUE(std::filesystem::is_empty(bus.options().directory));

@@ -114,7 +114,7 @@ TEST(Publisher, UnderBackPressureASubscriberMissesNothingOfAnySize) {
     for (Seq seq = 1; seq <= 2000; ++seq) publisher.publish(value_for(seq));
   });
   for (Seq seq = 1; seq <= 2000; ++seq) {
-    const std::optional<Update> update = subscriber.next(kPatience);
+    const std::optional<Update> update = subscriber.next(kLongWait);
     ASSERT_TRUE(update);
     ASSERT_EQ(update->seq(), seq);
     ASSERT_TRUE(update->text() == value_for(seq));

@@ -201,7 +201,7 @@ TEST(Subscriber, GetsEachKeyAndEachThreadInOrderFromRacingWriters) {
   std::map<std::string, Seq> last_seq;
   std::array<int, 3> last_count{};
   for (int left = 15'000; left > 0; --left) {
-    const Update update = subscriber.next(kPatience).value();
+    const Update update = subscriber.next(kLongWait).value();
     EXPECT_EQ(update.seq(), ++last_seq[std::string(update.key())]);
     EXPECT_EQ(update.as<Counted>().count, ++last_count.at(update.as<Counted>().thread));
   }
@@ -215,9 +215,9 @@ TEST(Subscriber, JoiningBesideAFlatOutWriterAccountsForEveryLaterVersion) {
   });
   for (int round = 0; round < 200; ++round) {
     Subscriber subscriber = bus->subscribe("key", {.queue_depth = 16});
-    Seq last = subscriber.next(kPatience).value().seq();
+    Seq last = subscriber.next(kLongWait).value().seq();
     for (int count = 0; count < 50; ++count) {
-      const Update update = subscriber.next(kPatience).value();
+      const Update update = subscriber.next(kLongWait).value();
       ASSERT_EQ(update.seq(), last + update.missed() + 1);
       last = update.seq();
     }
@@ -271,7 +271,7 @@ TEST(Subscriber, FarBehindOnErasesIsToldToStartAfresh) {
   }
   EXPECT_LT(bus->stats().file_bytes, 8 * kMiB);
   EXPECT_THAT([&] { subscriber.try_next(); }, Fails(Errc::lagged, {"restart()"}));
-  EXPECT_THAT([&] { subscriber.next(kPatience); }, Fails(Errc::lagged));
+  EXPECT_THAT([&] { subscriber.next(kLongWait); }, Fails(Errc::lagged));
   subscriber.restart();
   bus->put("stays", "2");
   EXPECT_THAT(heard(subscriber), ElementsAre("+stays=1", "stays=2"));

@@ -89,7 +89,7 @@ TEST(Versions, AreWholeWhileAWriterEvictsThemAndTheirDepthChanges) {
       own.put("key", text_for(seq));
     }
   });
-  const Clock::time_point deadline = Clock::now() + kPatience;
+  const Clock::time_point deadline = Clock::now() + kLongWait;
   for (Seq latest = 0; latest < 50'000 && Clock::now() < deadline;) {
     for (const Seq seq : bus->history("key")) {
       latest = seq;
@@ -163,8 +163,8 @@ TEST(Expiry, IsHeardAsAnEraseAndNeverComesEarly) {
   Publisher<> publisher = bus->publisher("session/1", {.exclusive = true});
   for (int round = 0; round < 2; ++round) {
     publisher.publish("x");
-    const Update created = subscriber.next(kPatience).value();
-    const Update expired = subscriber.next(kPatience).value();
+    const Update created = subscriber.next(kLongWait).value();
+    const Update expired = subscriber.next(kLongWait).value();
     EXPECT_EQ(std::tuple(expired.key(), expired.kind()), std::tuple("session/1", Kind::erased));
     EXPECT_GE(expired.time() - created.time(), 30ms);
     EXPECT_FALSE(bus->get("session/1"));

@@ -32,8 +32,8 @@ void play_ping_pong(const SubscriberOptions& options,
 TEST(Waiting, ASleeperLosesNoWakeUp) {
   for (const Delivery delivery : {Delivery::every, Delivery::latest}) {
     play_ping_pong({.delivery = delivery, .spin = 0s}, [](Subscriber& subscriber) {
-      const Clock::time_point deadline = Clock::now() + kPatience;
-      std::optional<Update> update = subscriber.next(kPatience);
+      const Clock::time_point deadline = Clock::now() + kLongWait;
+      std::optional<Update> update = subscriber.next(kLongWait);
       return Clock::now() < deadline ? update : std::nullopt;  // Found by the last look, not woken.
     });
   }
@@ -42,7 +42,7 @@ TEST(Waiting, ASleeperLosesNoWakeUp) {
 TEST(Waiting, ADescriptorLosesNoWakeUp) {
   for (const Delivery delivery : {Delivery::every, Delivery::latest}) {
     play_ping_pong({.delivery = delivery}, [](Subscriber& subscriber) {
-      while (is_readable(subscriber.fd(), kPatience)) {
+      while (is_readable(subscriber.fd(), kLongWait)) {
         if (std::optional<Update> update = subscriber.try_next()) return update;
       }
       return std::optional<Update>();
@@ -61,7 +61,7 @@ TEST(Waiting, ADeferredWakeUpIsMadeByAThreadOfTheLibrary) {
   Publisher<> publisher =
       Bus::open(ScratchBus::kName, options).publisher("key", {.defer_wakes = true});
   Subscriber subscriber = bus->subscribe("key");
-  const Clock::time_point deadline = Clock::now() + 3 * kPatience;
+  const Clock::time_point deadline = Clock::now() + 3 * kLongWait;
   for (Seq seq = 1; seq <= kRounds; ++seq) {
     ASSERT_FALSE(subscriber.try_next());
     const int descriptor = subscriber.fd();
@@ -92,11 +92,11 @@ TEST(Waiting, APublisherThatWaitsForRoomFirstMakesTheWakeUpsThatItOwes) {
   Subscriber subscriber = bus->subscribe("key", {.queue_depth = 2});
   const int descriptor = subscriber.fd();
   Publisher<int> publisher = bus->publisher<int>(
-      "key", {.backpressure = true, .backpressure_timeout = kPatience, .defer_wakes = true});
+      "key", {.backpressure = true, .backpressure_timeout = kLongWait, .defer_wakes = true});
   publisher.publish_batch(std::array{1, 2});
   EXPECT_FALSE(is_readable(descriptor));
   const std::jthread taker([&] {
-    EXPECT_TRUE(is_readable(descriptor, kPatience));
+    EXPECT_TRUE(is_readable(descriptor, kLongWait));
     drain(subscriber);
   });
   EXPECT_EQ(publisher.publish(3), 3);
@@ -117,7 +117,7 @@ TEST(Waiting, ADescriptorIsReadableWhileUpdatesRemainAndQuietOnceDrained) {
   EXPECT_FALSE(is_readable(descriptor));
   subscriber.add("b");
   EXPECT_TRUE(is_readable(descriptor));
-  EXPECT_TRUE(subscriber.next(kPatience));
+  EXPECT_TRUE(subscriber.next(kLongWait));
   EXPECT_FALSE(subscriber.next(1ms));
   EXPECT_FALSE(is_readable(descriptor));
   bus->erase("a");
@@ -136,7 +136,7 @@ TEST(Waiting, ADescriptorTellsOfTheBusBeingRemoved) {
   Subscriber subscriber = bus->subscribe("#");
   const int descriptor = subscriber.fd();
   Bus::remove(ScratchBus::kName, bus.options());
-  EXPECT_TRUE(is_readable(descriptor, kPatience));
+  EXPECT_TRUE(is_readable(descriptor, kLongWait));
   EXPECT_THAT([&] { subscriber.try_next(); }, Fails(Errc::removed));
 }
 
@@ -183,7 +183,7 @@ TEST(Waiting, ABatchTakesWhatIsReadyInOrder) {
   for (Seq seq = 1; seq <= 6; ++seq) bus->put("key", patterned(seq < 3 ? 1000 : 10, seq));
   ASSERT_EQ(subscriber.try_next(batch), 4);
   EXPECT_EQ(batch[3].seq(), 4);
-  ASSERT_EQ(subscriber.next(batch, kPatience), 2);
+  ASSERT_EQ(subscriber.next(batch, kLongWait), 2);
   EXPECT_EQ(batch[0].text(), patterned(10, 5));
   EXPECT_EQ(batch[1].text(), patterned(10, 6));
   EXPECT_EQ(bus->stats().processes.at(0).held_bytes, 0);

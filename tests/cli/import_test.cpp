@@ -222,9 +222,9 @@ TEST_F(Import, APipeIsImportedAsItArrives) {
   {
     std::ofstream fifo(path);
     fifo << "key,v\r\na,1\r" << std::flush;
-    EXPECT_EQ(text_of(subscriber.next(kPatience)), R"({"key":"a","v":1})");
+    EXPECT_EQ(text_of(subscriber.next(kLongWait)), R"({"key":"a","v":1})");
     fifo << "\nb,2.5\r\n" << std::flush;
-    EXPECT_EQ(text_of(subscriber.next(kPatience)), R"({"key":"b","v":2.5})");
+    EXPECT_EQ(text_of(subscriber.next(kLongWait)), R"({"key":"b","v":2.5})");
   }
   EXPECT_THAT(importer.finish(), Prints("2\n"));
 }

@@ -102,7 +102,7 @@ Program::~Program() {
 bool Program::read_more() {
   if (streams_.output_reader < 0) return false;
   pollfd readable{streams_.output_reader, POLLIN, 0};
-  if (poll(&readable, 1, static_cast<int>(kPatience / std::chrono::milliseconds(1))) == 0) {
+  if (poll(&readable, 1, static_cast<int>(kLongWait / std::chrono::milliseconds(1))) == 0) {
     throw std::runtime_error("the program neither printed nor ended");
   }
   std::array<char, 16 * kKiB> block{};

@@ -38,7 +38,7 @@ class Program {
   Program& operator=(const Program&) = delete;
   ~Program();
 
-  /// The next line without its newline. Throws if none comes within `kPatience`.
+  /// The next line without its newline. Throws if none comes within `kLongWait`.
   std::string read_line();
   /// Whether the program has written all that its pipe will hold.
   [[nodiscard]] bool output_is_full() const;

@@ -282,7 +282,7 @@ TEST_F(Streams, ReplayKeepsTheRecordedGapsUnlessFlatOut) {
 
   Subscriber subscriber = bus->subscribe("b/#");
   Program slow = start({"stream", "replay", "orders", "--prefix", "b/", "--speed", "1e-12"});
-  ASSERT_TRUE(subscriber.next(kPatience));
+  ASSERT_TRUE(subscriber.next(kLongWait));
   kill(slow.child().pid(), SIGINT);
   EXPECT_THAT(slow.finish(), Prints("1\n"));
 }

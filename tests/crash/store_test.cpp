@@ -112,7 +112,7 @@ class StoreTrial final : public Trial {
     patient_.reset();
     Bus::remove("test", options_);
     bus_ = open(with_store);
-    patient_ = open(with_store, kPatience);
+    patient_ = open(with_store, kLongWait);
   }
 
   void fill() {

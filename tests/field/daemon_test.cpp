@@ -119,12 +119,12 @@ void expect_no_statics_in_first_calls(const Site& site) {
   const auto use_a_stream = [&] {
     Stream jobs = bus->stream("jobs", {.until_acknowledged = true});
     jobs.append("job");
-    jobs.durable("workers").next(kPatience).value().ack();
+    jobs.durable("workers").next(kLongWait).value().ack();
   };
   EXPECT_EQ(statics_in(use_a_stream), 0U);
   const auto filter_json = [&] {
     bus->put("json", R"({"price": 51.5})");
-    bus->subscribe("json", {.where = "price > 50"}).next(kPatience).value();
+    bus->subscribe("json", {.where = "price > 50"}).next(kLongWait).value();
   };
   if (Event::can_read_json()) {
     EXPECT_EQ(statics_in(filter_json), 0U);

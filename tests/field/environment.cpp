@@ -50,7 +50,7 @@ void await_maintenance_passes(Bus& bus, int count) {
   Subscriber erases = bus.subscribe("timer", {.kinds = Kind::erased});
   for (int pass = 0; pass < count; ++pass) {
     bus.put("timer", "due");
-    ASSERT_TRUE(erases.next(kPatience)) << "no maintenance pass came";
+    ASSERT_TRUE(erases.next(kLongWait)) << "no maintenance pass came";
   }
 }
 

@@ -67,7 +67,7 @@ TEST_P(Flood, LosesNoLastValueToASubscriberThatJoinsAndSleeps) {
       publisher_.send(kFlood);
       Subscriber subscriber = bus.subscribe("key", {.spin = {}});
       for (Seq last = 0; last != end;) {
-        const Update update = subscriber.next(kPatience).value();
+        const Update update = subscriber.next(kLongWait).value();
         ASSERT_EQ(update.as<Seq>(), update.seq());
         ASSERT_GT(update.seq(), std::exchange(last, update.seq()));
       }
@@ -92,9 +92,9 @@ TEST_P(Flood, IsSeenByReadersScansAndSleepersOnceItPauses) {
     publisher_.send(kFlood);
     const Seq last = publisher_.receive();
     Subscriber subscriber = bus.subscribe("key", {.spin = {}});
-    EXPECT_EQ(subscriber.next(kPatience).value().seq(), last);
+    EXPECT_EQ(subscriber.next(kLongWait).value().seq(), last);
     publisher_.send(1);
-    EXPECT_EQ(subscriber.next(kPatience).value().seq(), last + 1);
+    EXPECT_EQ(subscriber.next(kLongWait).value().seq(), last + 1);
   });
 }
 

@@ -148,7 +148,7 @@ TEST(Containers, TwoThatAreBothPidOneTalkAndEachSeesTheOthersDeath) {
         const Loan loan = greeting.loan(kMiB);
         greeting.publish("from " + own);
         test.send();
-        EXPECT_EQ(text_of(bus.subscribe(other).next(kPatience)), "from " + other);
+        EXPECT_EQ(text_of(bus.subscribe(other).next(kLongWait)), "from " + other);
         bus.maintain();
         EXPECT_TRUE(bus.reader(other).writer_alive());
         test.send();
@@ -215,10 +215,10 @@ TEST_F(Users, ValuesAndWakeUpsCrossWithinAGroupUnderUmask077AndOthersAreRefused)
       test.send();
       test.receive();
       bus.put(own, patterned(kMiB, 1));
-      EXPECT_EQ(poll(&waiting, 1, kPatience / 1ms), 1);
+      EXPECT_EQ(poll(&waiting, 1, kLongWait / 1ms), 1);
       EXPECT_TRUE(text_of(by_descriptor.try_next()) == patterned(kMiB, 1));
       bus.put(own + "/again", "hello");
-      EXPECT_EQ(text_of(by_futex.next(kPatience)), "hello");
+      EXPECT_EQ(text_of(by_futex.next(kLongWait)), "hello");
     };
   };
   Child alice(member(kAlice, "alice", "bob"));

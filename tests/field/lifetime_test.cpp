@@ -74,7 +74,7 @@ TEST(Lifetime, NextOpenSucceedsAndNothingIsLeftOverWhenTheCreatorIsKilled) {
 TEST(Lifetime, SixtyFourProcessesThatOpenANewBusAtOnceJoinOne) {
   const Site site;
   const std::list<Child> crowd = start_together(kCrowd, [&](std::size_t, const Channel& parent) {
-    Bus bus = site.open({.lock_timeout = kPatience});
+    Bus bus = site.open({.lock_timeout = kLongWait});
     parent.send(bus.put("count", ""));
     for (;;) pause();
   });
@@ -96,7 +96,7 @@ TEST(Lifetime, ProcessesThatRaceARemovalJoinOneBusOrAreToldOfIt) {
     }
   };
   std::list<Child> crowd = start_together(kCrowd, [&](std::size_t index, const Channel& parent) {
-    const BusOptions patient{.lock_timeout = kPatience, .directory = site.parent()};
+    const BusOptions patient{.lock_timeout = kLongWait, .directory = site.parent()};
     std::optional<Bus> bus;
     for (int round = 0; round < (torture() ? 200 : 10); ++round) {
       if (index % 4 == 0) Bus::remove("test", patient);
@@ -121,7 +121,7 @@ TEST(Lifetime, NoFirstMessageIsLostWhicheverSideStartsFirst) {
     site.open({.housekeeping_thread = kThreadsAfterFork}).publisher("first").publish("hello");
   };
   const auto expect_message = [](Subscriber subscriber) {
-    EXPECT_EQ(text_of(subscriber.next(kPatience)), "hello");
+    EXPECT_EQ(text_of(subscriber.next(kLongWait)), "hello");
     EXPECT_FALSE(subscriber.try_next());
   };
   {
@@ -215,7 +215,7 @@ TEST(Lifetime, DeletedFilesAreReportedAndNoTwoHalvesRunOn) {
     Child sleeper([&](const Channel& parent) {
       Subscriber subscriber = site.open().subscribe("#");
       parent.send();
-      EXPECT_THAT([&] { subscriber.next(kPatience); }, Fails(Errc::removed, {"RemoveIPC"}));
+      EXPECT_THAT([&] { subscriber.next(kLongWait); }, Fails(Errc::removed, {"RemoveIPC"}));
     });
     sleeper.receive();
     Bus old_half = site.open();
@@ -241,7 +241,7 @@ TEST(Lifetime, DescriptorSubscriberIsNotLeftDeafWhenItsFifoIsDeleted) {
   // A cleaner that goes by age takes the FIFO, which is seldom touched, before the other files.
   ASSERT_TRUE(fs::remove(site.path() / "wake.0"));
   ASSERT_EQ(status_of([&] { site.open().put("key", "value"); }), 0);
-  EXPECT_EQ(poll(&waiting, 1, kPatience / std::chrono::milliseconds(1)), 1);
+  EXPECT_EQ(poll(&waiting, 1, kLongWait / std::chrono::milliseconds(1)), 1);
 }
 
 }  // namespace

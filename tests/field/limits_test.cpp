@@ -182,7 +182,7 @@ TEST(Limits, SubscriberWithNoDescriptorLeftIsToldSoAndStillReceives) {
   Subscriber subscriber = bus->subscribe("key");
   EXPECT_THAT([&] { subscriber.fd(); }, Fails(Errc::limit, {"ulimit -n"}));
   bus->put("key", "value");
-  EXPECT_EQ(text_of(subscriber.next(kPatience)), "value");
+  EXPECT_EQ(text_of(subscriber.next(kLongWait)), "value");
 }
 
 TEST(Limits, PublisherWithNoDescriptorLeftStillWakesADescriptorSubscriber) {
@@ -199,7 +199,7 @@ TEST(Limits, PublisherWithNoDescriptorLeftStillWakesADescriptorSubscriber) {
     publisher.send(round);
     std::vector<Update> updates;
     while (updates.empty()) {
-      ASSERT_EQ(poll(&waiting, 1, kPatience / 1ms), 1);
+      ASSERT_EQ(poll(&waiting, 1, kLongWait / 1ms), 1);
       updates = drain(subscriber);
     }
     EXPECT_EQ(updates.back().text(), std::to_string(round));

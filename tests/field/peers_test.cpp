@@ -42,7 +42,7 @@ TEST(Peers, EveryBufferComesBackFromAKilledSubscriber) {
     Subscriber frames = open_in_child(bus).subscribe("frame");
     std::vector<Update> held;
     while (held.size() < 4) {
-      held.push_back(frames.next(kPatience).value());
+      held.push_back(frames.next(kLongWait).value());
       parent.send();
     }
     for (;;) pause();
@@ -261,12 +261,12 @@ TEST(Peers, DescriptorLosesNoWakeUpAndDoesNotSpinInAnEpollLoop) {
       Subscriber pongs = own.subscribe("pong");
       for (Seq round = 0; round < kRounds; ++round) {
         own.put("ping", "");
-        ASSERT_TRUE(pongs.next(kPatience));
+        ASSERT_TRUE(pongs.next(kLongWait));
       }
     });
     Seq wake_ups = 0;
     for (Seq seen = 0; seen < kRounds; ++wake_ups) {
-      ASSERT_TRUE(loop.wakes_within(kPatience)) << "after " << seen;
+      ASSERT_TRUE(loop.wakes_within(kLongWait)) << "after " << seen;
       while (pings.try_next()) seen = bus->put("pong", "");
     }
     EXPECT_EQ(pinger.wait(), 0);

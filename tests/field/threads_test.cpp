@@ -171,7 +171,7 @@ TEST(Threads, ManyShortLivedOnesUseUpNothing) {
 }
 
 TEST(Threads, WriterPastTheLimitIsRefusedUntilAnotherEnds) {
-  ScratchBus bus({.lock_timeout = kPatience, .housekeeping_thread = false});
+  ScratchBus bus({.lock_timeout = kLongWait, .housekeeping_thread = false});
   bus->put("key", "from the main thread");
   {
     std::latch written(kMaxWritersPerProcess - 1);
@@ -214,7 +214,7 @@ TEST(RealTime, WriterLetsAPreemptedLockHolderOnItsCoreFinish) {
   const Site site;
   LockHolder holder(site, stay_on_one_core);
   const auto program = [&] {
-    Bus bus = site.open({.lock_timeout = kPatience});
+    Bus bus = site.open({.lock_timeout = kLongWait});
     stay_on_one_core();
     run_in_real_time();
     holder.send();  // It is now ready to run, and cannot until this thread sleeps.

@@ -113,7 +113,7 @@ TEST_F(Iceoryx, EverySampleOfAServiceThatAppearsLaterReachesTheBusWithItsType) {
   publish({"lidar", "front", "cloud"}, 1, 1);
   Service& publisher = publish(kFront, 1, 200);
   for (int range = 1; range <= 200; ++range) {
-    ASSERT_EQ(subscriber.next(kPatience).value().as<Radar>().range, range);
+    ASSERT_EQ(subscriber.next(kLongWait).value().as<Radar>().range, range);
   }
   publisher.terminate();
   EXPECT_EQ(bus->schema(bus->get(kFrontKey).value()), schema_of<Radar>());
@@ -191,7 +191,7 @@ TEST_F(Iceoryx, HistoryIsOnTheBusBeforeTheBridgeIsConnectedAndSoReplacesNoLaterW
   Subscriber health = bus->subscribe("latchbus/iceoryx/default");
   start_bridge({"--in", "radar/#"});
   std::optional<Value> report;
-  while (member_of(report, "state") != "connected") report = health.next(kPatience).value();
+  while (member_of(report, "state") != "connected") report = health.next(kLongWait).value();
   EXPECT_EQ(member_of(report, "received"), std::to_string(kServices));
 }
 

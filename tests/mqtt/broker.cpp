@@ -77,7 +77,7 @@ Client::Client(const Broker& broker, const std::string& filter, const char* id) 
 Client::~Client() { mosquitto_destroy(client_); }
 
 void Client::await_answer() {
-  const Clock::time_point deadline = Clock::now() + kPatience;
+  const Clock::time_point deadline = Clock::now() + kLongWait;
   while (!answered_) {
     if (mosquitto_loop(client_, 100, 1) != MOSQ_ERR_SUCCESS || Clock::now() > deadline) {
       throw std::runtime_error("the broker did not answer the test's client");

@@ -170,7 +170,7 @@ TEST_F(MqttTls, AFullStreamHoldsBackAnEncryptedLinkToo) {
   ASSERT_TRUE(far.reports({{"state", "blocked"}}));
   Durable worker = far.stream.durable("worker");
   for (const std::string& text : numbers(1, 5000)) {
-    const Message order = worker.next(kPatience).value();
+    const Message order = worker.next(kLongWait).value();
     ASSERT_EQ(order.text(), text);
     order.ack();
   }

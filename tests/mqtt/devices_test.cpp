@@ -95,7 +95,7 @@ class MqttFullStream : public MqttDevices {
 
   void drain() {
     for (const std::string& text : numbers(1, kEvents)) {
-      const std::optional<Message> event = worker.next(kPatience);
+      const std::optional<Message> event = worker.next(kLongWait);
       ASSERT_TRUE(event) << "event " << text << " never came";
       ASSERT_EQ(event->text(), text + kPadding);
       event->ack();
@@ -160,7 +160,7 @@ class MqttTypes : public MqttDevices {
   /// Returns the value, once it has come.
   Value send(const std::string& key, const std::string& payload) {
     device.publish(key, payload);
-    return arrivals.next(kPatience).value();
+    return arrivals.next(kLongWait).value();
   }
 
   ScratchDirectory files;

@@ -38,7 +38,7 @@ TEST_F(MqttRing, EachWriteIsOneVersionOnEachBus) {
   Subscriber arrivals = b->subscribe("k/count");
   for (Seq number = 1; number <= kWrites; ++number) {
     ASSERT_EQ(a->put("k/count", std::to_string(number)), number);
-    ASSERT_EQ(arrivals.next(kPatience).value().text(), std::to_string(number));
+    ASSERT_EQ(arrivals.next(kLongWait).value().text(), std::to_string(number));
   }
   await_echoes();
   EXPECT_EQ(a.seq("k/count"), kWrites);
@@ -58,7 +58,7 @@ TEST_F(MqttRing, NothingComesBackFromABurstOfWritesAndErases) {
   for (int number = 0; number < kKeys; ++number) ASSERT_TRUE(b.gets(key_of(number), "last"));
   await_echoes();
   int versions = 0;
-  while (writes.next(kPatience).value().key() != "k/end") ++versions;
+  while (writes.next(kLongWait).value().key() != "k/end") ++versions;
   EXPECT_EQ(versions, 5 * kKeys);
 }
 

@@ -48,9 +48,9 @@ TEST_F(MqttStream, AnotherBusGetsEachVersionWithItsTypeAndEachErase) {
   site->publisher<Pose>("orders/1").publish({1, 2, "map"});
   site->erase("orders/1");
   site->put("orders/1", "");
-  EXPECT_EQ(far->schema(subscriber.next(kPatience).value()), schema_of<Pose>());
-  EXPECT_EQ(subscriber.next(kPatience).value().kind(), Kind::erased);
-  EXPECT_EQ(subscriber.next(kPatience).value().kind(), Kind::created);
+  EXPECT_EQ(far->schema(subscriber.next(kLongWait).value()), schema_of<Pose>());
+  EXPECT_EQ(subscriber.next(kLongWait).value().kind(), Kind::erased);
+  EXPECT_EQ(subscriber.next(kLongWait).value().kind(), Kind::created);
   EXPECT_EQ(text_of(far->get("orders/1")), "");
 }
 

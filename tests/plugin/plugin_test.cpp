@@ -42,7 +42,7 @@ TEST(Plugin, AndItsHostLoseNoUpdateOnOneBus) {
   });
   std::map<std::string, long> last;
   for (long received = 0; received < 2 * kCount; ++received) {
-    const Update update = all.next(kPatience).value();
+    const Update update = all.next(kLongWait).value();
     EXPECT_EQ(update.as<long>(), ++last[std::string(update.key())]);
   }
 }

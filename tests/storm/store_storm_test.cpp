@@ -197,7 +197,7 @@ class StoreStorm {
 
   using Version = std::pair<Seq, std::uint64_t>;
 
-  StoredBus bus_{{.lock_timeout = kPatience, .housekeeping_thread = false, .sync_interval = 1ms}};
+  StoredBus bus_{{.lock_timeout = kLongWait, .housekeeping_thread = false, .sync_interval = 1ms}};
   Receipts& receipts_ = *static_cast<Receipts*>(
       mmap(nullptr, sizeof(Receipts), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
   Offset checked_ = 0;

@@ -139,7 +139,7 @@ TEST(SharedDurable, AMessageThatIsDroppedOrRefusedGoesToAnother) {
   EXPECT_THAT(delivery(held), Is("a", 2));
   EXPECT_TRUE(held->nack());
   EXPECT_FALSE(held->ack());
-  held = one.next(kPatience);
+  held = one.next(kLongWait);
   EXPECT_THAT(delivery(held), Is("a", 3));
   EXPECT_TRUE(held->ack());
   EXPECT_FALSE(held->nack());
@@ -159,7 +159,7 @@ TEST(SharedDurable, ADelayHoldsBackOneMessageAndThenWakesTheDescriptor) {
   soon.nack(30ms);
 
   std::optional<Message> again;
-  while (!(again = durable.try_next())) ASSERT_TRUE(is_readable(descriptor, kPatience));
+  while (!(again = durable.try_next())) ASSERT_TRUE(is_readable(descriptor, kLongWait));
   EXPECT_GE(Clock::now() - start, 30ms);
   EXPECT_THAT(delivery(again), Is("soon", 2));
   again->ack();
@@ -180,7 +180,7 @@ TEST(SharedDurable, ADeadWorkersMessageWakesAnother) {
   worker.receive();
   EXPECT_FALSE(survivor.try_next());
   worker.kill();
-  EXPECT_THAT(delivery(survivor.next(kPatience)), Is("a", 2));
+  EXPECT_THAT(delivery(survivor.next(kLongWait)), Is("a", 2));
 }
 
 TEST(SharedDurable, AMessageThatKeepsFailingComesBackAtOnceAndThenEverMoreSlowly) {
@@ -193,7 +193,7 @@ TEST(SharedDurable, AMessageThatKeepsFailingComesBackAtOnceAndThenEverMoreSlowly
     const Clock::time_point failed = Clock::now();
     if (failures % 2 == 0) held->nack();
     held.reset();
-    held = durable.next(kPatience);
+    held = durable.next(kLongWait);
     ASSERT_THAT(delivery(held), Is("a", failures + 1));
     EXPECT_GE(Clock::now() - failed, 10ms * (1 << (failures - 2)));
   }
@@ -202,7 +202,7 @@ TEST(SharedDurable, AMessageThatKeepsFailingComesBackAtOnceAndThenEverMoreSlowly
 /// Takes the one message until it has had that many deliveries, with no back-off between them.
 std::optional<Message> fail_until(Durable& durable, std::uint32_t deliveries) {
   std::optional<Message> held;
-  while ((held = durable.next(kPatience)) && held->deliveries() < deliveries) held->nack(1ns);
+  while ((held = durable.next(kLongWait)) && held->deliveries() < deliveries) held->nack(1ns);
   return held;
 }
 
@@ -226,7 +226,7 @@ TEST(SharedDurable, BacksOffForNoLongerThanAckWait) {
   StoredBus bus;
   Durable durable = with_messages(*bus, {"a"}).durable("d", {.ack_wait = 50ms});
   fail_until(durable, 80).reset();
-  EXPECT_THAT(delivery(durable.next(kPatience)), Is("a", 81));
+  EXPECT_THAT(delivery(durable.next(kLongWait)), Is("a", 81));
 }
 
 TEST(SharedDurable, FindsWhatIsGivenBackAmongManyDelayedMessagesHoweverFarBehindItIs) {
@@ -272,7 +272,7 @@ TEST(SharedDurable, AMessageMovesOnAfterAckWaitUnlessItIsExtended) {
   const Clock::time_point extended = Clock::now();
   ASSERT_TRUE(held.extend());
 
-  const std::optional<Message> taken = other.next(kPatience);
+  const std::optional<Message> taken = other.next(kLongWait);
   EXPECT_GE(Clock::now() - extended, kWait);
   EXPECT_THAT(delivery(taken), Is("a", 2));
   EXPECT_FALSE(held.extend());
@@ -286,7 +286,7 @@ TEST(SharedDurable, AMessageThatKeepsFailingBecomesADeadLetter) {
   bus->publisher<Order>("poison").publish({13});
   Durable durable = stream.durable("d", {.max_deliveries = 3});
   for (std::uint32_t count = 1; count <= 3; ++count) {
-    EXPECT_EQ(durable.next(kPatience)->deliveries(), count);
+    EXPECT_EQ(durable.next(kLongWait)->deliveries(), count);
   }
   bus->put("fine", "good");
   EXPECT_THAT(consume(durable), ElementsAre("good"));

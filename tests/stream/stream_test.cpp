@@ -116,9 +116,9 @@ TEST(Stream, ConcurrentPublishersAreInOneOrderInEveryStream) {
   StreamReader left = first.read();
   StreamReader right = second.read();
   for (int count = 0; count < 2 * kEach; ++count) {
-    const Message message = left.next(kPatience).value();
+    const Message message = left.next(kLongWait).value();
     ASSERT_EQ(message.seq(), ++latest[std::string(message.key())]);
-    const Message twin = right.next(kPatience).value();
+    const Message twin = right.next(kLongWait).value();
     ASSERT_EQ(std::tuple(twin.key(), twin.seq(), twin.hash()),
               std::tuple(message.key(), message.seq(), message.hash()));
   }
@@ -233,7 +233,7 @@ TEST(Stream, WakesItsReaders) {
   std::jthread remover([&] { bus->remove_stream("s"); });
   EXPECT_THAT(
       [&] {
-        while (reader.next(kPatience)) {
+        while (reader.next(kLongWait)) {
         }
       },
       Fails(Errc::removed, {"'s'"}));

@@ -87,7 +87,7 @@ testing::Matcher<std::function<void()>> Fails(Errc code, const std::vector<std::
 }
 
 bool eventually(const std::function<bool()>& condition) {
-  const auto deadline = Clock::now() + kPatience;
+  const auto deadline = Clock::now() + kLongWait;
   while (!condition()) {
     if (Clock::now() > deadline) return false;
     std::this_thread::sleep_for(std::chrono::microseconds(200));

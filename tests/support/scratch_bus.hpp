@@ -18,7 +18,7 @@ namespace latchbus::test {
 inline constexpr std::size_t kKiB = 1024;
 inline constexpr std::size_t kMiB = 1024 * kKiB;
 /// For waits that should end at once. It is long only so that a loaded machine cannot fail a test.
-inline constexpr Duration kPatience = std::chrono::seconds(30);
+inline constexpr Duration kLongWait = std::chrono::seconds(30);
 
 /// TSan cannot join a thread that was started after a fork from a process with several.
 #if defined(__SANITIZE_THREAD__)
@@ -75,7 +75,7 @@ class ScratchBus {
 testing::Matcher<std::function<void()>> Fails(Errc code,
                                               const std::vector<std::string>& words = {});
 
-/// Polls until `condition` holds, for what only happens in time. False after `kPatience`.
+/// Polls until `condition` holds, for what only happens in time. False after `kLongWait`.
 bool eventually(const std::function<bool()>& condition);
 
 /// `$LATCHBUS_SEED`, or else a fixed seed. It is printed, so that a failure can be replayed.
