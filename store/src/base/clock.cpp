@@ -35,6 +35,7 @@ void FastClock::start(bool use_cycles, SuspendedTime& suspended) noexcept {
   *this = {};
   use_cycles_ = use_cycles;
   suspended_ = &suspended;
+  suspended_seen_ = suspended.get();
 }
 
 std::uint64_t FastClock::take_reading() noexcept {
@@ -43,7 +44,14 @@ std::uint64_t FastClock::take_reading() noexcept {
   const bool is_clean = use_cycles_ && cycles() - before <= kCleanReadingCycles;
   window_cycles_ = 0;
   const std::uint64_t span = time - baseline_ns_;
-  if (span >= kBaselineNs) suspended_->update();
+  // The bus is touched only after a suspension, so a publish's path does not depend on the time.
+  if (span >= kBaselineNs) {
+    const Duration earlier = time_since_boot();
+    if (earlier - Clock::now().time_since_epoch() > suspended_seen_ + kSlack) {
+      suspended_->update();
+      suspended_seen_ = suspended_->get();
+    }
+  }
   if (!use_cycles_ && span >= kBaselineNs) baseline_ns_ = time;
   if (!is_clean) return time;
 

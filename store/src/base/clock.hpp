@@ -72,6 +72,7 @@ class FastClock {
   std::uint64_t baseline_cycles_ = 0;  // Where the present measurement of the rate began.
   std::uint64_t baseline_ns_ = 0;
   SuspendedTime* suspended_ = nullptr;
+  Duration suspended_seen_{};
   bool use_cycles_ = false;
 };
 
