@@ -104,6 +104,11 @@ class Appender {
     return {&frame_at(ref), first, first + count, ref + static_cast<Ref>(frame_bytes / kRefBytes)};
   }
 
+  /// Whether it needs no new term, and no look at the members.
+  [[nodiscard]] bool plainly_fits(const Staged& staged) const noexcept {
+    return staged.tail <= queue_->end && staged.count <= queue_->limit;
+  }
+
   /// `seq` and `last` are of the run's last value.
   void stage(const Staged& staged, Frame::Shape shape, Seq seq, Form form, const Version& last,
              const Run& run, Withheld withheld = {}) const noexcept {
@@ -149,9 +154,11 @@ class Appender {
   // After the fence.
 
   [[nodiscard]] bool needs_attention() const noexcept {
-    return queue_->attention.load() != 0 ||  // [attention]
-           queue_->count.load(kRelaxed) > queue_->limit;
+    return is_called() || queue_->count.load(kRelaxed) > queue_->limit;
   }
+  [[nodiscard]] bool is_called() const noexcept {
+    return queue_->attention.load() != 0;
+  }  // [attention]
   /// Rings for the members that are parked, and tells those that are lapped.
   void attend(Wakeups& wakeups) const noexcept;
 

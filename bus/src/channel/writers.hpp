@@ -72,6 +72,15 @@ struct alignas(64) Writer {
     slot->busy.store(key.number(), kRelease);
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
+  /// The same, for a publish that knows its channel.
+  void enter(const Key& key, Ref channel) const noexcept {
+    WriterSlot& own = *slot;
+    const KeyNumber noted = key.number();
+    own.channel.store(channel, kRelaxed);
+    own.key.store(noted, kRelease);   // [noted key]
+    own.busy.store(noted, kRelease);  // [closing] [bias]
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
   void leave() const noexcept { slot->busy.store(0, kRelease); }
 
   /// The first of `count` times, a nanosecond apart, that follow `earlier` and all of this

@@ -106,4 +106,10 @@ bool FastPath::try_to_bias() noexcept {
   return follow_up(first, size, count);
 }
 
+[[gnu::noinline]] Seq FastPath::follow_up_flood(const std::byte* bytes, std::size_t size,
+                                                Seq seq) noexcept {
+  follow_up_biased(bytes, size, 1);
+  return seq;
+}
+
 }  // namespace latchbus::detail

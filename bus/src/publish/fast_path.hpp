@@ -59,7 +59,16 @@ class FastPath final : public CommitObserver {
     if (block && count == 0) bus_.cache.heap.free(block);
     return count;
   }
-  /// The same for one large value, in a block that this participant has taken and filled.
+  /// One small value, with no need of `begin`. Returns its number, or 0.
+  template <Form Shape, bool IsPadded = false>
+  Seq publish_one(const std::byte* bytes, std::size_t size) noexcept {
+    const bool is_flood = bias_ != nullptr && appender_ &&
+                          thread_->load(kRelaxed) == this_thread() &&
+                          (Shape == Form::embedded ? bias_form_ == Shape : size <= bias_bytes_);
+    return is_flood ? add_to_flood<Shape, IsPadded>(bytes, size)
+                    : begin_and_publish<Shape, IsPadded>(bytes, size);
+  }
+  /// After `begin`, one large value, in a block that this participant has taken and filled.
   bool publish_held(const Run& run, const Block& block) noexcept {
     return bias_ == nullptr && append<Form::held, false, false>(run, block) != 0;
   }
@@ -83,6 +92,43 @@ class FastPath final : public CommitObserver {
   /// The fields of a cell from `fan_out` to `wanted_history`.
   using Settings = std::array<std::uint64_t, 2>;
 
+  template <Form Shape, bool IsPadded>
+  [[gnu::noinline, gnu::flatten]] Seq begin_and_publish(const std::byte* bytes,
+                                                        std::size_t size) noexcept {
+    return begin() && publish<Shape, IsPadded>({bytes, size}) != 0 ? last_seq_ : 0;
+  }
+
+  /// `append` under a bias, for when it has nothing to decide. A flood is bound by the instructions
+  /// of each publish, and this makes no call that would have it save registers.
+  template <Form Shape, bool IsPadded>
+  Seq add_to_flood(const std::byte* bytes, std::size_t size) noexcept {
+    const Run run{bytes, size};
+    Writer& writer = *writer_;
+    std::uint64_t now = 0;
+    if (bus_.forked() || !writer.clock.extrapolate(now)) [[unlikely]]
+      return begin_and_publish<Shape, IsPadded>(bytes, size);
+    writer.enter(key_, channel_.ref());
+    const Appender appender = appender_;
+    const Appender::Staged staged = appender.at_tail(1, frame_bytes_for<Shape>(run));
+    prefetch_for_writing(staged.frame);
+    // The bias would have been revoked if we had been taken for dead, or anyone had joined.
+    if (!is_still_biased() || bus_.header().status.load(kRelaxed) != BusStatus::open ||
+        !has_same_settings(key_) || !appender.plainly_fits(staged)) [[unlikely]] {
+      writer.leave();
+      return begin_and_publish<Shape, IsPadded>(bytes, size);
+    }
+    const Seq seq = key_.seq() + 1;
+    // The key's last time is this thread's too.
+    const Version& last =
+        stage_last<Shape, IsPadded, true>(seq, writer.take_times(now, 0, 1), run, {});
+    commit_with_frame<Shape>(appender, staged, seq, last, run);
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // [bias]
+    if (!is_still_biased() || appender.is_called()) [[unlikely]]
+      return follow_up_flood(bytes, size, seq);
+    writer.leave();
+    return seq;
+  }
+
   template <Form Shape, bool IsPadded, bool IsBiased>
   std::size_t append(Run run, const Block& block) noexcept {
     // Stores queue up behind those that wait for a subscriber's lines, so what counts here is how
@@ -90,9 +136,7 @@ class FastPath final : public CommitObserver {
     const Key& key = key_;
     Writer& writer = *writer_;
     const std::uint64_t now = writer.clock.now();
-    if (writer.slot->channel.load(kRelaxed) != channel_.ref()) [[unlikely]]
-      writer.slot->channel.store(channel_.ref(), kRelaxed);
-    writer.enter(key);
+    writer.enter(key, channel_.ref());
     if (IsBiased ? !is_still_biased() : !key.pass_lock(0, self_)) [[unlikely]] {
       writer.leave();
       return 0;
@@ -100,7 +144,8 @@ class FastPath final : public CommitObserver {
     const Seq before = key.seq();
     const Version& replaced = key.cell().versions[before % 2];
     // Nobody can have erased a key whose lock we kept.
-    const bool is_unchanged = is_still_the_way(key) && (IsBiased || replaced.present());
+    const bool is_unchanged =
+        has_same_settings(key) && fan_out_.has_its_id() && (IsBiased || replaced.present());
     if (!is_unchanged) [[unlikely]]
       thread_ = &kNoThread;
     if (!is_unchanged || !reserve<Shape>(run, block, now, IsBiased)) [[unlikely]] {
@@ -110,19 +155,14 @@ class FastPath final : public CommitObserver {
     }
 
     const Seq seq = last_seq_ = before + run.count;
-    Version& last = key.spare_for(seq);
-    last.time_ns = writer.take_times(now, replaced.time_ns, run.count) + run.count - 1;
-    last.describe(description_, run.size, Shape);
-    place_last<Shape, IsPadded, IsBiased>(key, seq, last, run, block);
+    const std::uint64_t time_ns =
+        writer.take_times(now, replaced.time_ns, run.count) + run.count - 1;
+    const Version& last = stage_last<Shape, IsPadded, IsBiased>(seq, time_ns, run, block);
     // A copy, which no store to the bus can make the compiler load again.
     const Appender appender = appender_;
     if (appender) [[likely]] {
-      const std::size_t bytes = frame_bytes_for<Shape>(run);
-      const Appender::Staged staged = appender.at_tail(run.count, bytes);
-      appender.fetch_ahead(staged, bytes);
-      appender.stage(staged, Appender::shape_of(key.number(), Shape, run), seq, Shape, last, run);
-      key.commit(seq);
-      appender.publish(staged);
+      commit_with_frame<Shape>(appender, appender.at_tail(run.count, frame_bytes_for<Shape>(run)),
+                               seq, last, run);
     } else {
       key.commit(seq);
     }
@@ -167,10 +207,22 @@ class FastPath final : public CommitObserver {
     return !appender_.make_room(frame_bytes_for<Shape>(run), now, is_biased);
   }
 
-  /// Puts the run's last value where the key will have it.
+  template <Form Shape>
+  void commit_with_frame(const Appender& appender, const Appender::Staged& staged, Seq seq,
+                         const Version& last, const Run& run) const noexcept {
+    appender.fetch_ahead(staged, frame_bytes_for<Shape>(run));
+    appender.stage(staged, Appender::shape_of(key_.number(), Shape, run), seq, Shape, last, run);
+    key_.commit(seq);
+    appender.publish(staged);
+  }
+
+  /// Puts the run's last value in the key's spare slot.
   template <Form Shape, bool IsPadded, bool IsBiased>
-  void place_last(const Key& key, Seq seq, Version& last, const Run& run,
-                  const Block& block) const noexcept {
+  const Version& stage_last(Seq seq, std::uint64_t time_ns, const Run& run,
+                            const Block& block) const noexcept {
+    Version& last = key_.spare_for(seq);
+    last.time_ns = time_ns;
+    last.describe(description_, run.size, Shape);
     const std::byte* const bytes = run.first + (run.count - 1) * run.size;
     if constexpr (Shape == Form::embedded) {
       if constexpr (IsPadded) {
@@ -178,7 +230,7 @@ class FastPath final : public CommitObserver {
       } else {
         last.embed(bytes, run.size);
       }
-      return;
+      return last;
     }
     last.data[1] = last.data[3] = 0;
     const Ref ref = IsBiased ? bias_blocks_[seq % 2] : block.ref();
@@ -188,8 +240,9 @@ class FastPath final : public CommitObserver {
     if constexpr (IsBiased) {
       header.seq.store(seq, kRelaxed);
     } else {
-      key.adopt(block, seq, last);
+      key_.adopt(block, seq, last);
     }
+    return last;
   }
 
   static Settings settings_of(const Key& key) noexcept {
@@ -198,9 +251,9 @@ class FastPath final : public CommitObserver {
     load_words(words.data(), &key.cell().fan_out, sizeof words);
     return words;
   }
-  [[nodiscard]] bool is_still_the_way(const Key& key) const noexcept {
+  [[nodiscard]] bool has_same_settings(const Key& key) const noexcept {
     const Settings now = settings_of(key);
-    return now[0] == settings_[0] && now[1] == settings_[1] && fan_out_.has_its_id() &&
+    return now[0] == settings_[0] && now[1] == settings_[1] &&
            channel_state_->load() == channel_id_ && !goes_to_disk(bus_, key);  // [closing]
   }
   [[nodiscard]] bool is_still_biased() const noexcept {
@@ -211,6 +264,7 @@ class FastPath final : public CommitObserver {
   }
 
   [[nodiscard]] std::size_t room_when_crowded(std::size_t wanted) noexcept;
+  Seq follow_up_flood(const std::byte* bytes, std::size_t size, Seq seq) noexcept;
   // These finish the publish, and return the run's length.
   std::size_t follow_up(const std::byte* first, std::size_t size, std::size_t count) noexcept;
   std::size_t follow_up_biased(const std::byte* first, std::size_t size,

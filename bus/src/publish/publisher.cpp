@@ -95,14 +95,22 @@ struct PublisherCore::State {
     return fast_path.begin() && (type == 0 || size == type_bytes);
   }
 
-  [[gnu::noinline, gnu::flatten]] std::size_t publish_fast(
-      std::span<const std::byte> bytes) noexcept {
-    return publish_small({bytes.data(), bytes.size()});
+  /// Returns its number, or 0.
+  [[gnu::noinline, gnu::flatten]] Seq publish_fast(std::span<const std::byte> bytes) noexcept {
+    const std::size_t size = bytes.size();
+    if (size > kMaxCopiedBytes || (type != 0 && size != type_bytes)) return 0;
+    return size <= Version::kEmbeddedBytes
+               ? fast_path.publish_one<Form::embedded>(bytes.data(), size)
+               : fast_path.publish_one<Form::copied>(bytes.data(), size);
   }
 
+  /// Returns how many it took.
   [[gnu::noinline, gnu::flatten]] std::size_t publish_fast_many(std::span<const std::byte> messages,
                                                                 std::size_t size) noexcept {
-    return publish_small({messages.data(), size, messages.size() / size});
+    if (size > kMaxCopiedBytes || !can_publish_fast(size)) return 0;
+    const Run run{messages.data(), size, messages.size() / size};
+    return size <= Version::kEmbeddedBytes ? fast_path.publish<Form::embedded>(run)
+                                           : fast_path.publish<Form::copied>(run);
   }
 
   [[gnu::noinline, gnu::flatten]] std::size_t publish_fast(Loan& loan) noexcept {
@@ -119,17 +127,11 @@ struct PublisherCore::State {
     return 1;
   }
 
-  std::size_t publish_small(const Run& run) noexcept {
-    if (run.size > kMaxCopiedBytes || !can_publish_fast(run.size)) return 0;
-    return run.size <= Version::kEmbeddedBytes ? fast_path.publish<Form::embedded>(run)
-                                               : fast_path.publish<Form::copied>(run);
-  }
-
   // The long way.
 
   [[gnu::noinline]] Seq publish(std::span<const std::byte> bytes) {
     for (int looks = 0; looks < kLooksAtAFullQueue && fast_path.let_queue_drain(); ++looks) {
-      if (publish_fast(bytes) != 0) return fast_path.last_seq();
+      if (const Seq seq = publish_fast(bytes)) return seq;
     }
     fast_path.give_up_bias();
     if (const Status::Code code = aim(bytes); code != Status::done) {
@@ -253,11 +255,7 @@ std::string_view PublisherCore::key() const noexcept {
 }
 
 [[gnu::flatten]] Seq PublisherCore::publish_fast(const Padded& value, std::size_t size) noexcept {
-  if (!state_ || !state_->fast_path.begin()) [[unlikely]]
-    return 0;
-  FastPath& fast_path = state_->fast_path;
-  return fast_path.publish<Form::embedded, true>({value.data(), size}) != 0 ? fast_path.last_seq()
-                                                                            : 0;
+  return state_ ? state_->fast_path.publish_one<Form::embedded, true>(value.data(), size) : 0;
 }
 
 std::size_t PublisherCore::subscriber_count() const {
@@ -278,13 +276,14 @@ std::size_t PublisherCore::subscriber_count() const {
 
 Seq PublisherCore::publish(std::span<const std::byte> bytes) {
   State& state = require(state_);
-  return state.publish_fast(bytes) != 0 ? state.fast_path.last_seq() : state.publish(bytes);
+  const Seq seq = state.publish_fast(bytes);
+  return seq != 0 ? seq : state.publish(bytes);
 }
 
 Result<Seq> PublisherCore::try_publish(std::span<const std::byte> bytes) noexcept {
   if (!state_) return code_of(Status::moved_from);
-  return state_->publish_fast(bytes) != 0 ? state_->fast_path.last_seq()
-                                          : state_->try_publish(bytes);
+  const Seq seq = state_->publish_fast(bytes);
+  return seq != 0 ? seq : state_->try_publish(bytes);
 }
 
 Seq PublisherCore::publish_batch(std::span<const std::byte> messages, std::size_t size) {

@@ -47,10 +47,16 @@ class FastClock {
   void start(bool use_cycles, SuspendedTime& suspended) noexcept;
 
   std::uint64_t now() noexcept {
+    std::uint64_t time_ns = 0;
+    return extrapolate(time_ns) ? time_ns : take_reading();
+  }
+  /// False if it is time for a reading of the real clock.
+  [[nodiscard]] bool extrapolate(std::uint64_t& time_ns) const noexcept {
     const std::uint64_t elapsed = cycles() - anchor_cycles_;
     if (elapsed >= window_cycles_) [[unlikely]]
-      return take_reading();
-    return anchor_ns_ + (elapsed * ns_per_cycle_ >> kFractionBits);
+      return false;
+    time_ns = anchor_ns_ + (elapsed * ns_per_cycle_ >> kFractionBits);
+    return true;
   }
 
  private:
