@@ -55,8 +55,8 @@ class Appender {
                                bool is_filtered = false) noexcept {
     const bool is_held = form == Form::held;
     const Frame::Kind kind = form != Form::absent ? Frame::kValues : Frame::kErase;
-    return {key, static_cast<std::uint16_t>(is_held ? sizeof(Version::data) : run.size),
-            static_cast<std::uint8_t>(run.count), is_held ? Frame::kReference : kind, is_filtered};
+    return Frame::Shape::of(key, is_held ? sizeof(Version::data) : run.size, run.count,
+                            is_held ? Frame::kReference : kind, is_filtered);
   }
 
   // Before the commit.
@@ -109,9 +109,9 @@ class Appender {
     return staged.tail <= queue_->end && staged.count <= queue_->limit;
   }
 
-  /// `seq` and `last` are of the run's last value.
+  /// `seq` and `last` are of the run's last value. `withheld` is for a filtered frame.
   void stage(const Staged& staged, Frame::Shape shape, Seq seq, Form form, const Version& last,
-             const Run& run, Withheld withheld = {}) const noexcept {
+             const Run& run, const Withheld* withheld = nullptr) const noexcept {
     Frame& frame = *staged.frame;
     const std::uint64_t seq_and_type = (seq + 1 - run.count) << 16 | last.type;
     const std::uint64_t time_ns = last.time_ns + 1 - run.count;
@@ -122,7 +122,7 @@ class Appender {
     }
     if (form == Form::held) note_value(frame, last);
     frame.shape = shape;
-    if (shape.is_filtered) frame.last_word() = std::bit_cast<std::uint64_t>(withheld);
+    if (withheld != nullptr) frame.last_word() = std::bit_cast<std::uint64_t>(*withheld);
     frame.seq_and_type = seq_and_type;
     frame.time_ns = time_ns;
     // Pairs with the load in `finish_for_the_dead`.

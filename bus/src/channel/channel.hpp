@@ -28,6 +28,12 @@ struct Frame {
     kJump,       ///< To the term that stands in place of the key.
   };
   struct alignas(8) Shape {
+    /// As one word, or the compiler stores it field by field.
+    static Shape of(KeyNumber key, std::size_t size, std::size_t count, Kind kind,
+                    bool is_filtered) noexcept {
+      return std::bit_cast<Shape>(key | size << 32 | count << 48 | std::uint64_t{kind} << 56 |
+                                  std::uint64_t{is_filtered} << 63);
+    }
     [[nodiscard]] std::size_t frame_bytes() const noexcept {
       return round_up(sizeof(Frame) + std::size_t{size} * count + (is_filtered ? 8 : 0), 64);
     }

@@ -153,7 +153,7 @@ struct ChannelHeader {
   HalfWord lacks_barrier;              // Some process was refused `membarrier`.
   Word biases_in_use;                  // A bit for each.
   alignas(128) Word maintenance_time_ns;
-  Word channel_maintenance_time_ns;
+  Word maintenance_passes;
   HalfWord crowd;  // How many participants the last maintenance pass found alive.
   alignas(128) Word erasures;
   alignas(128) CollectorState collector;

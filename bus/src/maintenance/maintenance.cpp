@@ -14,8 +14,8 @@ namespace {
 // A death is noticed within the sum of this and `kMaintenanceInterval`.
 constexpr std::uint64_t kLeastGapNs = 10'000'000;
 
-/// A routine pass looks at every channel only this often.
-constexpr std::uint64_t kChannelGapNs = 500'000'000;
+/// Only one routine pass in this many looks at every channel.
+constexpr std::uint64_t kPassesPerChannelPass = 8;
 
 constexpr Duration kCollectionSlice = std::chrono::milliseconds(5);
 
@@ -136,11 +136,8 @@ void maintain_safely(Context& bus, Effort effort) {
   bus.channels.waker.pay_owed();
   expire_values(bus);
   maintain_biases(bus);
-  Word& last_ns = bus.channels.header().channel_maintenance_time_ns;
-  if (effort == Effort::thorough || now_ns() - last_ns.load(kRelaxed) >= kChannelGapNs) {
-    last_ns.store(now_ns(), kRelaxed);
-    maintain_channels(bus);
-  }
+  const std::uint64_t pass = bus.channels.header().maintenance_passes.fetch_add(1, kRelaxed);
+  if (effort == Effort::thorough || pass % kPassesPerChannelPass == 0) maintain_channels(bus);
   bus.cache.heap.tidy(effort == Effort::thorough ? Heap::kAllPinned : Heap::kSomePinned);
 }
 

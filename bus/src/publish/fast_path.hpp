@@ -121,7 +121,7 @@ class FastPath final : public CommitObserver {
     // The key's last time is this thread's too.
     const Version& last =
         stage_last<Shape, IsPadded, true>(seq, writer.take_times(now, 0, 1), run, {});
-    commit_with_frame<Shape>(appender, staged, seq, last, run);
+    commit_with_frame<Shape, IsPadded>(appender, staged, seq, last, run);
     std::atomic_signal_fence(std::memory_order_seq_cst);  // [bias]
     if (!is_still_biased() || appender.is_called()) [[unlikely]]
       return follow_up_flood(bytes, size, seq);
@@ -161,8 +161,8 @@ class FastPath final : public CommitObserver {
     // A copy, which no store to the bus can make the compiler load again.
     const Appender appender = appender_;
     if (appender) [[likely]] {
-      commit_with_frame<Shape>(appender, appender.at_tail(run.count, frame_bytes_for<Shape>(run)),
-                               seq, last, run);
+      commit_with_frame<Shape, IsPadded>(
+          appender, appender.at_tail(run.count, frame_bytes_for<Shape>(run)), seq, last, run);
     } else {
       key.commit(seq);
     }
@@ -207,11 +207,12 @@ class FastPath final : public CommitObserver {
     return !appender_.make_room(frame_bytes_for<Shape>(run), now, is_biased);
   }
 
-  template <Form Shape>
+  template <Form Shape, bool IsPadded>
   void commit_with_frame(const Appender& appender, const Appender::Staged& staged, Seq seq,
                          const Version& last, const Run& run) const noexcept {
     appender.fetch_ahead(staged, frame_bytes_for<Shape>(run));
-    appender.stage(staged, Appender::shape_of(key_.number(), Shape, run), seq, Shape, last, run);
+    appender.stage(staged, Appender::shape_of(key_.number(), Shape, run), seq, Shape, last,
+                   IsPadded ? Run{run.first, Version::kEmbeddedBytes} : run);
     key_.commit(seq);
     appender.publish(staged);
   }

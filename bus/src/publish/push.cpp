@@ -97,7 +97,8 @@ void Push::stage(Seq seq, const Version& last, const Run& run, Timing timing) co
         progress != nullptr ? progress->verdicts.load(kRelaxed).as_of(seq) : Withheld{};
     const Appender::Staged staged = appender.at_tail(run.count, shape.frame_bytes());
     appender.fetch_ahead(staged, shape.frame_bytes());
-    appender.stage(staged, shape, seq, last.form, last, run, withheld);
+    appender.stage(staged, shape, seq, last.form, last, run,
+                   is_shared(queue) ? nullptr : &withheld);
   }
 }
 

@@ -1,7 +1,7 @@
 // The values that were current when a subscriber joined, which it gets first.
 //
-// A queue's worth is read at once, so that publishes that follow cannot replace them, and so is all
-// that was published under back-pressure. The rest are read when their turn comes.
+// A queue's worth, or more, is read at once, so that publishes that follow cannot replace them. So
+// is what was published under back-pressure, as far as it can be held. The rest wait their turn.
 #pragma once
 
 #include <optional>
@@ -14,6 +14,8 @@ namespace latchbus::detail {
 /// All is served by index, since freeing memory is no work for a hot call.
 class InitialSnapshot {
  public:
+  static constexpr std::size_t kLeastReadAhead = 1024;
+
   struct Ready {
     Progress* progress;
     Offer offer;

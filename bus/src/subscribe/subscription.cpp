@@ -268,7 +268,7 @@ void Subscription::skip_known(std::span<const std::string> patterns,
 
 void Subscription::read_ahead(std::span<Progress* const> current, InitialSnapshot& snapshot,
                               bool is_joining) const {
-  std::size_t room = slot().depth.load();
+  std::size_t room = std::max<std::size_t>(slot().depth.load(), InitialSnapshot::kLeastReadAhead);
   for (Progress* const each : current) {
     if (!is_filtered() && !options_.kinds.contains(each->kind_of(true))) {
       pass_current(*each);
