@@ -11,10 +11,10 @@ namespace {
 
 using testing::ElementsAre;
 
-struct Reading {
+struct Alarm {
   std::int64_t is_alert;
 };
-LATCHBUS_DESCRIBE(Reading, is_alert);
+LATCHBUS_DESCRIBE(Alarm, is_alert);
 
 std::vector<Seq> seqs_from(Subscriber& subscriber) {
   std::vector<Seq> seqs;
@@ -40,7 +40,7 @@ TEST(Loss, AFullQueueKeepsTheNewestOfAnySize) {
 
 TEST(Loss, RareMatchesOutlastAFloodOfOthers) {
   ScratchBus bus;
-  Publisher<Reading> publisher = bus->publisher<Reading>("key");
+  Publisher<Alarm> publisher = bus->publisher<Alarm>("key");
   Subscriber paused = bus->subscribe("key", {.queue_depth = 4, .where = "is_alert == 1"});
   const Subscriber unfiltered = bus->subscribe("key", {.queue_depth = 4});
   for (int turn = 1; turn <= 35'000; ++turn) publisher.publish({turn % 10'000 == 0 ? 1 : 0});
@@ -50,7 +50,7 @@ TEST(Loss, RareMatchesOutlastAFloodOfOthers) {
 
 TEST(Loss, AFilteredSubscriberCountsEachLostMatchAndNothingElse) {
   ScratchBus bus;
-  Publisher<Reading> publisher = bus->publisher<Reading>("key");
+  Publisher<Alarm> publisher = bus->publisher<Alarm>("key");
   Subscriber subscriber = bus->subscribe("key", {.where = "is_alert == 1"});
   const auto alert = [&](int count) {
     for (; count > 0; --count) publisher.publish({1});
@@ -67,7 +67,7 @@ TEST(Loss, AFilteredSubscriberCountsEachLostMatchAndNothingElse) {
 
 TEST(Loss, AddingAFilterForgetsNone) {
   ScratchBus bus;
-  Publisher<Reading> publisher = bus->publisher<Reading>("key");
+  Publisher<Alarm> publisher = bus->publisher<Alarm>("key");
   Subscriber subscriber = bus->subscribe("key", {.queue_depth = 4});
   for (int turn = 0; turn < 10; ++turn) publisher.publish({1});
   ASSERT_EQ(drain(subscriber).size(), 4);
@@ -102,7 +102,7 @@ struct Tally {
 };
 
 TEST(Loss, AddsUpWhileWritersRaceOnSharedKeys) {
-  constexpr std::size_t kWriters = 3;
+  constexpr std::size_t kRivals = 3;
   ScratchBus bus;
   std::vector<Tally> tallies;
   for (const std::size_t depth : {1, 7, 300}) {
@@ -112,16 +112,16 @@ TEST(Loss, AddsUpWhileWritersRaceOnSharedKeys) {
   }
   std::atomic<std::uint64_t> published = 0;
   std::atomic<std::uint64_t> alerts = 0;
-  std::atomic<std::size_t> running = kWriters;
+  std::atomic<std::size_t> running = kRivals;
   std::vector<std::jthread> writers;
-  for (std::uint64_t seed = test_seed(); writers.size() < kWriters; ++seed) {
+  for (std::uint64_t seed = test_seed(); writers.size() < kRivals; ++seed) {
     writers.emplace_back([&, seed] {
       std::mt19937_64 random(seed);
-      std::vector<Publisher<Reading>> publishers;
-      for (const char* key : {"a", "b", "c"}) publishers.push_back(bus->publisher<Reading>(key));
+      std::vector<Publisher<Alarm>> publishers;
+      for (const char* key : {"a", "b", "c"}) publishers.push_back(bus->publisher<Alarm>(key));
       for (int turn = 0; turn < 3000; ++turn) {
-        std::vector<Reading> batch(random() % 4 == 0 ? 1 + random() % 20 : 1);
-        for (Reading& reading : batch) alerts += reading.is_alert = random() % 3 == 0 ? 1 : 0;
+        std::vector<Alarm> batch(random() % 4 == 0 ? 1 + random() % 20 : 1);
+        for (Alarm& each : batch) alerts += each.is_alert = random() % 3 == 0 ? 1 : 0;
         publishers[random() % publishers.size()].publish_batch(batch);
         published += batch.size();
       }

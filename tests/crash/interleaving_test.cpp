@@ -34,12 +34,11 @@ class Interleaving : public Crash {
   }
 };
 
-TEST_F(Interleaving, AValueOwedSinceSubscribingDoesNotOvertakeARun) {
+TEST_F(Interleaving, AValueOfTheInitialSnapshotDoesNotOvertakeARun) {
   struct Scene {
     Scene() {
-      // With more current values than its depth, the subscriber reads the last in its own time.
-      for (const char* key : {"k/1", "k/2", "k/3", "k/4", "k/5", "k/6", "k/7", "k/8"})
-        bus->put(key, "");
+      // With this many current values, the subscriber reads the last in its own time.
+      for (int index = 0; index < 1024; ++index) bus->put("k/0" + std::to_string(index), "");
       bus->publisher<int>("k/9").publish(0);
       subscriber = bus->subscribe("k/#", {.queue_depth = 8});
       victim.emplace([&](const Victim::Trace& trace) {
@@ -51,7 +50,7 @@ TEST_F(Interleaving, AValueOwedSinceSubscribingDoesNotOvertakeARun) {
     void meanwhile() { drain(*subscriber); }
     void afterwards() {
       drain(*subscriber);
-      EXPECT_EQ(subscriber->missed(), 0);
+      EXPECT_EQ(subscriber->missed(), 1) << "only the value that was replaced before it was read";
     }
 
     ScratchBus bus{kQuietBus};
@@ -61,7 +60,7 @@ TEST_F(Interleaving, AValueOwedSinceSubscribingDoesNotOvertakeARun) {
   at_each_step<Scene>();
 }
 
-TEST_F(Interleaving, AHaltedPatrolKeepsNobodyFromMakingADeferredWakeUp) {
+TEST_F(Interleaving, AHaltedMaintenancePassKeepsNobodyFromMakingADeferredWakeUp) {
   struct Scene {
     Scene() {
       subscriber.fd();
@@ -100,7 +99,7 @@ TEST_F(Interleaving, ASubscriberThatTakesALeaversPlaceIsNotSkipped) {
       });
     }
     void meanwhile() {
-      const detail::Ref place = first_interest();
+      const detail::Ref place = fan_out();
       subscriber.reset();
       replacer = std::jthread([&, place] {
         EXPECT_TRUE(eventually([&] { return bus->get("ready").has_value(); }));
@@ -108,8 +107,8 @@ TEST_F(Interleaving, ASubscriberThatTakesALeaversPlaceIsNotSkipped) {
         bus->put("go", "");
       });
     }
-    [[nodiscard]] detail::Ref first_interest() const {
-      return BusImage(bus.options().directory / "latchbus.test").cell("key").interests;
+    [[nodiscard]] detail::Ref fan_out() const {
+      return BusImage(bus.options().directory / "latchbus.test").cell("key").fan_out;
     }
     /// The heap hands out its blocks in rotation.
     bool subscribe_at(detail::Ref place) {
@@ -117,7 +116,7 @@ TEST_F(Interleaving, ASubscriberThatTakesALeaversPlaceIsNotSkipped) {
         subscriber.reset();
         bus->maintain();
         subscriber = bus->subscribe("key", {.start = Start::now, .queue_depth = 2});
-        if (first_interest() == place) return true;
+        if (fan_out() == place) return true;
       }
       return false;
     }

@@ -29,7 +29,7 @@ class CheckFinds : public testing::Test {
   /// The shared queue of the channel that carried the large value. Its one position follows it.
   [[nodiscard]] Queue& queue() const {
     const Ref channel = image_.at<ValueHeader>(image_.current("large").block()).channels[0];
-    return image_.at<Queue>(channel + sizeof(Channel) / kRefBytes);
+    return image_.at<Queue>(channel + sizeof(detail::Channel) / kRefBytes);
   }
   [[nodiscard]] SubscriberBody& body() const {
     return image_.at<SubscriberBody>(subscriber().body);
@@ -183,7 +183,7 @@ TEST_F(CheckFinds, AKeyThatHasForgottenItsSubscribers) {
 }
 
 TEST_F(CheckFinds, AFreeSubscriberWithMemory) {
-  subscriber().state = 0;
+  subscriber().state = subscriber().load_state().then(Phase::free, 0).bits();
   expect_finding("subscriber 2048 is free but has memory");
 }
 

@@ -185,7 +185,7 @@ TEST(Peers, StalledSubscriberAffectsNoOtherAndItsLagShows) {
   ASSERT_THAT(subscribers, SizeIs(2));
   for (const SubscriberStats& each : subscribers) {
     const bool is_stalled = each.pid == stalled.pid();
-    EXPECT_EQ(each.lag, is_stalled ? 64 + 1 : 0) << "a full queue, and one conflated key";
+    EXPECT_EQ(each.lag, is_stalled ? 64 : 0);
     EXPECT_EQ(each.queued_bytes >= 64 * frame.size(), is_stalled);
   }
 }

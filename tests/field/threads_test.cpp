@@ -162,12 +162,17 @@ TEST(Threads, ManyShortLivedOnesUseUpNothing) {
     std::jthread([&] { EXPECT_NO_THROW(bus->put("key", patterned(200, 1))); }).join();
     return drain(subscriber).size();
   };
+  const auto bytes_at_rest = [&] {
+    static_cast<void>(bus->stats());  // It closes the channels of threads that have gone.
+    drain(subscriber);
+    return bus->stats().subscriber_bytes;
+  };
   publish_from_a_new_thread();
-  const std::size_t before = bus->stats().subscriber_bytes;
+  const std::size_t before = bytes_at_rest();
   for (std::size_t count = 0; count <= kMaxWriters; ++count) {
     ASSERT_EQ(publish_from_a_new_thread(), 1U);
   }
-  EXPECT_EQ(bus->stats().subscriber_bytes, before);
+  EXPECT_EQ(bytes_at_rest(), before);
 }
 
 TEST(Threads, WriterPastTheLimitIsRefusedUntilAnotherEnds) {
