@@ -127,6 +127,19 @@ TEST_F(MqttValues, ATypeKeepsItsEnumeratorsAndDimensions) {
   EXPECT_EQ(b->schema(b->get("k/drive").value()), schema_of<Drive>());
 }
 
+TEST_F(MqttValues, ATypeTooLongToSendGoesByName) {
+  Schema wide{"Wide", FieldKind::structure, 0, 2000, 1, {}};
+  for (std::size_t at = 0; at < wide.size; ++at) {
+    wide.fields.push_back({"field" + std::to_string(at), FieldKind::boolean, at, 1, 1, {}});
+  }
+  Site a("a", broker.url(), kBoth);
+  Site b("b", broker.url(), kBoth);
+  a->put_as("k/wide", wide, std::vector<std::byte>(wide.size));
+  a.start();
+  b.start();
+  EXPECT_TRUE(same_type(b->schema(b->get("k/wide").value()).value(), wide));
+}
+
 TEST_F(MqttValues, AKeyThatAPublisherHoldsToAnotherTypeKeepsItsValue) {
   Site a("a", broker.url(), kBoth);
   Site b("b", broker.url(), kBoth);

@@ -23,10 +23,12 @@ bool is_binary(const Packet& packet, const Schema& schema, bool is_declared) {
   return !is_declared && !is_text;
 }
 
-/// The value that a stock client means. `is_declared` is for a type from `--type`.
-std::string bytes_as(const Schema& schema, const Packet& packet, bool is_declared) try {
+/// The value that a stock client means. `is_declared` is for a type from `--type`. Text keeps those
+/// of the `former` bytes that no field shows.
+std::string bytes_as(const Schema& schema, const Packet& packet, bool is_declared,
+                     const std::string& former) try {
   if (!is_binary(packet, schema, is_declared))
-    return tools::bytes_from_text(schema, packet.payload);
+    return tools::bytes_from_text(schema, packet.payload, former);
   const std::size_t size = schema.size * schema.count;
   if (packet.payload.size() == size) return packet.payload;
   throw std::invalid_argument("the payload has " + std::to_string(packet.payload.size()) +
@@ -60,6 +62,10 @@ Packet Envelopes::wrap(std::string_view key, const Value* value, bool retain) {
   if (plain.empty()) {
     // A bridge of release 0.1 refuses a schema that has details, so those go separately.
     plain = tools::schema_to_json(without_details(*schema));
+    if (plain.size() > kMaxPropertyBytes) {
+      plain = tools::schema_to_json(
+          {schema->name, FieldKind::opaque, 0, schema->size, schema->count, {}});
+    }
     detailed = tools::schema_to_json(*schema);
   }
   packet.properties.emplace_back(kTypeProperty, plain);
@@ -102,7 +108,11 @@ Content Envelopes::unwrap(std::string_view key, const Packet& packet,
     const Schema* declared = bridge::type_of(options_.types, key);
     const Schema* schema = declared == nullptr && current ? schemas_.find(*current) : declared;
     if (schema != nullptr) {
-      content.bytes = bytes_as(*schema, packet, declared != nullptr);
+      const Schema* held = current ? schemas_.find(*current) : nullptr;
+      const bool replaces_its_like =
+          held == schema || (held != nullptr && same_type(*held, *schema));
+      content.bytes =
+          bytes_as(*schema, packet, declared != nullptr, replaces_its_like ? current->text() : "");
       content.schema = std::make_shared<Schema>(*schema);
     }
   }
