@@ -38,6 +38,15 @@ TEST(Loss, AFullQueueKeepsTheNewestOfAnySize) {
   }
 }
 
+TEST(Loss, AQueueThatIsFullByItsBytesKeepsTheNewestThoughTheBusHasRoomForAll) {
+  ScratchBus bus({.preallocate_bytes = 32 * kMiB, .housekeeping_thread = false});
+  Subscriber subscriber = bus->subscribe("#", {.queue_bytes = 3 * kMiB});
+  bus->put("rare", patterned(kMiB, 0));
+  for (Seq seq = 1; seq <= 10; ++seq) bus->put("key", patterned(kMiB, seq));
+  EXPECT_THAT(seqs_from(subscriber), testing::UnorderedElementsAre(1, 9, 10));
+  EXPECT_EQ(subscriber.missed(), 8);
+}
+
 TEST(Loss, RareMatchesOutlastAFloodOfOthers) {
   ScratchBus bus;
   Publisher<Alarm> publisher = bus->publisher<Alarm>("key");

@@ -92,6 +92,20 @@ bool Inbox::find_frame(Position& position) noexcept {
   return false;
 }
 
+bool Inbox::is_pushed_out(const Position& position) const noexcept {
+  const Frame& frame = frame_at(position);
+  const Frame& next = (&frame)[frame.shape.frame_bytes() / sizeof(Frame)];
+  // One that keeps up need not take the writer's line to find out.
+  if (next.mark.load(kAcquire) != (position.channel_id ^ (position.taken.load(kRelaxed) + 1)) ||
+      segment_.at<Channel>(position.channel)->is_lossless.load(kRelaxed) != 0 ||
+      !slot_.keeps_values()) {
+    return false;
+  }
+  const std::uint64_t newer =
+      segment_.at<Queue>(position.queue)->value_bytes.load(kRelaxed) - frame.words()[1];
+  return newer != 0 && newer + frame.words()[2] > slot_.queue_bytes.load(kRelaxed);
+}
+
 Position* Inbox::merge() noexcept {
   // Seeing a frame shows us all that came before it, perhaps in a position already passed over. So
   // look again until the choice stands.

@@ -50,6 +50,9 @@ class Inbox {
     return frame_at(position).time_ns + position.index;
   }
 
+  /// For a large value's frame: whether newer ones have pushed it out of the queue's bytes.
+  [[nodiscard]] bool is_pushed_out(const Position& position) const noexcept;
+
   /// Moves past messages of one batch, or past frames of one shape that have one message each.
   void advance(Position& position, std::uint32_t count) const noexcept {
     const Frame& frame = frame_at(position);

@@ -112,7 +112,9 @@ bool Receiver::must_wait(const Progress& progress, const Offer& offer) noexcept 
   if (subscription_.options().delivery == Delivery::latest) return false;
   const bool predates_us =
       progress.is_in_snapshot && offer.seq == progress.last_seq.load(kRelaxed) + 1;
-  if (offer.version.is_lossless && !offer.withheld.includes_last && !predates_us) return true;
+  // While the snapshot is being read, any loss is still to be recovered from.
+  const bool is_on_its_way = offer.version.is_lossless || snapshot_.unread() != nullptr;
+  if (is_on_its_way && !offer.withheld.includes_last && !predates_us) return true;
   // Asked after the key was read, so that all the frames that came before its version are in sight.
   const Position* const next = inbox_.earliest();
   if (next == nullptr || inbox_.time_at(*next) > offer.version.time_ns || predates_us) return false;
@@ -161,8 +163,9 @@ bool Receiver::take_frame(Position& position, Update& into) {
                ValueHeader::seal_for(offer.seq, offer.version.time_ns);
   };
   const std::byte* const bytes = frame.payload() + std::size_t{position.index} * shape.size;
-  const bool is_whole = read(*progress, offer, bytes, is_still_there, into);
-  if (!is_whole) recovery_.request();  // It was beyond the queue's bytes, and has been reclaimed.
+  const bool is_whole = !(shape.kind == Frame::kReference && inbox_.is_pushed_out(position)) &&
+                        read(*progress, offer, bytes, is_still_there, into);
+  if (!is_whole) recovery_.request();  // It may have been its key's last.
   const bool is_delivered = is_whole && conclude(*progress, offer, into);
   inbox_.advance(position, 1);
   return is_delivered;
