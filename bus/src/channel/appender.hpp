@@ -175,8 +175,8 @@ class Appender {
                                    std::size_t size) noexcept {
     constexpr std::size_t kInFirstLine = 64 - sizeof(Frame);
     if (size < kInFirstLine) return static_cast<void>(std::memcpy(to, from, size));
-    if (size > kInFirstLine)
-      copy_bytes(to + kInFirstLine, from + kInFirstLine, size - kInFirstLine);
+    const std::size_t rest = std::max(size - kInFirstLine, kInFirstLine);
+    if (size > kInFirstLine) copy_bytes(to + size - rest, from + size - rest, rest);
     std::memcpy(to, from, kInFirstLine);
   }
 

@@ -233,7 +233,7 @@ class FastPath final : public CommitObserver {
       }
       return last;
     }
-    last.data[1] = last.data[3] = 0;
+    if constexpr (Shape == Form::held) last.data = {};  // All of it goes into a frame.
     const Ref ref = IsBiased ? bias_blocks_[seq % 2] : block.ref();
     last.place_in(ref, run.size, IsBiased ? sizeof(ValueHeader) + bias_bytes_ : block.capacity());
     ValueHeader& header = *bus_.cache.segment.at<ValueHeader>(ref);

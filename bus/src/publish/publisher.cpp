@@ -10,6 +10,9 @@ namespace latchbus {
 namespace detail {
 namespace {
 
+/// The most that a frame of two cache lines holds.
+constexpr std::size_t kTwoLineBytes = 128 - sizeof(Frame);
+
 /// How often a publisher under back-pressure looks at a full queue before it goes the long way.
 constexpr int kLooksAtAFullQueue = 64;
 
@@ -96,12 +99,19 @@ struct PublisherCore::State {
   }
 
   /// Returns its number, or 0.
-  [[gnu::noinline, gnu::flatten]] Seq publish_fast(std::span<const std::byte> bytes) noexcept {
+  Seq publish_fast(std::span<const std::byte> bytes) noexcept {
     const std::size_t size = bytes.size();
     if (size > kMaxCopiedBytes || (type != 0 && size != type_bytes)) return 0;
-    return size <= Version::kEmbeddedBytes
-               ? fast_path.publish_one<Form::embedded>(bytes.data(), size)
-               : fast_path.publish_one<Form::copied>(bytes.data(), size);
+    if (size <= Version::kEmbeddedBytes) return publish_sized<0, Version::kEmbeddedBytes>(bytes);
+    return size <= kTwoLineBytes ? publish_sized<Version::kEmbeddedBytes + 1, kTwoLineBytes>(bytes)
+                                 : publish_sized<kTwoLineBytes + 1, kMaxCopiedBytes>(bytes);
+  }
+
+  /// Knowing the range, the compiler copies a short value with no call.
+  template <std::size_t Least, std::size_t Most>
+  [[gnu::noinline, gnu::flatten]] Seq publish_sized(std::span<const std::byte> bytes) noexcept {
+    if (bytes.size() < Least || bytes.size() > Most) __builtin_unreachable();
+    return fast_path.publish_one<Version::form_for(Most)>(bytes.data(), bytes.size());
   }
 
   /// Returns how many it took.
