@@ -15,7 +15,8 @@ extern "C" {
 void pump(latchbus::Bus& bus, const char* key, long count) {
   scratch.back() = 1;
   auto publisher = bus.publisher<long>(key, {.backpressure = true});
-  for (long number = scratch.back(); number <= count; ++number) publisher.publish(number);
+  for (long number = static_cast<unsigned char>(scratch.back()); number <= count; ++number)
+    publisher.publish(number);
 }
 
 void publish_with(latchbus::Publisher<long>& publisher, long value) { publisher.publish(value); }

@@ -25,6 +25,11 @@ set(flags -std=c++20 -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror
 set(gxx ${LATCHBUS_TEST_GXX} ${flags})
 set(clangxx ${LATCHBUS_TEST_CLANGXX} ${flags} -fno-rtti)
 
+# Never built. It tells clang-tidy how the peer is compiled.
+add_library(types_peer_for_lint OBJECT EXCLUDE_FROM_ALL peer.cpp)
+set_target_properties(types_peer_for_lint PROPERTIES UNITY_BUILD OFF)
+target_link_libraries(types_peer_for_lint PRIVATE latchbus::latchbus)
+
 foreach(compiler gxx clangxx)
   set(object ${CMAKE_CURRENT_BINARY_DIR}/peer_${compiler}.o)
   add_custom_command(OUTPUT ${object}

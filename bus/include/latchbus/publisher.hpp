@@ -112,7 +112,7 @@ class Publisher {
       if constexpr (detail::reflect::has_no_padding<T>()) {
         first_ = reinterpret_cast<const std::byte*>(values.data());
       } else {
-        std::memcpy(copies_, values.data(), count_ * sizeof(T));
+        std::memcpy(copies_, std::as_bytes(values).data(), count_ * sizeof(T));
         for (std::size_t index = 0; index < count_; ++index) {
           detail::reflect::clear_padding(reinterpret_cast<T*>(copies_) + index);
         }
@@ -131,7 +131,7 @@ class Publisher {
   Seq publish_fast(const T& value) noexcept {
     if constexpr (sizeof(T) <= sizeof(detail::PublisherCore::Padded)) {
       alignas(T) detail::PublisherCore::Padded copy{};
-      std::memcpy(copy.data(), &value, sizeof(T));
+      std::memcpy(copy.data(), reinterpret_cast<const std::byte*>(&value), sizeof(T));
       detail::reflect::clear_padding(reinterpret_cast<T*>(copy.data()));
       return core_.publish_fast(copy, sizeof(T));
     } else {

@@ -32,7 +32,7 @@ ChannelView make_channel(const SubscriberTable& subscribers, WriterSlot& slot,
   channel.thread.store(plan.thread, kRelaxed);
   channel.queue_count.store(static_cast<std::uint32_t>(filtered + 1), kRelaxed);
   channel.position_count.store(static_cast<std::uint32_t>(members.size()), kRelaxed);
-  channel.is_lossless.store(plan.is_lossless, kRelaxed);
+  channel.is_lossless.store(plan.is_lossless ? 1 : 0, kRelaxed);
   const ChannelView view(cache.segment, block.ref());
   for (Queue& queue : view.queues()) {
     queue.attention.store(1, kRelaxed);  // Its members start parked.

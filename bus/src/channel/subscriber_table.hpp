@@ -54,7 +54,7 @@ class SubscriberTable final : public KeyCompanion {
   }
 
   [[nodiscard]] Member member_in(std::uint32_t number) const noexcept {
-    return {static_cast<std::uint16_t>(number), false, slot(number).doorbell.load().incarnation};
+    return {static_cast<std::uint16_t>(number), 0, slot(number).doorbell.load().incarnation};
   }
   /// A member's slot, unless it has closed or restarted. The member may be garbage.
   [[nodiscard]] SubscriberSlot* attached(Member member) const noexcept {

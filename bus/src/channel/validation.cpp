@@ -70,6 +70,7 @@ LinkValidator::Fault LinkValidator::of_subscriber(std::uint32_t number) const {
     if (index != 0 && body.levels[index - 1].load() == 0) return who + " has lost some of its keys";
     if (Fault fault = of_link(link, who + "'s keys", sizeof(ProgressLevel))) return fault;
     const std::span<Progress> level = table.level(index);
+    if (level.empty()) return who + " has lost some of its keys";
     if (Fault fault = of_link(link, who + "'s keys", ProgressLevel::bytes_for(level.size()))) {
       return fault;
     }

@@ -60,7 +60,8 @@ class Inbox {
     const std::uint64_t taken = position.taken.load(kRelaxed) + count;
     if (shape.kind == Frame::kReference) [[unlikely]]
       position.taken_bytes.store(frame.words()[1], kRelaxed);
-    if (shape.count == 1 || (position.index += count) == shape.count) {
+    position.index += count;
+    if (position.index >= shape.count) {
       position.frame +=
           static_cast<Ref>(shape.frame_bytes() / kRefBytes) * (shape.count == 1 ? count : 1);
       position.index = 0;

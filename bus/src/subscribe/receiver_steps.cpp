@@ -163,7 +163,7 @@ bool Receiver::take_frame(Position& position, Update& into) {
                ValueHeader::seal_for(offer.seq, offer.version.time_ns);
   };
   const std::byte* const bytes = frame.payload() + std::size_t{position.index} * shape.size;
-  const bool is_whole = !(shape.kind == Frame::kReference && inbox_.is_pushed_out(position)) &&
+  const bool is_whole = (shape.kind != Frame::kReference || !inbox_.is_pushed_out(position)) &&
                         read(*progress, offer, bytes, is_still_there, into);
   if (!is_whole) recovery_.request();  // It may have been its key's last.
   const bool is_delivered = is_whole && conclude(*progress, offer, into);

@@ -42,6 +42,7 @@ constexpr bool has_no_padding() {
   using T = ElementOf<Whole>;
   if constexpr (std::has_unique_object_representations_v<T>) {
     return true;
+    // NOLINTNEXTLINE(bugprone-branch-clone): the branches that a type discards look alike.
   } else if constexpr (Transparent<T>) {
     return !has_gaps<T>() &&
            []<auto... Name, class... Each>(const Members<Member<Name, Each>...>* /*members*/) {

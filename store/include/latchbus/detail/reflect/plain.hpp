@@ -117,6 +117,7 @@ constexpr bool is_plain() {
   using T = ElementOf<Whole>;
   if constexpr (Promised<T>) {
     return true;
+    // NOLINTNEXTLINE(bugprone-branch-clone): the branches that a type discards look alike.
   } else if constexpr (!std::is_class_v<T> && !std::is_union_v<T>) {
     return !std::is_pointer_v<T> && !std::is_reference_v<T> &&
            !std::is_member_function_pointer_v<T> && !std::is_null_pointer_v<T>;
