@@ -240,7 +240,9 @@ TEST(Lifetime, DescriptorSubscriberIsNotLeftDeafWhenItsFifoIsDeleted) {
   pollfd waiting{subscriber.fd(), POLLIN, 0};
   // A cleaner that goes by age takes the FIFO, which is seldom touched, before the other files.
   ASSERT_TRUE(fs::remove(site.path() / "wake.2048"));
-  ASSERT_EQ(status_of([&] { site.open().put("key", "value"); }), 0);
+  ASSERT_EQ(
+      status_of([&] { site.open({.housekeeping_thread = kThreadsAfterFork}).put("key", "value"); }),
+      0);
   EXPECT_EQ(poll(&waiting, 1, kLongWait / std::chrono::milliseconds(1)), 1);
 }
 

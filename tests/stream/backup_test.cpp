@@ -57,11 +57,15 @@ TEST(Backup, IsOfOneInstantWhilePublishingRetentionAndCompactionGoOn) {
     for (Seq seq = 1;; ++seq) {
       own.put("key", patterned(2000, seq));
       durable.try_next()->ack();
-      if (seq == 1000) parent.send();
+      if (seq % 1000 != 0) continue;
+      // So much for each backup, or under a sanitizer each would have more to copy than the last.
+      parent.send();
+      parent.receive();
     }
   });
-  writer.receive();
   for (int round = 0; round < 10; ++round) {
+    writer.receive();
+    writer.send();
     const ScratchDirectory empty;
     bus->backup(empty.path());
     StoredBus copy({.store_dir = empty.path()});
