@@ -162,7 +162,10 @@ TEST_F(Streams, ConsumePassesItsOptionsToTheDurable) {
 TEST_F(Streams, ConsumeAcknowledgesNothingThatItCouldNotWrite) {
   EXPECT_THAT(consume({}, Sink::full_disk), Exits(2, "cannot write"));
   EXPECT_THAT(consume({}, Sink::closed), Exits(2, "cannot write"));
-  EXPECT_THAT(consume({"--count", "3"}), Prints(first_ + second_ + third_));
+  // The first has failed twice, so the others may pass it while it backs off.
+  EXPECT_THAT(consume({"--count", "3"}),
+              Prints(testing::AnyOf(first_ + second_ + third_, second_ + first_ + third_,
+                                    second_ + third_ + first_)));
 
   orders().append(std::string(kMiB / 4, 'x'));
   for (const int signal : {SIGTERM, SIGKILL}) {
