@@ -93,44 +93,60 @@ class Appender {
   /// Where a frame stands, and what publishing it makes of the queue.
   struct Staged {
     Frame* frame;
-    std::uint64_t first;
-    std::uint64_t count;
-    Ref tail;
+    std::size_t count;
+    Ref refs;  // Its size.
   };
   /// For that many messages, in a frame of that size at the tail.
   [[nodiscard]] Staged at_tail(std::size_t count, std::size_t frame_bytes) const noexcept {
-    const Ref ref = queue_->tail.load(kRelaxed);
-    const std::uint64_t first = queue_->count.load(kRelaxed);
-    return {&frame_at(ref), first, first + count, ref + static_cast<Ref>(frame_bytes / kRefBytes)};
+    return {&tail(), count, static_cast<Ref>(frame_bytes / kRefBytes)};
   }
 
   /// Whether it needs no new term, and no look at the members.
   [[nodiscard]] bool plainly_fits(const Staged& staged) const noexcept {
-    return staged.tail <= queue_->end && staged.count <= queue_->limit;
+    const Queue& queue = *queue_;
+    return queue.tail.load(kRelaxed) + staged.refs <= queue.end &&
+           queue.count.load(kRelaxed) + staged.count <= queue.limit;
   }
 
   /// `seq` and `last` are of the run's last value. `withheld` is for a filtered frame.
   void stage(const Staged& staged, Frame::Shape shape, Seq seq, Form form, const Version& last,
              const Run& run, const Withheld* withheld = nullptr) const noexcept {
     Frame& frame = *staged.frame;
-    const std::uint64_t seq_and_type = (seq + 1 - run.count) << 16 | last.type;
+    const std::uint64_t seq_and_type = Frame::pack(seq + 1 - run.count, last.type);
     const std::uint64_t time_ns = last.time_ns + 1 - run.count;
     if (form != Form::held && (run.size >= Version::kEmbeddedBytes || run.count != 1)) {
-      copy_first_line_last(frame.payload(), run.first, run.size * run.count);
+      fill(staged, run.first, run.size * run.count);
     } else {
       store_words(frame.payload(), &last.data, sizeof last.data);
     }
     if (form == Form::held) note_value(frame, last);
-    frame.shape = shape;
-    if (withheld != nullptr) frame.last_word() = std::bit_cast<std::uint64_t>(*withheld);
-    frame.seq_and_type = seq_and_type;
-    frame.time_ns = time_ns;
+    if (withheld != nullptr) frame.last_word(shape) = std::bit_cast<std::uint64_t>(*withheld);
+    describe(staged, shape, seq_and_type, time_ns);
+  }
+  /// The first half of `stage`. A subscriber polls the first line, and must not take it back while
+  /// it is half written, so that line comes last.
+  static void fill(const Staged& staged, const std::byte* from, std::size_t size) noexcept {
+    constexpr std::size_t kInFirstLine = 64 - sizeof(Frame);
+    std::byte* const to = staged.frame->payload();
+    if (size < kInFirstLine) return static_cast<void>(std::memcpy(to, from, size));
+    const std::size_t rest = std::max(size - kInFirstLine, kInFirstLine);
+    if (size > kInFirstLine) copy_bytes(to + size - rest, from + size - rest, rest);
+    std::memcpy(to, from, kInFirstLine);
+  }
+  /// The second half.
+  void describe(const Staged& staged, Frame::Shape shape, std::uint64_t seq_and_type,
+                std::uint64_t time_ns) const noexcept {
+    staged.frame->shape = shape;
+    staged.frame->seq_and_type = seq_and_type;
+    staged.frame->time_ns = time_ns;
     // Pairs with the load in `finish_for_the_dead`.
-    queue_->staged_count.store(staged.count, kRelease);
+    Queue& queue = *queue_;
+    queue.staged_count.store(queue.count.load(kRelaxed) + staged.count, kRelease);
   }
   /// Starts to take the lines that a frame of that size will need, some way ahead.
   void fetch_ahead(const Staged& staged, std::size_t frame_bytes) const noexcept {
-    if (staged.tail + kFetchAheadBytes / kRefBytes > queue_->end) return;
+    const Queue& queue = *queue_;
+    if (queue.tail.load(kRelaxed) + staged.refs + kFetchAheadBytes / kRefBytes > queue.end) return;
     for (std::size_t line = 0; line < frame_bytes; line += 64) {
       prefetch_for_writing(reinterpret_cast<std::byte*>(staged.frame) + kFetchAheadBytes + line);
     }
@@ -140,9 +156,11 @@ class Appender {
 
   void publish(const Staged& staged) const noexcept {
     // [ready] Pairs with the acquire in `Inbox::is_marked`: whoever sees the mark sees the frame.
-    staged.frame->mark.store(id_ ^ staged.first, kRelease);
-    queue_->count.store(staged.count, kRelease);
-    queue_->tail.store(staged.tail, kRelease);
+    Queue& queue = *queue_;
+    const std::uint64_t first = queue.count.load(kRelaxed);
+    staged.frame->mark.store(id_ ^ first, kRelease);
+    queue.count.store(first + staged.count, kRelease);
+    queue.tail.store(queue.tail.load(kRelaxed) + staged.refs, kRelease);
   }
   void publish_tail() const noexcept {
     const Frame::Shape shape = tail().shape;
@@ -169,16 +187,6 @@ class Appender {
     std::uint64_t required_from;
     std::uint64_t deepest;
   };
-
-  /// A subscriber polls the first line, and must not take it back while it is half written.
-  static void copy_first_line_last(std::byte* to, const std::byte* from,
-                                   std::size_t size) noexcept {
-    constexpr std::size_t kInFirstLine = 64 - sizeof(Frame);
-    if (size < kInFirstLine) return static_cast<void>(std::memcpy(to, from, size));
-    const std::size_t rest = std::max(size - kInFirstLine, kInFirstLine);
-    if (size > kInFirstLine) copy_bytes(to + size - rest, from + size - rest, rest);
-    std::memcpy(to, from, kInFirstLine);
-  }
 
   [[nodiscard]] Frame& frame_at(Ref ref) const noexcept {
     return *reinterpret_cast<Frame*>(base_ + std::size_t{ref} * kRefBytes);

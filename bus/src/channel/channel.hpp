@@ -48,6 +48,7 @@ struct Frame {
     bool is_filtered : 1;  // Its last word is the key's `Withheld`.
   };
 
+  static constexpr std::uint64_t pack(Seq seq, TypeId type) noexcept { return seq << 16 | type; }
   [[nodiscard]] Seq seq() const noexcept { return seq_and_type >> 16; }
   [[nodiscard]] TypeId type() const noexcept { return static_cast<TypeId>(seq_and_type); }
   [[nodiscard]] std::byte* payload() const noexcept {
@@ -56,8 +57,8 @@ struct Frame {
   [[nodiscard]] std::uint64_t* words() const noexcept {
     return reinterpret_cast<std::uint64_t*>(payload());
   }
-  [[nodiscard]] std::uint64_t& last_word() const noexcept {
-    return words()[(shape.frame_bytes() - sizeof(Frame)) / 8 - 1];
+  [[nodiscard]] std::uint64_t& last_word(Shape its) const noexcept {
+    return words()[(its.frame_bytes() - sizeof(Frame)) / 8 - 1];
   }
 
   Word mark;  // Once it is ready: the channel's id, and the first message's number.

@@ -76,9 +76,11 @@ struct alignas(64) Writer {
   void enter(const Key& key, Ref channel) const noexcept {
     WriterSlot& own = *slot;
     const KeyNumber noted = key.number();
-    own.channel.store(channel, kRelaxed);
-    own.key.store(noted, kRelease);   // [noted key]
-    own.busy.store(noted, kRelease);  // [closing] [bias]
+    if (own.channel.load(kRelaxed) != channel) [[unlikely]]
+      own.channel.store(channel, kRelaxed);
+    if (own.key.load(kRelaxed) != noted) [[unlikely]]
+      own.key.store(noted, kRelease);  // [noted key]
+    own.busy.store(noted, kRelease);   // [closing] [bias]
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
   void leave() const noexcept { slot->busy.store(0, kRelease); }

@@ -33,6 +33,8 @@ void FastPath::on_commit(Writer& writer, const Key& key, const Push& push,
   description_ = Version::description(self_, key.cell().type.load(kRelaxed), is_lossless_);
   writer_ = &writer;
   stamp_ = &key.stamp();
+  route_ = &key.route_word();
+  status_ = &bus_.header().status;
   thread_ = writer.thread;
   if (publishes_to_bias_ == 0) publishes_to_bias_ = kPublishesForBias;
 }
@@ -98,6 +100,7 @@ bool FastPath::try_to_bias() noexcept {
   }
   // While we are busy nobody takes the lock from the bias, unless we are taken for dead.
   Bias& bias = *std::exchange(bias_, nullptr);
+  repeat_ = {};
   if (!key_.pass_lock(bias.holder.load(), self_)) {
     writer_->leave();
     return count;
@@ -106,9 +109,8 @@ bool FastPath::try_to_bias() noexcept {
   return follow_up(first, size, count);
 }
 
-[[gnu::noinline]] Seq FastPath::follow_up_flood(const std::byte* bytes, std::size_t size,
-                                                Seq seq) noexcept {
-  follow_up_biased(bytes, size, 1);
+[[gnu::noinline]] Seq FastPath::follow_up_repeat(const std::byte* bytes, Seq seq) noexcept {
+  follow_up_biased(bytes, repeat_.size, 1);
   return seq;
 }
 

@@ -30,6 +30,7 @@ class FastPath final : public CommitObserver {
   void allow_bias() noexcept { may_bias_ = true; }
   /// Before its publisher goes the long way or closes, so that the lock can be had with no barrier.
   void give_up_bias() noexcept {
+    repeat_ = {};
     if (bias_ != nullptr) Biases::give_up(*std::exchange(bias_, nullptr), bias_state_);
   }
 
@@ -62,11 +63,9 @@ class FastPath final : public CommitObserver {
   /// One small value, with no need of `begin`. Returns its number, or 0.
   template <Form Shape, bool IsPadded = false>
   Seq publish_one(const std::byte* bytes, std::size_t size) noexcept {
-    const bool is_flood = bias_ != nullptr && appender_ &&
-                          thread_->load(kRelaxed) == this_thread() &&
-                          (Shape == Form::embedded ? bias_form_ == Shape : size <= bias_bytes_);
-    return is_flood ? add_to_flood<Shape, IsPadded>(bytes, size)
-                    : begin_and_publish<Shape, IsPadded>(bytes, size);
+    return size == repeat_.size && thread_->load(kRelaxed) == this_thread()
+               ? repeat<Shape, IsPadded>(bytes, size)
+               : begin_and_publish<Shape, IsPadded>(bytes, size);
   }
   /// After `begin`, one large value, in a block that this participant has taken and filled.
   bool publish_held(const Run& run, const Block& block) noexcept {
@@ -92,41 +91,90 @@ class FastPath final : public CommitObserver {
   /// The fields of a cell from `fan_out` to `wanted_history`.
   using Settings = std::array<std::uint64_t, 2>;
 
+  /// What stays the same while a biased publisher sends single values of one size.
+  struct Repeat {
+    std::size_t size = ~std::size_t{0};
+    std::size_t frame_bytes = 0;
+    Frame::Shape shape{};
+    TypeId type = 0;
+    std::array<ValueHeader*, 2> blocks{};
+  };
+
   template <Form Shape, bool IsPadded>
   [[gnu::noinline, gnu::flatten]] Seq begin_and_publish(const std::byte* bytes,
                                                         std::size_t size) noexcept {
-    return begin() && publish<Shape, IsPadded>({bytes, size}) != 0 ? last_seq_ : 0;
+    if (!begin() || publish<Shape, IsPadded>({bytes, size}) == 0) return 0;
+    return last_seq_;
   }
 
-  /// `append` under a bias, for when it has nothing to decide. A flood is bound by the instructions
-  /// of each publish, and this makes no call that would have it save registers.
-  template <Form Shape, bool IsPadded>
-  Seq add_to_flood(const std::byte* bytes, std::size_t size) noexcept {
-    const Run run{bytes, size};
-    Writer& writer = *writer_;
-    std::uint64_t now = 0;
-    if (bus_.forked() || !writer.clock.extrapolate(now)) [[unlikely]]
-      return begin_and_publish<Shape, IsPadded>(bytes, size);
-    writer.enter(key_, channel_.ref());
-    const Appender appender = appender_;
-    const Appender::Staged staged = appender.at_tail(1, frame_bytes_for<Shape>(run));
-    prefetch_for_writing(staged.frame);
-    // The bias would have been revoked if we had been taken for dead, or anyone had joined.
-    if (!is_still_biased() || bus_.header().status.load(kRelaxed) != BusStatus::open ||
-        !has_same_settings(key_) || !appender.plainly_fits(staged)) [[unlikely]] {
-      writer.leave();
-      return begin_and_publish<Shape, IsPadded>(bytes, size);
+  /// After a biased publish of one value. Both of the key's slots then describe such a value, so
+  /// the next need write only its time and its bytes.
+  void prepare_to_repeat(Seq seq, const Version& last, const Run& run) noexcept {
+    Version& next = key_.spare_for(seq + 1);
+    next.describe(description_, run.size, last.form);
+    if (last.form == Form::copied) {
+      next.place_in(bias_blocks_[(seq + 1) % 2], run.size, sizeof(ValueHeader) + bias_bytes_);
     }
-    const Seq seq = key_.seq() + 1;
+    const Frame::Shape shape = Appender::shape_of(key_.number(), last.form, run);
+    const Segment& segment = bus_.cache.segment;
+    repeat_ = {
+        run.size,
+        shape.frame_bytes(),
+        shape,
+        last.type,
+        {segment.at<ValueHeader>(bias_blocks_[0]), segment.at<ValueHeader>(bias_blocks_[1])}};
+  }
+
+  /// `append`'s steps, for when it would have nothing to decide. A flood is bound by the
+  /// instructions of each publish, and this makes no call that would have it save registers.
+  template <Form Shape, bool IsPadded>
+  Seq repeat(const std::byte* bytes, std::size_t size) noexcept {
+    std::uint64_t now = 0;
+    if (bus_.forked() || !writer_->clock.extrapolate(now)) [[unlikely]]
+      return begin_and_publish<Shape, IsPadded>(bytes, repeat_.size);
     // The key's last time is this thread's too.
-    const Version& last =
-        stage_last<Shape, IsPadded, true>(seq, writer.take_times(now, 0, 1), run, {});
-    commit_with_frame<Shape, IsPadded>(appender, staged, seq, last, run);
+    const std::uint64_t time_ns = writer_->take_times(now, 0, 1);
+    writer_->enter(key_, channel_.ref());
+    // The bias would have been revoked if we had been taken for dead, or anyone had joined.
+    if (!is_still_biased() || status_->load(kRelaxed) != BusStatus::open ||
+        !has_same_settings(key_)) [[unlikely]] {
+      return leave_and_publish<Shape, IsPadded>(bytes);
+    }
+    const std::size_t frame_bytes = Shape == Form::embedded ? 64 : repeat_.frame_bytes;
+    const Appender::Staged place = appender_.at_tail(1, frame_bytes);
+    if (!appender_.plainly_fits(place)) [[unlikely]]
+      return leave_and_publish<Shape, IsPadded>(bytes);
+    prefetch_for_writing(place.frame);
+    appender_.fetch_ahead(place, frame_bytes);
+
+    const Seq seq = key_.seq() + 1;
+    Version& version = key_.spare_for(seq);
+    version.time_ns = time_ns;
+    if constexpr (Shape == Form::copied) {
+      ValueHeader& block = *repeat_.blocks[seq % 2];
+      copy_bytes(block.bytes(), bytes, size);
+      block.seq.store(seq, kRelaxed);
+      Appender::fill(place, bytes, size);
+    } else if constexpr (IsPadded) {
+      std::memcpy(&version.data, bytes, sizeof version.data);
+      Appender::fill(place, bytes, sizeof version.data);
+    } else {
+      version.embed(bytes, size);
+      store_words(place.frame->payload(), &version.data, sizeof version.data);
+    }
+    appender_.describe(place, repeat_.shape, Frame::pack(seq, repeat_.type), time_ns);
+    key_.commit(seq);
+    appender_.publish(place);
     std::atomic_signal_fence(std::memory_order_seq_cst);  // [bias]
-    if (!is_still_biased() || appender.is_called()) [[unlikely]]
-      return follow_up_flood(bytes, size, seq);
-    writer.leave();
+    if (!is_still_biased() || appender_.is_called()) [[unlikely]]
+      return follow_up_repeat(bytes, seq);
+    writer_->leave();
     return seq;
+  }
+  template <Form Shape, bool IsPadded>
+  Seq leave_and_publish(const std::byte* bytes) noexcept {
+    writer_->leave();
+    return begin_and_publish<Shape, IsPadded>(bytes, repeat_.size);
   }
 
   template <Form Shape, bool IsPadded, bool IsBiased>
@@ -154,6 +202,7 @@ class FastPath final : public CommitObserver {
       return 0;
     }
 
+    if constexpr (IsBiased) repeat_.size = Repeat().size;
     const Seq seq = last_seq_ = before + run.count;
     const std::uint64_t time_ns =
         writer.take_times(now, replaced.time_ns, run.count) + run.count - 1;
@@ -161,13 +210,18 @@ class FastPath final : public CommitObserver {
     // A copy, which no store to the bus can make the compiler load again.
     const Appender appender = appender_;
     if (appender) [[likely]] {
-      commit_with_frame<Shape, IsPadded>(
-          appender, appender.at_tail(run.count, frame_bytes_for<Shape>(run)), seq, last, run);
+      const Appender::Staged staged = appender.at_tail(run.count, frame_bytes_for<Shape>(run));
+      appender.fetch_ahead(staged, frame_bytes_for<Shape>(run));
+      appender.stage(staged, Appender::shape_of(key.number(), Shape, run), seq, Shape, last,
+                     IsPadded ? Run{run.first, Version::kEmbeddedBytes} : run);
+      key.commit(seq);
+      appender.publish(staged);
     } else {
       key.commit(seq);
     }
 
     if constexpr (IsBiased) {
+      if (appender && run.count == 1) prepare_to_repeat(seq, last, run);
       // [bias] Whoever joins revokes it, so there is no need to look at the fan-out again.
       std::atomic_signal_fence(std::memory_order_seq_cst);
       if (!is_still_biased() || (appender && appender.needs_attention())) [[unlikely]]
@@ -205,16 +259,6 @@ class FastPath final : public CommitObserver {
     if (!appender_) return true;
     if (Shape == Form::held && appender_.admit_value(block.capacity())) return false;
     return !appender_.make_room(frame_bytes_for<Shape>(run), now, is_biased);
-  }
-
-  template <Form Shape, bool IsPadded>
-  void commit_with_frame(const Appender& appender, const Appender::Staged& staged, Seq seq,
-                         const Version& last, const Run& run) const noexcept {
-    appender.fetch_ahead(staged, frame_bytes_for<Shape>(run));
-    appender.stage(staged, Appender::shape_of(key_.number(), Shape, run), seq, Shape, last,
-                   IsPadded ? Run{run.first, Version::kEmbeddedBytes} : run);
-    key_.commit(seq);
-    appender.publish(staged);
   }
 
   /// Puts the run's last value in the key's spare slot.
@@ -255,7 +299,7 @@ class FastPath final : public CommitObserver {
   [[nodiscard]] bool has_same_settings(const Key& key) const noexcept {
     const Settings now = settings_of(key);
     return now[0] == settings_[0] && now[1] == settings_[1] &&
-           channel_state_->load() == channel_id_ && !goes_to_disk(bus_, key);  // [closing]
+           channel_state_->load() == channel_id_ && route_->load() == 0;  // [closing] [route]
   }
   [[nodiscard]] bool is_still_biased() const noexcept {
     return bias_->state.load(kRelaxed) == bias_state_;  // [bias]
@@ -265,7 +309,7 @@ class FastPath final : public CommitObserver {
   }
 
   [[nodiscard]] std::size_t room_when_crowded(std::size_t wanted) noexcept;
-  Seq follow_up_flood(const std::byte* bytes, std::size_t size, Seq seq) noexcept;
+  Seq follow_up_repeat(const std::byte* bytes, Seq seq) noexcept;
   // These finish the publish, and return the run's length.
   std::size_t follow_up(const std::byte* first, std::size_t size, std::size_t count) noexcept;
   std::size_t follow_up_biased(const std::byte* first, std::size_t size,
@@ -284,6 +328,8 @@ class FastPath final : public CommitObserver {
   const Word* channel_state_ = nullptr;  // With no channel, some other word that is always 0.
   std::uint64_t channel_id_ = 0;
   const Word* stamp_ = nullptr;
+  const std::atomic<std::uint8_t>* route_ = nullptr;
+  const std::atomic<BusStatus>* status_ = nullptr;
   Recycler& recycler_;
   Seq last_seq_ = 0;
   ParticipantId self_ = 0;
@@ -295,6 +341,7 @@ class FastPath final : public CommitObserver {
   bool may_bias_ = false;
   std::uint32_t publishes_to_bias_ = 0;
   std::uint64_t counting_since_ns_ = 0;
+  Repeat repeat_;
   Bias* bias_ = nullptr;
   std::uint64_t bias_state_ = 0;
   Form bias_form_ = Form::absent;

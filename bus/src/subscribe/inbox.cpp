@@ -130,7 +130,7 @@ Position* Inbox::merge() noexcept {
   }
 }
 
-std::uint64_t Inbox::find_time_of_others(const Position& position) noexcept {
+std::uint64_t Inbox::time_of_others(const Position& position) noexcept {
   if (has_news()) answer_doorbell();
   std::uint64_t time = kNever;
   for (Ref ref = first_active_; ref != 0; ref = at(ref).next_active) {

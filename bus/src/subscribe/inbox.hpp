@@ -21,30 +21,26 @@ class Inbox {
 
   /// The position whose frame comes next, or null.
   Position* earliest() noexcept {
-    if (active_count_ == 1) [[likely]] {
-      Position& only = at(first_active_);
-      // Seeing a frame shows us all that came before it, which may have rung the doorbell.
-      if (is_ready(only) && !has_news()) [[likely]]
-        return &only;
+    if (active_count_ != 1) [[unlikely]]
+      return active_count_ == 0 && !has_news() ? nullptr : merge();
+    Position& only = at(first_active_);
+    const Frame& frame = frame_at(only);
+    if (frame.mark.load(kAcquire) != only.next_mark) {  // [ready]
+      prefetch_for_reading(&frame + 2);  // So that the lines of a longer frame travel together.
+      return has_news() || is_closed(only) ? merge() : nullptr;
     }
-    return merge();
+    // Seeing a frame shows us all that came before it, which may have rung the doorbell.
+    const bool is_next =
+        frame.shape.kind != Frame::kJump && only.is_lapped.load(kRelaxed) == 0 && !has_news();
+    return is_next ? &only : merge();
   }
-  /// Whether it is sure, with no more than a look, that `earliest` would be null.
-  [[nodiscard]] bool is_plainly_empty() const noexcept {
-    if (active_count_ > 1 || has_news()) return false;
-    if (active_count_ == 0) return true;
-    const Position& only = at(first_active_);
-    prefetch_for_reading(&frame_at(only) +
-                         2);  // So that the lines of a longer frame travel together.
-    return !is_marked(only) && !is_closed(only);
-  }
-  /// Ask after seeing frames in one position: those that are older than this come next.
-  [[nodiscard]] std::uint64_t time_of_others(const Position& position) noexcept {
-    return active_count_ == 1 && !has_news() ? kNever : find_time_of_others(position);
-  }
+  /// Ask after seeing frames in one position. If false, older ones may be waiting in another.
+  [[nodiscard]] bool has_one_source() const noexcept { return active_count_ == 1 && !has_news(); }
+  /// Those of that position's frames that are older than this come next.
+  [[nodiscard]] std::uint64_t time_of_others(const Position& position) noexcept;
 
   [[nodiscard]] const Frame& frame_at(const Position& position) const noexcept {
-    return *reinterpret_cast<const Frame*>(base_ + std::size_t{position.frame} * kRefBytes);
+    return at<Frame>(position.frame);
   }
   [[nodiscard]] std::uint64_t time_at(const Position& position) const noexcept {
     return frame_at(position).time_ns + position.index;
@@ -53,24 +49,24 @@ class Inbox {
   /// For a large value's frame: whether newer ones have pushed it out of the queue's bytes.
   [[nodiscard]] bool is_pushed_out(const Position& position) const noexcept;
 
-  /// Moves past messages of one batch, or past frames of one shape that have one message each.
+  /// Moves past messages of the frame that it is at.
   void advance(Position& position, std::uint32_t count) const noexcept {
     const Frame& frame = frame_at(position);
     const Frame::Shape shape = frame.shape;
-    const std::uint64_t taken = position.taken.load(kRelaxed) + count;
     if (shape.kind == Frame::kReference) [[unlikely]]
       position.taken_bytes.store(frame.words()[1], kRelaxed);
     position.index += count;
-    if (position.index >= shape.count) {
-      position.frame +=
-          static_cast<Ref>(shape.frame_bytes() / kRefBytes) * (shape.count == 1 ? count : 1);
-      position.index = 0;
-      position.next_mark = position.channel_id ^ taken;
-    }
-    position.idleness = 0;
-    // [taken] Pairs with the writer's loads, and those in `QueuedValues`: we have finished with the
-    // frames, and have our hazard pointers to their values.
-    position.taken.store(taken, kRelease);
+    if (position.index < shape.count)
+      return note_taken(position, position.taken.load(kRelaxed) + count);
+    position.index = 0;
+    pass_frames(position, count, shape.frame_bytes());
+  }
+  /// Moves past that many messages, to the frame that is that many bytes on.
+  static void pass_frames(Position& position, std::size_t count, std::size_t bytes) noexcept {
+    const std::uint64_t taken = position.taken.load(kRelaxed) + count;
+    position.frame += static_cast<Ref>(bytes / kRefBytes);
+    position.next_mark = position.channel_id ^ taken;
+    note_taken(position, taken);
   }
 
   /// Whether some version may have been lost since the last call.
@@ -83,24 +79,26 @@ class Inbox {
   bool park_all() noexcept;
 
  private:
-  [[nodiscard]] Position& at(Ref ref) const noexcept {
-    return *reinterpret_cast<Position*>(base_ + std::size_t{ref} * kRefBytes);
+  template <class Part = Position>
+  [[nodiscard]] Part& at(Ref ref) const noexcept {
+    return *reinterpret_cast<Part*>(base_ + std::size_t{ref} * kRefBytes);
   }
   [[nodiscard]] bool has_news() const noexcept { return slot_.doorbell.load().news != 0; }
   [[nodiscard]] bool is_marked(const Position& position) const noexcept {
     // [ready] Pairs with the release in `Appender::publish`.
     return frame_at(position).mark.load(kAcquire) == position.next_mark;
   }
-  [[nodiscard]] bool is_ready(const Position& position) const noexcept {
-    return is_marked(position) && frame_at(position).shape.kind != Frame::kJump &&
-           position.is_lapped.load(kRelaxed) == 0;
+  static void note_taken(Position& position, std::uint64_t taken) noexcept {
+    position.idleness = 0;
+    // [taken] Pairs with the writer's loads, and those in `QueuedValues`: we have finished with the
+    // frames, and have our hazard pointers to their values.
+    position.taken.store(taken, kRelease);
   }
   [[nodiscard]] bool is_closed(const Position& position) const noexcept {
-    return segment_.at<Channel>(position.channel)->phase() != Channel::kOpen;
+    return at<Channel>(position.channel).phase() != Channel::kOpen;
   }
 
   Position* merge() noexcept;
-  [[nodiscard]] std::uint64_t find_time_of_others(const Position& position) noexcept;
   /// Whether it has a frame, once it has followed jumps and skipped what is beyond its depth.
   bool find_frame(Position& position) noexcept;
   [[nodiscard]] bool enter(Position& position, Ref term, std::uint64_t first) const noexcept;

@@ -20,6 +20,7 @@ constexpr std::uint32_t kLeastDepthToHoldBack = 1024;
 Receiver::Receiver(const std::shared_ptr<Context>& bus, std::span<const std::string> patterns,
                    const SubscriberOptions& options)
     : subscription_(bus, options),
+      header_(bus->header()),
       inbox_(bus->channels, subscription_.number()),
       takes_bytes_(!options.keys_only || !options.where.empty()),
       selector_(options.where.empty() ? nullptr : std::make_unique<Selector>(subscription_)),
@@ -38,6 +39,7 @@ void Receiver::leave_fast_path() {
   }
   is_plain_ = false;
   run_.count_ = 0;
+  run_shape_ = 0;
 }
 
 void Receiver::update_fast_path() noexcept {
@@ -122,118 +124,151 @@ bool Receiver::recall(Progress& progress) noexcept {
   return true;
 }
 
-std::size_t Receiver::length_of_run(const Position& position, std::size_t most) noexcept {
-  const Frame& first = inbox_.frame_at(position);
-  const Frame::Shape shape = first.shape;
-  run_.is_last_ = false;
-  if (shape.count != 1) return std::min<std::size_t>(shape.count - position.index, most);
+[[gnu::noinline]] bool Receiver::start_run(const Position& position) noexcept {
+  const Frame& frame = inbox_.frame_at(position);
+  const Frame::Shape shape = frame.shape;
+  const Seq seq = frame.seq() + position.index;
+  if (shape.kind != Frame::kValues || !is_successor(shape.key, seq)) return false;
 
-  const std::size_t stride = shape.frame_bytes() / sizeof(Frame);
+  const bool is_batch = shape.count != 1;
+  UpdateView& view = run_.first_;
+  view.key_ = {recent_.name.data(), recent_.name_size};
+  view.size_ = shape.size;
+  view.seq_ = seq;
+  view.type_ = subscription_.bus().cache.types.tag(frame.type());
+  view.stamp_offset_ = position.index - kNsBeforeBoot;
+  view.update_ = nullptr;
+  run_.stride_ = is_batch ? shape.size : shape.frame_bytes();
+  run_.stamp_stride_ = is_batch ? 0 : run_.stride_ / sizeof frame.time_ns;
+  run_.stamp_step_ = is_batch ? 1 : 0;
+  run_shape_ = is_batch ? 0 : shape.bits();
+  run_type_ = frame.type();
+  return true;
+}
+
+std::size_t Receiver::length_of_run(const Position& position, const Frame& first,
+                                    std::size_t most) noexcept {
+  run_.is_last_ = false;
+  if (run_shape_ == 0) [[unlikely]]
+    return std::min<std::size_t>(first.shape.count - position.index, most);
+  if (most == 1) return 1;
+
+  const std::size_t stride = run_.stride_ / sizeof(Frame);
   const std::uint64_t taken = position.taken.load(kRelaxed);
   const std::uint64_t id = position.channel_id;
+  const std::uint64_t shape = run_shape_;
+  const std::uint64_t seq_and_type = first.seq_and_type;
   std::size_t count = 1;
   for (const Frame* next = &first + stride; count < most; ++count, next += stride) {
     if (next->mark.load(kAcquire) != (id ^ (taken + count))) {  // [ready]
       run_.is_last_ = true;
       break;
     }
-    if (next->shape.bits() != shape.bits() ||
-        next->seq_and_type != first.seq_and_type + (count << 16))
+    if (next->shape.bits() != shape || next->seq_and_type != seq_and_type + Frame::pack(count, 0))
       break;
   }
   return count;
 }
 
-void Receiver::end_streak() noexcept {
-  const std::uint32_t count = std::exchange(streak_, 0);
-  if (count >= kFloodMessages && streak_end_ns_ - streak_start_ns_ < (count - 1) * kFloodGapNs &&
-      subscription_.slot().depth.load(kRelaxed) >= kLeastDepthToHoldBack) {
-    hold_back_until_ns_ = now_ns() + kHoldBackNs;
-  }
+[[gnu::noinline]] void Receiver::stop_before_others() noexcept {
+  const std::uint64_t others = inbox_.time_of_others(*source_);
+  const UpdateView& view = run_.first_;
+  const auto time_of = [&](std::size_t index) {
+    return view.stamp_[index * run_.stamp_stride_] + source_->index + index * run_.stamp_step_;
+  };
+  // The first was the earliest when it was seen, so nothing that must precede it is left.
+  while (run_.count_ > 1 && time_of(run_.count_ - 1) >= others) --run_.count_;
+  run_.is_last_ = run_.is_last_ && others == Inbox::kNever;
 }
 
-void Receiver::hold_back() noexcept {
+void Receiver::end_streak() noexcept {
+  const std::uint32_t count = std::exchange(streak_, 0);
+  if (count >= kFloodMessages) [[unlikely]]
+    plan_to_hold_back(count);
+}
+
+[[gnu::noinline]] void Receiver::plan_to_hold_back(std::uint32_t streak) noexcept {
+  if (subscription_.slot().depth.load(kRelaxed) < kLeastDepthToHoldBack) return;
+  const std::uint64_t now = now_ns();
+  if (now - streak_start_ns_ < (streak - 1) * kFloodGapNs) hold_back_until_ns_ = now + kHoldBackNs;
+}
+
+[[gnu::noinline]] void Receiver::hold_back() noexcept {
   while (now_ns() < hold_back_until_ns_) relax_cpu();
   hold_back_until_ns_ = 0;
 }
 
-Receiver::Found Receiver::find_run(std::size_t most) noexcept {
+[[gnu::always_inline]] inline Receiver::Found Receiver::find_run(std::size_t most) noexcept {
   run_.count_ = 0;
   if (!is_plain_ || !is_usable()) [[unlikely]]
     return Found::unclear;
-  if (hold_back_until_ns_ != 0) hold_back();
-  Position* const position = inbox_.is_plainly_empty() ? nullptr : inbox_.earliest();
+  if (hold_back_until_ns_ != 0) [[unlikely]]
+    hold_back();
+  Position* const position = inbox_.earliest();
   if (inbox_.has_lost()) [[unlikely]]
     return Found::unclear;
   if (position == nullptr) {
-    if (streak_ != 0) end_streak();
+    end_streak();
     return Found::nothing;
   }
   const Frame& frame = inbox_.frame_at(*position);
-  const Frame::Shape shape = frame.shape;
-  const Seq seq = frame.seq() + position->index;
-  if (shape.kind != Frame::kValues || !is_successor(shape.key, seq)) [[unlikely]]
-    return Found::unclear;
-
-  const Context& bus = subscription_.bus();
-  const bool is_batch = shape.count != 1;
   UpdateView& view = run_.first_;
-  view.key_ = {recent_.name.data(), recent_.name_size};
-  view.bytes_ = frame.payload() + std::size_t{position->index} * shape.size;
-  view.size_ = shape.size;
-  view.seq_ = seq;
-  view.type_ = bus.cache.types.tag(frame.type());
-  view.writer_ = static_cast<WriterId>(position->author);
-  view.suspended_ = bus.header().suspended.get();
-  view.stamp_ = &frame.time_ns;
-  view.stamp_offset_ = position->index - kNsBeforeBoot;
-  view.update_ = nullptr;
-  run_.stride_ = is_batch ? shape.size : shape.frame_bytes();
-  run_.stamp_stride_ = is_batch ? 0 : run_.stride_ / sizeof frame.time_ns;
-  run_.stamp_step_ = is_batch ? 1 : 0;
-  std::size_t count = length_of_run(*position, most);
-
-  const auto time_of = [&](std::size_t index) {
-    return view.stamp_[index * run_.stamp_stride_] + position->index + index * run_.stamp_step_;
-  };
-  if (const std::uint64_t others = inbox_.time_of_others(*position); others != Inbox::kNever)
+  const std::byte* bytes = frame.payload();
+  // What is known of the last run mostly holds for this one.
+  if (frame.shape.bits() != run_shape_ || frame.seq_and_type != Frame::pack(view.seq_, run_type_))
       [[unlikely]] {
-    // The first was the earliest when it was seen, so nothing that must precede it is left.
-    while (count > 1 && time_of(count - 1) >= others) --count;
-    run_.is_last_ = false;
+    if (!start_run(*position)) return Found::unclear;
+    bytes += position->index * view.size_;
   }
-  if (streak_ == 0) streak_start_ns_ = time_of(0);
-  streak_end_ns_ = time_of(count - 1);
-  streak_ += static_cast<std::uint32_t>(count);
-  if (run_.is_last_) end_streak();
-  run_.count_ = count;
+  view.bytes_ = bytes;
+  view.stamp_ = &frame.time_ns;
+  view.writer_ = static_cast<WriterId>(position->author);
+  view.suspended_ = header_.suspended.get();
   source_ = position;
+  run_.count_ = length_of_run(*position, frame, most);
+  if (!inbox_.has_one_source()) [[unlikely]]
+    stop_before_others();
+
+  if (streak_ == 0) streak_start_ns_ = frame.time_ns;
+  streak_ += static_cast<std::uint32_t>(run_.count_);
+  if (run_.is_last_) end_streak();
   return Found::run;
+}
+
+bool Receiver::take_from_new_run(Update& into) {
+  const Found found = find_run(kLongestRun);
+  if (found != Found::run) return found == Found::unclear && take_carefully(into);
+  take_from_run(into);
+  return true;
+}
+
+[[gnu::noinline]] const ViewRun* Receiver::view_carefully() {
+  if (!waiter_.poll(viewed_)) return nullptr;
+  run_ = ViewRun(viewed_);
+  run_shape_ = 0;
+  source_ = nullptr;
+  return lend_run();
 }
 
 const ViewRun* Receiver::begin_views(std::size_t most) {
   const Found found = find_run(std::min(most, kLongestRun));
-  if (found != Found::run) [[unlikely]] {
-    // A descriptor must be told that nothing is left.
-    if ((found == Found::nothing && !waiter_.has_descriptor()) || !waiter_.poll(viewed_))
-      return nullptr;
-    run_ = ViewRun(viewed_);
-    source_ = nullptr;
-  }
-  is_plain_ = false;
-  is_polling_ = true;
-  return &run_;
+  if (found == Found::run) return lend_run();
+  // A descriptor must be told that nothing is left.
+  return found == Found::nothing && !waiter_.has_descriptor() ? nullptr : view_carefully();
+}
+
+[[gnu::noinline]] void Receiver::end_careful_view() noexcept {
+  ValueBuilder::clear(viewed_);
+  run_.count_ = 0;
+  update_fast_path();
 }
 
 void Receiver::end_views(std::size_t handled) noexcept {
   is_polling_ = false;
-  if (source_ == nullptr) {
-    ValueBuilder::clear(viewed_);
-    update_fast_path();
-  } else {
-    is_plain_ = true;
-    if (!subscription_.bus().forked()) pass(handled);
-  }
+  if (source_ == nullptr) [[unlikely]]
+    return end_careful_view();
+  is_plain_ = true;
+  if (!subscription_.bus().forked()) pass(handled);
   run_.count_ = 0;
 }
 

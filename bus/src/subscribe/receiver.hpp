@@ -28,12 +28,8 @@ class Receiver {
 
   // For the waiter.
   bool take(Update& into) {
-    if (!can_go_on()) {
-      const Found found = find_run(kLongestRun);
-      if (found != Found::run) return found == Found::unclear && take_carefully(into);
-    }
-    ValueBuilder::copy_view(run_.first(), into);
-    pass(1);
+    if (!can_go_on()) return take_from_new_run(into);
+    take_from_run(into);
     return true;
   }
   [[nodiscard]] bool may_have_any() const noexcept {
@@ -91,15 +87,37 @@ class Receiver {
   [[nodiscard]] bool is_successor(KeyNumber number, Seq seq) noexcept;
   /// False if the key's name is long.
   [[nodiscard]] bool recall(Progress& progress) noexcept;
-  [[nodiscard]] std::size_t length_of_run(const Position& position, std::size_t most) noexcept;
+  /// Describes a run that is unlike the last. False if its frame needs the careful way.
+  [[nodiscard]] bool start_run(const Position& position) noexcept;
+  [[nodiscard]] std::size_t length_of_run(const Position& position, const Frame& first,
+                                          std::size_t most) noexcept;
+  /// Ends the run where another writer's frame comes first.
+  void stop_before_others() noexcept;
   /// On catching up.
   void end_streak() noexcept;
+  void plan_to_hold_back(std::uint32_t streak) noexcept;
   void hold_back() noexcept;
+  bool take_from_new_run(Update& into);
+  void take_from_run(Update& into) noexcept {
+    ValueBuilder::copy_view(run_.first(), into);
+    pass(1);
+  }
+  const ViewRun* lend_run() noexcept {
+    is_plain_ = false;
+    is_polling_ = true;
+    return &run_;
+  }
+  const ViewRun* view_carefully();
+  void end_careful_view() noexcept;
   void pass(std::size_t count) noexcept {
     // [seen] Pairs with the acquire in the collector, which may now drop the key and reuse all
     // this.
     recent_.progress->last_seq.store(run_.first_.seq_ + count - 1, kRelease);
-    inbox_.advance(*source_, static_cast<std::uint32_t>(count));
+    if (run_shape_ != 0) [[likely]] {
+      Inbox::pass_frames(*source_, count, count * run_.stride_);
+    } else {
+      inbox_.advance(*source_, static_cast<std::uint32_t>(count));
+    }
     run_.skip(count);
   }
 
@@ -120,15 +138,18 @@ class Receiver {
   bool conclude(Progress& progress, const Offer& offer, Update& update);
 
   Subscription subscription_;
+  const Header& header_;
   Inbox inbox_;
   bool is_plain_ = false;    // It takes every update whole, and has none but in its channels.
   bool is_polling_ = false;  // A handler has views.
   bool takes_bytes_;
   ViewRun run_;
+  // Of each of its frames, and of any that may carry it on. 0 if it is a batch, or is void.
+  std::uint64_t run_shape_ = 0;
+  TypeId run_type_ = 0;
   Position* source_ = nullptr;  // Of the run. Null if it is a view of `viewed_`.
   std::uint32_t streak_ = 0;    // Messages since it last caught up.
   std::uint64_t streak_start_ns_ = 0;
-  std::uint64_t streak_end_ns_ = 0;
   std::uint64_t hold_back_until_ns_ = 0;
   std::uint64_t last_offer_ns_ = 0;  // The time of the last version that `conclude` had.
   RecentKey recent_;

@@ -27,7 +27,7 @@ Offer offer_at(const Position& position, const Frame& frame, const Progress& pro
   const Frame::Shape shape = frame.shape;
   Offer offer{};
   offer.seq = frame.seq() + position.index;
-  offer.withheld = shape.is_filtered ? std::bit_cast<Withheld>(frame.last_word())
+  offer.withheld = shape.is_filtered ? std::bit_cast<Withheld>(frame.last_word(shape))
                                      : Withheld{progress.withheld_seen, false, false};
   Version& version = offer.version;
   version.time_ns = frame.time_ns + position.index;

@@ -109,9 +109,12 @@ class Key {
   [[nodiscard]] Word& stamp() const noexcept { return page().stamps[place_of(number_)]; }
   /// [route] A writer locks the key and then reads this. Whoever sets it and must have every
   /// version then looks at the lock.
-  [[nodiscard]] Route route() const noexcept { return {page().routes[place_of(number_)].load()}; }
+  [[nodiscard]] Route route() const noexcept { return {route_word().load()}; }
+  [[nodiscard]] std::atomic<std::uint8_t>& route_word() const noexcept {
+    return page().routes[place_of(number_)];
+  }
   void set_route(Route route) const noexcept {
-    if (route.bits != this->route().bits) page().routes[place_of(number_)].store(route.bits);
+    if (route.bits != this->route().bits) route_word().store(route.bits);
   }
   /// The state of the blocks that it owns.
   [[nodiscard]] BlockState as_parent() const noexcept { return {Role::of_key, number_}; }
