@@ -118,6 +118,34 @@ TEST_F(HotCalls, NeedNothingForValuesOfAnySizeFromAThreadsFirstPublishOn) {
   }
 }
 
+TEST_F(HotCalls, NeedNothingForAPolledCallOfAnySize) {
+  for (const std::string& name : {std::string("short"), std::string(500, 's')}) {
+    in_child([&](Bus& bus) {
+      Server<> server = bus.server(name);
+      Client<> client = bus.client(name, {.max_calls = 1});
+      const std::string bytes = patterned(2 * kMiB, 1);
+      finish_with_hot_calls([&] {
+        for (int round = 0; round < 40; ++round) {  // Several times what is preallocated.
+          for (const std::size_t size : {0UL, 32UL, 33UL, 1024UL, 1025UL, 5000UL, 2 * kMiB}) {
+            Call<> call = client.send(std::string_view(bytes).substr(0, size));
+            ASSERT_EQ(client.try_send("one too many").error(), Errc::full);
+            std::optional<Request<>> request = server.try_next();
+            ASSERT_FALSE(server.try_next());
+            ASSERT_FALSE(call.try_get());
+            ASSERT_FALSE(request.value().cancelled());
+            ASSERT_TRUE(request->progress(request->value()));
+            ASSERT_EQ(call.try_next_progress().value().size(), size);
+            ASSERT_TRUE(round % 2 == 0 ? request->reply(request->value())
+                                       : request->reply(request->loan(size)));
+            ASSERT_EQ(call.try_get().value().size(), size);
+            ASSERT_TRUE(client.send(client.loan(size)).cancel());
+          }
+        }
+      });
+    });
+  }
+}
+
 TEST_F(HotCalls, NeedNothingToPollAFloodOfAnySize) {
   in_child([](Bus& bus) {
     Publisher<> publisher = bus.publisher("key", {.exclusive = true});

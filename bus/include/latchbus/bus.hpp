@@ -18,6 +18,7 @@
 #include <vector>
 
 #include <latchbus/changes.hpp>
+#include <latchbus/client.hpp>
 #include <latchbus/describe.hpp>
 #include <latchbus/diff.hpp>
 #include <latchbus/error.hpp>
@@ -27,6 +28,7 @@
 #include <latchbus/publisher.hpp>
 #include <latchbus/reader.hpp>
 #include <latchbus/residency.hpp>
+#include <latchbus/server.hpp>
 #include <latchbus/stats.hpp>
 #include <latchbus/stream.hpp>
 #include <latchbus/subscriber.hpp>
@@ -130,6 +132,34 @@ class LATCHBUS_API Bus {
                                      const SubscriberOptions& options = {}) const {
     return subscribe(std::vector<std::string>(patterns.begin(), patterns.end()), options);
   }
+
+  // Request and reply ---------------------------------------------------------------------------
+
+  /// A service's name follows the rules for keys, and is apart from any key's. Its servers and
+  /// clients may start in any order, and must agree on its types. `void` means bytes.
+  template <class Question = void, class Answer = void>
+  [[nodiscard]] Server<Question, Answer> server(std::string_view name,
+                                                const ServerOptions& options = {}) {
+    return Server<Question, Answer>(
+        {attachment_, name, {detail::type_info<Question>(), detail::type_info<Answer>()}, options});
+  }
+  template <class Question = void, class Answer = void>
+  [[nodiscard]] Client<Question, Answer> client(std::string_view name,
+                                                const ClientOptions& options = {}) {
+    return Client<Question, Answer>(
+        {attachment_, name, {detail::type_info<Question>(), detail::type_info<Answer>()}, options});
+  }
+
+  /// For types that are known only at run time. No schema means bytes.
+  [[nodiscard]] Server<> server_as(std::string_view name, const std::optional<Schema>& request,
+                                   const std::optional<Schema>& reply,
+                                   const ServerOptions& options = {});
+  [[nodiscard]] Client<> client_as(std::string_view name, const std::optional<Schema>& request,
+                                   const std::optional<Schema>& reply,
+                                   const ClientOptions& options = {});
+
+  /// Those that have a server or a client, sorted by name.
+  [[nodiscard]] std::vector<ServiceStats> services() const;
 
   // Scans ---------------------------------------------------------------------------------------
 

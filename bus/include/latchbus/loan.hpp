@@ -14,6 +14,9 @@ namespace latchbus {
 namespace detail {
 class Context;
 class PublisherCore;
+struct LoanAccess;
+template <class T>
+struct Lender;
 }  // namespace detail
 
 template <class T>
@@ -49,6 +52,7 @@ class LATCHBUS_API Loan {
 
  private:
   friend class detail::PublisherCore;
+  friend struct detail::LoanAccess;
   template <class T>
   friend class Publisher;
 
@@ -74,6 +78,7 @@ class TypedLoan {
 
  private:
   friend class Publisher<T>;
+  friend struct detail::Lender<T>;
   explicit TypedLoan(Loan loan) noexcept : loan_(std::move(loan)) {}
 
   Loan loan_;

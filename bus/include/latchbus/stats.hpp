@@ -4,10 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include <latchbus/options.hpp>
+#include <latchbus/schema.hpp>
 #include <latchbus/types.hpp>
 
 namespace latchbus {
@@ -30,6 +32,30 @@ struct SubscriberStats {
   std::uint64_t missed = 0;
 };
 
+struct ServerStats {
+  WriterId process{};  ///< The `id` of its `ProcessStats`.
+  int pid = 0;
+};
+
+struct ClientStats {
+  WriterId process{};
+  int pid = 0;
+  std::size_t waiting = 0;  ///< Calls that no server has taken yet.
+  std::size_t running = 0;  ///< Calls that a server is at work on.
+  std::size_t max_calls = 0;
+  std::size_t payload_bytes = 0;  ///< Requests, replies and reports that are yet to be taken.
+};
+
+struct ServiceStats {
+  std::string name;
+  std::string request_type;  ///< The type's name. Empty for bytes, as the schema is.
+  std::string reply_type;
+  std::optional<Schema> request_schema;
+  std::optional<Schema> reply_schema;
+  std::vector<ServerStats> servers;
+  std::vector<ClientStats> clients;
+};
+
 struct Stats {
   std::size_t capacity_bytes = 0;
   /// The memory that the bus's files take. It grows with use, and what is freed is reused.
@@ -40,7 +66,7 @@ struct Stats {
   std::size_t value_bytes = 0;       ///< Larger values, and history.
   std::size_t loaned_bytes = 0;      ///< Loans not yet published.
   std::size_t retained_bytes = 0;    ///< Replaced values that are still queued or being read.
-  std::size_t subscriber_bytes = 0;  ///< Queues and sets of changed keys.
+  std::size_t subscriber_bytes = 0;  ///< Queues, sets of changed keys, and calls in flight.
   /// Fixed tables, indexes, erased keys and room for more keys.
   std::size_t overhead_bytes = 0;
   std::size_t free_bytes = 0;  ///< `file_bytes` less `used_bytes` and `overhead_bytes`.
@@ -57,6 +83,7 @@ struct Stats {
   /// Writes from before the store was attached that a stream should have and does not. A write
   /// counts once for each such stream.
   std::uint64_t unlogged_writes = 0;
+  std::vector<ServiceStats> services;  ///< As `Bus::services` gives them.
 };
 
 /// What `Bus::check` found.

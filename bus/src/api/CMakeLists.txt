@@ -2,5 +2,6 @@ target_sources(latchbus PRIVATE
   adoption.cpp
   attachment.cpp
   bus.cpp
+  services.cpp
   versions.cpp)
 latchbus_compile_apart(bus.cpp)

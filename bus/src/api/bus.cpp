@@ -165,6 +165,10 @@ void Bus::wake_sleepers() { usable(attachment_).channels.waker.pay_if_owing(); }
 
 Residency Bus::residency() const { return Attachment::of(usable(attachment_)).residency.report(); }
 
-Stats Bus::stats() const { return measure(maintained(attachment_, Effort::thorough)); }
+Stats Bus::stats() const {
+  Stats stats = measure(maintained(attachment_, Effort::thorough));
+  stats.services = services();
+  return stats;
+}
 
 }  // namespace latchbus

@@ -152,6 +152,9 @@ struct ChannelHeader {
   alignas(128) HalfWord writer_limit;  // No slot from here on was ever used.
   HalfWord lacks_barrier;              // Some process was refused `membarrier`.
   Word biases_in_use;                  // A bit for each.
+  std::atomic<Ref> services;           // See service/layout.hpp. It is never freed.
+  HalfWord departures;                 // Rises after a server has closed, and after any death.
+  HalfWord services_untidy;            // A server or a client may have left memory behind.
   alignas(128) Word maintenance_time_ns;
   Word maintenance_passes;
   HalfWord crowd;  // How many participants the last maintenance pass found alive.

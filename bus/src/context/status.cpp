@@ -88,7 +88,8 @@ std::string explain(const Context& bus, const Status& status, const Attempt& att
                   ". Write from fewer threads");
     case Status::no_subscriber:
       return join("has reached its limit of ", kMaxSubscribers, " subscribers, or of ",
-                  kMaxListeners, " readers of streams. Close some, or give one several patterns");
+                  kMaxListeners,
+                  " servers and readers of streams. Close some, or give one several patterns");
     case Status::too_large:
       return join("takes values of up to ", in_units(kMaxValueBytes), ", and ", subject,
                   " was given ", attempt.size, " bytes. Split it over several keys");

@@ -19,6 +19,7 @@
 #include "maintenance/maintenance.hpp"
 #include "publish/write.hpp"
 #include "read/value_builder.hpp"
+#include "service/inspection.hpp"
 #include "stream/inspection.hpp"
 
 namespace latchbus {
@@ -42,6 +43,7 @@ class Checker {
     check_chunks();
     if (const LinkValidator::Fault fault = links_.of_tables()) return report(*fault);
     check_subscribers();
+    for (const std::string& fault : find_service_faults(bus_)) report(fault);
     if (!damage.empty()) return;  // What follows relies on these.
     for_each_key_page(segment_, [this](std::uint32_t chunk) {
       for_each_key_in(segment_, chunk, [this](const Key& key) { check_key(key); });
@@ -308,6 +310,7 @@ CheckReport Bus::check() const {
   }
   if (report.ok()) inspect_store(bus, report);
   if (report.ok()) report.stats = measure(bus);
+  if (report.ok()) report.stats.services = measure_services(bus);
   return report;
 }
 

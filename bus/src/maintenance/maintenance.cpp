@@ -7,6 +7,7 @@
 #include "maintenance/collector.hpp"
 #include "maintenance/expiry.hpp"
 #include "publish/commit.hpp"
+#include "service/service_table.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -103,8 +104,10 @@ bool clean_up_after_the_gone(Context& bus) {
     complete = try_release_orphaned_logs(bus) && complete;
     control->reaps.fetch_add(1);  // [sleep] Consumers look for the messages that the dead held.
   }
+  ServiceTable(bus).note_departure();
   bus.channels.waker.wake_all();
   finish_setup(bus);
+  ServiceTable(bus).tidy();
   maintain_channels(bus);
   bus.cache.heap.sweep();
   return complete;
@@ -133,6 +136,7 @@ void maintain_safely(Context& bus, Effort effort) {
   bus.header().suspended.update();
   reap(bus);
   finish_setup(bus);
+  ServiceTable(bus).tidy();
   bus.channels.waker.pay_owed();
   expire_values(bus);
   maintain_biases(bus);

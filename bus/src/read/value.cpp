@@ -44,14 +44,16 @@ void throw_holding_too_much(const Context& bus, std::size_t size) {
 }
 
 void ValueBuilder::copy_name(std::string_view name) const {
+  if (name.size() > Value::kShortKeyBytes) return share_name(std::make_shared<std::string>(name));
   value_.key_size_ = static_cast<std::uint16_t>(name.size());
-  if (name.size() <= Value::kShortKeyBytes) {
-    name.copy(value_.short_key_.data(), name.size());
-    return;
-  }
-  const auto copy = std::make_shared<std::string>(name);
-  value_.long_key_ = copy->data();
-  value_.key_hazard_ = {std::shared_ptr<Context>(copy, &bus_), kNoSlot};
+  name.copy(value_.short_key_.data(), name.size());
+}
+
+void ValueBuilder::share_name(const std::shared_ptr<const std::string>& name) const noexcept {
+  if (name->size() <= Value::kShortKeyBytes) return copy_name(*name);
+  value_.key_size_ = static_cast<std::uint16_t>(name->size());
+  value_.long_key_ = name->data();
+  value_.key_hazard_ = {std::shared_ptr<Context>(name, &bus_), kNoSlot};
 }
 
 void ValueBuilder::share_bytes(std::span<const std::byte> bytes,

@@ -127,6 +127,8 @@ class ValueBuilder {
 
   /// For a name that is not in the bus.
   void copy_name(std::string_view name) const;
+  /// The same with no allocation. If it is too long to copy, the value keeps it.
+  void share_name(const std::shared_ptr<const std::string>& name) const noexcept;
   /// For bytes that are not in the bus. If they are too many to copy, the value keeps `owner`.
   void share_bytes(std::span<const std::byte> bytes,
                    const std::shared_ptr<const Mapping>& owner) const noexcept;

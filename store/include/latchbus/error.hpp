@@ -31,6 +31,10 @@ enum class Errc : std::uint8_t {
   conflict = 15,      ///< An option differs from the one in force, or a diff from its base.
   system = 16,        ///< The operating system refused a call.
   io = 17,            ///< The disk refused a write or a sync.
+  timeout = 18,       ///< A call had no answer in time.
+  server_lost = 19,   ///< A call's server died, or the last one left before it was taken.
+  rejected = 20,      ///< A server failed a call, or dropped it.
+  cancelled = 21,     ///< A call was cancelled, and has no answer.
 };
 
 /// The enumerator's name, such as "busy".

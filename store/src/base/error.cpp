@@ -16,7 +16,7 @@ namespace {
 }  // namespace
 
 std::string_view to_string(Errc code) noexcept {
-  constexpr std::array<std::string_view, 17> kNames = {"invalid_argument",
+  constexpr std::array<std::string_view, 21> kNames = {"invalid_argument",
                                                        "too_large",
                                                        "type_mismatch",
                                                        "exclusive",
@@ -32,7 +32,11 @@ std::string_view to_string(Errc code) noexcept {
                                                        "damaged",
                                                        "conflict",
                                                        "system",
-                                                       "io"};
+                                                       "io",
+                                                       "timeout",
+                                                       "server_lost",
+                                                       "rejected",
+                                                       "cancelled"};
   const std::size_t index = static_cast<std::size_t>(code) - 1;
   return index < kNames.size() ? kNames[index] : "unknown";
 }
