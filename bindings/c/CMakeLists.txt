@@ -7,6 +7,7 @@ target_sources(latchbus PRIVATE
   src/options.cpp
   src/publisher.cpp
   src/report.cpp
+  src/services.cpp
   src/streams.cpp
   src/types.cpp
   src/upkeep.cpp

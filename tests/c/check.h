@@ -2,6 +2,8 @@
 #ifndef LATCHBUS_TESTS_C_CHECK_H
 #define LATCHBUS_TESTS_C_CHECK_H
 
+#include <sys/types.h>
+
 #include <latchbus/latchbus.h>
 
 #define CHECK(condition) check(condition, #condition, __FILE__, __LINE__)
@@ -37,6 +39,7 @@ typedef struct Case {
 extern const Case map_cases[];
 extern const Case following_cases[];
 extern const Case poll_cases[];
+extern const Case services_cases[];
 extern const Case stream_cases[];
 extern const Case types_cases[];
 
@@ -46,5 +49,8 @@ uint64_t put_text(latchbus_bus* bus, const char* key, const char* text);
 
 /// Runs `work` in a forked child, and checks that it passes.
 void run_in_child(void (*work)(Fixture*), Fixture* inherited);
+/// The same in two steps, so that the parent can work meanwhile.
+pid_t start_child(void (*work)(Fixture*), Fixture* inherited);
+bool has_passed(pid_t child);
 
 #endif  // LATCHBUS_TESTS_C_CHECK_H

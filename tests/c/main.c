@@ -37,18 +37,22 @@ uint64_t put_text(latchbus_bus* bus, const char* key, const char* text) {
   return seq;
 }
 
-static bool has_passed(pid_t child) {
+bool has_passed(pid_t child) {
   int status = 0;
   return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
-void run_in_child(void (*work)(Fixture*), Fixture* inherited) {
+pid_t start_child(void (*work)(Fixture*), Fixture* inherited) {
   const pid_t child = fork();
   if (child == 0) {
     work(inherited);
     _exit(0);
   }
-  CHECK(has_passed(child));
+  return child;
+}
+
+void run_in_child(void (*work)(Fixture*), Fixture* inherited) {
+  CHECK(has_passed(start_child(work, inherited)));
 }
 
 static void run_on_a_fresh_bus(const Case* test, const char* directory) {
@@ -96,10 +100,11 @@ int main(int argc, char** argv) {
   if (argc == 2 && same_text(argv[1], "Map")) cases = map_cases;
   if (argc == 2 && same_text(argv[1], "Following")) cases = following_cases;
   if (argc == 2 && same_text(argv[1], "Poll")) cases = poll_cases;
+  if (argc == 2 && same_text(argv[1], "Services")) cases = services_cases;
   if (argc == 2 && same_text(argv[1], "Streams")) cases = stream_cases;
   if (argc == 2 && same_text(argv[1], "Types")) cases = types_cases;
   if (cases == NULL) {
-    fprintf(stderr, "usage: c_test Map|Following|Poll|Streams|Types\n");
+    fprintf(stderr, "usage: c_test Map|Following|Poll|Services|Streams|Types\n");
     return 2;
   }
   int failures = 0;

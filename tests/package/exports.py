@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 library, checkout = sys.argv[1], Path(sys.argv[2])
-c_header = (checkout / "bindings/c/include/latchbus/latchbus.h").read_text()
+c_header = "".join(path.read_text() for path in checkout.glob("bindings/c/include/latchbus/*.h"))
 c_functions = set(re.findall(r"\b(latchbus_\w+)\(", c_header))
 cpp_headers = "".join(path.read_text() for path in checkout.glob("*/include/latchbus/**/*.hpp"))
 classes = set(re.findall(r"(?:class|struct) LATCHBUS_API (\w+)", cpp_headers))

@@ -31,6 +31,10 @@ struct latchbus_bus {
   latchbus::Bus bus;
 };
 
+struct latchbus_loan {
+  latchbus::Loan loan;
+};
+
 struct latchbus_value {
   /// Only the value that `poll` lends to a handler holds a view.
   std::variant<std::monostate, latchbus::Value, latchbus::Update, latchbus::Message,
@@ -44,6 +48,17 @@ namespace latchbus::c {
 template <class Handle>
 auto& bus_of(Handle* handle) {
   return given(handle, "bus").bus;
+}
+
+inline Loan& loan_of(latchbus_loan* handle) { return given(handle, "loan").loan; }
+
+inline Loan& emptied(latchbus_loan* handle) { return loan_of(handle) = Loan(); }
+
+template <class T>
+latchbus_status deliver(Result<T> result, T* out) noexcept {
+  if (!result) return note_code(result.error());
+  if (out != nullptr) *out = *std::move(result);
+  return LATCHBUS_OK;
 }
 
 /// The content, if it is a `T` or more. Otherwise null.

@@ -17,25 +17,10 @@ struct latchbus_publisher {
   std::string key;
 };
 
-struct latchbus_loan {
-  Loan loan;
-};
-
 namespace {
 
 Publisher<>& publisher_of(latchbus_publisher* handle) {
   return given(handle, "publisher").publisher;
-}
-
-Loan& loan_of(latchbus_loan* handle) { return given(handle, "loan").loan; }
-
-Loan& emptied(latchbus_loan* handle) { return loan_of(handle) = Loan(); }
-
-template <class T>
-latchbus_status deliver(Result<T> result, T* out) noexcept {
-  if (!result) return note_code(result.error());
-  if (out != nullptr) *out = *std::move(result);
-  return LATCHBUS_OK;
 }
 
 PublisherOptions options_from(const latchbus_publisher_options& chosen) {

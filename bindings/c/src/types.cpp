@@ -63,6 +63,10 @@ latchbus_field field_for(Report& report, const Field& field) {
 
 }  // namespace
 
+latchbus_schema schema_for(Report& report, const Schema& schema) {
+  return field_for(report, schema);
+}
+
 Schema schema_from(const latchbus_schema* schema) {
   Schema result = field_from(given(schema, "schema"), 0);
   validate_schema(result);

@@ -45,6 +45,10 @@ typedef enum latchbus_status {
   LATCHBUS_CONFLICT = 15,
   LATCHBUS_SYSTEM = 16,
   LATCHBUS_IO = 17,
+  LATCHBUS_TIMEOUT = 18,
+  LATCHBUS_SERVER_LOST = 19,
+  LATCHBUS_REJECTED = 20,
+  LATCHBUS_CANCELLED = 21,
 } latchbus_status;
 
 /// Such as "busy".
@@ -803,5 +807,7 @@ latchbus_status latchbus_extend(const latchbus_value* message);
 #ifdef __cplusplus
 }
 #endif
+
+#include <latchbus/services.h>
 
 #endif  // LATCHBUS_LATCHBUS_H
