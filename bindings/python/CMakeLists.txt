@@ -31,6 +31,7 @@ Python_add_library(latchbus_python MODULE WITH_SOABI
   native/fork.cpp
   native/gil.cpp
   native/module.cpp
+  native/services.cpp
   native/streams.cpp)
 latchbus_configure_target(latchbus_python)
 target_link_libraries(latchbus_python PRIVATE latchbus::latchbus pybind11::headers)

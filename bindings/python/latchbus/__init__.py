@@ -8,6 +8,8 @@ from ._bus import Bus
 from ._enums import Compare, Delivery, Errc, FieldKind, Kind, Start, Sync, VersionState
 from ._errors import (
     BusyError,
+    CallCancelledError,
+    CallTimeoutError,
     ConflictError,
     CopyWarning,
     Error,
@@ -18,7 +20,9 @@ from ._errors import (
     LaggedError,
     LimitError,
     NotFoundError,
+    RejectedError,
     RemovedError,
+    ServerLostError,
     TypeMismatchError,
 )
 from ._filters import Filter, FilterIndex
@@ -36,18 +40,22 @@ from ._native import (
 from ._publishing import Publisher, Reader, Sample
 from ._reports import (
     CheckReport,
+    ClientStats,
     DurableInfo,
     FilterIndexStats,
     ProcessStats,
     Residency,
     Rule,
     SalvageReport,
+    ServerStats,
+    ServiceStats,
     Stats,
     StreamInfo,
     SubscriberStats,
 )
 from ._scans import Changes, Cursor, KeyHash, WatchSet
 from ._schema import Field, Schema, describe, enumeration, same_type
+from ._services import Call, Client, Request, Server
 from ._sources import Durable, StreamReader, Subscriber
 from ._streams import From, Stream
 from ._versions import Diff, Edit
@@ -57,8 +65,13 @@ __version__: str = _native.VERSION
 __all__ = [
     "Bus",
     "BusyError",
+    "Call",
+    "CallCancelledError",
+    "CallTimeoutError",
     "Changes",
     "CheckReport",
+    "Client",
+    "ClientStats",
     "Compare",
     "ConflictError",
     "CopyWarning",
@@ -90,12 +103,18 @@ __all__ = [
     "ProcessStats",
     "Publisher",
     "Reader",
+    "RejectedError",
     "RemovedError",
+    "Request",
     "Residency",
     "Rule",
     "SalvageReport",
     "Sample",
     "Schema",
+    "Server",
+    "ServerLostError",
+    "ServerStats",
+    "ServiceStats",
     "Start",
     "Stats",
     "Stream",

@@ -15,9 +15,10 @@ from ._handle import SLICE, Data, Handle, PathLike
 from ._native import Value
 from ._packing import pack
 from ._publishing import Publisher, Reader, Sample
-from ._reports import CheckReport, Residency, Rule, SalvageReport, Stats, StreamInfo
+from ._reports import CheckReport, Residency, Rule, SalvageReport, ServiceStats, Stats, StreamInfo
 from ._scans import Changes, Cursor, Hashes, KeyHash, WatchSet, pairs_of
 from ._schema import as_schema
+from ._services import Client, Server
 from ._sources import Subscriber
 from ._streams import Stream
 from ._versions import Diff
@@ -334,6 +335,32 @@ class Bus(Handle[_native.Bus]):
         return _native.salvage(store_dir)
 
     # Upkeep
+
+    def server(
+        self, name: str, request: Any = None, reply: Any = None, *, spin: float = 20e-6
+    ) -> Server:
+        """Its requests and its replies are each bytes, or of a type as for `put_as`."""
+        asked, answered = (None if each is None else as_schema(each) for each in (request, reply))
+        native = self._inner.server(name, asked, answered, dict(spin=spin))
+        return Server(native, name, asked, answered)
+
+    def client(
+        self,
+        name: str,
+        request: Any = None,
+        reply: Any = None,
+        *,
+        max_calls: int = 256,
+        spin: float = 20e-6,
+    ) -> Client:
+        """The types must be those of the service's servers, which may start later."""
+        asked, answered = (None if each is None else as_schema(each) for each in (request, reply))
+        native = self._inner.client(name, asked, answered, dict(max_calls=max_calls, spin=spin))
+        return Client(native, name, asked, answered)
+
+    def services(self) -> builtins.list[ServiceStats]:
+        """Those that have a server or a client, sorted by name."""
+        return self._inner.services()
 
     def stats(self) -> Stats:
         return self._inner.stats()

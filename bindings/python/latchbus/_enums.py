@@ -25,6 +25,10 @@ class Errc(enum.IntEnum):
     conflict = 15
     system = 16
     io = 17
+    timeout = 18
+    server_lost = 19
+    rejected = 20
+    cancelled = 21
 
 
 class Kind(enum.IntFlag):

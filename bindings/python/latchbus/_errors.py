@@ -89,6 +89,30 @@ class ConflictError(Error):
     code = Errc.conflict
 
 
+class CallTimeoutError(Error, TimeoutError):
+    """A call had no answer in time."""
+
+    code = Errc.timeout
+
+
+class ServerLostError(Error):
+    """A call's server died, or the last one left before the call was taken."""
+
+    code = Errc.server_lost
+
+
+class RejectedError(Error):
+    """A server failed a call, and the text is its own. Or it dropped the call."""
+
+    code = Errc.rejected
+
+
+class CallCancelledError(Error):
+    """A call was cancelled, and has no answer."""
+
+    code = Errc.cancelled
+
+
 class CopyWarning(RuntimeWarning):
     """A large loan was published by copying, because a view of it was still alive."""
 

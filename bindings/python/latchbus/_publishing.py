@@ -14,6 +14,16 @@ from ._packing import pack, pack_all
 from ._schema import Schema
 
 
+def loan_size(schema: Schema | None, size: int | None) -> int:
+    if schema is None:
+        if size is None:
+            raise InvalidArgumentError("a loan of bytes must be told its size")
+        return size
+    if size not in (None, schema.nbytes):
+        raise TypeMismatchError(f"a loan of {size} bytes cannot be a {schema}")
+    return schema.nbytes
+
+
 class Publisher(Handle[_native.Publisher]):
     """Writes one key, without looking it up each time. Get one from `Bus.publisher`."""
 
@@ -94,20 +104,11 @@ class Publisher(Handle[_native.Publisher]):
 
     def loan(self, size: int | None = None) -> Loan:
         """Memory in the bus to fill and publish. It holds zeroes, or this publisher's old bytes."""
-        return self._inner.loan(self._loan_size(size), self.schema, True)
+        return self._inner.loan(loan_size(self.schema, size), self.schema, True)
 
     def try_loan(self, size: int | None = None) -> Loan | None:
         """`None` if the bus is busy or full."""
-        return self._inner.loan(self._loan_size(size), self.schema, False)
-
-    def _loan_size(self, size: int | None) -> int:
-        if self.schema is None:
-            if size is None:
-                raise InvalidArgumentError("a publisher of bytes must be told the loan's size")
-            return size
-        if size not in (None, self.schema.nbytes):
-            raise TypeMismatchError(f"a loan of {size} bytes cannot be a {self.schema}")
-        return self.schema.nbytes
+        return self._inner.loan(loan_size(self.schema, size), self.schema, False)
 
 
 class _SampleFields(NamedTuple):

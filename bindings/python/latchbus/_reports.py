@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ._enums import Delivery, Sync
+from ._schema import Schema
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,31 @@ class SubscriberStats:
 
 
 @dataclass(frozen=True)
+class ServerStats:
+    process: int  #: The `id` of its `ProcessStats`.
+    pid: int
+
+
+@dataclass(frozen=True)
+class ClientStats:
+    process: int
+    pid: int
+    waiting: int
+    running: int
+    max_calls: int
+    payload_bytes: int
+
+
+@dataclass(frozen=True)
+class ServiceStats:
+    name: str
+    request_schema: Schema | None
+    reply_schema: Schema | None
+    servers: list[ServerStats]
+    clients: list[ClientStats]
+
+
+@dataclass(frozen=True)
 class Stats:
     capacity_bytes: int
     file_bytes: int
@@ -47,6 +73,7 @@ class Stats:
     store_remembered: bool  #: Whether the bus will find its store after a reboot.
     store_failure: str  #: Empty unless a sync has failed.
     unlogged_writes: int  #: Writes from before the store was attached that a stream lacks.
+    services: list[ServiceStats]
 
 
 @dataclass(frozen=True)

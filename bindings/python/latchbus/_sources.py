@@ -16,7 +16,7 @@ from ._handle import SLICE, Handle, deadline_after
 from ._native import Message, Update
 from ._reports import DurableInfo
 
-Item = TypeVar("Item", bound=Update)
+Item = TypeVar("Item")
 Self = TypeVar("Self", bound="Source[Any]")
 
 #: A task whose source always has something ready lets other tasks run after this many seconds.

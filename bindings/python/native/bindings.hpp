@@ -18,12 +18,21 @@ void bind_publisher(py::module_& module, BusClass& bus_class);
 BusClass bind_bus(py::module_& module);
 void bind_following(py::module_& module, BusClass& bus_class);
 void bind_streams(py::module_& module, BusClass& bus_class);
+void bind_services(py::module_& module, BusClass& bus_class);
 void bind_filters(py::module_& module);
 
 /// `None`, or an object that needs the bus no longer. `bus` is asked for a type not seen before.
 py::object wrap(std::optional<Value>&& value, const Bus& bus);
 py::object wrap(std::optional<Update>&& update, const Bus& bus);
 py::object wrap(std::optional<Message>&& message, const Bus& bus);
+py::object wrap(Loan loan, py::object schema);
+
+/// Gives `take` a loan that no view can still write to, and `copy` the bytes of any other data.
+/// Unless that returns true, a loan stays with its owner.
+void hand_over(py::handle data, const std::function<bool(Loan&&)>& take,
+               const std::function<bool(std::span<const std::byte>)>& copy);
+
+py::object services_for(const std::vector<ServiceStats>& services);
 
 /// Wraps what `read` gives. Its turn has ended by then, so the GIL is back.
 template <class T, class Read>

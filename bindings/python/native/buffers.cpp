@@ -141,31 +141,14 @@ std::optional<Seq> send(const PublisherHandle& self, Payload&& payload, bool may
       [&] { return publisher->publish(std::forward<Payload>(payload)); });
 }
 
-std::optional<Seq> send_loan(const PublisherHandle& self, AnyLoan& loan, bool may_wait) {
-  // Taken out, so that no other thread makes a view while this one is without the GIL.
-  py::object memory = std::move(loan.memory);
-  Loan& lent = loan_in(memory);
-  std::optional<Seq> seq;
-  try {
-    if (memory.ref_count() == 1) {
-      seq = send(self, std::move(lent), may_wait);
-    } else {
-      warn_of_copy(lent.size());
-      seq = send(self, std::span<const std::byte>(lent.bytes()), may_wait);
-    }
-  } catch (...) {
-    loan.memory = std::move(memory);
-    throw;
-  }
-  if (!seq) loan.memory = std::move(memory);
-  return seq;
-}
-
 py::object publish(const PublisherHandle& self, py::handle data, bool may_wait) {
-  if (py::isinstance<AnyLoan>(data))
-    return to_python(send_loan(self, data.cast<AnyLoan&>(), may_wait));
-  const Bytes bytes(data);
-  return to_python(send(self, std::span<const std::byte>(bytes), may_wait));
+  std::optional<Seq> seq;
+  const auto publish_it = [&](auto&& payload) {
+    seq = send(self, std::forward<decltype(payload)>(payload), may_wait);
+    return seq.has_value();
+  };
+  hand_over(data, publish_it, publish_it);
+  return to_python(seq);
 }
 
 /// How many went in. The caller learns why the next did not by publishing it alone.
@@ -180,8 +163,7 @@ py::object lend(const PublisherHandle& self, py::handle size, py::object schema,
   std::optional<Loan> loan = attempt(
       may_wait, [&] { return self.slowly()->try_loan(bytes); },
       [&] { return self.slowly()->loan(bytes); });
-  if (!loan) return py::none();
-  return py::cast(std::make_unique<AnyLoan>(*std::move(loan), std::move(schema)));
+  return loan ? wrap(*std::move(loan), std::move(schema)) : py::none();
 }
 
 PublisherHandle open_publisher(const Handle<Bus>& self, py::handle key, py::handle schema,
@@ -292,6 +274,35 @@ py::object wrap(std::optional<Update>&& update, const Bus& bus) {
 
 py::object wrap(std::optional<Message>&& message, const Bus& bus) {
   return wrap_as<AnyMessage>(message, bus);
+}
+
+py::object wrap(Loan loan, py::object schema) {
+  return py::cast(std::make_unique<AnyLoan>(std::move(loan), std::move(schema)));
+}
+
+void hand_over(py::handle data, const std::function<bool(Loan&&)>& take,
+               const std::function<bool(std::span<const std::byte>)>& copy) {
+  if (!py::isinstance<AnyLoan>(data)) {
+    copy(Bytes(data));
+    return;
+  }
+  auto& loan = data.cast<AnyLoan&>();
+  // Taken out, so that no other thread makes a view while this one is without the GIL.
+  py::object memory = std::move(loan.memory);
+  Loan& lent = loan_in(memory);
+  bool has_gone = false;
+  try {
+    if (memory.ref_count() == 1) {
+      has_gone = take(std::move(lent));
+    } else {
+      warn_of_copy(lent.size());
+      has_gone = copy(lent.bytes());
+    }
+  } catch (...) {
+    loan.memory = std::move(memory);
+    throw;
+  }
+  if (!has_gone) loan.memory = std::move(memory);
 }
 
 void bind_values(py::module_& module) {

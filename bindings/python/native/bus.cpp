@@ -43,7 +43,8 @@ py::object stats_for(const Stats& stats) {
                           {"store_dir", stats.store_dir},
                           {"store_remembered", stats.store_remembered},
                           {"store_failure", stats.store_failure},
-                          {"unlogged_writes", stats.unlogged_writes}});
+                          {"unlogged_writes", stats.unlogged_writes},
+                          {"services", services_for(stats.services)}});
 }
 
 py::object residency_for(const Residency& residency) {

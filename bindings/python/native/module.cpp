@@ -278,4 +278,5 @@ PYBIND11_MODULE(_native, module) {
   bind_publisher(module, bus_class);
   bind_following(module, bus_class);
   bind_streams(module, bus_class);
+  bind_services(module, bus_class);
 }
