@@ -2,6 +2,7 @@ latchbus_add_test(cli
   ../field/environment.cpp
   bench_test.cpp
   bus_test.cpp
+  call_test.cpp
   common_test.cpp
   consume_test.cpp
   csv_test.cpp

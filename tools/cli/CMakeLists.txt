@@ -9,6 +9,7 @@ add_executable(latchbus_cli
   arguments.cpp
   bench_command.cpp
   bus_commands.cpp
+  call_command.cpp
   commands.cpp
   durable_commands.cpp
   follow.cpp

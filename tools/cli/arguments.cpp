@@ -30,10 +30,10 @@ std::vector<std::string> shielded(const std::vector<std::string>& words) {
     // All that follows `--exec` is the command, even a `--`, unless that comes first.
     const bool starts_command = !result.empty() && result.back().starts_with("--exec");
     options_ended = options_ended || starts_command;
-    // `-h` is the only short option, so after `put KEY` or `append STREAM` any other such word is
-    // the value.
+    // `-h` is the only short option, so after `put KEY`, `append STREAM` or `call SERVICE` any
+    // other such word is the value.
     const std::string command = result.size() >= 2 ? result[result.size() - 2] : "";
-    const bool is_dashed_value = (command == "put" || command == "append") &&
+    const bool is_dashed_value = (command == "put" || command == "append" || command == "call") &&
                                  word.starts_with('-') && !word.starts_with("--") && word != "-h";
     const bool is_special = word.empty() || word == "++" || word == "{}" || word == "%%" ||
                             word.starts_with('[') || word.starts_with(kShield);
@@ -96,6 +96,7 @@ class Grammar {
     add_common_options(app_);
     add_map_commands();
     add_sub_command();
+    add_call_command();
     add_scan_commands();
     add_version_commands();
     add_transfer_commands();
@@ -246,6 +247,16 @@ class Grammar {
              options.report_unmatched, true)
         ->needs(where);
     add_ending(sub);
+  }
+
+  void add_call_command() {
+    CLI::App& call = add_command("call", "Call a service, and print its reply", run_call);
+    add(call, "SERVICE", "", "The service's name", request_.key)->required();
+    add_value(call);
+    add_flag(call, "--raw", "For a typed service: value and reply are bytes, not JSON",
+             request_.raw, true);
+    add(call, "--timeout", "SECONDS", "End with status 1 after this long; by default 10",
+        request_.call_timeout, parse_seconds);
   }
 
   void add_scan_commands() {

@@ -55,6 +55,7 @@ struct Request {
   SubscriberOptions subscriber_options;
   std::optional<std::uint64_t> count;
   Duration timeout = kForever;
+  Duration call_timeout = std::chrono::seconds(10);
 
   std::string stream;
   std::string durable;
@@ -108,6 +109,9 @@ Status run_bench(const Request& request, Output& output);
 
 // sub_command.cpp
 Status run_sub(const Request& request, Output& output);
+
+// call_command.cpp
+Status run_call(const Request& request, Output& output);
 
 // scan_commands.cpp
 Status run_changed(const Request& request, Output& output);
