@@ -17,6 +17,7 @@
 #include <string_view>
 #include <vector>
 
+#include <latchbus/array.hpp>
 #include <latchbus/changes.hpp>
 #include <latchbus/client.hpp>
 #include <latchbus/describe.hpp>
@@ -32,6 +33,7 @@
 #include <latchbus/stats.hpp>
 #include <latchbus/stream.hpp>
 #include <latchbus/subscriber.hpp>
+#include <latchbus/tensor.hpp>
 #include <latchbus/types.hpp>
 #include <latchbus/value.hpp>
 #include <latchbus/watch_set.hpp>
@@ -113,7 +115,7 @@ class LATCHBUS_API Bus {
   /// The type that a value of this bus was published as. Empty for bytes.
   [[nodiscard]] std::optional<Schema> schema(const Value& value) const;
 
-  /// For a type that is known only at run time. Each value must have the schema's size.
+  /// For a type that is known only at run time. Each value must fit it: see `fits`.
   Publisher<> publisher_as(std::string_view key, const Schema& schema,
                            const PublisherOptions& options = {});
   Seq put_as(std::string_view key, const Schema& schema, std::span<const std::byte> bytes);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <latchbus/bus.hpp>
+#include <latchbus/conversion.hpp>
 #include <latchbus/filter.hpp>
 #include <latchbus/filter_index.hpp>
 #include <latchbus/key_template.hpp>

@@ -32,12 +32,14 @@ class Reader {
  public:
   /// The last value: a `Sample<T>`, or from a `Reader<>` a `Value`. Empty if there is none.
   /// Lock-free. Throws `Errc::type_mismatch` if the key has come to hold another type, or plain
-  /// bytes.
+  /// bytes. The sample of an `Array` or a `Tensor` holds its value in place, as a `Value` does.
   auto read() {
     if constexpr (std::is_void_v<T>) {
       return core_.read();
+    } else if constexpr (requires { detail::MessageTraits<T>::hold(Value()); }) {
+      return read_through_value(detail::MessageTraits<T>::hold);
     } else {
-      if constexpr (sizeof(T) <= kMaxCopiedBytes && alignof(T) <= 16 &&
+      if constexpr (!detail::VariableSize<T> && sizeof(T) <= kMaxCopiedBytes && alignof(T) <= 16 &&
                     std::is_copy_constructible_v<T>) {
         if (const detail::ReaderCore::Copy* const copy = core_.copy()) [[likely]] {
           // Copying the bytes made a `T` there. Going through `bit_cast` would copy it twice more.
@@ -46,7 +48,7 @@ class Reader {
               Sample<T>{value, copy->seq, copy->time, copy->writer, copy->suspended});
         }
       }
-      return read_through_value();
+      return read_through_value([](const Value& last) { return last.as<T>(); });
     }
   }
 
@@ -60,11 +62,12 @@ class Reader {
   friend class Bus;
   explicit Reader(detail::ReaderCore core) noexcept : core_(std::move(core)) {}
 
-  [[gnu::noinline]] auto read_through_value() {
+  [[gnu::noinline]] auto read_through_value(auto take) {
     const std::optional<Value> last = core_.read();
-    if (!last) return std::optional<Sample<T>>(std::nullopt);
+    using Taken = Sample<decltype(take(*last))>;
+    if (!last) return std::optional<Taken>(std::nullopt);
     return std::optional(
-        Sample<T>{last->as<T>(), last->seq(), last->time(), last->writer(), last->suspended_});
+        Taken{take(*last), last->seq(), last->time(), last->writer(), last->suspended_});
   }
 
   detail::ReaderCore core_;

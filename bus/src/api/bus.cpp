@@ -41,10 +41,11 @@ Context& maintained(const std::shared_ptr<Context>& bus, Effort effort) {
   return usable(bus);
 }
 
-TypeId type_for(Context& bus, std::string_view key, const Schema& schema, std::size_t size) {
+TypeId type_for(Context& bus, std::string_view key, const Schema& schema,
+                std::span<const std::byte> bytes) {
   validate_schema(schema);
   const TypeId type = register_type(bus, key, TypeInfo(schema));
-  if (size != schema.size * schema.count) throw_status(bus, Status::wrong_size, {key, size, type});
+  if (!fits(schema, bytes)) throw_status(bus, Status::wrong_size, {key, bytes.size(), type});
   return type;
 }
 
@@ -108,14 +109,13 @@ std::optional<Seq> Bus::put_if(std::string_view key, std::span<const std::byte> 
 
 Seq Bus::put_as(std::string_view key, const Schema& schema, std::span<const std::byte> bytes) {
   Context& bus = usable(attachment_);
-  return put_value(bus, key, bytes, std::nullopt, type_for(bus, key, schema, bytes.size())).seq;
+  return put_value(bus, key, bytes, std::nullopt, type_for(bus, key, schema, bytes)).seq;
 }
 
 std::optional<Seq> Bus::put_as_if(std::string_view key, const Schema& schema,
                                   std::span<const std::byte> bytes, Seq expected) {
   Context& bus = usable(attachment_);
-  const Status status =
-      put_value(bus, key, bytes, expected, type_for(bus, key, schema, bytes.size()));
+  const Status status = put_value(bus, key, bytes, expected, type_for(bus, key, schema, bytes));
   return status.ok() ? std::optional(status.seq) : std::nullopt;
 }
 

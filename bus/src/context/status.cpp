@@ -7,6 +7,7 @@
 #include "base/messages.hpp"
 #include "context/context.hpp"
 #include "context/measure.hpp"
+#include "data/value_rule.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -76,10 +77,12 @@ std::string explain(const Context& bus, const Status& status, const Attempt& att
     case Status::queue_full:
       return join("holds back ", subject, ": the queue of a subscriber in ", who(),
                   " is full. Let it catch up, or publish without back-pressure");
-    case Status::type_mismatch:
+    case Status::type_mismatch: {
+      const std::string why = bus.cache.types.conflict(status.key_type, attempt.type);
       return join("has ", subject, " as ", bus.cache.types.describe(status.key_type), ", not as ",
-                  bus.cache.types.describe(attempt.type),
+                  bus.cache.types.describe(attempt.type), why.empty() ? "" : ": ", why,
                   ". Use that type, or close the key's publishers and erase it");
+    }
     case Status::no_room:
       return explain_no_room(bus, attempt);
     case Status::no_writer:
@@ -95,7 +98,8 @@ std::string explain(const Context& bus, const Status& status, const Attempt& att
                   " was given ", attempt.size, " bytes. Split it over several keys");
     case Status::wrong_size:
       return join("was given ", attempt.size, " bytes for ", subject, ", whose type is ",
-                  bus.cache.types.describe(attempt.type));
+                  bus.cache.types.describe(attempt.type),
+                  attempt.type != 0 ? form_of_values(bus.cache.types.schema(attempt.type)) : "");
     case Status::bad_key_field:
       return join(
           "cannot make a key from ", subject, " with this message: a field is empty, has a ",

@@ -83,7 +83,7 @@ void EventState::read_struct(std::span<const std::byte> bytes) {
   if (!schema_) {
     fail(Errc::type_mismatch, "this event cannot read a struct: construct it with the schema");
   }
-  if (bytes.size() != schema_->size * schema_->count) {
+  if (!fits(*schema_, bytes)) {
     fail(Errc::type_mismatch, "an event for ", summary_of(*schema_), " was given ",
          in_units(bytes.size()));
   }

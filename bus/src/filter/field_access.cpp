@@ -59,9 +59,27 @@ std::string_view name_of_first(Kinds kinds) {
   return kinds != 0 ? "a string" : "not a number of up to 64 bits, a boolean or a string";
 }
 
+std::string_view advice_on_fields(const Schema& schema) {
+  switch (schema.kind) {
+    case FieldKind::array:
+      return ". A filter sees the fields of an array's header, and its count";
+    case FieldKind::tensor:
+      return ". A filter sees a tensor's dtype.name, rank, shape[0] and so on, and its count";
+    case FieldKind::encoded:
+      return ". A filter cannot see into an encoded message";
+    default:
+      return schema.fields.empty() ? ". Name the type's fields with LATCHBUS_DESCRIBE" : "";
+  }
+}
+
 }  // namespace
 
 std::optional<FieldAccess> find_field(const Schema& schema, std::string_view name) {
+  if (schema.kind == FieldKind::array && name == "count" && !schema.fields.empty()) {
+    const Field& item = schema.fields.back();
+    return FieldAccess{static_cast<std::uint32_t>(item.offset),
+                       static_cast<std::uint32_t>(item.size * item.count), FieldType::item_count};
+  }
   std::optional<Field> field = field_named(schema, name);
   if (!field) field = enumeration_before_name(schema, name);
   if (!field) return std::nullopt;
@@ -86,8 +104,7 @@ void check_field(const Schema& schema, std::string_view name, Kinds compared_wit
   const std::optional<FieldAccess> field = find_field(schema, name);
   if (!field) {
     fail(Errc::invalid_argument, "a filter names the field ", in_quotes(name), ", which ",
-         summary_of(schema), " does not have",
-         schema.fields.empty() ? ". Name the type's fields with LATCHBUS_DESCRIBE" : "");
+         summary_of(schema), " does not have", advice_on_fields(schema));
   }
   const Kinds kind = enumeration_before_name(schema, name) ? kStrings : kind_of(field->type);
   if (const auto wrong = static_cast<Kinds>(compared_with & ~kind); wrong != 0) {

@@ -30,6 +30,7 @@ enum class FieldType : std::uint8_t {
   uint64,
   float32,
   float64,
+  item_count,  ///< Of an array whose items start at `offset`, and have `size` bytes each.
 };
 
 struct FieldAccess {
@@ -54,6 +55,10 @@ void check_field(const Schema& schema, std::string_view name, Kinds compared_wit
 
 /// Reads within `bytes` whatever `field` holds: a field that lies outside them is absent.
 inline PointView read_field(FieldAccess field, std::span<const std::byte> bytes) noexcept {
+  if (field.type == FieldType::item_count) [[unlikely]] {
+    if (field.offset > bytes.size() || field.size == 0) return {};
+    return point_of_unsigned((bytes.size() - field.offset) / field.size);
+  }
   if (field.offset >= bytes.size()) return {};
   const std::span<const std::byte> rest = bytes.subspan(field.offset);
   const auto read = [&](auto value, auto point_of) {
@@ -88,6 +93,7 @@ inline PointView read_field(FieldAccess field, std::span<const std::byte> bytes)
       return read(float{}, point_of_double);
     case FieldType::float64:
       return read(double{}, point_of_double);
+    case FieldType::item_count:
     case FieldType::other:
       break;
   }

@@ -1,7 +1,10 @@
+#include <limits>
+
 #include <latchbus/publisher.hpp>
 #include <latchbus/topic.hpp>
 
 #include "base/messages.hpp"
+#include "data/value_rule.hpp"
 #include "publish/fast_path.hpp"
 #include "publish/struct_key.hpp"
 #include "publish/write.hpp"
@@ -77,9 +80,14 @@ struct PublisherCore::State {
     draft.skip_unchanged = options.skip_unchanged;
   }
 
+  /// The rule is asked only for a type whose values vary in size, or about a wrong size.
+  [[nodiscard]] bool fits(std::span<const std::byte> message) const noexcept {
+    return type == 0 || message.size() == type_bytes || rule.admits(message);
+  }
+
   /// Checks a message's size, and points the target at its key.
   Status::Code aim(std::span<const std::byte> message) noexcept {
-    if (type != 0 && message.size() != type_bytes) [[unlikely]]
+    if (!fits(message)) [[unlikely]]
       return Status::wrong_size;
     return !keyed || aim_by_fields(message.data()) ? Status::done : Status::bad_key_field;
   }
@@ -101,7 +109,7 @@ struct PublisherCore::State {
   /// Returns its number, or 0.
   Seq publish_fast(std::span<const std::byte> bytes) noexcept {
     const std::size_t size = bytes.size();
-    if (size > kMaxCopiedBytes || (type != 0 && size != type_bytes)) return 0;
+    if (size > kMaxCopiedBytes || !fits(bytes)) return 0;
     if (size <= Version::kEmbeddedBytes) return publish_sized<0, Version::kEmbeddedBytes>(bytes);
     return size <= kTwoLineBytes ? publish_sized<Version::kEmbeddedBytes + 1, kTwoLineBytes>(bytes)
                                  : publish_sized<kTwoLineBytes + 1, kMaxCopiedBytes>(bytes);
@@ -125,7 +133,7 @@ struct PublisherCore::State {
 
   [[gnu::noinline, gnu::flatten]] std::size_t publish_fast(Loan& loan) noexcept {
     const std::span<std::byte> bytes = loan.bytes_;
-    if (!can_publish_fast(bytes.size()) || loan.bus_ != bus || bytes.size() <= kMaxCopiedBytes ||
+    if (!fast_path.begin() || !fits(bytes) || loan.bus_ != bus || bytes.size() <= kMaxCopiedBytes ||
         options.eager_hash) {
       return 0;
     }
@@ -206,7 +214,8 @@ struct PublisherCore::State {
   Target target;
   PublisherOptions options;
   TypeId type = 0;
-  std::size_t type_bytes = 0;
+  std::size_t type_bytes = std::numeric_limits<std::size_t>::max();  // If it has a fixed size.
+  ValueRule rule;
   Key claimed;
   Block claim;  // None if it is exclusive.
   std::unique_ptr<Keyed> keyed;
@@ -237,7 +246,8 @@ PublisherCore::PublisherCore(const std::shared_ptr<Context>& bus, std::string_vi
   if (options.defer_wakes) state.wake_thread = attached.maintenance.share_wake_thread();
   if (type != nullptr) {
     state.type = register_type(attached, key, *type);
-    state.type_bytes = type->schema.size * type->schema.count;
+    if (has_fixed_size(type->schema)) state.type_bytes = type->schema.size * type->schema.count;
+    state.rule = ValueRule(type->schema);
   }
   if (keyed) {
     state.keyed = std::make_unique<State::Keyed>(State::Keyed{*std::move(key_template), {}});

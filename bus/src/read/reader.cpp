@@ -2,6 +2,7 @@
 #include <latchbus/topic.hpp>
 
 #include "base/messages.hpp"
+#include "data/compatibility.hpp"
 #include "data/schema_codec.hpp"
 #include "read/value_builder.hpp"
 
@@ -32,8 +33,18 @@ ReaderCore::ReaderCore(const std::shared_ptr<Context>& bus, std::string_view key
   Snapshot last{};
   if (!found.read(last) || !(last.version.present() || claimed)) return;
   if (cache.types.holds(actual, *type)) return;
+  std::string why;
+  if (actual != 0) {
+    const Schema written = cache.types.schema(actual);
+    if (type->schema.evolves && can_share_key(written, type->schema)) {
+      plan_conversion(cache.types.tag(actual), written, *type);  // Now, since reads are hot.
+      return;
+    }
+    why = version_conflict(written, type->schema);
+  }
   fail(Errc::type_mismatch, "bus ", in_quotes(cache.segment.name()), " has ", in_quotes(key),
-       " as ", cache.types.describe(actual), ", not as ", summary_of(type->schema));
+       " as ", cache.types.describe(actual), ", not as ", summary_of(type->schema),
+       why.empty() ? "" : ": ", why);
 }
 
 ReaderCore::ReaderCore(ReaderCore&& other) noexcept
@@ -53,6 +64,7 @@ std::optional<Value> ReaderCore::read() {
   Context& bus = usable(state.bus);
   std::optional<Value> last = read_last(bus, state.name, state.key);
   if (last && state.type != nullptr && !state.type->is_known_as(last->type_tag())) [[unlikely]] {
+    if (state.type->schema.evolves) return last;  // `as` converts it, or refuses it.
     // `Value` would take a lock to find the bus that knows its type.
     const TypeTable& types = bus.cache.types;
     if (!types.holds(types.find(last->type_tag()), *state.type))

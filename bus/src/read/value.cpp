@@ -1,6 +1,8 @@
 #include "base/messages.hpp"
+#include "data/compatibility.hpp"
 #include "data/remembered_types.hpp"
 #include "data/schema_codec.hpp"
+#include "read/conversion.hpp"
 #include "read/value_builder.hpp"
 
 namespace latchbus {
@@ -21,6 +23,25 @@ bool is_tag_of(TypeTag tag, const TypeInfo& wanted) noexcept {
   if (!agree(remembered_type(tag), description_of(wanted))) return false;
   wanted.note_known_as(tag);
   return true;
+}
+
+/// The bytes of a type of no fixed size are checked by whoever takes them apart.
+bool is_value_of(const ValueSummary& value, const TypeInfo& wanted) noexcept {
+  const Schema& schema = wanted.schema;
+  return value.has_bytes && (!has_fixed_size(schema) || value.size == schema.size * schema.count) &&
+         is_tag_of(value.type, wanted);
+}
+
+std::string advice_on(const ValueSummary& value, const std::optional<Schema>& actual,
+                      const Schema& wanted) {
+  if (!value.has_bytes) return "";
+  if (value.type == 0 && has_fixed_size(wanted) && value.size == wanted.size * wanted.count) {
+    return ". Publish it with that type, as by 'latchbus put --type', or use as_unchecked";
+  }
+  if (!actual || actual->name != wanted.name) return "";
+  if (const std::string why = version_conflict(*actual, wanted); !why.empty()) return ": " + why;
+  if (wanted.evolves) return ". A view cannot convert it: take a copy, with as";
+  return wanted.kind == FieldKind::structure ? ". To convert it, add LATCHBUS_EVOLVES" : "";
 }
 
 }  // namespace
@@ -103,23 +124,46 @@ Update UpdateView::to_update() const {
   return update;
 }
 
+std::optional<Schema> detail::schema_by_tag(TypeTag tag) {
+  return tag != 0 ? Context::find_schema(tag) : std::nullopt;
+}
+
 void detail::throw_mismatch(const ValueSummary& value, const Schema& wanted) {
-  const std::optional<Schema> actual =
-      value.type != 0 ? Context::find_schema(value.type) : std::nullopt;
+  const std::optional<Schema> actual = schema_by_tag(value.type);
   std::string found =
       join(value.type != 0 ? "another type" : "untyped bytes", " (", in_units(value.size), ")");
   if (actual) found = summary_of(*actual);
   if (!value.has_bytes) found = "an update with no bytes";
   fail(Errc::type_mismatch, "version ", value.seq, " of ", in_quotes(value.key), " is ", found,
-       ", not ", summary_of(wanted),
-       value.type == 0 && value.has_bytes && value.size == wanted.size * wanted.count
-           ? ". Publish it with that type, as by 'latchbus put --type', or use as_unchecked"
-           : "");
+       ", not ", summary_of(wanted), advice_on(value, actual, wanted));
 }
 
 void detail::require_type(const ValueSummary& value, const TypeInfo& wanted) {
-  if (value.size != wanted.schema.size * wanted.schema.count || !is_tag_of(value.type, wanted)) {
+  if (!is_value_of(value, wanted)) throw_mismatch(value, wanted.schema);
+}
+
+const Conversion* detail::conversion_for(const ValueSummary& value, const TypeInfo& wanted) {
+  if (!value.has_bytes) throw_mismatch(value, wanted.schema);
+  if (const Conversion* const known = planned_conversion(value.type, wanted.tag)) return known;
+  if (is_value_of(value, wanted)) return nullptr;
+  const std::optional<Schema> actual = schema_by_tag(value.type);
+  if (!wanted.schema.evolves || !actual || !can_share_key(*actual, wanted.schema)) {
     throw_mismatch(value, wanted.schema);
+  }
+  return &plan_conversion(value.type, *actual, wanted);
+}
+
+void detail::convert(const ValueSummary& value, std::span<const std::byte> bytes,
+                     const TypeInfo& wanted, std::span<std::byte> defaults) {
+  const Conversion* const plan = conversion_for(value, wanted);
+  if (plan == nullptr) {
+    std::ranges::copy(bytes, defaults.begin());
+    return;
+  }
+  try {
+    plan->apply(bytes, defaults);
+  } catch (const Error& error) {
+    fail(error.code(), "in version ", value.seq, " of ", in_quotes(value.key), ", ", error.what());
   }
 }
 

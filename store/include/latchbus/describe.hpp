@@ -49,6 +49,17 @@
       latchbus::detail::reflect::Promise<__VA_ARGS__>::Promised> \
       : latchbus::detail::reflect::Promise<__VA_ARGS__> {}
 
+/// Lets other versions of a struct convert to this one, by field name, and lets them share a key.
+/// A field that the other lacks keeps the value that it has in `Type{}`. Write it after the struct
+/// and any `LATCHBUS_DESCRIBE`, before the type's first use: `LATCHBUS_EVOLVES(Gains);`
+#define LATCHBUS_EVOLVES(...)                                          \
+  template <class Evolving>                                            \
+    requires std::is_same_v<Evolving, __VA_ARGS__>                     \
+  constexpr bool latchbus_evolves(const Evolving*, ::LatchbusGlobal) { \
+    return true;                                                       \
+  }                                                                    \
+  static_assert(::latchbus::detail::check_evolving<__VA_ARGS__>())
+
 namespace latchbus {
 
 /// A type that can cross between processes as its bytes: it is trivially copyable and holds no

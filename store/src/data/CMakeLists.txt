@@ -1,9 +1,13 @@
 target_sources(latchbus PRIVATE
+  compatibility.cpp
+  conversion.cpp
   diff.cpp
   diff_search.cpp
   key_template.cpp
   remembered_types.cpp
   schema.cpp
   schema_codec.cpp
+  tensor_layout.cpp
   topic.cpp
-  type_name.cpp)
+  type_name.cpp
+  value_rule.cpp)

@@ -35,15 +35,10 @@ std::string extents_of(const Field& field) {
 }
 
 std::string members_of(const Field& parent) {
-  constexpr std::array<std::string_view, 7> kKindNames = {"opaque", "bool", "int",   "uint",
-                                                          "float",  "char", "struct"};
   if (parent.fields.empty()) return "";
   std::string text;
   for (const Field& field : parent.fields) {
-    text += join(text.empty() ? "{" : ", ", field.name, ": ",
-                 kKindNames[static_cast<std::size_t>(field.kind)],
-                 field.fields.empty() ? join(field.size * 8) : members_of(field), meaning_of(field),
-                 extents_of(field));
+    text += join(text.empty() ? "{" : ", ", field.name, ": ", type_of_field(field));
   }
   return text + "}";
 }
@@ -62,8 +57,9 @@ bool has_fitting_size(const Field& field) {
     case FieldKind::opaque:
     case FieldKind::structure:
       return field.size != 0;
+    default:
+      return false;
   }
-  return false;
 }
 
 bool can_be_a_name(const std::string& text) {
@@ -103,6 +99,10 @@ void validate_field(const Field& field, std::size_t room, std::size_t depth) {
   };
   require(can_be_a_name(field.name),
           " is no name: it is empty, starts with a space, or has a newline");
+  require(has_fixed_size(field), " is of a kind that only a whole type can be");
+  require(!field.evolves || (depth == 0 && field.kind == FieldKind::structure && field.count == 1),
+          " evolves, but is not a whole type that is one structure");
+  require(field.encoding == Encoding{}, " has an encoding, but is not of the encoded kind");
   require(has_fitting_size(field), " has a size that its kind cannot have");
   require(field.offset <= room && field.count <= (room - field.offset) / field.size,
           " reaches past the end of what holds it");
@@ -120,6 +120,49 @@ void validate_field(const Field& field, std::size_t room, std::size_t depth) {
     require(can_hold(field, value), " has an enumerator that it cannot hold");
   }
   for (const Field& member : field.fields) validate_field(member, field.size, depth + 1);
+}
+
+bool is_well_made_array(const Schema& array) {
+  const std::vector<Field>& parts = array.fields;
+  if (parts.empty() || parts.size() > 2) return false;
+  for (const Field& part : parts) {
+    validate_field(part, kMaxValueBytes, 1);
+    if (part.count == 0) return false;
+  }
+  const Field& first = parts.front();
+  const Field& item = parts.back();
+  const bool has_header = parts.size() == 2;
+  return (!has_header || (first.name == "header" && first.offset == 0)) && item.name == "items" &&
+         item.offset == array.size &&
+         array.size ==
+             items_offset(has_header ? first.size * first.count : 0, item.size * item.count);
+}
+
+void validate_variable_size(const Schema& schema) {
+  const auto require = [&](bool holds, std::string_view otherwise) {
+    if (!holds) fail(Errc::invalid_argument, "in a schema, ", in_quotes(schema.name), otherwise);
+  };
+  const Encoding& encoding = schema.encoding;
+  require(can_be_a_name(schema.name),
+          " is no name: it is empty, starts with a space, or has a newline");
+  require(
+      schema.count == 1 && schema.dimensions.empty() && schema.enumerators.empty() &&
+          schema.unit.empty() && !schema.evolves,
+      " varies in size, so it has no count, dimensions, enumerators or unit, and cannot evolve");
+  if (schema.kind == FieldKind::encoded) {
+    require(schema.size == 0 && schema.fields.empty(), " is encoded, so it has no size or fields");
+    require(can_be_a_name(encoding.name) &&
+                (encoding.descriptor_format.empty() || can_be_a_name(encoding.descriptor_format)),
+            " needs an encoding whose name is one line of text, and so is its descriptor's format");
+    require(encoding.descriptor.size() <= kMaxDescriptorBytes, " has a descriptor of over 4 MiB");
+  } else if (schema.kind == FieldKind::array) {
+    require(encoding == Encoding{} && is_well_made_array(schema),
+            " does not have the header and items that array_schema gives");
+  } else {
+    require(without_details(schema) == without_details(tensor_schema()),
+            " is of no known kind, or is not the tensor that tensor_schema gives");
+    for (const Field& member : schema.fields) validate_field(member, schema.size, 1);
+  }
 }
 
 // Paths -------------------------------------------------------------------------------------------
@@ -161,9 +204,29 @@ std::optional<Field> member_at(const Field& parent, std::string_view path) {
   return std::nullopt;
 }
 
+/// An array's items are out of reach, since a value may have none.
+std::optional<Field> in_header(const Schema& array, std::string_view path) {
+  if (array.fields.size() != 2) return std::nullopt;
+  const Field& header = array.fields.front();
+  std::optional<Field> found;
+  if (path.starts_with(header.name)) found = follow_path(header, path.substr(header.name.size()));
+  return found || header.count != 1 ? found : member_at(header, path);
+}
+
 }  // namespace
 
+std::string type_of_field(const Field& field) {
+  constexpr std::array<std::string_view, 7> kKindNames = {"opaque", "bool", "int",   "uint",
+                                                          "float",  "char", "struct"};
+  return join(has_fixed_size(field) ? kKindNames[static_cast<std::size_t>(field.kind)] : "unknown",
+              field.fields.empty() ? join(field.size * 8) : members_of(field), meaning_of(field),
+              extents_of(field));
+}
+
 std::string summary_of(const Schema& schema) {
+  if (schema.kind == FieldKind::tensor) return schema.name;
+  if (schema.kind == FieldKind::array) return schema.name + members_of(schema);
+  if (schema.kind == FieldKind::encoded) return join(schema.name, " (", schema.encoding.name, ")");
   return join(schema.name, members_of(schema), meaning_of(schema), " (",
               in_units(schema.size * schema.count), ")");
 }
@@ -172,6 +235,7 @@ std::string summary_of(const Schema& schema) {
 
 void validate_schema(const Schema& schema) {
   if (schema.offset != 0) detail::fail(Errc::invalid_argument, "a schema must start at offset 0");
+  if (!has_fixed_size(schema)) return detail::validate_variable_size(schema);
   detail::validate_field(schema, kMaxValueBytes, 0);
 }
 
@@ -181,8 +245,14 @@ bool same_type(const Schema& left, const Schema& right) {
 }
 
 std::optional<Field> field_at(const Schema& schema, std::string_view path) {
-  std::optional<Field> found =
-      path.starts_with('[') ? detail::follow_path(schema, path) : detail::member_at(schema, path);
+  std::optional<Field> found;
+  if (schema.kind == FieldKind::array) {
+    found = detail::in_header(schema, path);
+  } else if (has_fixed_size(schema) && path.starts_with('[')) {
+    found = detail::follow_path(schema, path);
+  } else {
+    found = detail::member_at(schema, path);
+  }
   if (found) found->name = path;
   return found;
 }

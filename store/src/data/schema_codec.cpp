@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <charconv>
+#include <exception>
 
 #include "base/hash.hpp"
 #include "base/messages.hpp"
+#include "data/compatibility.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -12,6 +14,13 @@ namespace {
 constexpr char kDimensionMark = 'd';
 constexpr char kEnumeratorMark = 'e';
 constexpr char kUnitMark = 'u';
+constexpr char kEvolvesMark = 'v';
+constexpr char kEncodingMark = 'c';
+constexpr char kFormatMark = 'f';
+constexpr char kDescriptorMark = 'b';
+
+/// Well past what `validate_schema` allows, and well within a stack.
+constexpr std::size_t kMaxDecodedDepth = 256;
 
 /// Takes a text apart from its front. Past a fault it gives zeroes and empty texts.
 class SchemaText {
@@ -40,6 +49,16 @@ class SchemaText {
     const std::string_view start = rest_;
     while (rest_.starts_with(mark)) rest_of_line();
     return start.substr(0, start.size() - rest_.size());
+  }
+
+  /// If the next line has this mark: the bytes that follow it, whose number it gives.
+  std::string_view bytes_marked(char mark) noexcept {
+    if (!rest_.starts_with(mark)) return {};
+    skip(1);
+    const std::size_t size = number();
+    const std::string_view bytes = rest_.substr(0, size);
+    skip(bytes.size());
+    return bytes;
   }
 
   /// Steps over a line's mark, if a line is left.
@@ -71,10 +90,14 @@ struct FieldLines {
         name(text.rest_of_line()),
         dimensions(text.lines_marked(kDimensionMark)),
         enumerators(text.lines_marked(kEnumeratorMark)),
-        unit(text.lines_marked(kUnitMark)) {}
+        unit(text.lines_marked(kUnitMark)),
+        evolves(!text.lines_marked(kEvolvesMark).empty()),
+        encoding(text.lines_marked(kEncodingMark)),
+        format(text.lines_marked(kFormatMark)),
+        descriptor(text.bytes_marked(kDescriptorMark)) {}
 
-  [[nodiscard]] bool is_opaque() const noexcept {
-    return kind == static_cast<std::size_t>(FieldKind::opaque);
+  [[nodiscard]] bool is(FieldKind wanted) const noexcept {
+    return kind == static_cast<std::size_t>(wanted);
   }
 
   std::size_t kind;
@@ -86,11 +109,23 @@ struct FieldLines {
   std::string_view dimensions;
   std::string_view enumerators;
   std::string_view unit;
+  bool evolves;
+  std::string_view encoding;
+  std::string_view format;
+  std::string_view descriptor;
 };
 
-Field read_field(SchemaText& text) {
+FieldLines first_lines_of(SchemaText text) noexcept { return FieldLines(text); }
+
+/// What a marked line says, or nothing if there is no line.
+std::string word_in(SchemaText line) {
+  return std::string(line.next_line() ? line.rest_of_line() : "");
+}
+
+Field read_field(SchemaText& text, std::size_t depth) {
   const FieldLines lines(text);
-  if (text.is_malformed() || lines.kind > static_cast<std::size_t>(FieldKind::structure)) {
+  if (text.is_malformed() || lines.kind > static_cast<std::size_t>(FieldKind::encoded) ||
+      depth > kMaxDecodedDepth) {
     fail(Errc::damaged, "a type's description in the bus is malformed");
   }
   Field field{std::string(lines.name),
@@ -106,8 +141,11 @@ Field read_field(SchemaText& text) {
     const auto value = each.number<std::int64_t>();
     field.enumerators.push_back({std::string(each.rest_of_line()), value});
   }
-  if (SchemaText unit(lines.unit); unit.next_line()) field.unit = unit.rest_of_line();
-  while (field.fields.size() < lines.members) field.fields.push_back(read_field(text));
+  field.unit = word_in(SchemaText(lines.unit));
+  field.evolves = lines.evolves;
+  field.encoding = {word_in(SchemaText(lines.encoding)), word_in(SchemaText(lines.format)),
+                    std::string(lines.descriptor)};
+  while (field.fields.size() < lines.members) field.fields.push_back(read_field(text, depth + 1));
   return field;
 }
 
@@ -149,7 +187,7 @@ bool texts_agree(SchemaText left, SchemaText right) noexcept {
         ours.size * ours.count != theirs.size * theirs.count) {
       return false;
     }
-    if (ours.is_opaque() || theirs.is_opaque()) {
+    if (ours.is(FieldKind::opaque) || theirs.is(FieldKind::opaque)) {
       skip_members(left, ours.members);
       skip_members(right, theirs.members);
     } else if (ours.kind != theirs.kind || ours.size != theirs.size ||
@@ -164,12 +202,36 @@ bool texts_agree(SchemaText left, SchemaText right) noexcept {
   return true;
 }
 
+/// For encoded types whose tags show one name and one encoding.
+bool descriptors_agree(std::string_view left, std::string_view right) noexcept try {
+  const Schema ours = decode_schema(left);
+  const Schema theirs = decode_schema(right);
+  return ours.name == theirs.name && ours.encoding.name == theirs.encoding.name &&
+         descriptor_conflict(ours, theirs).empty();
+} catch (const std::exception&) {
+  return false;
+}
+
+std::string enumerator_lines(const Field& field) {
+  std::string text;
+  for (const auto& [name, value] : field.enumerators) {
+    text += join(kEnumeratorMark, ' ', value, ' ', name, '\n');
+  }
+  return text;
+}
+
 std::uint32_t half_tag(const std::string& text) {
   return static_cast<std::uint32_t>(hash_of_text(text) >> 32 | 1);
 }
 
 std::uint32_t name_tag(std::string_view name, const Schema& schema) {
-  return half_tag(join(name, ' ', schema.size * schema.count));
+  if (has_fixed_size(schema)) return half_tag(join(name, ' ', schema.size * schema.count));
+  return half_tag(join(name, '\n', static_cast<int>(schema.kind), ' ', schema.encoding.name));
+}
+
+TypeTag tag_by_text(const Schema& schema, const std::string& text) {
+  const bool is_one_line = text.find('\n') + 1 == text.size();
+  return TypeTag{name_tag(schema.name, schema)} << 32 | (is_one_line ? 0 : half_tag(text));
 }
 
 }  // namespace
@@ -180,29 +242,32 @@ std::string encode_schema(const Schema& schema) {
   for (const std::size_t extent : schema.dimensions) {
     text += join(kDimensionMark, ' ', extent, '\n');
   }
-  for (const auto& [name, value] : schema.enumerators) {
-    text += join(kEnumeratorMark, ' ', value, ' ', name, '\n');
+  text += enumerator_lines(schema);
+  const auto add_word = [&](char mark, std::string_view word) {
+    if (!word.empty()) text += join(mark, ' ', word, '\n');
+  };
+  add_word(kUnitMark, schema.unit);
+  add_word(kEvolvesMark, schema.evolves ? "evolves" : "");
+  add_word(kEncodingMark, schema.encoding.name);
+  add_word(kFormatMark, schema.encoding.descriptor_format);
+  if (const std::string& descriptor = schema.encoding.descriptor; !descriptor.empty()) {
+    text.append(join(kDescriptorMark, ' ', descriptor.size(), '\n')).append(descriptor) += '\n';
   }
-  if (!schema.unit.empty()) text += join(kUnitMark, ' ', schema.unit, '\n');
   for (const Field& field : schema.fields) text += encode_schema(field);
   return text;
 }
 
 Schema decode_schema(std::string_view text) {
   SchemaText lines(text);
-  return read_field(lines);
+  return read_field(lines, 0);
 }
 
-TypeTag tag_of(const Schema& schema) {
-  const std::string text = encode_schema(schema);
-  const bool is_one_line = text.find('\n') + 1 == text.size();
-  return TypeTag{name_tag(schema.name, schema)} << 32 | (is_one_line ? 0 : half_tag(text));
-}
+TypeTag tag_of(const Schema& schema) { return tag_by_text(schema, encode_schema(schema)); }
 
 TypeInfo::TypeInfo(Schema described, std::string_view spelling)
     : schema(std::move(described)),
       text(encode_schema(schema)),
-      tag(tag_of(schema)),
+      tag(tag_by_text(schema, text)),
       alias(spelling.empty() || spelling == schema.name ? 0 : name_tag(spelling, schema)) {}
 
 bool TypeInfo::is_known_as(TypeTag other) const noexcept {
@@ -221,8 +286,24 @@ bool agree(const Description& left, const Description& right) noexcept {
   const TypeTag right_name = right.tag >> 32;
   if (left_name != right_name && left_name != right.alias && left.alias != right_name) return false;
   const auto has_only_a_name = [](TypeTag tag) { return static_cast<std::uint32_t>(tag) == 0; };
-  return has_only_a_name(left.tag) || has_only_a_name(right.tag) ||
-         (!left.text.empty() && texts_agree(SchemaText(left.text), SchemaText(right.text)));
+  if (has_only_a_name(left.tag) || has_only_a_name(right.tag)) return true;
+  if (left.text.empty()) return false;
+  return first_lines_of(SchemaText(left.text)).is(FieldKind::encoded)
+             ? descriptors_agree(left.text, right.text)
+             : texts_agree(SchemaText(left.text), SchemaText(right.text));
+}
+
+bool may_be_versions(std::string_view left_text, std::string_view right_text) noexcept {
+  const FieldLines left = first_lines_of(SchemaText(left_text));
+  const FieldLines right = first_lines_of(SchemaText(right_text));
+  return left.name == right.name && (left.evolves || right.evolves || left.is(FieldKind::encoded));
+}
+
+bool meanings_agree(const Field& left, const Field& right) {
+  const std::string ours = enumerator_lines(left);
+  const std::string theirs = enumerator_lines(right);
+  return (left.unit.empty() || right.unit.empty() || left.unit == right.unit) &&
+         enumerators_agree(ours, theirs) && enumerators_agree(theirs, ours);
 }
 
 }  // namespace latchbus::detail

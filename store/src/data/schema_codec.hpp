@@ -24,10 +24,18 @@ inline Description description_of(const TypeInfo& type) noexcept {
   return {type.tag, type.alias, type.text};
 }
 
-/// `same_type`, with no allocation, since hot calls ask it.
+/// `same_type`. Hot calls ask it, so it allocates only to compare two descriptors.
 bool agree(const Description& left, const Description& right) noexcept;
+
+/// Whether `can_share_key` is worth asking: they have one name, and one evolves or is encoded.
+bool may_be_versions(std::string_view left_text, std::string_view right_text) noexcept;
+
+/// Whether two fields' units and enumerators agree, whatever their sizes.
+bool meanings_agree(const Field& left, const Field& right);
 
 /// For messages: "Pose{x: float64, y: float64} (16 bytes)".
 std::string summary_of(const Schema& schema);
+/// For messages: "float64[3]".
+std::string type_of_field(const Field& field);
 
 }  // namespace latchbus::detail

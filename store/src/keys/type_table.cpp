@@ -1,6 +1,9 @@
 #include "keys/type_table.hpp"
 
+#include <algorithm>
+
 #include "base/messages.hpp"
+#include "data/compatibility.hpp"
 #include "data/remembered_types.hpp"
 
 namespace latchbus::detail {
@@ -23,6 +26,7 @@ Description TypeTable::description(TypeId id) const noexcept {
 
 bool TypeTable::holds(TypeId id, const TypeInfo& wanted) const noexcept {
   if (wanted.is_known_as(tag(id))) return true;
+  if (wanted.schema.evolves && planned_conversion(tag(id), wanted.tag) != nullptr) return false;
   Description found = description(id);
   found.alias = 0;  // The bus has it only once some program has given it, so reads do not count it.
   if (!agree(found, description_of(wanted))) return false;
@@ -36,6 +40,30 @@ std::string TypeTable::describe(TypeId id) const {
   return id != 0 ? summary_of(schema(id)) : "untyped bytes";
 }
 
+std::string TypeTable::conflict(TypeId left, TypeId right) const {
+  return left != 0 && right != 0 ? version_conflict(schema(left), schema(right)) : "";
+}
+
+bool TypeTable::are_versions(TypeId left, TypeId right) const noexcept {
+  const auto [earlier, later] = std::minmax(left, right);
+  const std::string_view text = description(later).text;
+  const std::size_t place = text.size() + earlier / 8;
+  const Ref block = segment_.header().types[later].schema.load();
+  if (text.empty() || !segment_.contains(block, sizeof(BlockHeader) + place + 1)) return false;
+  return (reinterpret_cast<const std::uint8_t*>(text.data())[place] >> (earlier % 8) & 1) != 0;
+}
+
+std::string TypeTable::find_versions(TypeId id, const TypeInfo& type) const {
+  std::string bits(id / 8 + 1, '\0');
+  for (TypeId earlier = 1; earlier < id; ++earlier) {
+    if (may_be_versions(description(earlier).text, type.text) &&
+        can_share_key(schema(earlier), type.schema)) {
+      bits[earlier / 8] = static_cast<char>(bits[earlier / 8] | 1 << (earlier % 8));
+    }
+  }
+  return bits;
+}
+
 TypeId TypeTable::add(const TypeInfo& type) const {
   if (const TypeId known = find(type.tag)) return known;
   Header& header = segment_.header();
@@ -44,16 +72,16 @@ TypeId TypeTable::add(const TypeInfo& type) const {
     fail(Errc::limit, "bus ", in_quotes(segment_.name()), " has reached its limit of ", kMaxTypes,
          " types. Publish ", type.schema.name, " as bytes, or on another bus");
   }
-  const std::string& text = type.text;
-  const Block block = heap_.allocate(sizeof(BlockHeader) + text.size());
+  const std::string body = type.text + find_versions(id, type);
+  const Block block = heap_.allocate(sizeof(BlockHeader) + body.size());
   if (!block) return 0;
   auto* const start = segment_.at<BlockHeader>(block.ref());
   start->alias.store(type.alias);
-  text.copy(reinterpret_cast<char*>(start + 1), text.size());
+  body.copy(reinterpret_cast<char*>(start + 1), body.size());
 
   TypeSlot& slot = header.types[id];
   slot.tag.store(type.tag);
-  slot.schema_bytes.store(static_cast<std::uint32_t>(text.size()));
+  slot.schema_bytes.store(static_cast<std::uint32_t>(type.text.size()));
   setup_.replace(slot.schema, block);
   header.type_count.store(id);  // Dying before this line leaves the slot for the next type.
   return id;

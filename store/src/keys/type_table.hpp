@@ -21,10 +21,12 @@ class TypeTable {
   [[nodiscard]] TypeTag tag(TypeId id) const noexcept {
     return segment_.header().types[id].tag.load(kRelaxed);
   }
+  /// `can_share_key`.
   [[nodiscard]] bool same(TypeId left, TypeId right) const noexcept {
-    return left == right || agree(description(left), description(right));
+    return left == right || are_versions(left, right) ||
+           agree(description(left), description(right));
   }
-  /// Whether a value that was published as `id` may be read as `wanted`.
+  /// Whether a value that was published as `id` may be read as `wanted`, with no conversion.
   [[nodiscard]] bool holds(TypeId id, const TypeInfo& wanted) const noexcept;
   /// Its text lies in the bus.
   [[nodiscard]] Description description(TypeId id) const noexcept;
@@ -33,6 +35,8 @@ class TypeTable {
   [[nodiscard]] Schema schema(TypeId id) const;
   /// For messages.
   [[nodiscard]] std::string describe(TypeId id) const;
+  /// For messages: why two versions of one type cannot share a key, or nothing.
+  [[nodiscard]] std::string conflict(TypeId left, TypeId right) const;
 
   /// Under the set-up lock. 0 if the bus has no room, and `Errc::limit` if the table has none.
   [[nodiscard]] TypeId add(const TypeInfo& type) const;
@@ -42,10 +46,14 @@ class TypeTable {
   void remember_all() const noexcept;
 
  private:
-  /// What a slot's block starts with. The text follows.
+  /// What a slot's block starts with. The text follows, and then a bit for each earlier type, which
+  /// is set if that is another version of this one. So a commit never compares two versions.
   struct BlockHeader {
     HalfWord alias;  // Written by any process that registers the type.
   };
+
+  [[nodiscard]] bool are_versions(TypeId left, TypeId right) const noexcept;
+  [[nodiscard]] std::string find_versions(TypeId id, const TypeInfo& type) const;
 
   const Segment& segment_;
   const Heap& heap_;

@@ -22,7 +22,41 @@
 #include <latchbus/export.hpp>
 #include <latchbus/schema.hpp>
 
+/// As an argument, it makes the compiler look for a function in the global namespace too.
+struct LatchbusGlobal {};
+
 namespace latchbus::detail {
+
+// Kinds of type -----------------------------------------------------------------------------------
+
+/// Specialised for each type whose values vary in size, with these static members:
+///
+///   Schema schema();
+///   std::size_t size(const T&);
+///   void write(const T&, std::span<std::byte>);
+///   T copy(std::span<const std::byte>);      // For `as`. It throws if the bytes are malformed.
+///   auto view(std::span<const std::byte>);   // For `view`, with `kAlignment`. Optional.
+///   auto hold(Value);                        // For a `Reader`, in place of a copy. Optional.
+template <class T>
+struct MessageTraits {};
+
+template <class T>
+concept VariableSize = requires { MessageTraits<T>::schema(); };
+
+template <class T>
+concept Evolving = requires(const T* type) { latchbus_evolves(type, LatchbusGlobal{}); };
+
+template <class T>
+constexpr bool check_evolving() {
+  static_assert(
+      Evolving<T>,
+      "write LATCHBUS_EVOLVES before the struct's first use, in the struct's namespace or "
+      "outside any");
+  static_assert(reflect::Listed<T> || reflect::Transparent<T>,
+                "the fields of a struct that evolves need names: write LATCHBUS_DESCRIBE first");
+  static_assert(std::is_default_constructible_v<T>, "a struct that evolves needs default values");
+  return true;
+}
 
 // Names -------------------------------------------------------------------------------------------
 
@@ -169,11 +203,16 @@ struct LATCHBUS_API TypeInfo {
 /// Threads race to fill `known`. A static's guard would stay locked in a child forked meanwhile.
 template <class T>
 [[gnu::cold, gnu::noinline]] const TypeInfo* make_type_info(std::atomic<const TypeInfo*>& known) {
-  Schema schema;
-  schema.name = type_name<T>();
-  if constexpr (reflect::is_plain<T>()) describe_type<T>(schema);
-  const auto* const made =
-      new TypeInfo(std::move(schema), type_name_in(reflect::signature_naming<T>()));
+  const TypeInfo* made = nullptr;
+  if constexpr (VariableSize<T>) {
+    made = new TypeInfo(MessageTraits<T>::schema());
+  } else {
+    Schema schema;
+    schema.name = type_name<T>();
+    schema.evolves = Evolving<T>;
+    if constexpr (reflect::is_plain<T>()) describe_type<T>(schema);
+    made = new TypeInfo(std::move(schema), type_name_in(reflect::signature_naming<T>()));
+  }
   const TypeInfo* first = nullptr;
   // [type-info] Hands it to the load in `type_info`.
   if (known.compare_exchange_strong(first, made)) return made;
@@ -187,7 +226,7 @@ inline const TypeInfo* type_info() {
   if constexpr (std::is_void_v<T>) {
     return nullptr;
   } else {
-    static_assert(reflect::check_publishable<T>());
+    if constexpr (!VariableSize<T>) static_assert(reflect::check_publishable<T>());
     static constinit std::atomic<const TypeInfo*> known = nullptr;
     // [type-info] Pairs with the exchange in `make_type_info`.
     const TypeInfo* const info = known.load(std::memory_order_acquire);
