@@ -63,7 +63,7 @@ _latchbus_complete() {
     STREAM) _latchbus_offer < <(_latchbus_ask stream ls | cut -f 1) ;;
     DURABLE) _latchbus_offer < <(_latchbus_ask durable ls -- "${operands[0]-}" | cut -f 2) ;;
     TYPE)
-      _latchbus_offer < <(printf '%s\n' bool {i,u}{8,16,32,64} f32 f64 && compgen -f -- "$typed")
+      _latchbus_offer < <(printf '%s\n' bool {i,u}{8,16,32,64} f32 f64 tensor && compgen -f -- "$typed")
       ;;
     FILE | DIR)
       compopt -o filenames 2>/dev/null

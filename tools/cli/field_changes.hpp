@@ -18,9 +18,9 @@ struct FieldChange {
 
 using ChangeVisitor = std::function<void(const FieldChange&)>;
 
-/// Visits nothing unless the schema describes both values.
-void visit_struct_changes(const Schema& schema, std::string_view before, std::string_view after,
-                          const ChangeVisitor& visit);
+/// Visits nothing unless each schema describes its value, and they are versions of one type.
+void visit_struct_changes(const Schema& old_type, std::string_view before, const Schema& new_type,
+                          std::string_view after, const ChangeVisitor& visit);
 
 /// Visits nothing unless both values are JSON objects, or both JSON arrays.
 void visit_json_changes(std::string_view before, std::string_view after,

@@ -16,8 +16,10 @@ namespace {
 std::string bytes_for(const Schema& schema, std::string_view text, std::string former) try {
   return bytes_from_text(schema, text, std::move(former));
 } catch (const std::invalid_argument& error) {
-  throw std::invalid_argument(error.what() + std::string(". With --raw, give its ") +
-                              counted(schema.size * schema.count, "byte") + " instead");
+  throw std::invalid_argument(
+      error.what() + std::string(". With --raw, give its ") +
+      (has_fixed_size(schema) ? counted(schema.size * schema.count, "byte") : "bytes") +
+      " instead");
 }
 
 /// A value that is about to be written.

@@ -1,6 +1,8 @@
 #include <span>
 
+#include "common/array_json.hpp"
 #include "common/struct_json.hpp"
+#include "common/text.hpp"
 #include "field_changes.hpp"
 
 namespace latchbus::tools::cli {
@@ -42,11 +44,22 @@ void compare_field(const Field& field, const std::string& path, std::string_view
 
 }  // namespace
 
-void visit_struct_changes(const Schema& schema, std::string_view before, std::string_view after,
-                          const ChangeVisitor& visit) {
-  const std::size_t size = schema.size * schema.count;
-  if (schema.kind == FieldKind::opaque || before.size() != size || after.size() != size) return;
-  compare_field(schema, "", before, after, visit);
+void visit_struct_changes(const Schema& old_type, std::string_view before, const Schema& new_type,
+                          std::string_view after, const ChangeVisitor& visit) {
+  const auto has_fields = [](const Schema& type, std::string_view bytes) {
+    return type.kind != FieldKind::opaque && type.kind != FieldKind::encoded &&
+           fits(type, bytes_of(bytes));
+  };
+  if (!has_fields(old_type, before) || !has_fields(new_type, after) ||
+      !can_share_key(old_type, new_type)) {
+    return;
+  }
+  const Schema layout = is_array_or_tensor(old_type) ? layout_of(old_type, before) : old_type;
+  if (layout == (is_array_or_tensor(new_type) ? layout_of(new_type, after) : new_type)) {
+    compare_field(layout, "", before, after, visit);
+  } else {
+    visit_json_changes(struct_to_json(old_type, before), struct_to_json(new_type, after), visit);
+  }
 }
 
 }  // namespace latchbus::tools::cli

@@ -151,8 +151,9 @@ Status run_diff(const Request& request, Output& output) {
   };
   if (const std::optional<Schema> schema = bus.schema(before); !schema) {
     visit_json_changes(chars_of(before.bytes()), chars_of(after.bytes()), print_field);
-  } else if (schema == bus.schema(after)) {
-    visit_struct_changes(*schema, chars_of(before.bytes()), chars_of(after.bytes()), print_field);
+  } else if (const std::optional<Schema> new_schema = bus.schema(after)) {
+    visit_struct_changes(*schema, chars_of(before.bytes()), *new_schema, chars_of(after.bytes()),
+                         print_field);
   }
   // Bytes can differ where no field does, as when JSON is indented anew.
   if (!found_fields) {

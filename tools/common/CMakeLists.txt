@@ -5,6 +5,7 @@ find_package(nlohmann_json 3.10 CONFIG REQUIRED)
 
 # nlohmann-json is slow to compile, so json.cpp alone includes it.
 add_library(latchbus_tools_common STATIC
+  array_json.cpp
   input_file.cpp
   json.cpp
   json_object.cpp

@@ -19,10 +19,13 @@ class SchemaCache {
     if (value.type_tag() == 0) return nullptr;
     std::optional<Schema>& schema = schemas_[value.type_tag()];
     if (!schema) schema = bus_.schema(value);
-    return schema && schema->size * schema->count == value.size() ? &*schema : nullptr;
+    return schema && fits(*schema, value.bytes()) && has_bytes(value) ? &*schema : nullptr;
   }
 
  private:
+  /// An empty array has no bytes either, but only an update that came without its own has no hash.
+  static bool has_bytes(const Value& value) { return value.size() != 0 || value.hash() != 0; }
+
   Bus bus_;
   std::unordered_map<std::uint64_t, std::optional<Schema>> schemas_;
 };

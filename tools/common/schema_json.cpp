@@ -14,12 +14,20 @@ namespace latchbus::tools {
 namespace {
 
 /// In the order of `FieldKind`.
-constexpr std::array<std::string_view, 7> kKindNames{"opaque", "bool", "int",   "uint",
-                                                     "float",  "char", "struct"};
+constexpr std::array<std::string_view, 10> kKindNames{
+    "opaque", "bool", "int", "uint", "float", "char", "struct", "array", "tensor", "encoded"};
 
 std::string field_to_json(const Field& field, bool is_member) {
   JsonObject object;
   object.text("name", field.name).text("kind", kKindNames.at(static_cast<std::size_t>(field.kind)));
+  if (field.kind == FieldKind::tensor) return object.str();
+  if (field.kind == FieldKind::encoded) {
+    const auto& [name, format, descriptor] = field.encoding;
+    object.text("encoding", name);
+    if (!format.empty()) object.text("descriptor_format", format);
+    if (!descriptor.empty()) object.json("descriptor", json_bytes(descriptor));
+    return object.str();
+  }
   if (is_member) object.number("offset", field.offset);
   object.number("size", field.size);
   if (field.count != 1) object.number("count", field.count);
@@ -35,7 +43,8 @@ std::string field_to_json(const Field& field, bool is_member) {
     object.json("enumerators", values.str());
   }
   if (!field.unit.empty()) object.text("unit", field.unit);
-  if (field.kind == FieldKind::structure) {
+  if (field.evolves) object.boolean("evolves", true);
+  if (field.kind == FieldKind::structure || field.kind == FieldKind::array) {
     std::vector<std::string> members(field.fields.size());
     std::ranges::transform(field.fields, members.begin(),
                            [](const Field& member) { return field_to_json(member, true); });
@@ -60,21 +69,47 @@ Number whole_from_json(const Json& member) {
 
 FieldKind kind_from_json(const Json& member) {
   const auto* const name = std::ranges::find(kKindNames, member.text);
-  if (name == kKindNames.end()) refuse(member, "opaque, bool, int, uint, float, char or struct");
+  if (name == kKindNames.end())
+    refuse(member, "opaque, bool, int, uint, float, char or struct, nor array, tensor or encoded");
   return static_cast<FieldKind>(name - kKindNames.begin());
 }
 
-Field field_from_json(const Json& json, bool is_member) {
-  for (const std::string_view needed : {"name", "kind", "size", "offset"}) {
-    if (json.find(needed) == nullptr && (is_member || needed != "offset")) {
-      throw JsonError("in a schema, " + json.excerpt() + " has no " + quote(needed));
-    }
+const std::string& text_from_json(const Json& member) {
+  if (member.type != Json::Type::string) refuse(member, "a string");
+  return member.text;
+}
+
+/// False if the member is not one that only a whole type has.
+bool take_whole_type_member(const Json& member, Field& type) {
+  if (member.name == "evolves") {
+    if (member.type != Json::Type::boolean) refuse(member, "true or false");
+    type.evolves = member.text == "true";
+  } else if (member.name == "encoding") {
+    type.encoding.name = text_from_json(member);
+  } else if (member.name == "descriptor_format") {
+    type.encoding.descriptor_format = text_from_json(member);
+  } else if (member.name == "descriptor") {
+    type.encoding.descriptor = bytes_from_json(member);
+  } else {
+    return false;
   }
-  Field field;
+  return true;
+}
+
+Field field_from_json(const Json& json, bool is_member) {
+  const auto need = [&](std::string_view name) -> const Json& {
+    if (const Json* const found = json.find(name)) return *found;
+    throw JsonError("in a schema, " + json.excerpt() + " has no " + quote(name));
+  };
+  need("name");
+  const FieldKind kind = kind_from_json(need("kind"));
+  if (kind != FieldKind::tensor && kind != FieldKind::encoded) need("size");
+  if (is_member) need("offset");
+
+  Field field = kind == FieldKind::tensor ? tensor_schema() : Field();
   for (const Json& member : json.children) {
     if (member.name == "name") {
-      if (member.type != Json::Type::string) refuse(member, "a string");
-      field.name = member.text;
+      field.name = text_from_json(member);
     } else if (member.name == "kind") {
       field.kind = kind_from_json(member);
     } else if (member.name == "offset") {
@@ -95,9 +130,8 @@ Field field_from_json(const Json& json, bool is_member) {
         field.enumerators.push_back({each.name, whole_from_json<std::int64_t>(each)});
       }
     } else if (member.name == "unit") {
-      if (member.type != Json::Type::string) refuse(member, "a string");
-      field.unit = member.text;
-    } else {
+      field.unit = text_from_json(member);
+    } else if (!take_whole_type_member(member, field)) {
       throw JsonError("a schema has no member called " + quote(member.name));
     }
   }

@@ -12,6 +12,8 @@
 #include <span>
 #include <vector>
 
+#include "common/array_json.hpp"
+#include "common/half_float.hpp"
 #include "common/json_object.hpp"
 #include "common/text.hpp"
 
@@ -84,6 +86,21 @@ Number number_from_json(const Json& json) {
                   std::to_string(8 * sizeof(Number)) + " bits");
 }
 
+bool is_half(const Field& field) { return field.kind == FieldKind::floating && field.size == 2; }
+
+const HalfFormat& half_format(const Field& field) {
+  return field.unit == kBFloat16Unit ? kBFloat16 : kFloat16;
+}
+
+std::uint16_t half_from_json(const Field& field, const Json& json) {
+  const auto number = number_from_json<double>(json);
+  const std::uint16_t bits = half_format(field).encode(number);
+  if (std::isfinite(number) && std::isinf(half_format(field).decode(bits))) {
+    throw JsonError(json.excerpt() + " is too large for a float of 16 bits");
+  }
+  return bits;
+}
+
 /// Whether a leaf holds that enumerator. A narrower number is the first bytes of a wider one.
 bool holds(std::string_view bytes, const Enumerator& enumerator) {
   static_assert(std::endian::native == std::endian::little);
@@ -128,6 +145,11 @@ void write_leaf(const Field& field, const Json& json, std::span<char> target) {
     std::memcpy(target.data(), &number, kIsX87 ? 10 : sizeof number);
   };
   if (visit_number(kind, target.size(), write_number)) return;
+  if (is_half(field) && json.type != Type::object) {
+    const std::uint16_t bits = half_from_json(field, json);
+    std::memcpy(target.data(), &bits, sizeof bits);
+    return;
+  }
 
   const std::string bytes = bytes_from_json(json);
   const bool may_be_shorter = kind == FieldKind::character;
@@ -257,10 +279,31 @@ class StructWriter {
   bool keeps_equal_leaves_;
 };
 
-void require_size(const Schema& schema, std::size_t size) {
-  if (size == schema.size * schema.count) return;
+void require_fit(const Schema& schema, std::string_view bytes) {
+  if (fits(schema, bytes_of(bytes))) return;
+  const std::string size = std::to_string(bytes.size());
+  if (!has_fixed_size(schema)) throw JsonError(size + " bytes are no " + printable(schema.name));
   throw JsonError(printable(schema.name) + " has " + std::to_string(schema.size * schema.count) +
-                  " bytes, not " + std::to_string(size));
+                  " bytes, not " + size);
+}
+
+std::string print_value(const Schema& schema, std::string_view bytes, std::size_t limit) {
+  require_fit(schema, bytes);
+  if (schema.kind == FieldKind::encoded) return json_base64(bytes.substr(0, limit));
+  StructPrinter printer(limit);
+  if (is_array_or_tensor(schema)) {
+    printer.print_field(layout_of(schema, bytes), bytes);
+  } else {
+    printer.print_field(schema, bytes);
+  }
+  return printer.take();
+}
+
+/// `former` is empty, or fits.
+std::string write_variable(const Schema& schema, const Json& json, std::string former) {
+  if (schema.kind == FieldKind::array) return array_from_json(schema, json, std::move(former));
+  if (schema.kind == FieldKind::tensor) return tensor_from_json(json, std::move(former));
+  return bytes_from_json(json);
 }
 
 }  // namespace
@@ -280,6 +323,10 @@ std::string leaf_to_json(const Field& field, std::string_view bytes) {
   const FieldKind kind = field.kind;
   if (kind == FieldKind::boolean) return bytes.front() != 0 ? "true" : "false";
   if (kind == FieldKind::character) return json_bytes(bytes.substr(0, bytes.find('\0')));
+  if (std::uint16_t bits = 0; is_half(field)) {
+    bytes.copy(reinterpret_cast<char*>(&bits), sizeof bits);
+    return number_to_json(half_format(field).decode(bits));
+  }
   std::string text;
   const auto read_number = [&](auto number) {
     bytes.copy(reinterpret_cast<char*>(&number), sizeof number);
@@ -289,28 +336,25 @@ std::string leaf_to_json(const Field& field, std::string_view bytes) {
 }
 
 std::string struct_to_json(const Schema& schema, std::string_view bytes) {
-  require_size(schema, bytes.size());
-  StructPrinter printer(std::string::npos);
-  printer.print_field(schema, bytes);
-  return printer.take();
+  return print_value(schema, bytes, std::string::npos);
 }
 
 std::string struct_preview(const Schema& schema, std::string_view bytes) {
   constexpr std::size_t kMaxBytes = 200;
-  require_size(schema, bytes.size());
-  StructPrinter printer(2 * kMaxBytes);  // A leaf is cut too, but out of sight.
-  printer.print_field(schema, bytes);
-  return shortened(printer.take(), kMaxBytes);
+  // A leaf is cut too, but out of sight.
+  return shortened(print_value(schema, bytes, 2 * kMaxBytes), kMaxBytes);
 }
 
 std::string struct_from_json(const Schema& schema, const Json& json) {
+  if (!has_fixed_size(schema)) return write_variable(schema, json, "");
   std::string bytes(schema.size * schema.count, '\0');
   StructWriter(false).write_field(schema, schema.name, json, bytes);
   return bytes;
 }
 
 std::string struct_from_json(const Schema& schema, const Json& json, std::string bytes) {
-  require_size(schema, bytes.size());
+  require_fit(schema, bytes);
+  if (!has_fixed_size(schema)) return write_variable(schema, json, std::move(bytes));
   StructWriter(true).write_field(schema, schema.name, json, bytes);
   return bytes;
 }

@@ -1,4 +1,4 @@
-// A typed value as JSON, by field name, and back. docs/command-line.md gives the form.
+// A value of any type as JSON, by field name, and back. docs/command-line.md gives the form.
 #pragma once
 
 #include <cstddef>
@@ -12,7 +12,7 @@
 
 namespace latchbus::tools {
 
-/// On one line, and safe to print. Throws `JsonError` unless the bytes have the schema's size.
+/// On one line, and safe to print. Throws `JsonError` unless the bytes fit the schema.
 std::string struct_to_json(const Schema& schema, std::string_view bytes);
 
 /// The start of that, and then "..." if there is more.

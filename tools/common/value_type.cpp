@@ -13,6 +13,7 @@
 
 #include <latchbus/describe.hpp>
 
+#include "common/array_json.hpp"
 #include "common/input_file.hpp"
 #include "common/json.hpp"
 #include "common/schema_json.hpp"
@@ -64,7 +65,7 @@ Json json_from_text(const Field& field, std::string_view text) {
     }
     return {Json::Type::string, std::string(text)};
   }
-  if (!is_one_value(field) || field.kind == FieldKind::structure ||
+  if (!has_fixed_size(field) || !is_one_value(field) || field.kind == FieldKind::structure ||
       field.kind == FieldKind::opaque || word.starts_with('"') || word.starts_with('[') ||
       word.starts_with('{')) {
     return parse_json(text);
@@ -79,7 +80,9 @@ Json json_from_text(const Field& field, std::string_view text) {
 Schema type_named(const std::string& word) {
   for (const auto& [name, schema] : kNumberTypes) {
     if (word == name) return schema();
+    if (word == std::string(name) + "[]") return array_schema(schema());
   }
+  if (word == "tensor") return tensor_schema();
   if (std::error_code unknown; word != "-" && !std::filesystem::exists(word, unknown) && !unknown) {
     throw std::invalid_argument(quote(word) + " is no type. Give one of " +
                                 std::string(kTypeWords) + ", or a file that holds a schema");
@@ -110,11 +113,13 @@ std::string bytes_from_text(const Schema& type, std::string_view text, std::stri
 
 void set_field(const Schema& type, std::string_view path, std::string_view text,
                std::string& bytes) {
-  std::optional<Field> field = field_at(type, path);
+  const Schema layout = is_array_or_tensor(type) ? layout_of(type, bytes) : type;
+  std::optional<Field> field = field_at(layout, path);
+  if (!field && type.kind == FieldKind::array) field = field_at(type, path);
   if (!field) {
     std::vector<std::string> names;
-    names.reserve(type.fields.size());
-    for (const Field& member : type.fields) names.push_back(member.name);
+    names.reserve(layout.fields.size());
+    for (const Field& member : layout.fields) names.push_back(member.name);
     throw std::invalid_argument(
         printable(type.name) + " has no field " + quote(path) +
         (names.empty() ? "" : ". It has " + printable(joined(names, ", "))));

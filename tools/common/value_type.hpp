@@ -10,11 +10,11 @@ namespace latchbus::tools {
 
 /// For help texts and messages.
 inline constexpr std::string_view kTypeWords =
-    "bool, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64";
+    "tensor, bool, i8, i16, i32, i64, u8, u16, u32, u64, f32, f64";
 
-/// One of `kTypeWords` gives the C++ type of that kind and width, such as `float` for "f32". Any
-/// other word names a file that holds a schema as JSON, or one line of an export. Throws
-/// `std::invalid_argument`.
+/// One of `kTypeWords` gives the C++ type of that kind and width, such as `float` for "f32", and
+/// "f32[]" gives an `Array` of it. Any other word names a file that holds a schema as JSON, or one
+/// line of an export. Throws `std::invalid_argument`.
 Schema type_named(const std::string& word);
 
 /// The bytes of a value that is given as text. A struct or an array is JSON. A number, an

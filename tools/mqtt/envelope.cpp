@@ -1,5 +1,6 @@
 #include "mqtt/envelope.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <stdexcept>
 
@@ -16,6 +17,35 @@ constexpr std::size_t kMaxPropertyBytes = UINT16_MAX;
 /// Only an undescribed struct has nothing to show but its bytes.
 bool has_json_form(const Schema& schema) { return schema.kind != FieldKind::opaque; }
 
+/// The least that tells the type from others, for one whose description is too long to send.
+Schema in_outline(Schema schema) {
+  const auto as_opaque = [](const Field& field) {
+    return Field{field.name, FieldKind::opaque, field.offset, field.size, field.count, {}};
+  };
+  if (has_fixed_size(schema)) return as_opaque(schema);
+  for (Field& part : schema.fields) part = as_opaque(part);
+  schema.encoding.descriptor.clear();
+  return schema;
+}
+
+/// A description that is too long for one property goes in several, each of whole characters.
+void add_in_pieces(Packet& packet, std::string_view text) {
+  while (!text.empty()) {
+    std::size_t size = std::min(text.size(), kMaxPropertyBytes);
+    while (size != text.size() && (text[size] & 0xC0) == 0x80) --size;
+    packet.properties.emplace_back(kDetailsProperty, text.substr(0, size));
+    text.remove_prefix(size);
+  }
+}
+
+std::string details_of(const Packet& packet) {
+  std::string text;
+  for (const auto& [name, piece] : packet.properties) {
+    if (name == kDetailsProperty) text += piece;
+  }
+  return text;
+}
+
 /// Text is never taken for bytes, though it may happen to have the type's size.
 bool is_binary(const Packet& packet, const Schema& schema, bool is_declared) {
   if (packet.content_type == "application/octet-stream" || !has_json_form(schema)) return true;
@@ -29,10 +59,11 @@ std::string bytes_as(const Schema& schema, const Packet& packet, bool is_declare
                      const std::string& former) try {
   if (!is_binary(packet, schema, is_declared))
     return tools::bytes_from_text(schema, packet.payload, former);
-  const std::size_t size = schema.size * schema.count;
-  if (packet.payload.size() == size) return packet.payload;
+  if (fits(schema, tools::bytes_of(packet.payload))) return packet.payload;
   throw std::invalid_argument("the payload has " + std::to_string(packet.payload.size()) +
-                              " bytes, not " + std::to_string(size));
+                              (has_fixed_size(schema)
+                                   ? " bytes, not " + std::to_string(schema.size * schema.count)
+                                   : " bytes, which are no value of it"));
 } catch (const std::invalid_argument& error) {
   const std::string fault = error.what();
   const std::string type = fault.starts_with(schema.name) ? "" : schema.name + ": ";
@@ -62,17 +93,17 @@ Packet Envelopes::wrap(std::string_view key, const Value* value, bool retain) {
   if (plain.empty()) {
     // A bridge of release 0.1 refuses a schema that has details, so those go separately.
     plain = tools::schema_to_json(without_details(*schema));
-    if (plain.size() > kMaxPropertyBytes) {
-      plain = tools::schema_to_json(
-          {schema->name, FieldKind::opaque, 0, schema->size, schema->count, {}});
-    }
+    if (plain.size() > kMaxPropertyBytes) plain = tools::schema_to_json(in_outline(*schema));
     detailed = tools::schema_to_json(*schema);
   }
   packet.properties.emplace_back(kTypeProperty, plain);
-  if (detailed != plain && detailed.size() <= kMaxPropertyBytes) {
-    packet.properties.emplace_back(kDetailsProperty, detailed);
+  // Only what a bridge of release 0.1 would not read as before goes in more than one piece.
+  if (detailed != plain &&
+      (detailed.size() <= kMaxPropertyBytes || !has_fixed_size(*schema) || schema->evolves)) {
+    add_in_pieces(packet, detailed);
   }
-  if (options_.json && has_json_form(*schema) && value->size() <= kMaxPropertyBytes) {
+  if (options_.json && has_json_form(*schema) && value->size() != 0 &&
+      value->size() <= kMaxPropertyBytes) {
     // JSON leaves out undescribed fields and more, so the exact bytes go along for other bridges.
     packet.correlation_data = std::move(packet.payload);
     packet.payload = tools::struct_to_json(*schema, packet.correlation_data);
@@ -99,9 +130,9 @@ Content Envelopes::unwrap(std::string_view key, const Packet& packet,
   if (content.erase) return content;
 
   if (const std::string* type = packet.property(kTypeProperty)) {
-    const std::string* detailed = packet.property(kDetailsProperty);
-    content.schema = parse_type(detailed != nullptr ? *detailed : *type);
-    if (content.bytes.size() != content.schema->size * content.schema->count) {
+    const std::string detailed = details_of(packet);
+    content.schema = parse_type(!detailed.empty() ? detailed : *type);
+    if (!fits(*content.schema, tools::bytes_of(content.bytes))) {
       throw std::runtime_error("it does not have the size that its latchbus-type gives");
     }
   } else if (packet.property(kOriginProperty) == nullptr) {

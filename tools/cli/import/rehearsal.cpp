@@ -25,7 +25,7 @@ std::size_t least_bytes_for(std::size_t value_size) {
 /// Null stands for plain bytes.
 bool is_same_type(const Schema* left, const Schema* right) {
   return left == right ||
-         (left != nullptr && right != nullptr && (*left == *right || same_type(*left, *right)));
+         (left != nullptr && right != nullptr && (*left == *right || can_share_key(*left, *right)));
 }
 
 std::string type_name(const Schema* schema) { return schema != nullptr ? schema->name : "bytes"; }
