@@ -4,6 +4,7 @@ target_sources(latchbus PRIVATE
   src/call.cpp
   src/filters.cpp
   src/following.cpp
+  src/messages.cpp
   src/options.cpp
   src/publisher.cpp
   src/report.cpp

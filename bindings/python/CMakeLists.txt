@@ -30,6 +30,7 @@ Python_add_library(latchbus_python MODULE WITH_SOABI
   native/filters.cpp
   native/fork.cpp
   native/gil.cpp
+  native/messages.cpp
   native/module.cpp
   native/services.cpp
   native/streams.cpp)

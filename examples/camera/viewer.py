@@ -13,10 +13,10 @@ def main() -> None:
     # "latest" skips frames when this is slower than the camera, and never holds the camera up.
     with bus, bus.subscribe("camera/front", delivery="latest") as frames:
         for update in frames:
-            frame = update.array()  # The C++ struct, by its field names, with no copy.
-            rows, columns = (frame["pixels"][:, :, 0] > 128).nonzero()
+            frame = update.array()  # Of uint8, in the shape (480, 640, 3), with no copy.
+            rows, columns = (frame[:, :, 0] > 128).nonzero()
             print(
-                f"frame {frame['number']}: square at ({columns.mean():.0f}, {rows.mean():.0f}),",
+                f"frame {update.seq}: square at ({columns.mean():.0f}, {rows.mean():.0f}),",
                 f"{update.missed} skipped",
                 flush=True,
             )

@@ -37,6 +37,7 @@ typedef struct Case {
 
 /// Each ends with a case that has no name.
 extern const Case map_cases[];
+extern const Case messages_cases[];
 extern const Case following_cases[];
 extern const Case poll_cases[];
 extern const Case services_cases[];

@@ -15,3 +15,8 @@ double cpp_read_price(const char* key) {
 void cpp_publish_crew(const char* key) {
   latchbus::Bus::open("test").publisher<Crew>(key).publish({{"one", "two", "three"}, moving});
 }
+
+float cpp_read_last_y(const char* key) {
+  const latchbus::Value value = latchbus::Bus::open("test").get(key).value();
+  return value.view<latchbus::Array<Point, short>>().items().back().y;
+}

@@ -32,6 +32,8 @@ extern "C" {
 void cpp_publish_tick(const char* key, double price);
 double cpp_read_price(const char* key);
 void cpp_publish_crew(const char* key);
+/// Of an `Array<Point, short>`.
+float cpp_read_last_y(const char* key);
 
 #ifdef __cplusplus
 }

@@ -1,4 +1,5 @@
-// The C++ side of test_types.py: typed_peer publish|order|read. It uses the bus "test".
+// The C++ side of test_types.py and test_arrays.py: typed_peer publish|order|path|read. It uses the
+// bus "test".
 #include <array>
 #include <chrono>
 #include <cstdint>
@@ -57,6 +58,15 @@ int main(int argc, char** argv) {
   if (argc == 2 && std::string_view(argv[1]) == "order") {
     bus.publisher<robot::Order>("order").publish(
         {{"one", "two", "three"}, robot::Side::sell, std::chrono::milliseconds(250)});
+    return 0;
+  }
+  if (argc == 2 && std::string_view(argv[1]) == "path") {
+    using Path = latchbus::Array<robot::Point, std::uint16_t>;
+    const Path path = bus.get("path").value().as<Path>();
+    latchbus::Tensor<float> matrix({path.size(), 2});
+    for (std::size_t row = 0; row < path.size(); ++row) matrix(row, 1) = path.items()[row].y;
+    bus.publisher<latchbus::Tensor<float>>("matrix").publish(matrix);
+    bus.publisher<Path>("path").publish(path.header() + 1, path.items().first(1));
     return 0;
   }
   const robot::State state = bus.reader<robot::State>("state").read().value().value;

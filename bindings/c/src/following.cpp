@@ -1,6 +1,7 @@
 // Hearing of values: readers, subscribers and scans.
 #include "handles.hpp"
 #include "options.hpp"
+#include "read/conversion.hpp"
 #include "report.hpp"
 #include "types.hpp"
 
@@ -88,7 +89,7 @@ const char* latchbus_reader_key(const latchbus_reader* reader) {
 latchbus_status latchbus_reader_read(latchbus_reader* reader, latchbus_value* into) {
   return read_into(into, [&] {
     std::optional<Value> last = given(reader, "reader").reader.read();
-    if (last && reader->type) detail::require_type(summarise(*last), *reader->type);
+    if (last && reader->type) detail::conversion_for(summarise(*last), *reader->type);
     return last;
   });
 }

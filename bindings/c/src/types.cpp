@@ -1,10 +1,12 @@
 #include "types.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <vector>
 
 #include "base/messages.hpp"
 #include "handles.hpp"
+#include "read/conversion.hpp"
 #include "report.hpp"
 
 namespace latchbus::c {
@@ -32,6 +34,16 @@ Field field_from(const latchbus_field& field, std::size_t depth) {
                                     static_cast<std::int64_t>(member.offset)});
     } else if (member.kind == LATCHBUS_UNIT) {
       result.unit = text_of(member.name, "a unit");
+    } else if (member.kind == LATCHBUS_EVOLVING) {
+      // A struct's members serve for other structs that hold it too, and there it is no whole type.
+      result.evolves = depth == 0;
+    } else if (member.kind == LATCHBUS_ENCODING) {
+      result.encoding.name = text_of(member.name, "an encoding");
+    } else if (member.kind == LATCHBUS_DESCRIPTOR_FORMAT) {
+      result.encoding.descriptor_format = text_of(member.name, "a descriptor's format");
+    } else if (member.kind == LATCHBUS_DESCRIPTOR) {
+      const std::span<const char> bytes = span_of(member.name, member.size, "a descriptor");
+      result.encoding.descriptor.assign(bytes.begin(), bytes.end());
     } else {
       result.fields.push_back(field_from(member, depth + 1));
     }
@@ -52,6 +64,13 @@ latchbus_field field_for(Report& report, const Field& field) {
   for (const auto& [name, value] : field.enumerators)
     add_detail(LATCHBUS_ENUMERATOR, name, value, 0);
   if (!field.unit.empty()) add_detail(LATCHBUS_UNIT, field.unit, 0, 0);
+  if (field.evolves) add_detail(LATCHBUS_EVOLVING, "", 0, 0);
+  if (field.kind == FieldKind::encoded) {
+    add_detail(LATCHBUS_ENCODING, field.encoding.name, 0, 0);
+    add_detail(LATCHBUS_DESCRIPTOR_FORMAT, field.encoding.descriptor_format, 0, 0);
+    add_detail(LATCHBUS_DESCRIPTOR, field.encoding.descriptor, 0, 0);
+    entries.back().size = field.encoding.descriptor.size();
+  }
   return {.name = report.text(field.name),
           .kind = static_cast<latchbus_field_kind>(field.kind),
           .offset = field.offset,
@@ -73,6 +92,8 @@ Schema schema_from(const latchbus_schema* schema) {
   return result;
 }
 
+const latchbus_schema* schema_for(const Schema& schema) { return report_of(schema, field_for); }
+
 }  // namespace latchbus::c
 
 using namespace latchbus;
@@ -85,8 +106,11 @@ latchbus_status latchbus_validate_schema(const latchbus_schema* schema) {
 latchbus_status latchbus_schema_of(const latchbus_bus* bus, const latchbus_value* value,
                                    const latchbus_schema** schema) {
   return create(schema, [&] {
-    const std::optional<Schema> found = bus_of(bus).schema(value_of(value));
-    return found ? report_of(without_details(*found), field_for) : nullptr;
+    std::optional<Schema> found = bus_of(bus).schema(value_of(value));
+    if (!found) return static_cast<const latchbus_schema*>(nullptr);
+    found->evolves = false;  // Its mark would stand among the members.
+    // A tensor's details are the names of its element types, which filters need.
+    return schema_for(found->kind == FieldKind::tensor ? *found : without_details(*found));
   });
 }
 
@@ -94,7 +118,7 @@ latchbus_status latchbus_detailed_schema_of(const latchbus_bus* bus, const latch
                                             const latchbus_schema** schema) {
   return create(schema, [&] {
     const std::optional<Schema> found = bus_of(bus).schema(value_of(value));
-    return found ? report_of(*found, field_for) : nullptr;
+    return found ? schema_for(*found) : nullptr;
   });
 }
 
@@ -102,12 +126,18 @@ latchbus_status latchbus_value_as(const latchbus_value* value, const latchbus_sc
                                   void* into, size_t size) {
   return call([&] {
     const Value content = value_of(value);
-    detail::require_type(summarise(content), detail::TypeInfo(schema_from(schema)));
-    if (size != content.size()) {
-      detail::fail(Errc::invalid_argument, "a ", schema->name, " takes ", content.size(),
+    const detail::TypeInfo type(schema_from(schema));
+    const bool converts = detail::conversion_for(summarise(content), type) != nullptr;
+    if (const std::size_t needed = converts ? schema->size : content.size(); size != needed) {
+      detail::fail(Errc::invalid_argument, "a ", schema->name, " takes ", needed,
                    " bytes, and the place for it has ", size);
     }
-    std::memcpy(&given(static_cast<std::byte*>(into), "into"), content.bytes().data(), size);
+    // In a copy, so that a value that is refused leaves the defaults as they were.
+    std::byte* const place = &given(static_cast<std::byte*>(into), "into");
+    std::vector<std::byte> copy(size);
+    if (converts) std::copy_n(place, size, copy.begin());
+    detail::convert(summarise(content), content.bytes(), type, copy);
+    std::ranges::copy(copy, place);
   });
 }
 

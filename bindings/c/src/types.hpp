@@ -10,5 +10,7 @@ namespace latchbus::c {
 Schema schema_from(const latchbus_schema* schema);
 /// With all its details.
 latchbus_schema schema_for(Report& report, const Schema& schema);
+/// A report.
+const latchbus_schema* schema_for(const Schema& schema);
 
 }  // namespace latchbus::c

@@ -4,6 +4,7 @@ Names are those of the C++ library. Times are in seconds, and "nothing there" is
 """
 
 from . import _buffers, _native
+from ._arrays import ArrayParts, array_schema, tensor_schema
 from ._bus import Bus
 from ._enums import Compare, Delivery, Errc, FieldKind, Kind, Start, Sync, VersionState
 from ._errors import (
@@ -25,6 +26,7 @@ from ._errors import (
     ServerLostError,
     TypeMismatchError,
 )
+from ._evolution import evolves
 from ._filters import Filter, FilterIndex
 from ._native import (
     Loan,
@@ -54,7 +56,7 @@ from ._reports import (
     SubscriberStats,
 )
 from ._scans import Changes, Cursor, KeyHash, WatchSet
-from ._schema import Field, Schema, describe, enumeration, same_type
+from ._schema import Encoding, Field, Schema, describe, encoded_schema, enumeration, same_type
 from ._services import Call, Client, Request, Server
 from ._sources import Durable, StreamReader, Subscriber
 from ._streams import From, Stream
@@ -63,6 +65,7 @@ from ._versions import Diff, Edit
 __version__: str = _native.VERSION
 
 __all__ = [
+    "ArrayParts",
     "Bus",
     "BusyError",
     "Call",
@@ -81,6 +84,7 @@ __all__ = [
     "Durable",
     "DurableInfo",
     "Edit",
+    "Encoding",
     "Errc",
     "Error",
     "ExclusiveError",
@@ -128,12 +132,16 @@ __all__ = [
     "Value",
     "VersionState",
     "WatchSet",
+    "array_schema",
     "describe",
+    "encoded_schema",
     "enumeration",
+    "evolves",
     "hash_of",
     "matches",
     "same_type",
     "scan_instructions",
+    "tensor_schema",
     "validate_key",
     "validate_pattern",
 ]

@@ -9,7 +9,10 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from . import _native
+from ._arrays import dlpack_of, elements_of, header_of, is_array_or_tensor, parts_of
+from ._enums import FieldKind
 from ._errors import TypeMismatchError
+from ._evolution import bytes_as
 from ._handle import refuse_to_pickle
 from ._native import Loan, Message, Value
 from ._schema import Schema, as_schema, describe, require_elements, require_type
@@ -24,6 +27,14 @@ def array(self: Any, dtype: Any = None, shape: int | tuple[int, ...] | None = No
     """A NumPy array of the bytes, with no copy. By default it has their type, or else `uint8`."""
     import numpy
 
+    if is_array_or_tensor(self.schema):
+        if isinstance(dtype, Schema) and not dtype.has_fixed_size:
+            if isinstance(self, Value):
+                require_type(self, dtype)
+            dtype = None
+        dtype = dtype.dtype if isinstance(dtype, Schema) else dtype
+        elements = elements_of(self, self.schema, dtype)
+        return elements if shape is None else elements.reshape(shape)
     if isinstance(self, Value) and dtype is not None:
         if isinstance(dtype, Schema):
             require_type(self, dtype)
@@ -38,12 +49,27 @@ def array_unchecked(self: Any, dtype: Any, shape: int | tuple[int, ...] | None =
     """Like `array`, whatever the value was published as."""
     import numpy
 
+    if isinstance(dtype, Schema) and dtype.kind == FieldKind.encoded:
+        dtype = numpy.uint8
     if isinstance(dtype, Schema):
+        if not dtype.has_fixed_size:
+            elements = elements_of(self, dtype)
+            return elements if shape is None else elements.reshape(shape)
         dtype = dtype.dtype
         shape = dtype.shape if shape is None else shape
     element = numpy.dtype(dtype)
     flat = numpy.frombuffer(self, element.base)
     return flat.reshape((-1, *element.shape) if shape is None else shape)
+
+
+def header(self: Value | Loan) -> Any:
+    """A view of an `Array`'s header: a NumPy record, or else an array with no dimensions."""
+    whole = header_of(self, self.schema)
+    return whole[()] if whole.dtype.names else whole
+
+
+def dlpack_device(self: object) -> tuple[int, int]:
+    return 1, 0  # The CPU.
 
 
 def text(self: Value) -> str:
@@ -56,8 +82,12 @@ def copy_as(self: Value, schema: Any = None) -> Any:
     wanted = self.schema if schema is None else as_schema(schema)
     if wanted is None:
         raise TypeMismatchError(f"{self.key!r} holds untyped bytes, so use as_unchecked(schema)")
-    require_type(self, wanted)
-    return array_unchecked(self, wanted).copy()[()]
+    data = bytes_as(self, wanted)
+    if is_array_or_tensor(wanted):
+        return parts_of(self, wanted, copy=True)
+    if not wanted.has_fixed_size:
+        return bytes(view(self))
+    return array_unchecked(data, wanted).copy()[()]
 
 
 def copy_unchecked(self: Value, schema: Any) -> Any:
@@ -113,6 +143,9 @@ def complete_native_classes() -> None:
     common = {
         "bytes": view,
         "array": array,
+        "header": header,
+        "__dlpack__": dlpack_of,
+        "__dlpack_device__": dlpack_device,
         "__len__": size,
         "__bool__": always_true,
         "__reduce__": refuse,

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any, overload
 
 from . import _native
+from ._arrays import pack, tensor_schema, write_into
 from ._enums import Compare, Delivery, Kind, Start, Sync, VersionState
 from ._errors import choice
 from ._filters import Filter, filter_text
 from ._handle import SLICE, Data, Handle, PathLike
 from ._native import Value
-from ._packing import pack
 from ._publishing import Publisher, Reader, Sample
 from ._reports import CheckReport, Residency, Rule, SalvageReport, ServiceStats, Stats, StreamInfo
 from ._scans import Changes, Cursor, Hashes, KeyHash, WatchSet, pairs_of
@@ -119,6 +119,11 @@ class Bus(Handle[_native.Bus]):
         """Writes a value of a type that `describe` gave, or a number of a NumPy type."""
         schema = as_schema(schema)
         return self._inner.put(key, pack(schema, value), schema)
+
+    def put_array(self, key: str, array: Any) -> int:
+        """Writes a tensor: anything that NumPy or DLPack takes, with its element type and shape."""
+        schema = tensor_schema()
+        return self._inner.put(key, write_into(bytearray, schema, array), schema)
 
     def put_if(self, key: str, value: Data, expected: int) -> int | None:
         """Writes only if the key's value has the number `expected`; 0 means "only if absent"."""

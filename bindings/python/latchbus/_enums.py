@@ -75,3 +75,6 @@ class FieldKind(enum.IntEnum):
     floating = 4
     character = 5
     structure = 6
+    array = 7
+    tensor = 8
+    encoded = 9

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from . import _native
-from ._packing import pack
+from ._arrays import pack
 from ._reports import FilterIndexStats
 from ._schema import Schema, as_schema
 

@@ -21,7 +21,7 @@ from ._schema import Field, Schema, require_type
 _FLOAT_FORMATS = {2: "=e", 4: "=f", 8: "=d"}
 
 
-def pack(schema: Schema, value: Any) -> Any:
+def pack_fixed(schema: Schema, value: Any) -> Any:
     """A buffer of that type, with its padding zeroed. One that is raw bytes is taken as it is."""
     if isinstance(value, Value):
         require_type(value, schema)
@@ -34,16 +34,56 @@ def pack(schema: Schema, value: Any) -> Any:
 
 
 def pack_all(schema: Schema, values: Any) -> Any:
-    """A buffer of each value in turn, as `pack` makes them."""
+    """A buffer of each value in turn, as `pack_fixed` makes them."""
     if isinstance(values, (bytes, bytearray, memoryview)):
         return values
     if _is_array(values) and len(values) > 0 and _is_laid_out_as(schema, values[0]):
         return values
-    packed = [copy_of(pack(schema, value)) for value in values]
+    packed = [copy_of(pack_fixed(schema, value)) for value in values]
     for position, each in enumerate(packed):
         if len(each) != schema.nbytes:
             raise TypeMismatchError(f"item {position} has {len(each)} bytes, and is no {schema}")
     return b"".join(packed)
+
+
+def pack_rows(schema: Schema, values: Any) -> Any:
+    """Like `pack_all`, as a NumPy array, and quick for a long one of any compatible dtype."""
+    import numpy
+
+    if isinstance(values, numpy.ndarray) and values.ndim > 0:
+        element = schema.dtype.base
+        if values.shape[1:] == schema.dtype.shape and _can_copy(values.dtype, element):
+            if values.dtype == element and not schema.has_padding:
+                return values
+            rows = numpy.zeros(values.shape, element)
+            _copy_fields(values, rows)
+            return rows.reshape(-1).view("u1")
+    packed = numpy.frombuffer(copy_of(pack_all(schema, values)), "u1")
+    if len(packed) % schema.nbytes != 0:
+        raise TypeMismatchError(f"{len(packed)} bytes are not a whole number of {schema}")
+    return packed
+
+
+def _can_copy(source: Any, target: Any) -> bool:
+    """Whether NumPy would convert each element as `_write` does, with no error to give."""
+    import numpy
+
+    if source.shape != target.shape or set(source.base.names or ()) != set(target.base.names or ()):
+        return False
+    source, target = source.base, target.base
+    if target.names:
+        return all(_can_copy(source[name], target[name]) for name in target.names)
+    return bool(source.kind == target.kind != "V" and numpy.can_cast(source, target)) or (
+        source == target
+    )
+
+
+def _copy_fields(source: Any, target: Any) -> None:
+    """By name, which leaves the target's padding alone."""
+    for name in target.dtype.names or ():
+        _copy_fields(source[name], target[name])
+    if not target.dtype.names:
+        target[...] = source
 
 
 def _write(field: Field, value: Any, packed: bytearray, start: int, path: str) -> None:

@@ -8,7 +8,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from . import _native
 from ._enums import FieldKind
@@ -44,6 +44,14 @@ _CPP_NAMES = {
 }
 
 
+class Encoding(NamedTuple):
+    """How an encoded type's messages are written, in the words that MCAP uses."""
+
+    name: str  #: Such as "protobuf", "json" or "cdr".
+    descriptor_format: str = ""  #: Such as "protobuf", "jsonschema" or "ros2msg".
+    descriptor: bytes = b""
+
+
 @dataclasses.dataclass(frozen=True)
 class Field:
     """A member of a struct. A whole type, or `Schema`, is a field that bears the type's name."""
@@ -58,6 +66,16 @@ class Field:
     dimensions: tuple[int, ...] = ()
     enumerators: tuple[tuple[str, int], ...] = ()
     unit: str = ""  #: What a number counts, such as "ms" for `std::chrono::milliseconds`.
+    evolves: bool = False  #: Other versions of this struct convert to it, by field name.
+    encoding: Encoding | None = dataclasses.field(default=None, repr=False)
+    #: For a struct that evolves: the bytes of its default value, or none for zeroes. The bus does
+    #: not record them.
+    defaults: bytes = dataclasses.field(default=b"", repr=False, compare=False)
+
+    @functools.cached_property
+    def has_fixed_size(self) -> bool:
+        """If not, it is an array, a tensor or encoded, and `size` is the least that it has."""
+        return self.kind <= FieldKind.structure
 
     @property
     def nbytes(self) -> int:
@@ -110,6 +128,8 @@ class Field:
         return numpy.dtype((element, self.shape)) if self.shape else element
 
     def __str__(self) -> str:
+        if not self.has_fixed_size:
+            return f"{self.name} ({self.encoding.name})" if self.encoding else self.name
         members = ", ".join(f"{field} at {field.offset}" for field in self.fields)
         element = f"{{{members}}}" if members else self.kind.name
         if meaning := self.unit or ", ".join(f"{name}={value}" for name, value in self.enumerators):
@@ -131,6 +151,16 @@ def describe(name: str, dtype: Any) -> Schema:
     import numpy
 
     schema = _field_for(name, numpy.dtype(dtype, align=True), 0)
+    _native.type_tag(schema)  # Checks it.
+    return schema
+
+
+def encoded_schema(
+    type_name: str, encoding: str, descriptor_format: str = "", descriptor: bytes = b""
+) -> Schema:
+    """The type of messages in a format of their own. A value of it is the message's bytes."""
+    how = Encoding(encoding, descriptor_format, _native.copy_of(descriptor))
+    schema = Schema(type_name, FieldKind.encoded, 0, 0, encoding=how)
     _native.type_tag(schema)  # Checks it.
     return schema
 
@@ -219,11 +249,17 @@ def _refuse(value: _native.Value, wanted: object, unchecked: str) -> NoReturn:
     )
 
 
-def require_type(value: _native.Value, wanted: Schema) -> None:
-    """Passes only a value that was published as that type."""
+def is_of_type(value: _native.Value, wanted: Schema) -> bool:
     found = value.schema
     is_same = value.type_tag == wanted.type_tag or (found is not None and same_type(found, wanted))
-    if not is_same or value.size != wanted.nbytes:
+    if wanted.has_fixed_size:
+        return is_same and value.size == wanted.nbytes
+    return is_same and (value.size != 0 or value.hash != 0)  # An update may come with no bytes.
+
+
+def require_type(value: _native.Value, wanted: Schema) -> None:
+    """Passes only a value that was published as that type."""
+    if not is_of_type(value, wanted):
         _refuse(value, wanted, "as_unchecked")
 
 
@@ -234,20 +270,25 @@ def _leaves(field: Field) -> Iterator[Field]:
         yield from _leaves(member)
 
 
-def require_elements(value: _native.Value, dtype: numpy.dtype[Any]) -> None:
-    """Passes a value that is made of such elements. Any value is made of bytes."""
+def has_elements(found: Field, dtype: numpy.dtype[Any]) -> bool:
+    """Whether a type is made of such elements. Any type is made of bytes."""
     element = dtype.base
-    if element.names is None and (element.kind in "SV" or element.str == "|u1"):
-        return
+    if _is_of_bytes(element) or found.kind == FieldKind.opaque:
+        return True
+    if not found.has_fixed_size:
+        return False
+    if element.names is None:
+        return all(leaf.dtype.base == element for leaf in _leaves(found))
+    whole = describe(found.name, (element, (max(1, found.nbytes // element.itemsize),)))
+    found = dataclasses.replace(found, offset=0) if found.offset else found
+    return same_type(found, dataclasses.replace(whole, dimensions=()))
+
+
+def _is_of_bytes(element: numpy.dtype[Any]) -> bool:
+    return element.names is None and (element.kind in "SV" or element.str == "|u1")
+
+
+def require_elements(value: _native.Value, dtype: numpy.dtype[Any]) -> None:
     found = value.schema
-    if found is None:
-        agrees = False
-    elif found.kind == FieldKind.opaque:
-        agrees = True
-    elif element.names is None:
-        agrees = all(leaf.dtype.base == element for leaf in _leaves(found))
-    else:
-        whole = (element, (max(1, found.nbytes // element.itemsize),))
-        agrees = same_type(found, dataclasses.replace(describe(found.name, whole), dimensions=()))
-    if not agrees:
-        _refuse(value, f"an array of {element}", "array_unchecked")
+    if not (_is_of_bytes(dtype.base) if found is None else has_elements(found, dtype)):
+        _refuse(value, f"an array of {dtype.base}", "array_unchecked")

@@ -8,11 +8,11 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 from . import _native
+from ._arrays import Shape, pack
 from ._errors import Error
 from ._handle import SLICE, Handle, deadline_after
 from ._native import Loan, Value
-from ._packing import pack
-from ._publishing import loan_size
+from ._publishing import loan_layout, started
 from ._schema import Schema, as_schema
 from ._sources import Source
 from ._tasks import Tasks
@@ -72,9 +72,10 @@ class Request(Handle[_native.Request]):
         schema = None if schema is None else as_schema(schema)
         return self._inner.progress(_packed(schema, value), schema)
 
-    def loan(self, size: int | None = None) -> Loan:
-        """Memory in the bus, to fill and `reply` with."""
-        return self._inner.loan(loan_size(self._reply_schema, size), self._reply_schema)
+    def loan(self, size: Shape | None = None, dtype: Any = None) -> Loan:
+        """Memory in the bus, to fill and `reply` with. It is asked for as a publisher's is."""
+        start, size = loan_layout(self._reply_schema, size, dtype)
+        return started(self._inner.loan(size, self._reply_schema), start)
 
     def __exit__(self, *exception: object) -> None:
         if exception and isinstance(error := exception[1], Exception):
@@ -221,9 +222,10 @@ class Client(Handle[_native.Client]):
         """Never waits. `FullError` if too many calls, or too many bytes, are in flight."""
         return Call(self._inner.send(_packed(self.request_schema, value)), self)
 
-    def loan(self, size: int | None = None) -> Loan:
-        """Memory in the bus, to fill and send."""
-        return self._inner.loan(loan_size(self.request_schema, size), self.request_schema)
+    def loan(self, size: Shape | None = None, dtype: Any = None) -> Loan:
+        """Memory in the bus, to fill and send. It is asked for as a publisher's is."""
+        start, size = loan_layout(self.request_schema, size, dtype)
+        return started(self._inner.loan(size, self.request_schema), start)
 
     @property
     def server_count(self) -> int:

@@ -20,6 +20,7 @@ void bind_following(py::module_& module, BusClass& bus_class);
 void bind_streams(py::module_& module, BusClass& bus_class);
 void bind_services(py::module_& module, BusClass& bus_class);
 void bind_filters(py::module_& module);
+void bind_messages(py::module_& module);
 
 /// `None`, or an object that needs the bus no longer. `bus` is asked for a type not seen before.
 py::object wrap(std::optional<Value>&& value, const Bus& bus);

@@ -60,6 +60,16 @@ Field field_from(py::handle field) {
     result.enumerators.push_back({std::string(text_of(pair[0], "an enumerator's name")), value});
   }
   result.unit = text_of(py::object(field.attr("unit")), "a unit");
+  result.evolves = py::bool_(field.attr("evolves"));
+  if (const py::object encoding = field.attr("encoding"); !encoding.is_none()) {
+    const py::object descriptor = encoding.attr("descriptor");
+    const Bytes held(descriptor);
+    const std::span<const std::byte> bytes = held;
+    result.encoding = {
+        std::string(text_of(py::object(encoding.attr("name")), "an encoding")),
+        std::string(text_of(py::object(encoding.attr("descriptor_format")), "descriptor_format")),
+        std::string(reinterpret_cast<const char*>(bytes.data()), bytes.size())};
+  }
   return result;
 }
 
@@ -238,6 +248,13 @@ py::object to_python(const Schema& schema) {
   const auto pair_for = [](const Enumerator& each) {
     return py::make_tuple(to_python(each.name), each.value);
   };
+  py::object encoding = py::none();
+  if (schema.kind == FieldKind::encoded) {
+    encoding =
+        record("Encoding", {{"name", schema.encoding.name},
+                            {"descriptor_format", schema.encoding.descriptor_format},
+                            {"descriptor", py::object(py::bytes(schema.encoding.descriptor))}});
+  }
   return record("Field", {{"name", schema.name},
                           {"kind", member_of("FieldKind", schema.kind)},
                           {"offset", schema.offset},
@@ -246,7 +263,9 @@ py::object to_python(const Schema& schema) {
                           {"fields", py::tuple(list_of(schema.fields))},
                           {"dimensions", py::tuple(list_of(schema.dimensions))},
                           {"enumerators", py::tuple(list_of(schema.enumerators, pair_for))},
-                          {"unit", schema.unit}});
+                          {"unit", schema.unit},
+                          {"evolves", schema.evolves},
+                          {"encoding", encoding}});
 }
 
 py::object record(const char* type, std::initializer_list<Named> fields) {
@@ -274,6 +293,7 @@ PYBIND11_MODULE(_native, module) {
   bind_diffs(module);
   bind_values(module);
   bind_filters(module);
+  bind_messages(module);
   BusClass bus_class = bind_bus(module);
   bind_publisher(module, bus_class);
   bind_following(module, bus_class);

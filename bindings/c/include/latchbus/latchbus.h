@@ -117,10 +117,19 @@ typedef enum latchbus_field_kind {
   LATCHBUS_FLOATING = 4,
   LATCHBUS_CHARACTER = 5,
   LATCHBUS_STRUCTURE = 6,
+  // Whole types whose values vary in size: see messages.h.
+  LATCHBUS_ARRAY = 7,
+  LATCHBUS_TENSOR = 8,
+  LATCHBUS_ENCODED = 9,
   // No fields, but details of the field whose `fields` they stand in.
   LATCHBUS_DIMENSION = 64,   ///< `count` is an array's extent. The outermost comes first.
   LATCHBUS_ENUMERATOR = 65,  ///< `name`, and in `offset` its value, cast to `size_t`.
   LATCHBUS_UNIT = 66,        ///< `name` is what a number counts, such as "ms".
+  LATCHBUS_EVOLVING = 67,    ///< Other versions of this struct convert to it.
+  // An encoded type has these whether or not details were asked for.
+  LATCHBUS_ENCODING = 68,           ///< `name`, such as "protobuf".
+  LATCHBUS_DESCRIPTOR_FORMAT = 69,  ///< `name`, such as "ros2msg".
+  LATCHBUS_DESCRIPTOR = 70,         ///< `size` bytes, at `name`.
 } latchbus_field_kind;
 
 typedef struct latchbus_field {
@@ -808,6 +817,7 @@ latchbus_status latchbus_extend(const latchbus_value* message);
 }
 #endif
 
+#include <latchbus/messages.h>
 #include <latchbus/services.h>
 
 #endif  // LATCHBUS_LATCHBUS_H
