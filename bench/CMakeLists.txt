@@ -33,6 +33,7 @@ add_executable(latchbus_benchmarks
   reader/rows.cpp
   real_time/load.cpp
   real_time/rows.cpp
+  round_trip/array_rows.cpp
   round_trip/figures.cpp
   round_trip/latchbus_rows.cpp
   round_trip/peer_rows.cpp

@@ -43,6 +43,7 @@ int run() {
   ::setenv("XDG_STATE_HOME", state_home.path().c_str(), 1);
   Rows rows;
   add_latchbus_round_trips(rows);
+  add_array_round_trips(rows);
   add_peer_round_trips(rows);
   add_sleeping_rows(rows);
   add_push_rows(rows);

@@ -7,6 +7,8 @@ namespace bench {
 
 /// latchbus alone, polled, beside the floor.
 void add_latchbus_round_trips(Rows& rows);
+/// Arrays and tensors, beside plain loans.
+void add_array_round_trips(Rows& rows);
 /// latchbus and its peers in the same rounds.
 void add_peer_round_trips(Rows& rows);
 /// Subscribers that sleep: their round trip, and their cost when nothing comes.
