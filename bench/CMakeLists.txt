@@ -39,6 +39,7 @@ add_executable(latchbus_benchmarks
   round_trip/peer_rows.cpp
   round_trip/sleeping_rows.cpp
   round_trip/throughput_rows.cpp
+  streams/beside_camera.cpp
   streams/rows.cpp
   support/plot.cpp
   support/rows.cpp

@@ -5,6 +5,7 @@
 
 namespace bench {
 
+Figures measure_loop_beside_camera();
 void add_stream_rows(Rows& rows);
 
 }  // namespace bench

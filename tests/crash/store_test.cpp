@@ -255,6 +255,18 @@ TEST_F(KillOrStopInStore, PublishThatStartsSegmentsReachesThemAllOrNone) {
   survives(scenario, Length::lengthy);
 }
 
+TEST_F(KillOrStopInStore, PublishThatIsCopiedWithNoLockReachesThemAllOrNone) {
+  const std::string value = padded("new", 17 * kKiB);
+  survives(writing(kPublished, [&](Bus& bus) { bus.put("kept/key", value); }), Length::lengthy);
+}
+
+TEST_F(KillOrStopInStore, PublishThatIsCopiedIntoNewSegmentsReachesThemAllOrNone) {
+  const std::string value = padded("new", 17 * kKiB);
+  StoreScenario scenario = writing(kPublished, [&](Bus& bus) { bus.put("kept/key", value); });
+  scenario.prepare = [](Bus& bus) { bus.put(kRivalKey, padded("fills", 50 * kKiB)); };
+  survives(scenario, Length::lengthy);
+}
+
 TEST_F(KillOrStopInStore, AppendIsWholeOrAbsent) {
   survives(
       {.changes = {{"jobs", "one two new"}, {"jobs/worker", "one two new"}, {"jobs/done", "new"}},

@@ -318,7 +318,7 @@ TEST_F(Damage, AStoreOfALaterFormatIsRefusedAndLeftAlone) {
     std::memcpy(&catalog[copy], header.data(), sizeof header);
   }
   install();
-  const auto refusal = Fails(Errc::incompatible, {"version 2", "version 1"});
+  const auto refusal = Fails(Errc::incompatible, {"version 3", "versions 1 to 2"});
   EXPECT_THAT([&] { use(); }, refusal);
   EXPECT_THAT([&] { Bus::salvage(store_); }, refusal);
   EXPECT_TRUE(read_image(store_) == image_);

@@ -91,7 +91,8 @@ int ftruncate(int file, off_t size) noexcept {
 }
 
 int openat(int directory, const char* name, int flags, ...) {
-  if ((flags & O_CREAT) == 0) return original<openat>("openat")(directory, name, flags);
+  const bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
+  if (!creates) return original<openat>("openat")(directory, name, flags);
   va_list rest;
   va_start(rest, flags);
   const mode_t mode = va_arg(rest, mode_t);

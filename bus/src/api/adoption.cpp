@@ -88,6 +88,7 @@ void adopt(Context& bus, const fs::path& path, bool bus_is_new) {
   const Catalog catalog = found ? *found : Catalog::create(disk);
   // A bus that died may have replaced the catalog and not synced its name.
   if (found) disk.sync_directory("");
+  if (catalog.is_outdated) catalog.write(disk);
   catalog.purge(disk);
   purge_type_drafts(disk);
 

@@ -51,6 +51,7 @@ void StoreLink::withdraw() noexcept {
   if (!store_ || withdrawn_) return;
   const StoreControl& control = store_->control();
   // [withdraw] An appender locks its log and then reads the bus's status; we have read the status.
+  if (store_->has_unlocked_write()) return;
   for (LogNumber number = 0; number < control.log_limit.load(); ++number) {
     if (control.logs[number].holder.load() == self_) return;
   }

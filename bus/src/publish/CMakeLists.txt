@@ -2,6 +2,7 @@ target_sources(latchbus PRIVATE
   appending.cpp
   commit.cpp
   fast_path.cpp
+  large_value.cpp
   publisher.cpp
   push.cpp
   retry.cpp

@@ -26,7 +26,7 @@ void unlock_log(LogSlot& slot) {
 }
 
 /// The slot may be changing hands, which the caller finds out from the routing version.
-bool takes(const LogSlot& slot, std::string_view key) {
+[[gnu::noinline]] bool takes(const LogSlot& slot, std::string_view key) {
   if (slot.id.load() == 0) return false;
   KeyName pattern;
   pattern.size = std::min<std::size_t>(slot.pattern_bytes.load(kRelaxed), kMaxKeyBytes);
@@ -86,29 +86,54 @@ void finish_noted(Context& bus, const Key& key, std::span<const LogNumber> numbe
   const RecordKind kind = kind_of_change(key.current(), key.cell().versions[seq % 2]);
   const Record record = record_of(bus, key, name.view(), seq, kind);
   for (LogWriter* const writer : lacking) {
-    writer->open_reserved(record.key.size(), record.bytes.size());
-    writer->append(record);
+    const std::size_t extent = writer->log().slot().noted_extent.load();
+    const ExtentLink link = extent != 0 ? writer->link_to(extent, record.bytes) : ExtentLink{};
+    const Record appended = extent != 0 ? record.linked_by(link) : record;
+    writer->open_reserved(appended.key.size(), appended.bytes.size());
+    writer->append(appended);
   }
   key.commit(seq);
+}
+
+[[gnu::cold, gnu::noinline]] void save_type_of(Context& bus, TypeId type) {
+  Store& store = bus.store.get();
+  const Store::UnlockedWrite writing(store);
+  bus.require_usable();  // [withdraw]
+  save_type(store.disk(), bus.cache.types.schema(type));
+}
+
+/// `step(writer)` returns an offset, or throws.
+template <class Step>
+Status run_and_unlock(Context& bus, const Log& log, const Step& step) noexcept {
+  Status status = Status::done;
+  try {
+    LogWriter* const writer = log.is_removed() ? nullptr : bus.store.get().writer_for(log.number());
+    if (writer == nullptr) log.throw_removed();
+    status = Status::done_at(step(*writer));
+  } catch (...) {
+    status = status_of_exception();
+  }
+  unlock_log(log.slot());
+  return status;
 }
 
 }  // namespace
 
 Status LoggedChange::lock(LogNumber number, bool syncs_always) noexcept {
   const Status locked = lock_log(bus_, control_->logs[number]);
-  if (locked.ok()) entries_[count_++] = {number, syncs_always, 0, 0, {}};
+  if (locked.ok()) entries_[count_++] = {number, syncs_always, 0, 0, {}, {}};
   return locked;
 }
 
 void LoggedChange::reserve_all(const Draft& draft) {
   Store& store = bus_.store.get();
-  require_saved_type(bus_, draft.version.type);
   for (Entry& entry : std::span(entries_).first(count_)) {
     try {
       entry.writer = store.writer_for(entry.number);
       if (entry.writer == nullptr) continue;
       entry.id = entry.writer->log().id();
-      entry.writer->reserve(name_.size, draft.bytes.size());
+      if (large_) entry.extent = large_->extent_in(entry.writer->log());
+      if (entry.extent == nullptr) entry.writer->reserve(name_.size, draft.bytes.size());
     } catch (const Error&) {
       // A stream that is being removed takes nothing, and must not fail the publish.
       if (store.writer_for(entry.number) != nullptr) throw;
@@ -117,24 +142,46 @@ void LoggedChange::reserve_all(const Draft& draft) {
   }
 }
 
-Status LoggedChange::reserve(const Draft& draft) noexcept {
-  control_ = bus_.store.control();
-  static_cast<void>(key_.copy_name(name_));
-  const std::uint64_t routing_version = control_->routing_version.load();
-  Status status = for_each_log_of(*control_, key_.route(), name_.view(),
-                                  std::bind_front(&LoggedChange::lock, this));
+Status LoggedChange::lock_all() noexcept {
+  count_ = 0;
+  Status status =
+      for_each_log_of(*control_, route_, name_.view(), std::bind_front(&LoggedChange::lock, this));
   // A slot that the route named may have been given to another stream since.
-  if (status.ok() && control_->routing_version.load() != routing_version) status = Status::key_gone;
-  try {
-    if (status.ok()) reserve_all(draft);
-  } catch (...) {
-    status = status_of_exception();
+  if (status.ok() && control_->routing_version.load() != routing_version_) {
+    status = Status::key_gone;
   }
   if (!status.ok()) unlock();
   return status;
 }
 
-void LoggedChange::append(Seq seq, const Draft& draft) noexcept {
+[[gnu::noinline]] Status LoggedChange::place_large_value_and_lock(const Draft& draft) {
+  large_ = std::make_unique<LargeValue>(bus_, name_.size, draft.bytes, RoomFor::value);
+  for_each_log_of(*control_, route_, name_.view(), [this](LogNumber number, bool) {
+    large_->add(number);
+    return Status(Status::done);
+  });
+  return large_->place_and_lock({[this] { return lock_all(); }, [this] { unlock(); }});
+}
+
+[[gnu::flatten]] Status LoggedChange::reserve(const Draft& draft) noexcept {
+  control_ = bus_.store.control();
+  static_cast<void>(key_.copy_name(name_));
+  routing_version_ = control_->routing_version.load();
+  route_ = key_.route();
+  try {
+    require_saved_type(bus_, draft.version.type);
+    const bool is_large = draft.bytes.size() >= Extent::kLeastBytes;
+    const Status locked = is_large ? place_large_value_and_lock(draft) : lock_all();
+    if (locked.ok()) reserve_all(draft);
+    return locked;
+  } catch (...) {
+    const Status failed = status_of_exception();
+    unlock();  // Those that it has, if any.
+    return failed;
+  }
+}
+
+[[gnu::flatten]] void LoggedChange::append(Seq seq, const Draft& draft) noexcept {
   const Version& version = draft.version;
   const Record record{kind_of_change(key_.current(), version),
                       name_.view(),
@@ -148,11 +195,13 @@ void LoggedChange::append(Seq seq, const Draft& draft) noexcept {
     LogSlot& slot = control_->logs[entry.number];
     slot.noted_seq.store(seq, kRelaxed);
     slot.noted_offset.store(slot.last.load(kRelaxed) + 1, kRelaxed);
+    slot.noted_extent.store(entry.extent != nullptr ? entry.extent->link().position : 0, kRelaxed);
     slot.noted_key.store(key_.id(), kRelease);  // [noted] Whoever sees it sees the staged version.
   }
   for (Entry& entry : std::span(entries_).first(count_)) {
     if (entry.writer == nullptr) continue;
-    entry.offset = entry.writer->append(record);
+    entry.offset =
+        entry.extent != nullptr ? entry.extent->append(record) : entry.writer->append(record);
     if (entry.number != kKeysLog) continue;
     count_stored_bytes(*control_, key_.current(), record);
     if (!bus_.store.stores_keys.load(kRelaxed)) bus_.store.stores_keys.store(true, kRelaxed);
@@ -245,17 +294,37 @@ void take_over_log(Context& bus, LogNumber number, ParticipantId dead) {
 Status with_log(Context& bus, const Log& log,
                 const std::function<void(LogWriter&)>& step) noexcept {
   if (const Status::Code code = bus.usability(); code != Status::done) return code;
-  Status status = lock_log(bus, log.slot());
-  if (!status.ok()) return status;
+  if (const Status locked = lock_log(bus, log.slot()); !locked.ok()) return locked;
+  return run_and_unlock(bus, log, [&](LogWriter& writer) {
+    step(writer);
+    return Offset{0};
+  });
+}
+
+Status try_append(Context& bus, const Log& log, Record record, Dated dated,
+                  RoomFor purpose) noexcept {
+  if (const Status::Code code = bus.usability(); code != Status::done) return code;
+  std::optional<LargeValue> large;
   try {
-    LogWriter* const writer = log.is_removed() ? nullptr : bus.store.get().writer_for(log.number());
-    if (writer == nullptr) log.throw_removed();
-    step(*writer);
+    if (record.bytes.size() >= Extent::kLeastBytes) {
+      large.emplace(bus, record.key.size(), record.bytes, purpose).add(log.number());
+    }
   } catch (...) {
-    status = status_of_exception();
+    return status_of_exception();
   }
-  unlock_log(log.slot());
-  return status;
+  const auto lock = [&] { return lock_log(bus, log.slot()); };
+  const Status status =
+      large ? large->place_and_lock({lock, [&] { unlock_log(log.slot()); }}) : lock();
+  if (!status.ok()) return status;
+  return run_and_unlock(bus, log, [&](LogWriter& writer) {
+    const Extent* const extent = large ? large->extent_in(log) : nullptr;
+    if (extent == nullptr) writer.reserve(record.key.size(), record.bytes.size(), purpose);
+    if (dated == Dated::now) {
+      record.time_ns = bus.store.get().control().store_now();
+      record.wall_ns = wall_now_ns();
+    }
+    return extent != nullptr ? extent->append(record) : writer.append(record);
+  });
 }
 
 Record record_of(const Context& bus, const Key& key, std::string_view name, Seq seq,
@@ -274,10 +343,9 @@ Record record_of(const Context& bus, const Key& key, std::string_view name, Seq 
 
 void require_saved_type(Context& bus, TypeId type) {
   if (type == 0) return;
-  Store& store = bus.store.get();
-  Word& saved = store.control().saved_types[type / 64];
+  Word& saved = bus.store.get().control().saved_types[type / 64];
   if ((saved.load() & bit(type)) != 0) return;
-  save_type(store.disk(), bus.cache.types.schema(type));
+  save_type_of(bus, type);
   saved.fetch_or(bit(type));
 }
 

@@ -5,13 +5,18 @@
 // notes it in each log, and appends. The first append is the commit. Whoever inherits the key's
 // lock finds the notes: if any of those logs has the record, it gives it to the rest and to the
 // key. Nobody else takes over a log that has a note, so the room stays reserved.
+//
+// A large value is in its logs before all this, and only a link to it is appended: see
+// large_value.hpp.
 #pragma once
 
 #include <array>
 #include <functional>
+#include <memory>
 
 #include "log/log_writer.hpp"
 #include "publish/draft.hpp"
+#include "publish/large_value.hpp"
 
 namespace latchbus::detail {
 
@@ -36,19 +41,25 @@ class LoggedChange {
     StoreId id;
     Offset offset;
     LogWriter* writer;
+    const Extent* extent;
   };
 
   [[nodiscard]] std::span<const Entry> entries() const noexcept {
     return {entries_.data(), count_};
   }
   Status lock(LogNumber number, bool syncs_always) noexcept;
+  Status lock_all() noexcept;
+  Status place_large_value_and_lock(const Draft& draft);
   void reserve_all(const Draft& draft);
 
   Context& bus_;
   const Key& key_;
   StoreControl* control_ = nullptr;
+  std::uint64_t routing_version_ = 0;
+  Route route_{};
   KeyName name_;
   std::size_t count_ = 0;
+  std::unique_ptr<LargeValue> large_;
   std::array<Entry, kMaxStreams + 1> entries_;
 };
 
@@ -66,6 +77,12 @@ void take_over_log(Context& bus, LogNumber number, ParticipantId dead);
 
 /// One try at running `step` under a log's lock. It may throw, which becomes the status.
 Status with_log(Context& bus, const Log& log, const std::function<void(LogWriter&)>& step) noexcept;
+
+enum class Dated : std::uint8_t { already, now };
+
+/// One try at appending a record of any size to one log. The status has its offset, as `seq`.
+Status try_append(Context& bus, const Log& log, Record record, Dated dated,
+                  RoomFor purpose) noexcept;
 
 /// A key's version as a record. Its wall-clock time is that of the version, however old.
 Record record_of(const Context& bus, const Key& key, std::string_view name, Seq seq,

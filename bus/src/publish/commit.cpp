@@ -253,7 +253,11 @@ Status commit_restored(Context& bus, Writer& writer, const Key& key, Draft& draf
 void release_orphaned_logs(Context& bus) {
   StoreControl* const control = bus.store.control();
   for (LogNumber number = 0; control != nullptr && number < control->log_limit.load(); ++number) {
-    const LogSlot& slot = control->logs[number];
+    LogSlot& slot = control->logs[number];
+    if (const ParticipantId copier = slot.copier.load();
+        copier != 0 && bus.cache.participants.is_gone(copier)) {
+      replace_if(slot.copier, copier, 0);  // [copier]
+    }
     const ParticipantId holder = slot.holder.load();
     if (holder == 0 || !bus.cache.participants.is_gone(holder)) continue;
     const Key key = Key::from_id(bus.cache.segment, slot.noted_key.load());

@@ -19,9 +19,6 @@ constexpr std::size_t kTwoLineBytes = 128 - sizeof(Frame);
 /// How often a publisher under back-pressure looks at a full queue before it goes the long way.
 constexpr int kLooksAtAFullQueue = 64;
 
-/// A healthy writer has left the key long before this many looks.
-constexpr int kLooksAtALockedKey = 64;
-
 ValueHeader& header_of(std::span<std::byte> loaned) {
   return *(reinterpret_cast<ValueHeader*>(loaned.data()) - 1);
 }
@@ -36,15 +33,11 @@ bool divides(std::span<const std::byte> messages, std::size_t size) {
 
 template <class Step>
 Result<Seq> without_waiting(Step&& step) noexcept {
-  for (int looks = 1;; ++looks) {
+  for (BriefRetry policy;;) {
     const Status status = step();
     if (status.ok()) [[likely]]
       return status.seq;
-    const bool contended = status.code == Status::key_locked || status.code == Status::log_locked;
-    if (!contended || looks == kLooksAtALockedKey) {
-      return code_of(status);
-    }
-    relax_cpu();
+    if (!policy.allows_retry(status)) return code_of(status);
   }
 }
 

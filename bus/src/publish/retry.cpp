@@ -43,6 +43,17 @@ bool RetryPolicy::allows_retry(const Status& status) {
   }
 }
 
+bool BriefRetry::allows_retry(const Status& status) noexcept {
+  constexpr int kLooksAtALockedKey = 64;
+  // A log's holder may be in a system call, to map pages or to name a segment.
+  constexpr std::uint64_t kWaitForLogNs = 250'000;
+  relax_cpu();
+  if (status.code == Status::key_locked) return ++looks_at_key_ < kLooksAtALockedKey;
+  if (status.code != Status::log_locked) return false;
+  if (log_deadline_ns_ == 0) log_deadline_ns_ = now_ns() + kWaitForLogNs;
+  return now_ns() < log_deadline_ns_;
+}
+
 void in_setup(Context& bus, const Attempt& attempt, const std::function<Status()>& step) {
   retry(bus, attempt, [&]() -> Status {
     if (const Status::Code code = bus.usability(); code != Status::done) return code;

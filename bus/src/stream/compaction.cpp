@@ -136,13 +136,16 @@ class Compaction {
       if (version.was_written()) floor_ = std::max(floor_, key.seq());
       return Status::done;
     }
-    return with_log(bus_, log_, [&](LogWriter& writer) {
-      if (is_saved(name, key.seq())) return;
+    try {
+      if (is_saved(name, key.seq())) return Status::done;
       require_saved_type(bus_, version.type);
-      writer.reserve(name.size(), version.size(), RoomFor::compaction);
-      writer.append(record_of(bus_, key, name, key.seq(), RecordKind::created));
-      saved_bytes_ += stored_bytes(name.size(), version.size());
-    });
+    } catch (...) {
+      return status_of_exception();
+    }
+    const Record record = record_of(bus_, key, name, key.seq(), RecordKind::created);
+    const Status saved = try_append(bus_, log_, record, Dated::already, RoomFor::compaction);
+    if (saved.ok()) saved_bytes_ += stored_bytes(name.size(), version.size());
+    return saved;
   }
 
   Context& bus_;

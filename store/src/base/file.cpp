@@ -183,8 +183,8 @@ bool Mapping::prepare_for_writing(std::size_t from, std::size_t to) const noexce
          errno != EFAULT;
 }
 
-void Mapping::prefer_single_pages() const noexcept {
-  madvise(base_, region_->get_size(), MADV_RANDOM);
+void Mapping::set_read_ahead(bool is_on) const noexcept {
+  madvise(base_, region_->get_size(), is_on ? MADV_NORMAL : MADV_RANDOM);
 }
 
 void Mapping::populate(std::size_t from, std::size_t to) const noexcept {

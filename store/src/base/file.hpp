@@ -74,8 +74,8 @@ class Mapping {
   void populate(std::size_t from, std::size_t to) const noexcept;
   /// The same for a stretch of a file on disk. False if writing there would raise a signal.
   [[nodiscard]] bool prepare_for_writing(std::size_t from, std::size_t to) const noexcept;
-  /// Has the kernel cache what is faulted in from now on a page at a time, with no reading ahead.
-  void prefer_single_pages() const noexcept;
+  /// Without it, the kernel caches what is faulted in from now on a page at a time.
+  void set_read_ahead(bool is_on) const noexcept;
   /// Asks for the whole huge pages between two offsets to be made so. Returns 0 or an `errno`.
   int prefer_huge_pages(std::size_t from, std::size_t to) const noexcept;
   /// Keeps a stretch in memory. Returns 0 or an `errno`.

@@ -3,9 +3,11 @@ target_sources(latchbus PRIVATE
   catalog.cpp
   disk.cpp
   disk_room.cpp
+  extent.cpp
   log.cpp
   log_cursor.cpp
   log_files.cpp
+  log_growth.cpp
   log_recovery.cpp
   log_segment.cpp
   log_writer.cpp

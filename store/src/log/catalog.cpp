@@ -126,13 +126,15 @@ std::optional<Catalog> decode(const Disk& disk, std::string_view copy) {
       header.checksum != checksum_of(std::as_bytes(std::span(body)), header.version)) {
     return std::nullopt;
   }
-  if (header.version != kDiskVersion) {
+  if (header.version < kOldestDiskVersion || header.version > kDiskVersion) {
     fail(Errc::incompatible, "the store ", disk.path(), " has format version ", header.version,
-         ", and this program reads version ", kDiskVersion, ". Use the release that wrote it");
+         ", and this program reads versions ", kOldestDiskVersion, " to ", kDiskVersion,
+         ". Use the release that wrote it");
   }
   Codec<Input> input{{body}};
   Catalog catalog;
   input(catalog);
+  catalog.is_outdated = header.version != kDiskVersion;
   return input.good && input.rest.empty() ? std::optional(std::move(catalog)) : std::nullopt;
 }
 

@@ -59,6 +59,8 @@ struct Catalog {
   std::vector<StoredLog> logs;
   std::vector<TaggedPattern> persisted;  ///< Each tagged with a `Sync`.
   std::vector<TaggedPattern> rules;      ///< As `Rules` has them.
+  /// It was read in an older format. Writing it keeps out the releases that know only that one.
+  bool is_outdated = false;
 };
 
 /// The element whose member has that value, or null.

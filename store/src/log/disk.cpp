@@ -206,6 +206,22 @@ void Disk::make_directory(const std::string& name) const {
   }
 }
 
+File Disk::create_unnamed(const std::string& directory) const {
+  if (!root_.is_ours()) fail_on(EBADF, "create a file in", directory);
+  File file(openat(root_.descriptor(), directory.c_str(), O_RDWR | O_TMPFILE | O_CLOEXEC, 0600));
+  if (!file) fail_on(errno, "create a file in", directory);
+  admit(file);
+  return file;
+}
+
+bool Disk::link(const File& unnamed, const std::string& name) const {
+  const int root = root_.descriptor();
+  if (linkat(unnamed.descriptor(), "", root, name.c_str(), AT_EMPTY_PATH) == 0) return true;
+  // Before Linux 6.10 that takes a privilege, and this does not.
+  const std::string path = "/proc/self/fd/" + std::to_string(unnamed.descriptor());
+  return linkat(AT_FDCWD, path.c_str(), root, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
 void Disk::rename(const std::string& from, const std::string& to) const {
   if (renameat(root_.descriptor(), from.c_str(), root_.descriptor(), to.c_str()) != 0) {
     fail_on(errno, "create", to);

@@ -43,6 +43,10 @@ class Disk {
 
   /// A file of `size` bytes with no holes, that starts with `start`. It replaces any of that name.
   File create(const std::string& name, std::span<const std::byte> start, std::size_t size) const;
+  /// An empty file with no name, which goes with its process unless it is given one by `link`.
+  [[nodiscard]] File create_unnamed(const std::string& directory) const;
+  /// False if the name is taken, or this system cannot.
+  [[nodiscard]] bool link(const File& unnamed, const std::string& name) const;
   /// Gives `name` these bytes, whole or not at all, and makes that last. `draft` is a free name.
   void replace(const std::string& name, const std::string& draft, std::string_view bytes) const;
   void make_directory(const std::string& name) const;

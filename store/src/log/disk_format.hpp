@@ -21,7 +21,9 @@ namespace latchbus::detail {
 /// A larger value starts at a multiple of 64 bytes in its file.
 inline constexpr std::size_t kMostUnalignedBytes = 96;
 
-inline constexpr std::uint64_t kDiskVersion = 1;
+inline constexpr std::uint64_t kDiskVersion = 2;
+/// Each version so far only adds to the one before, so an older store needs only its number raised.
+inline constexpr std::uint64_t kOldestDiskVersion = 1;
 inline constexpr std::size_t kPageBytes = 4096;
 
 consteval std::uint64_t magic_of(const char (&letters)[9]) {
@@ -86,7 +88,18 @@ enum class RecordKind : std::uint8_t {
   appended = 4,  ///< By `Stream::append`.
   floor = 5,     ///< Among the stored keys: no key that is left out had a number above `seq`.
   gap = 6,       ///< Stands for a record that was lost to damage.
+  extent = 7,    ///< No record, but the header of a value that a later record may link to.
 };
+
+/// In `RecordHeader::flags`: the record has an `ExtentLink` in place of its value.
+inline constexpr std::uint8_t kLinksToExtent = 1;
+
+struct ExtentLink {
+  std::uint64_t position;  // Of the value, earlier in the same segment.
+  std::uint64_t bytes;
+  std::uint64_t checksum;  // Of the value, seeded by the log.
+};
+LATCHBUS_PIN_FORMAT(ExtentLink, 24);
 
 /// The key follows, and then the value: on a multiple of 64 if it is read in place, or else of 8.
 struct RecordHeader {
@@ -95,7 +108,7 @@ struct RecordHeader {
   std::uint32_t value_bytes;
   std::uint16_t key_bytes;
   RecordKind kind;
-  std::uint8_t reserved;
+  std::uint8_t flags;
   std::uint32_t writer;
   Seq seq;
   std::uint64_t time_ns;  // By the store's clock, which runs on from one boot to the next.

@@ -69,7 +69,7 @@ void Log::guarded(Step&& step) const {
   require_healthy();
 }
 
-void Log::dirty_again(Offset from, Offset through) const try {
+void Log::dirty_again(Offset segment, Offset from, Offset through) const try {
   LogCursor cursor(files_);
   const auto dirty = [](const void* place) {
     // This changes no byte, so it is safe beside readers.
@@ -77,13 +77,20 @@ void Log::dirty_again(Offset from, Offset through) const try {
     const std::uint64_t same = word.load();
     replace_if(word, same, same);
   };
-  for (Offset offset = from; offset <= through; ++offset) {
+  // A record is reached by way of the extents before it, so each starts where the last one ended.
+  const std::byte* reached = nullptr;
+  for (Offset offset = std::max(from - 1, segment); offset <= through; ++offset) {
     const Record* const record = cursor.read(offset);
     if (record == nullptr) continue;
-    const auto* const start =
-        reinterpret_cast<const std::byte*>(record->key.data()) - sizeof(RecordHeader);
-    const std::byte* const end = record->bytes.data() + record->bytes.size();
-    for (const std::byte* place = start; place < end; place += kPageBytes) dirty(place);
+    if (offset == segment) reached = cursor.mapping()->base();
+    const auto* const key = reinterpret_cast<const std::byte*>(record->key.data());
+    const std::byte* const end = cursor.end_of_record();
+    const std::byte* start = reached != nullptr ? reached : key - sizeof(RecordHeader);
+    reached = end;
+    if (offset < from) continue;
+    for (start = std::min(start, record->bytes.data()); start < end; start += kPageBytes) {
+      dirty(start);
+    }
     dirty(end - 1);
   }
 } catch (const Error& error) {
@@ -101,7 +108,8 @@ void Log::sync_segments(Offset from, Offset through, Offset active) const {
     const File file = disk.open(name);
     if (!file && first() > segment) return;  // Another has synced and dropped it.
     if (file && slot_.syncing.load() > 1) {
-      dirty_again(std::max({from, segment, synced() + 1}), std::min(through, next_segment - 1));
+      dirty_again(segment, std::max({from, segment, synced() + 1}),
+                  std::min(through, next_segment - 1));
     }
     disk.sync(file, name);
   };

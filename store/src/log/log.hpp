@@ -81,8 +81,9 @@ class Log {
   template <class Step>
   void guarded(Step&& step) const;
   void sync_segments(Offset from, Offset through, Offset active) const;
-  /// Has the next sync write those records again. Throws `Errc::io` if any is no longer whole.
-  void dirty_again(Offset from, Offset through) const;
+  /// Has the next sync write those records of one segment again. Throws `Errc::io` if any is no
+  /// longer whole.
+  void dirty_again(Offset segment, Offset from, Offset through) const;
   void group_commit() const;
 
   LogSlot& slot_;

@@ -20,6 +20,9 @@ class LogCursor {
   [[nodiscard]] const std::shared_ptr<const Mapping>& mapping() const noexcept {
     return segment_->mapping();
   }
+  [[nodiscard]] const std::byte* end_of_record() const noexcept {
+    return mapping()->base() + next_.position;
+  }
 
   /// The first offset in [first, last] whose record `is_late`, or else `last + 1`. Once one is
   /// late, all that follow should be.

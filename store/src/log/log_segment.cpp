@@ -31,6 +31,21 @@ void copy_bytes(std::byte* to, std::span<const std::byte> bytes) {
   if (!bytes.empty()) std::memcpy(to, bytes.data(), bytes.size());
 }
 
+/// Returns 0 or an `errno`. The kernel locks the file for each call, so each is kept short.
+int write_at(const File& file, std::size_t position, std::span<const std::byte> bytes) {
+  constexpr std::size_t kMostBytes = std::size_t{256} << 10;
+  while (!bytes.empty()) {
+    const std::size_t part = std::min(bytes.size(), kMostBytes - position % kMostBytes);
+    const ssize_t count =
+        pwrite(file.descriptor(), bytes.data(), part, static_cast<off_t>(position));
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return count < 0 ? errno : EIO;
+    position += static_cast<std::size_t>(count);
+    bytes = bytes.subspan(static_cast<std::size_t>(count));
+  }
+  return 0;
+}
+
 }  // namespace
 
 LogSegment::LogSegment(const LogFiles& files, Offset first, File file,
@@ -67,6 +82,27 @@ LogSegment LogSegment::draft(const LogFiles& files, Offset first, std::size_t ca
 
 void LogSegment::publish() const { files_->disk().rename(files_->draft_name(), name()); }
 
+LogSegment LogSegment::unnamed(const LogFiles& files, std::size_t capacity,
+                               std::size_t least_mapped_bytes) {
+  File file = files.disk().create_unnamed(files.directory());
+  const Preamble preamble(files, 0, capacity);
+  int error = file.grow(0, sizeof(SegmentHeader));
+  if (error == 0) error = write_at(file, 0, bytes_of(preamble));
+  if (error != 0) files.disk().fail_on(error, "write a file in", files.directory());
+  LogSegment segment(files, 0, std::move(file), least_mapped_bytes);
+  segment.mapping()->set_read_ahead(false);
+  return segment;
+}
+
+bool LogSegment::publish_as(Offset first) noexcept try {
+  first_ = first;
+  const Preamble preamble(*files_, first, capacity_);
+  std::memcpy(base_, &preamble, sizeof preamble);
+  return files_->disk().link(file_, name());
+} catch (const std::bad_alloc&) {
+  return false;
+}
+
 bool LogSegment::reaches(std::size_t end) noexcept {
   if (end > size_) [[unlikely]]
     size_ = std::min<std::size_t>(file_.size(), mapped_bytes_);
@@ -77,7 +113,7 @@ const RecordHeader* LogSegment::header_at(Place place) noexcept {
   if (!reaches(place.position + sizeof(RecordHeader))) return nullptr;
   const auto* found = reinterpret_cast<const RecordHeader*>(base_ + place.position);
   const bool plausible = found->offset_low == static_cast<std::uint32_t>(place.offset) &&
-                         found->kind >= RecordKind::created && found->kind <= RecordKind::gap &&
+                         found->kind >= RecordKind::created && found->kind <= RecordKind::extent &&
                          found->key_bytes <= kMaxKeyBytes &&
                          reaches(end_of(place.position, found->key_bytes, found->value_bytes));
   return plausible ? found : nullptr;
@@ -88,11 +124,32 @@ std::uint64_t LogSegment::checksum_at(Place place, std::size_t end) const noexce
                      files_->seed() + place.offset);
 }
 
+const RecordHeader* LogSegment::record_at(Place& place) noexcept {
+  const RecordHeader* found = header_at(place);
+  while (found != nullptr && found->kind == RecordKind::extent) [[unlikely]] {
+    if (found->checksum != checksum_at(place, place.position + sizeof *found)) return nullptr;
+    place.position = end_of(place.position, 0, found->value_bytes);
+    found = header_at(place);
+  }
+  return found;
+}
+
+bool LogSegment::follow_link(Record& record, std::size_t position) const noexcept {
+  ExtentLink link{};
+  if (record.bytes.size() != sizeof link) return false;
+  std::memcpy(&link, record.bytes.data(), sizeof link);
+  if (link.position > position || link.bytes > position - link.position) return false;
+  record.bytes = {base_ + link.position, link.bytes};
+  record.flags &= ~kLinksToExtent;
+  return checksum_of_value(record.bytes) == link.checksum;
+}
+
 bool LogSegment::read(Place& place, Record& into) {
-  const RecordHeader* const found = header_at(place);
+  Place own = place;
+  const RecordHeader* const found = record_at(own);
   if (found == nullptr) return false;
-  const std::size_t value = value_position(place.position, found->key_bytes, found->value_bytes);
-  if (found->checksum != checksum_at(place, value + found->value_bytes)) return false;
+  const std::size_t value = value_position(own.position, found->key_bytes, found->value_bytes);
+  if (found->checksum != checksum_at(own, value + found->value_bytes)) return false;
   into = {found->kind,
           {reinterpret_cast<const char*>(found + 1), found->key_bytes},
           {base_ + value, found->value_bytes},
@@ -100,22 +157,24 @@ bool LogSegment::read(Place& place, Record& into) {
           found->time_ns,
           found->wall_ns,
           found->type,
-          found->writer};
-  place = {place.offset + 1, round_up(value + found->value_bytes, 8)};
+          found->writer,
+          found->flags};
+  if ((found->flags & kLinksToExtent) != 0 && !follow_link(into, own.position)) return false;
+  place = {own.offset + 1, round_up(value + found->value_bytes, 8)};
   return true;
 }
 
 bool LogSegment::skip(Place& place) {
-  const RecordHeader* const found = header_at(place);
+  Place own = place;
+  const RecordHeader* const found = record_at(own);
   if (found == nullptr) return false;
-  place = {place.offset + 1, end_of(place.position, found->key_bytes, found->value_bytes)};
+  place = {own.offset + 1, end_of(own.position, found->key_bytes, found->value_bytes)};
   return true;
 }
 
-std::optional<Record> LogSegment::read_to_end(Place& place) {
-  std::optional<Record> last;
-  for (Record record; read(place, record);) last = record;
-  return last;
+void LogSegment::read_to_end(Place& place) {
+  for (Record record; read(place, record);) {
+  }
 }
 
 Place LogSegment::mark_before(Offset offset) {
@@ -157,7 +216,7 @@ void LogSegment::write(Place& place, const Record& record) const noexcept {
             static_cast<std::uint32_t>(record.bytes.size()),
             static_cast<std::uint16_t>(record.key.size()),
             record.kind,
-            0,
+            record.flags,
             record.writer,
             record.seq,
             record.time_ns,
@@ -170,11 +229,29 @@ void LogSegment::write(Place& place, const Record& record) const noexcept {
 
   const std::size_t end = round_up(value + record.bytes.size(), 8);
   const std::size_t stretch = place.position >> mark_shift_;
-  if (end >> mark_shift_ != stretch && stretch < SegmentHeader::kMarks) {
+  // Where extents take most of the file, few records end in a later stretch than they start.
+  const bool is_marked = end >> mark_shift_ != stretch || (record.flags & kLinksToExtent) != 0;
+  if (is_marked && stretch < SegmentHeader::kMarks) {
     // [mark] Pairs with the acquire in `mark_before`, which then reads the record.
     header().marks[stretch].store((place.offset - first_) << 32 | place.position, kRelease);
   }
   place = {place.offset + 1, end};
+}
+
+void LogSegment::write_extent_header(Place& place, std::size_t value_bytes) const noexcept {
+  auto& target = *reinterpret_cast<RecordHeader*>(base_ + place.position);
+  target = {};
+  target.offset_low = static_cast<std::uint32_t>(place.offset);
+  target.value_bytes = static_cast<std::uint32_t>(value_bytes);
+  target.kind = RecordKind::extent;
+  target.checksum = checksum_at(place, place.position + sizeof target);
+  place.position = end_of(place.position, 0, value_bytes);
+}
+
+// Through the mapping, the kernel would first fill each page with zeroes, and later unmap it.
+void LogSegment::fill_extent(std::size_t position, std::span<const std::byte> value) const {
+  const int error = file_.is_ours() ? write_at(file_, position, value) : EBADF;
+  if (error != 0) files_->disk().fail_on(error, "write", name());
 }
 
 }  // namespace latchbus::detail

@@ -21,6 +21,15 @@ struct Record {
   std::int64_t wall_ns = 0;
   std::uint64_t type = 0;
   std::uint32_t writer = 0;
+  std::uint8_t flags = 0;
+
+  /// What is appended for a value that is in an extent. Reading it gives the whole value again.
+  [[nodiscard]] Record linked_by(const ExtentLink& link) const noexcept {
+    Record linked = *this;
+    linked.bytes = bytes_of(link);
+    linked.flags |= kLinksToExtent;
+    return linked;
+  }
 };
 
 /// Where a record is, or would be, in its segment.
@@ -38,23 +47,32 @@ class LogSegment {
   static LogSegment draft(const LogFiles& files, Offset first, std::size_t capacity,
                           std::size_t least_mapped_bytes = 0);
   void publish() const;
+  /// An empty one with no name, whose `first` is 0 until `publish_as`. That returns false if it
+  /// fails.
+  static LogSegment unnamed(const LogFiles& files, std::size_t capacity,
+                            std::size_t least_mapped_bytes);
+  [[nodiscard]] bool publish_as(Offset first) noexcept;
 
   [[nodiscard]] Offset first() const noexcept { return first_; }
   [[nodiscard]] std::string name() const { return files_->segment_name(first_); }
   [[nodiscard]] const File& file() const noexcept { return file_; }
+  [[nodiscard]] std::size_t position_of(const void* part) const noexcept {
+    return static_cast<std::size_t>(static_cast<const std::byte*>(part) - base_);
+  }
   /// Keeps the views of its records good.
   [[nodiscard]] const std::shared_ptr<const Mapping>& mapping() const noexcept { return mapping_; }
   [[nodiscard]] std::size_t mapped_bytes() const noexcept { return mapped_bytes_; }
   [[nodiscard]] bool has_valid_header() const noexcept { return capacity_ != 0; }
   [[nodiscard]] std::size_t capacity() const noexcept { return capacity_; }
 
-  // Reading. Each moves `place` past the record that is there, if one is.
+  // Reading. Each moves `place` past the record that is there, if one is, and any extents before
+  // it.
 
   [[nodiscard]] bool read(Place& place, Record& into);
   /// Reads the header alone, so it may pass a record that is not whole.
   [[nodiscard]] bool skip(Place& place);
-  /// Passes every record from `place` on, and gives the last of them, if any.
-  std::optional<Record> read_to_end(Place& place);
+  /// Passes every record from `place` on.
+  void read_to_end(Place& place);
 
   /// A place at `offset` or shortly before.
   [[nodiscard]] Place mark_before(Offset offset);
@@ -72,6 +90,26 @@ class LogSegment {
   /// The file must be long enough. Dying part-way leaves no record.
   void write(Place& place, const Record& record) const noexcept;
 
+  /// Fetches the lines of a later small record, which the fence after it would otherwise wait for.
+  void prefetch_after(std::size_t position) const noexcept {
+    constexpr std::size_t kAheadBytes = 1024;
+    for (std::size_t line = 0; line < 3; ++line) {
+      prefetch_for_writing(base_ + position + kAheadBytes + line * 64);
+    }
+  }
+
+  /// Where the value lies in an extent that starts there.
+  static constexpr std::size_t extent_position(std::size_t position) noexcept {
+    return round_up(position + sizeof(RecordHeader), 64);
+  }
+  /// Moves `place` past the extent, to the same offset.
+  void write_extent_header(Place& place, std::size_t value_bytes) const noexcept;
+  /// The one kind of writing that needs no lock.
+  void fill_extent(std::size_t position, std::span<const std::byte> value) const;
+  [[nodiscard]] std::uint64_t checksum_of_value(std::span<const std::byte> value) const noexcept {
+    return checksum_of(value, files_->seed());
+  }
+
  private:
   LogSegment(const LogFiles& files, Offset first, File file, std::size_t least_mapped_bytes);
 
@@ -86,6 +124,10 @@ class LogSegment {
   [[nodiscard]] bool reaches(std::size_t end) noexcept;
   /// Null unless the header there could be that record's, and the file holds all of it.
   [[nodiscard]] const RecordHeader* header_at(Place place) noexcept;
+  /// The same, for the header that follows any extents. It moves `place` there.
+  [[nodiscard]] const RecordHeader* record_at(Place& place) noexcept;
+  /// Replaces the record's link with the value. False if that is not whole.
+  [[nodiscard]] bool follow_link(Record& record, std::size_t position) const noexcept;
   [[nodiscard]] std::uint64_t checksum_at(Place place, std::size_t end) const noexcept;
 
   const LogFiles* files_;

@@ -4,19 +4,18 @@
 #include <cerrno>
 
 #include "base/messages.hpp"
-#include "log/retention.hpp"
+#include "log/log_growth.hpp"
+#include "log/store.hpp"
 
 namespace latchbus::detail {
 namespace {
 
-// A file doubles, within these steps, so that a quiet stream takes little disk.
-constexpr std::size_t kLeastGrowthBytes = std::size_t{60} << 10;
-constexpr std::size_t kMostGrowthBytes = std::size_t{4} << 20;
 /// Mapping pages in runs costs far less than a fault for each.
 constexpr std::size_t kReadyAheadBytes = std::size_t{256} << 10;
-/// A writer that uses up such a run this soon has more got ready for it, this far ahead.
+/// A writer that uses up such a run this soon has more got ready for it, this far ahead. Each
+/// page that is ready when a sync comes interrupts the writer, so more would be slower.
 constexpr std::uint64_t kBusyGapNs = 10'000'000;
-constexpr std::size_t kHeadStartBytes = std::size_t{4} << 20;
+constexpr std::size_t kHeadStartBytes = std::size_t{2} << 20;
 
 }  // namespace
 
@@ -35,60 +34,21 @@ void LogWriter::open_active(std::size_t least_mapped_bytes) {
 void LogWriter::use(LogSegment segment) noexcept {
   store_.note_open_segment(*log_, segment.first());
   segment_ = std::move(segment);
+  reads_ahead_ = true;
   ready_ = requested_ = released_ = 0;
 }
 
 void LogWriter::switch_to(LogSegment segment) noexcept {
-  slot_.position.store(sizeof(SegmentHeader), kRelaxed);
-  slot_.allocated.store(sizeof(SegmentHeader), kRelaxed);
-  slot_.segment.store(segment.first());
+  slot_.switch_to(segment.first());
   use(std::move(segment));
 }
 
 void LogWriter::start_segment() {
+  if (slot_.has_no_record()) return;
   const Offset next = slot_.last.load(kRelaxed) + 1;
-  if (next == slot_.segment.load(kRelaxed)) return;
   LogSegment segment = LogSegment::draft(log_->files(), next, slot_.segment_bytes.load());
   segment.publish();  // Dying after this leaves `find_end` to make the switch.
   switch_to(std::move(segment));
-}
-
-std::size_t LogWriter::allowance(std::size_t needed, std::size_t wanted) {
-  const std::size_t limit = slot_.max_bytes.load();
-  if (limit == 0) return wanted;
-  const auto room = [&] {
-    // A segment's header is written before anything is asked, so there is always room for one.
-    return limit - std::min(limit, log_->files().disk_bytes() + sizeof(SegmentHeader));
-  };
-  if (room() >= wanted) return wanted;
-  apply_retention(store_, *log_, wanted + sizeof(SegmentHeader));
-  if (const std::size_t left = room(); left >= needed) return std::min(left, wanted);
-  return 0;
-}
-
-void LogWriter::grow(std::size_t needed, std::size_t wanted, RoomFor purpose) {
-  const std::size_t from = slot_.allocated.load(kRelaxed);
-  needed = std::max(needed, from);
-  std::size_t to = from + allowance(needed - from, std::max(needed, wanted) - from);
-  if (to < needed) {
-    fail(Errc::full, log_->describe(), " is full: it has ", in_units(slot_.max_bytes.load()),
-         " of messages that are not all acknowledged. Let its durables catch up, delete those ",
-         "that are not wanted, or raise max_bytes");
-  }
-  const Disk& disk = log_->files().disk();
-  const std::optional<std::size_t> granted =
-      grant_room(store_.control(), disk, log_->number(), purpose, needed - from, to - from);
-  if (!granted) {
-    fail(Errc::full, "cannot extend ", disk.path() / segment_->name(),
-         ": the disk is full, but for ",
-         "the room that compacting the stored keys needs. Free some room on that disk, erase ",
-         "stored keys, or limit what streams keep");
-  }
-  to = from + *granted;
-  int error = segment_->file().grow(from, to);
-  if (error != 0 && to != needed) error = segment_->file().grow(from, to = needed);
-  if (error != 0) disk.fail_on(error, "extend", segment_->name());
-  slot_.allocated.store(to, kRelaxed);
 }
 
 void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes, RoomFor purpose) {
@@ -102,6 +62,7 @@ void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes, RoomFo
          ", which is too little for a message of ", in_units(value_bytes), ". Raise max_bytes");
   }
   open_active(0);
+  slot_.forget_unused_extent();
   // A segment that was begun under a higher setting ends by the present one.
   const auto present_capacity = [&] {
     return std::min(segment_->capacity(), slot_.segment_bytes.load());
@@ -117,22 +78,31 @@ void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes, RoomFo
   // at each record maps all that it has allocated, page by page, before a reader can.
   const bool syncs_each =
       slot_.syncs_always.load(kRelaxed) != 0 || slot_.group_size.load(kRelaxed) != 0;
-  const bool is_busy = !syncs_each && now - std::exchange(made_room_ns_, now) < kBusyGapNs &&
-                       ready_ >= kReadyAheadBytes;
-  if (syncs_each) segment_->mapping()->prefer_single_pages();
+  // Beside large values most pages go to their extents, so a writer maps by what it has used.
+  const std::size_t used = std::exchange(appended_bytes_, 0);
+  const std::size_t ahead = syncs_each || made_room_ns_ == 0
+                                ? kReadyAheadBytes
+                                : std::clamp(4 * used, 2 * kPageBytes, kReadyAheadBytes);
+  const bool is_busy = !syncs_each && now - made_room_ns_ < kBusyGapNs && ahead == kReadyAheadBytes;
+  made_room_ns_ = now;
+  // Reading ahead zeroes megabytes at once, which only a busy writer gains by.
+  if (std::exchange(reads_ahead_, is_busy) != is_busy) segment_->mapping()->set_read_ahead(is_busy);
 
   const std::size_t wanted = std::min(end + (is_busy ? kHeadStartBytes : 0), capacity);
   if (const std::size_t size = slot_.allocated.load(kRelaxed); wanted > size) {
-    const std::size_t step =
-        std::clamp(size, kLeastGrowthBytes, syncs_each ? kReadyAheadBytes : kMostGrowthBytes);
-    grow(end, std::min(round_up(std::max(wanted, size + step), kPageBytes), capacity), purpose);
+    const std::size_t step = growth_step(syncs_each ? std::min(size, kReadyAheadBytes) : size);
+    const std::size_t most =
+        std::min(round_up(std::max(wanted, size + step), kPageBytes), capacity);
+    slot_.allocated.store(grow_segment(store_, *log_, *segment_, {size, end, most, purpose}),
+                          kRelaxed);
   }
   const std::size_t usable = std::min(capacity, slot_.allocated.load(kRelaxed));
-  const std::size_t ready = std::min(std::max(end, position + kReadyAheadBytes), usable);
-  if (is_busy && usable > std::max(ready, requested_)) {
+  const std::size_t ready = std::min(std::max(end, position + ahead), usable);
+  const std::size_t head_start = std::min(position + kHeadStartBytes, usable);
+  if (is_busy && requested_ < position + kHeadStartBytes / 2 && ready < head_start) {
     store_.pages().request(segment_->mapping(), {std::exchange(released_, position), position},
-                           {std::max(ready, requested_), usable});
-    requested_ = usable;
+                           {std::max(ready, requested_), head_start});
+    requested_ = head_start;
   }
   if (!segment_->mapping()->prepare_for_writing(std::max(position, ready_), ready)) {
     log_->files().disk().fail_on(EIO, "get a page of", segment_->name());
@@ -149,7 +119,7 @@ void LogWriter::find_end() {
   Place end = segment_->mark_before(known + 1);
   segment_->read_to_end(end);
   if (end.offset <= known) segment_->fail_damaged(end);
-  slot_.position.store(end.position, kRelaxed);
+  raise_to(slot_.position, end.position);  // Extents of the living may follow the last record.
   slot_.allocated.store(segment_->file().size(), kRelaxed);
   slot_.last.store(end.offset - 1, kRelease);  // [appended]
   if (end.offset == segment_->first()) return;

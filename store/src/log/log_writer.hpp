@@ -16,6 +16,16 @@ namespace latchbus::detail {
 
 class Store;
 
+/// The segment must be the active one, and have room.
+inline Offset append_to(LogSlot& slot, const LogSegment& segment, const Record& record) noexcept {
+  Place place{slot.last.load(kRelaxed) + 1, slot.position.load(kRelaxed)};
+  segment.write(place, record);
+  slot.position.store(place.position, kRelaxed);
+  // [appended] Pairs with the load in `Log::last`: whoever sees the offset can read the record.
+  slot.last.store(place.offset - 1, kRelease);
+  return place.offset - 1;
+}
+
 class LogWriter {
  public:
   LogWriter(Store& store, std::shared_ptr<const Log> log) noexcept
@@ -33,12 +43,9 @@ class LogWriter {
   }
 
   Offset append(const Record& record) noexcept {
-    Place place{slot_.last.load(kRelaxed) + 1, slot_.position.load(kRelaxed)};
-    segment_->write(place, record);
-    slot_.position.store(place.position, kRelaxed);
-    // [appended] Pairs with the load in `Log::last`: whoever sees the offset can read the record.
-    slot_.last.store(place.offset - 1, kRelease);
-    return place.offset - 1;
+    appended_bytes_ += sizeof(RecordHeader) + record.key.size() + record.bytes.size();
+    segment_->prefetch_after(slot_.position.load(kRelaxed));
+    return append_to(slot_, *segment_, record);
   }
 
   /// Makes the next record the first of a segment.
@@ -49,6 +56,11 @@ class LogWriter {
   void open_reserved(std::size_t key_bytes, std::size_t value_bytes) {
     open_active(LogSegment::end_of(slot_.position.load(kRelaxed), key_bytes, value_bytes));
   }
+  /// The link that the dead would have appended, for a value that they had put in an extent.
+  [[nodiscard]] ExtentLink link_to(std::size_t position,
+                                   std::span<const std::byte> value) const noexcept {
+    return {position, value.size(), segment_->checksum_of_value(value)};
+  }
 
  private:
   void make_room(std::size_t key_bytes, std::size_t value_bytes, RoomFor purpose);
@@ -56,10 +68,6 @@ class LogWriter {
   void use(LogSegment segment) noexcept;
   /// Also makes it the active one.
   void switch_to(LogSegment segment) noexcept;
-  /// Makes the file at least `needed` bytes long, and as near to `wanted` as there is room for.
-  void grow(std::size_t needed, std::size_t wanted, RoomFor purpose);
-  /// How many bytes the files may grow by, if that is at least `needed`. It drops what it must.
-  std::size_t allowance(std::size_t needed, std::size_t wanted);
 
   Store& store_;
   std::shared_ptr<const Log> log_;
@@ -68,7 +76,9 @@ class LogWriter {
   std::size_t ready_ = 0;      // Up to here `segment_` is allocated, and its pages are mapped.
   std::size_t requested_ = 0;  // Up to here another thread has been asked to map them.
   std::size_t released_ = 0;   // And up to here to unmap them again.
+  bool reads_ahead_ = true;    // Whether the kernel does, for `segment_`.
   std::uint64_t made_room_ns_ = 0;
+  std::size_t appended_bytes_ = 0;  // Since then, by this writer.
 };
 
 }  // namespace latchbus::detail

@@ -140,6 +140,10 @@ class LogSalvager {
       if (record.type != 0) types_.insert(record.type);
     };
     walk(segment, first, end, limit, count, [&](Place from, Offset to) {
+      if (to == from.offset) {
+        return report_.repairs.push_back(
+            join(path.string(), ": dropped an extent's damaged header, at offset ", from.position));
+      }
       report_.lost += to - from.offset;
       gap_bytes += (to - from.offset) * (sizeof(RecordHeader) + 64);  // With any new padding.
       report_.repairs.push_back(

@@ -101,6 +101,38 @@ LogWriter* Store::renew_writer(LogNumber number) {
   return writers_[number].get();
 }
 
+std::shared_ptr<const LogSegment> Store::active_segment(const std::shared_ptr<const Log>& log,
+                                                        std::size_t least_mapped_bytes) {
+  std::unique_lock lock(mutex_);
+  std::shared_ptr<const SharedSegment> known = shared_segments_[log->number()];
+  lock.unlock();
+  const Offset first = log->slot().segment.load();
+  if (known && known->log->id() == log->id() && known->segment.first() == first &&
+      known->segment.mapped_bytes() >= least_mapped_bytes) {
+    return {known, &known->segment};
+  }
+  std::optional<LogSegment> opened = LogSegment::open(log->files(), first, least_mapped_bytes);
+  if (!opened || !opened->has_valid_header()) {
+    disk_.fail_damaged(log->files().segment_name(first), "it is missing or overwritten");
+  }
+  opened->mapping()->set_read_ahead(false);  // It would zero what an extent overwrites.
+  const auto fresh = std::make_shared<const SharedSegment>(SharedSegment{log, *std::move(opened)});
+  lock.lock();
+  shared_segments_[log->number()] = fresh;
+  lock.unlock();  // Before the old one is closed.
+  return {fresh, &fresh->segment};
+}
+
+void Store::close_idle_shared_segment(LogNumber number) noexcept {
+  std::shared_ptr<const SharedSegment> idle;  // Freeing a file's space takes long.
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<const SharedSegment>& known = shared_segments_[number];
+  if (known && (known->log->is_removed() ||
+                known->segment.first() != control_.logs[number].segment.load())) {
+    idle = std::move(known);
+  }
+}
+
 void Store::note_open_segment(const Log& log, Offset segment) noexcept {
   open_segments_[log.number()].log.store(log.id());
   open_segments_[log.number()].first.store(segment);
@@ -108,6 +140,7 @@ void Store::note_open_segment(const Log& log, Offset segment) noexcept {
 
 void Store::close_idle_writers(ParticipantId self) noexcept {
   for (LogNumber number = 0; number < control_.log_limit.load(); ++number) {
+    close_idle_shared_segment(number);
     OpenSegment& open = open_segments_[number];
     LogSlot& slot = control_.logs[number];
     const StoreId log = open.log.load();

@@ -15,6 +15,19 @@ namespace latchbus::detail {
 
 class Store {
  public:
+  /// Stands for a log's lock while the files are written without one: the attachment keeps the
+  /// directory meanwhile. Make it, and then check that the bus is usable. [withdraw]
+  class UnlockedWrite {
+   public:
+    explicit UnlockedWrite(Store& store) noexcept : count_(store.unlocked_writes_) { ++count_; }
+    UnlockedWrite(const UnlockedWrite&) = delete;
+    UnlockedWrite& operator=(const UnlockedWrite&) = delete;
+    ~UnlockedWrite() { --count_; }
+
+   private:
+    std::atomic<int>& count_;
+  };
+
   /// `path` is where this process finds the directory. Throws if it is not the bus's own.
   Store(const Segment& segment, StoreControl& control, const std::filesystem::path& path,
         Duration lock_timeout, PageQueue& pages);
@@ -40,6 +53,11 @@ class Store {
     return writer != nullptr && !writer->log().is_removed() ? writer : renew_writer(number);
   }
 
+  /// For extents: the segment that was active at some moment during the call. It needs no lock.
+  [[nodiscard]] std::shared_ptr<const LogSegment> active_segment(
+      const std::shared_ptr<const Log>& log, std::size_t least_mapped_bytes);
+  [[nodiscard]] bool has_unlocked_write() const noexcept { return unlocked_writes_.load() != 0; }
+
   /// Notes that this attachment appends to that slot's log, or settles its messages.
   void note_written(LogNumber number) noexcept { written_[number].store(true); }
   [[nodiscard]] bool has_written(LogNumber number) const noexcept {
@@ -58,21 +76,29 @@ class Store {
     std::atomic<Offset> first = 0;
   };
 
+  struct SharedSegment {
+    std::shared_ptr<const Log> log;  // The segment refers to its files.
+    LogSegment segment;
+  };
+
   LogWriter* renew_writer(LogNumber number);
+  void close_idle_shared_segment(LogNumber number) noexcept;
 
   StoreControl& control_;
   Disk disk_;
   StoreLock lock_;
   PageQueue& pages_;
 
-  std::mutex mutex_;  // For the next three.
+  std::mutex mutex_;  // For the next four.
   std::uint64_t catalog_version_ = 0;
   std::shared_ptr<const Catalog> catalog_;
   std::array<std::shared_ptr<const Log>, kMaxStreams + 1> logs_;
+  std::array<std::shared_ptr<const SharedSegment>, kMaxStreams + 1> shared_segments_;
 
   std::array<std::unique_ptr<LogWriter>, kMaxStreams + 1> writers_;
   std::array<std::atomic<bool>, kMaxStreams + 1> written_{};
   std::array<OpenSegment, kMaxStreams + 1> open_segments_;
+  std::atomic<int> unlocked_writes_ = 0;
 };
 
 /// The kernel's name for this boot. All zeroes if it cannot be read, or the bus is in memory and so

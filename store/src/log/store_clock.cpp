@@ -26,8 +26,10 @@ bool was_set_between(const Moment& earlier, const Moment& later) {
 }
 
 struct ClockNote {
+  static constexpr std::uint64_t kSeed = 1;
+
   [[nodiscard]] std::uint64_t sum() const noexcept {
-    return checksum_of(bytes_of(*this).first(offsetof(ClockNote, checksum)), kDiskVersion);
+    return checksum_of(bytes_of(*this).first(offsetof(ClockNote, checksum)), kSeed);
   }
 
   Moment moment;

@@ -8,6 +8,7 @@
 #include <latchbus/stream_options.hpp>
 
 #include "base/clock.hpp"
+#include "log/disk_format.hpp"
 #include "segment/segment.hpp"
 
 namespace latchbus::detail {
@@ -36,13 +37,17 @@ struct alignas(64) LogSlot {
 
   // Written under the log's lock. A note names the version that its holder is appending.
   alignas(64) std::atomic<ParticipantId> holder;
-  Word noted_key;  // A `Key::id`, stored after the next two.
+  Word noted_key;  // A `Key::id`, stored after the next three.
   Word noted_seq;
   Word noted_offset;
-  Word segment;    // The one being appended to.
-  Word position;   // Of the next record in it.
-  Word allocated;  // How long its file is.
+  Word noted_extent;  // The position of the value, if that is in the log already.
+  Word segment;       // The one being appended to.
+  Word position;      // Of the next record in it.
+  Word allocated;     // How long its file is.
   alignas(64) Word last;
+  // Who is filling the extent that a segment with no record starts with. Such a segment cannot be
+  // ended, so it has one extent at most, and that is used again if its record never comes.
+  std::atomic<ParticipantId> copier;
 
   // Hints, written by whoever flushes or trims.
   alignas(64) HalfWord flush_round;  // A futex, odd while a publisher is flushing for the rest.
@@ -60,6 +65,21 @@ struct alignas(64) LogSlot {
 
   std::array<Word, kMaxKeyBytes / 8> pattern;
   std::array<Word, 31> failure;
+
+  // Under the log's lock.
+
+  [[nodiscard]] bool has_no_record() const noexcept {
+    return last.load(kRelaxed) + 1 == segment.load(kRelaxed);
+  }
+  void forget_unused_extent() noexcept {
+    if (has_no_record() && copier.load() == 0) position.store(sizeof(SegmentHeader));  // [copier]
+  }
+  /// Makes an empty segment the active one.
+  void switch_to(Offset first) noexcept {
+    position.store(sizeof(SegmentHeader), kRelaxed);
+    allocated.store(sizeof(SegmentHeader), kRelaxed);
+    segment.store(first);
+  }
 };
 LATCHBUS_PIN_LAYOUT(LogSlot, 1792);
 

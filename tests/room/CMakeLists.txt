@@ -1,0 +1,2 @@
+latchbus_add_test(room
+  large_values_test.cpp)

@@ -1,0 +1,231 @@
+// Large values are copied into their logs with no lock. They are copied by `pwrite`, which this
+// program has its own of, so that a test can act in the middle of a copy.
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <thread>
+
+#include "support/child.hpp"
+#include "support/stored_bus.hpp"
+
+namespace latchbus::test {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::IsEmpty;
+namespace fs = std::filesystem;
+
+/// Runs once, in this thread's next copy. It may set itself again.
+thread_local std::function<void()> during_copy;
+thread_local int copy_error = 0;
+
+const BusOptions kImpatient{.lock_timeout = Duration::zero(), .housekeeping_thread = false};
+
+std::size_t log_bytes(const StoredBus& bus) {
+  std::size_t bytes = 0;
+  for (const fs::path& file : bus.files(".log")) bytes += fs::file_size(file);
+  return bytes;
+}
+
+void kill_during_copy(StoredBus& bus, const std::function<void(Bus&)>& write) {
+  const Child writer([&](const Channel& parent) {
+    Bus own = bus.open();
+    during_copy = [&] { report_and_hang(parent); };
+    write(own);
+  });
+  writer.receive();
+}
+
+/// A frame fits in the active segment, or needs one of its own, or is larger than any.
+class LargeValueOf : public testing::TestWithParam<std::size_t> {
+ protected:
+  LargeValueOf() {
+    bus_->persist("#");
+    bus_->stream("run", {.pattern = "#", .sync = Sync::always, .segment_bytes = 256 * kKiB});
+    bus_->put("filler", filler_);
+  }
+
+  std::vector<std::string> logged() { return texts(bus_->stream("run").read(From::at(2))); }
+
+  StoredBus bus_{kImpatient};
+  const std::string filler_ = patterned(100 * kKiB, 1);
+  const std::string frame_ = patterned(GetParam() * kKiB, 2);
+};
+INSTANTIATE_TEST_SUITE_P(KiB, LargeValueOf, testing::Values(20, 200, 600));
+
+TEST_P(LargeValueOf, HoldsUpNoPublisherReaderSyncOrBackupWhileItIsCopied) {
+  const ScratchDirectory backup;
+  Bus other = bus_.open();
+  during_copy = [&] {
+    EXPECT_TRUE(other.publisher("loop", {.exclusive = true}).try_publish("tick"));
+    other.put("lidar", filler_);
+    EXPECT_THAT(logged(), ElementsAre("tick", filler_));
+    EXPECT_EQ(other.stream("run").info().synced, 3);
+    other.backup(backup.path());
+  };
+  bus_->put("camera", frame_);
+  EXPECT_THAT(logged(), ElementsAre("tick", filler_, frame_));
+
+  bus_.reboot();
+  EXPECT_THAT(logged(), ElementsAre("tick", filler_, frame_));
+  EXPECT_EQ(text_of(bus_->get("camera")), frame_);
+  StoredBus copy({.store_dir = backup.path()});
+  EXPECT_THAT(texts(copy->stream("run").read()), ElementsAre(filler_, "tick", filler_));
+}
+
+TEST_P(LargeValueOf, LeavesNoGapIfItsWriterIsKilledDuringTheCopy) {
+  kill_during_copy(bus_, [&](Bus& own) { own.put("camera", frame_); });
+  bus_->put("loop", "tick");
+  bus_->maintain();
+  bus_->put("camera", frame_ + "again");
+  for (int boot = 0; boot < 2; ++boot, bus_.reboot()) {
+    EXPECT_THAT(logged(), ElementsAre("tick", frame_ + "again"));
+    EXPECT_EQ(bus_->stream("run").info().last, 3);
+    EXPECT_EQ(bus_->get("camera")->seq(), 1);
+  }
+  EXPECT_THAT(bus_.files(".new"), IsEmpty());
+}
+
+TEST_P(LargeValueOf, GetsInThoughOthersEndTheSegmentDuringEveryCopy) {
+  Stream run = bus_.open().stream("run");
+  const std::function<void()> flood = [&] {
+    for (int count = 0; count < 20; ++count) run.append(std::string(15 * kKiB, 's'));
+    during_copy = flood;
+  };
+  during_copy = flood;
+  const Offset offset = bus_->stream("run").append(frame_);
+  during_copy = nullptr;
+  EXPECT_THAT(texts(run.read(From::at(offset))), ElementsAre(frame_));
+}
+
+TEST_P(LargeValueOf, GoesUnderTheLockIfTheCopyFails) {
+  during_copy = [] { copy_error = EIO; };
+  bus_->put("camera", frame_);
+  bus_.reboot();
+  EXPECT_THAT(logged(), ElementsAre(frame_));
+}
+
+TEST_P(LargeValueOf, IsPublishedThoughItsStreamIsRemovedDuringTheCopy) {
+  during_copy = [&] {
+    bus_.open().remove_stream("run");
+    bus_.open().stream("other").append("own");
+  };
+  bus_->put("camera", frame_);
+  bus_.reboot();
+  EXPECT_EQ(text_of(bus_->get("camera")), frame_);
+  EXPECT_THAT(texts(bus_->stream("other").read()), ElementsAre("own"));
+}
+
+TEST(LargeValue, KilledAgainAndAgainAsAStreamsFirstTakesNoMoreRoom) {
+  StoredBus bus(kImpatient);
+  Stream run = bus->stream("run", {.max_bytes = 256 * kKiB});
+  for (int round = 0; round < 5; ++round) {
+    kill_during_copy(bus, [](Bus& own) { own.stream("run").append(patterned(100 * kKiB, 1)); });
+    bus->maintain();
+  }
+  EXPECT_EQ(run.append(patterned(240 * kKiB, 2)), 1);
+  EXPECT_THAT(texts(run.read()), ElementsAre(patterned(240 * kKiB, 2)));
+}
+
+TEST(LargeValue, ThatOneStreamRefusesTakesNoRoomInAnother) {
+  StoredBus bus(kImpatient);
+  bus->stream("all", {.pattern = "#"});
+  bus->stream("queue", {.pattern = "#", .max_bytes = 256 * kKiB, .until_acknowledged = true});
+  Publisher<> camera = bus->publisher("camera");
+  const std::string frame = patterned(50 * kKiB, 1);
+  while (camera.try_publish(frame)) {
+  }
+  const std::size_t before = log_bytes(bus);
+  for (int tries = 0; tries < 100; ++tries)
+    EXPECT_EQ(camera.try_publish(frame).error(), Errc::full);
+  EXPECT_LE(log_bytes(bus), 2 * before);
+}
+
+TEST(LargeValue, KeepsTheStoreFromAnotherBusUntilItsCopyEnds) {
+  StoredBus bus(kImpatient);
+  bus.scratch().skip_final_check();
+  Stream run = bus->stream("run");
+  BusOptions options = kImpatient;
+  options.store_dir = bus.store();
+  during_copy = [&] {
+    Bus::remove(ScratchBus::kName, bus.scratch().options());
+    EXPECT_THAT([&] { const ScratchBus next(options); }, testing::Throws<Error>());
+  };
+  EXPECT_THAT([&] { run.append(patterned(20 * kKiB, 1)); }, Fails(Errc::removed));
+  EXPECT_EQ(ScratchBus(options)->stream("run").info().last, 0);
+}
+
+TEST(LargeValue, DamageToItOrToItsExtentsHeaderIsFoundAndSalvaged) {
+  StoredBus bus(kImpatient);
+  const std::string first = patterned(20 * kKiB, 1);
+  const std::string second = patterned(20 * kKiB, 2);
+  for (const std::string& text : {first, second, std::string("last")}) {
+    bus->stream("run").append(text);
+  }
+  bus.shut_down();
+  {
+    std::fstream file(bus.files(".log").at(0));
+    file.seekp(4096 + 13) << "h";
+    file.seekp(30 * kKiB) << "value";
+  }
+  const SalvageReport report = Bus::salvage(bus.store());
+  EXPECT_EQ(report.lost, 1);
+  bus.boot();
+  EXPECT_THAT(texts(bus->stream("run").read()), ElementsAre(first, "last"));
+}
+
+TEST(LargeValue, FromSeveralThreadsBesideSmallOnesAllArriveWholeAndInOrder) {
+  StoredBus bus({.lock_timeout = kLongWait, .sync_interval = 1ms});
+  Stream run = bus->stream("run", {.pattern = "#", .segment_bytes = 256 * kKiB});
+  const auto size_of = [](const std::string& key) { return std::stoul(key); };
+  {
+    std::vector<std::jthread> threads;
+    for (const std::string key : {"64", "9000", "17000", "70000", "300000"}) {
+      threads.emplace_back([&, key] {
+        for (Seq seq = 1; seq <= 30; ++seq) bus->put(key, patterned(size_of(key), seq));
+      });
+    }
+  }
+  std::map<std::string, Seq> seqs;
+  for (StreamReader reader = run.read(); const auto message = reader.try_next();) {
+    const std::string key(message->key());
+    ASSERT_EQ(message->text(), patterned(size_of(key), ++seqs[key]));
+    ASSERT_EQ(message->missed(), 0);
+  }
+  EXPECT_THAT(seqs, testing::Each(testing::Pair(testing::_, 30)));
+}
+
+TEST(Backup, EndsThoughPublishersNeverPause) {
+  StoredBus bus({.lock_timeout = kLongWait, .sync_interval = 1ms});
+  bus->persist("#");
+  bus->stream("short", {.pattern = "#", .max_bytes = 256 * kKiB});
+  bus->put("small", "first");
+  const auto flood = [&](const char* key, std::size_t size) {
+    return std::jthread([&bus, key, value = patterned(size, 1)](const std::stop_token& stop) {
+      while (!stop.stop_requested()) bus->put(key, value);
+    });
+  };
+  const std::jthread small = flood("small", 64);
+  const std::jthread large = flood("large", 20 * kKiB);
+  for (int round = 0; round < 3; ++round) {
+    const ScratchDirectory empty;
+    bus->backup(empty.path());
+    StoredBus copy({.store_dir = empty.path()});
+    const std::optional<Value> frame = copy->get("large");
+    EXPECT_EQ(copy->stream("short").info().last,
+              copy->get("small")->seq() + (frame ? frame->seq() : 0));
+  }
+}
+
+}  // namespace
+
+extern "C" ssize_t pwrite(int file, const void* bytes, std::size_t size, off_t at) {
+  if (size > 8 * kKiB && during_copy) std::exchange(during_copy, nullptr)();
+  if (copy_error == 0) return syscall(SYS_pwrite64, file, bytes, size, at);
+  errno = std::exchange(copy_error, 0);
+  return -1;
+}
+
+}  // namespace latchbus::test
