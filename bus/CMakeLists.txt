@@ -1,1 +1,1 @@
-latchbus_add_layers(filter channel context publish read subscribe stream service maintenance api)
+latchbus_add_layers(filter channel context publish read subscribe stream service executor maintenance api)

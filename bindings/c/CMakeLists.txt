@@ -5,6 +5,7 @@ target_sources(latchbus PRIVATE
   src/filters.cpp
   src/following.cpp
   src/messages.cpp
+  src/nodes.cpp
   src/options.cpp
   src/publisher.cpp
   src/report.cpp

@@ -32,6 +32,7 @@ Python_add_library(latchbus_python MODULE WITH_SOABI
   native/gil.cpp
   native/messages.cpp
   native/module.cpp
+  native/nodes.cpp
   native/services.cpp
   native/streams.cpp)
 latchbus_configure_target(latchbus_python)

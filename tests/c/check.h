@@ -39,6 +39,7 @@ typedef struct Case {
 extern const Case map_cases[];
 extern const Case messages_cases[];
 extern const Case following_cases[];
+extern const Case liveliness_cases[];
 extern const Case poll_cases[];
 extern const Case services_cases[];
 extern const Case stream_cases[];

@@ -100,12 +100,14 @@ int main(int argc, char** argv) {
   if (argc == 2 && same_text(argv[1], "Map")) cases = map_cases;
   if (argc == 2 && same_text(argv[1], "Messages")) cases = messages_cases;
   if (argc == 2 && same_text(argv[1], "Following")) cases = following_cases;
+  if (argc == 2 && same_text(argv[1], "Liveliness")) cases = liveliness_cases;
   if (argc == 2 && same_text(argv[1], "Poll")) cases = poll_cases;
   if (argc == 2 && same_text(argv[1], "Services")) cases = services_cases;
   if (argc == 2 && same_text(argv[1], "Streams")) cases = stream_cases;
   if (argc == 2 && same_text(argv[1], "Types")) cases = types_cases;
   if (cases == NULL) {
-    fprintf(stderr, "usage: c_test Map|Messages|Following|Poll|Services|Streams|Types\n");
+    fprintf(stderr,
+            "usage: c_test Map|Messages|Following|Liveliness|Poll|Services|Streams|Types\n");
     return 2;
   }
   int failures = 0;

@@ -149,7 +149,8 @@ def test_stats_name_processes_and_subscribers(bus, directory):
     assert (stats.store_remembered, stats.store_failure, stats.unlogged_writes) == (True, "", 0)
     assert [process.pid for process in stats.processes] == [os.getpid()]
     only = dataclasses.astuple(stats.subscribers[0])
-    assert only == (os.getpid(), ["a/#"], latchbus.Delivery.latest, 1, 0, 0)
+    own = (stats.processes[0].id, bus.node)
+    assert only == (os.getpid(), ["a/#"], latchbus.Delivery.latest, 1, 0, 0, *own)
     assert bus.check().ok
 
 

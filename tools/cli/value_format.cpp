@@ -36,6 +36,8 @@ std::string one_line(std::string_view bytes) {
 std::string kind_name(Kind kind) {
   if (kind == Kind::created) return "created";
   if (kind == Kind::unmatched) return "unmatched";
+  if (kind == Kind::writer_lost) return "writer_lost";
+  if (kind == Kind::stale) return "stale";
   return kind == Kind::updated ? "updated" : "erased";
 }
 

@@ -32,6 +32,7 @@ BusOptions options_from(const latchbus_bus_options* from) {
   options.lock_memory = flags.has(LATCHBUS_BUS_LOCK_MEMORY);
   options.wake_interval =
       duration_option(chosen.wake_interval_ns, "wake_interval_ns").value_or(options.wake_interval);
+  options.node = text_or_empty(chosen.node);
   return options;
 }
 

@@ -36,13 +36,13 @@ auto& set_of(Handle* handle) {
 }
 
 Kinds kinds_from(std::uint64_t bits) {
-  const Flags checked(bits, LATCHBUS_UNMATCHED, "kinds");
+  const Flags checked(bits, LATCHBUS_STALE, "kinds");
   return static_cast<Kind>(bits);
 }
 
 SubscriberOptions options_from(const latchbus_subscriber_options* from) {
   const latchbus_subscriber_options chosen = read_options(from);
-  const Flags flags(chosen.flags, LATCHBUS_SUBSCRIBER_REPORT_UNMATCHED);
+  const Flags flags(chosen.flags, LATCHBUS_SUBSCRIBER_REPORT_WRITER_LOST);
   SubscriberOptions options;
   if (flags.has(LATCHBUS_SUBSCRIBER_LATEST)) options.delivery = Delivery::latest;
   if (flags.has(LATCHBUS_SUBSCRIBER_START_NOW)) options.start = Start::now;
@@ -54,6 +54,8 @@ SubscriberOptions options_from(const latchbus_subscriber_options* from) {
   options.known = key_hashes_of(chosen.known, chosen.known_count, "known");
   options.where = text_or_empty(chosen.where);
   options.report_unmatched = flags.has(LATCHBUS_SUBSCRIBER_REPORT_UNMATCHED);
+  options.deadline = duration_option(chosen.deadline_ns, "deadline_ns").value_or(options.deadline);
+  options.report_writer_lost = flags.has(LATCHBUS_SUBSCRIBER_REPORT_WRITER_LOST);
   return options;
 }
 

@@ -21,7 +21,19 @@ latchbus_subscriber_stats subscriber_for(Report& report, const SubscriberStats& 
           .patterns = report.strings(subscriber.patterns),
           .lag = subscriber.lag,
           .queued_bytes = subscriber.queued_bytes,
-          .missed = subscriber.missed};
+          .missed = subscriber.missed,
+          .process = static_cast<std::uint32_t>(subscriber.process),
+          .node = report.text(subscriber.node)};
+}
+
+latchbus_publisher_stats publisher_for(Report& report, const PublisherStats& publisher) {
+  return {.process = static_cast<std::uint32_t>(publisher.process),
+          .pid = publisher.pid,
+          .node = report.text(publisher.node),
+          .key = report.text(publisher.key),
+          .type = report.text(publisher.type),
+          .exclusive = publisher.exclusive,
+          .has_template = publisher.has_template};
 }
 
 latchbus_stats bus_stats_for(Report& report, const Stats& stats) {
@@ -44,7 +56,9 @@ latchbus_stats bus_stats_for(Report& report, const Stats& stats) {
           .store_dir = report.text(stats.store_dir.native()),
           .store_failure = report.text(stats.store_failure),
           .unlogged_writes = stats.unlogged_writes,
-          .store_remembered = stats.store_remembered};
+          .store_remembered = stats.store_remembered,
+          .publishers = report.pointers(stats.publishers, publisher_for),
+          .publisher_count = stats.publishers.size()};
 }
 
 latchbus_residency residency_for(Report& report, const Residency& residency) {

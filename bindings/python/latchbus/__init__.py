@@ -6,7 +6,7 @@ Names are those of the C++ library. Times are in seconds, and "nothing there" is
 from . import _buffers, _native
 from ._arrays import ArrayParts, array_schema, tensor_schema
 from ._bus import Bus
-from ._enums import Compare, Delivery, Errc, FieldKind, Kind, Start, Sync, VersionState
+from ._enums import Compare, Delivery, Errc, FieldKind, Kind, NodeChange, Start, Sync, VersionState
 from ._errors import (
     BusyError,
     CallCancelledError,
@@ -39,13 +39,17 @@ from ._native import (
     validate_key,
     validate_pattern,
 )
+from ._nodes import NodeWatch
 from ._publishing import Publisher, Reader, Sample
 from ._reports import (
     CheckReport,
     ClientStats,
     DurableInfo,
     FilterIndexStats,
+    Node,
+    NodeEvent,
     ProcessStats,
+    PublisherStats,
     Residency,
     Rule,
     SalvageReport,
@@ -103,9 +107,14 @@ __all__ = [
     "LimitError",
     "Loan",
     "Message",
+    "Node",
+    "NodeChange",
+    "NodeEvent",
+    "NodeWatch",
     "NotFoundError",
     "ProcessStats",
     "Publisher",
+    "PublisherStats",
     "Reader",
     "RejectedError",
     "RemovedError",

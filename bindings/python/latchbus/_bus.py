@@ -9,13 +9,23 @@ from typing import Any, overload
 
 from . import _native
 from ._arrays import pack, tensor_schema, write_into
-from ._enums import Compare, Delivery, Kind, Start, Sync, VersionState
+from ._enums import Compare, Delivery, Kind, NodeChange, Start, Sync, VersionState
 from ._errors import choice
 from ._filters import Filter, filter_text
 from ._handle import SLICE, Data, Handle, PathLike
 from ._native import Value
+from ._nodes import NodeWatch, events_of, name_of_script
 from ._publishing import Publisher, Reader, Sample
-from ._reports import CheckReport, Residency, Rule, SalvageReport, ServiceStats, Stats, StreamInfo
+from ._reports import (
+    CheckReport,
+    Node,
+    Residency,
+    Rule,
+    SalvageReport,
+    ServiceStats,
+    Stats,
+    StreamInfo,
+)
 from ._scans import Changes, Cursor, Hashes, KeyHash, WatchSet, pairs_of
 from ._schema import as_schema
 from ._services import Client, Server
@@ -39,7 +49,8 @@ class Bus(Handle[_native.Bus]):
     def __init__(self, name: str, options: dict[str, Any] | None = None) -> None:
         if options is None:
             raise TypeError(f"a bus is opened by latchbus.Bus.open({name!r})")
-        super().__init__(_native.open_bus(name, options))
+        node = options.get("node") or name_of_script()
+        super().__init__(_native.open_bus(name, {**options, "node": node}))
         self.name = name
         self._options = options
 
@@ -58,8 +69,9 @@ class Bus(Handle[_native.Bus]):
         directory: PathLike | None = None,
         lock_memory: bool = False,
         wake_interval: float = 250e-6,
+        node: str | None = None,
     ) -> Bus:
-        """Joins the bus, creating it if need be."""
+        """Joins the bus, creating it if need be. The node's name is by default the script's."""
         options = dict(
             capacity_bytes=capacity_bytes,
             preallocate_bytes=preallocate_bytes,
@@ -72,6 +84,7 @@ class Bus(Handle[_native.Bus]):
             directory=_absolute(directory),
             lock_memory=lock_memory,
             wake_interval=wake_interval,
+            node=node,
         )
         return Bus(name, options)
 
@@ -227,6 +240,8 @@ class Bus(Handle[_native.Bus]):
         known: Hashes = (),
         where: str | Filter | None = None,
         report_unmatched: bool = False,
+        deadline: float | None = None,
+        report_writer_lost: bool = False,
     ) -> Subscriber:
         """Current values come first, unless `start` is "now"."""
         options = dict(
@@ -240,6 +255,8 @@ class Bus(Handle[_native.Bus]):
             known=pairs_of(known),
             where=filter_text(where),
             report_unmatched=report_unmatched,
+            deadline=deadline,
+            report_writer_lost=report_writer_lost,
         )
         return Subscriber(self._inner.subscribe(_one_or_many(patterns), options))
 
@@ -255,6 +272,39 @@ class Bus(Handle[_native.Bus]):
         """With no cursor, or one that is too old or another bus's, it gives every key."""
         cursor = cursor if isinstance(cursor, Cursor) else Cursor(cursor)
         return self._inner.changes_since(cursor.text(), pattern)
+
+    # Nodes
+
+    @property
+    def node(self) -> str:
+        """The name of this attachment."""
+        return self._inner.node()
+
+    def nodes(self) -> builtins.list[Node]:
+        """Those that are attached now."""
+        return self._inner.nodes()
+
+    def watch_nodes(self) -> NodeWatch:
+        return NodeWatch(self._inner.watch_nodes())
+
+    def wait_for_node(self, name: str, timeout: float | None = None) -> Node | None:
+        """A node of that name, as soon as there is one. `None` after `timeout`."""
+        _native.validate_node_name(name)
+        with self.watch_nodes() as watch:
+            return next((event.node for event in events_of(watch, name, timeout)), None)
+
+    def wait_for_node_exit(self, name: str, timeout: float | None = None) -> bool:
+        """Waits until no node has that name, which may be at once. False after `timeout`."""
+        _native.validate_node_name(name)
+        with self.watch_nodes() as watch:
+            if all(node.name != name for node in self.nodes()):
+                return True
+            present = 0
+            for event in events_of(watch, name, timeout):
+                present += 1 if event.change == NodeChange.arrived else -1
+                if present == 0:
+                    return True
+        return False
 
     # Versions
 

@@ -38,6 +38,14 @@ class Kind(enum.IntFlag):
     updated = 2
     erased = 4
     unmatched = 8
+    writer_lost = 16
+    stale = 32
+
+
+class NodeChange(enum.IntEnum):
+    arrived = 0
+    closed = 1
+    died = 2
 
 
 class Delivery(enum.IntEnum):

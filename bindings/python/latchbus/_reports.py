@@ -5,8 +5,21 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from ._enums import Delivery, Sync
+from ._enums import Delivery, NodeChange, Sync
 from ._schema import Schema
+
+
+@dataclass(frozen=True)
+class Node:
+    id: int  #: The `writer` of its values.
+    pid: int
+    name: str
+
+
+@dataclass(frozen=True)
+class NodeEvent:
+    change: NodeChange
+    node: Node
 
 
 @dataclass(frozen=True)
@@ -26,6 +39,19 @@ class SubscriberStats:
     lag: int
     queued_bytes: int
     missed: int
+    process: int  #: The `id` of a `ProcessStats`.
+    node: str
+
+
+@dataclass(frozen=True)
+class PublisherStats:
+    process: int
+    pid: int
+    node: str
+    key: str  #: Or its template.
+    type: str  #: Empty for bytes.
+    exclusive: bool
+    has_template: bool
 
 
 @dataclass(frozen=True)
@@ -67,6 +93,7 @@ class Stats:
     free_bytes: int
     keys: int
     processes: list[ProcessStats]
+    publishers: list[PublisherStats]
     subscribers: list[SubscriberStats]
     directory: Path
     store_dir: Path | None

@@ -17,6 +17,7 @@ void bind_values(py::module_& module);
 void bind_publisher(py::module_& module, BusClass& bus_class);
 BusClass bind_bus(py::module_& module);
 void bind_following(py::module_& module, BusClass& bus_class);
+void bind_nodes(py::module_& module, BusClass& bus_class);
 void bind_streams(py::module_& module, BusClass& bus_class);
 void bind_services(py::module_& module, BusClass& bus_class);
 void bind_filters(py::module_& module);
@@ -26,6 +27,7 @@ void bind_messages(py::module_& module);
 py::object wrap(std::optional<Value>&& value, const Bus& bus);
 py::object wrap(std::optional<Update>&& update, const Bus& bus);
 py::object wrap(std::optional<Message>&& message, const Bus& bus);
+py::object wrap(std::optional<NodeEvent>&& event, const Bus& bus);
 py::object wrap(Loan loan, py::object schema);
 
 /// Gives `take` a loan that no view can still write to, and `copy` the bytes of any other data.

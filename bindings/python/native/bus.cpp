@@ -22,7 +22,19 @@ py::object subscriber_for(const SubscriberStats& subscriber) {
                                     {"delivery", member_of("Delivery", subscriber.delivery)},
                                     {"lag", subscriber.lag},
                                     {"queued_bytes", subscriber.queued_bytes},
-                                    {"missed", subscriber.missed}});
+                                    {"missed", subscriber.missed},
+                                    {"process", static_cast<unsigned>(subscriber.process)},
+                                    {"node", subscriber.node}});
+}
+
+py::object publisher_for(const PublisherStats& publisher) {
+  return record("PublisherStats", {{"process", static_cast<unsigned>(publisher.process)},
+                                   {"pid", publisher.pid},
+                                   {"node", publisher.node},
+                                   {"key", publisher.key},
+                                   {"type", publisher.type},
+                                   {"exclusive", publisher.exclusive},
+                                   {"has_template", publisher.has_template}});
 }
 
 py::object stats_for(const Stats& stats) {
@@ -38,6 +50,7 @@ py::object stats_for(const Stats& stats) {
                           {"free_bytes", stats.free_bytes},
                           {"keys", stats.keys},
                           {"processes", list_of(stats.processes, process_for)},
+                          {"publishers", list_of(stats.publishers, publisher_for)},
                           {"subscribers", list_of(stats.subscribers, subscriber_for)},
                           {"directory", stats.directory},
                           {"store_dir", stats.store_dir},
@@ -89,6 +102,7 @@ BusOptions bus_options(const py::dict& chosen) {
   read_option(chosen, "remove_store", options.remove_store);
   read_option(chosen, "lock_memory", options.lock_memory);
   read_option(chosen, "wake_interval", options.wake_interval);
+  read_option(chosen, "node", options.node);
   return options;
 }
 
@@ -185,6 +199,8 @@ Handle<Subscriber> subscribe(const BusHandle& self, py::handle patterns, const p
   read_option(chosen, "keys_only", options.keys_only);
   read_option(chosen, "where", options.where);
   read_option(chosen, "report_unmatched", options.report_unmatched);
+  read_option(chosen, "deadline", options.deadline);
+  read_option(chosen, "report_writer_lost", options.report_writer_lost);
   std::optional<Kind> kinds;
   read_option(chosen, "kinds", kinds);
   if (kinds) options.kinds = *kinds;

@@ -297,6 +297,7 @@ PYBIND11_MODULE(_native, module) {
   BusClass bus_class = bind_bus(module);
   bind_publisher(module, bus_class);
   bind_following(module, bus_class);
+  bind_nodes(module, bus_class);
   bind_streams(module, bus_class);
   bind_services(module, bus_class);
 }

@@ -25,6 +25,7 @@
 #include <latchbus/error.hpp>
 #include <latchbus/export.hpp>
 #include <latchbus/listing.hpp>
+#include <latchbus/nodes.hpp>
 #include <latchbus/options.hpp>
 #include <latchbus/publisher.hpp>
 #include <latchbus/reader.hpp>
@@ -162,6 +163,18 @@ class LATCHBUS_API Bus {
 
   /// Those that have a server or a client, sorted by name.
   [[nodiscard]] std::vector<ServiceStats> services() const;
+
+  // Nodes ---------------------------------------------------------------------------------------
+
+  /// The name of this attachment: see `BusOptions::node`.
+  [[nodiscard]] std::string node() const;
+  /// Those that are attached now. It asks the kernel.
+  [[nodiscard]] std::vector<Node> nodes() const;
+  [[nodiscard]] NodeWatch watch_nodes() const;
+  /// A node of that name, as soon as there is one. Empty after `timeout`.
+  std::optional<Node> wait_for_node(std::string_view name, Duration timeout = kForever) const;
+  /// Waits until no node has that name, which may be at once. False after `timeout`.
+  bool wait_for_node_exit(std::string_view name, Duration timeout = kForever) const;
 
   // Scans ---------------------------------------------------------------------------------------
 

@@ -12,6 +12,7 @@
 
 namespace latchbus {
 
+class Executor;
 class Stream;
 namespace detail {
 class Consumer;
@@ -37,6 +38,7 @@ class LATCHBUS_API Durable {
   [[nodiscard]] DurableInfo info() const;
 
  private:
+  friend class Executor;
   friend class Stream;
   explicit Durable(std::unique_ptr<detail::Consumer> consumer) noexcept;
 

@@ -3,6 +3,7 @@
 
 #include <latchbus/bus.hpp>
 #include <latchbus/conversion.hpp>
+#include <latchbus/executor.hpp>
 #include <latchbus/filter.hpp>
 #include <latchbus/filter_index.hpp>
 #include <latchbus/key_template.hpp>

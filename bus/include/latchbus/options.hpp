@@ -44,6 +44,9 @@ struct BusOptions {
   /// How often a thread makes the wake-ups that `PublisherOptions::defer_wakes` leaves to it: from
   /// 10 us to 1 s. It runs only while there is such a publisher.
   Duration wake_interval = std::chrono::microseconds(250);
+  /// What `stats`, `latchbus graph` and errors call this attachment: by default, the program's
+  /// name. It follows the rules for keys, has up to `kMaxNodeNameBytes`, and need not be unique.
+  std::string node{};
 };
 
 struct PublisherOptions {
@@ -79,6 +82,9 @@ enum class Kind : std::uint8_t {
   updated = 2,
   erased = 4,
   unmatched = 8,  ///< The value no longer matches any filter: see `report_unmatched`.
+  // These two carry the key, number, time and writer of the last version, and no bytes.
+  writer_lost = 16,  ///< The key's last publisher has closed or died: see `report_writer_lost`.
+  stale = 32,        ///< The key has missed its `deadline`.
 };
 
 class Kinds {
@@ -120,6 +126,12 @@ struct SubscriberOptions {
   /// When a key that it has been given stops matching, delivers that value as `Kind::unmatched`,
   /// whatever `kinds` says. The key is then as good as erased, and its next match is `created`.
   bool report_unmatched = false;
+  /// Delivers `Kind::stale`, whatever `kinds` says, once each time that a key's value gets this old
+  /// without being replaced or erased. 0 means never. See docs/liveliness.md.
+  Duration deadline{};
+  /// Delivers `Kind::writer_lost`, whatever `kinds` says, after the last value of a key's last
+  /// publisher.
+  bool report_writer_lost = false;
 };
 
 enum class Compare : std::uint8_t {

@@ -16,6 +16,7 @@
 namespace latchbus {
 
 class Bus;
+class Executor;
 template <class Question, class Answer>
 class Server;
 
@@ -74,6 +75,7 @@ class Request {
   }
 
  private:
+  friend class Executor;
   friend class Server<Question, Answer>;
 
   detail::RequestCore core_;
@@ -107,6 +109,7 @@ class Server {
 
  private:
   friend class Bus;
+  friend class Executor;
   explicit Server(detail::ServerCore core) noexcept : core_(std::move(core)) {}
 
   detail::ServerCore core_;

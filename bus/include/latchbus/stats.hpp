@@ -17,10 +17,21 @@ namespace latchbus {
 /// One `Bus::open`.
 struct ProcessStats {
   WriterId id{};
-  int pid = 0;  ///< As the process itself sees it.
-  std::string name;
+  int pid = 0;       ///< As the process itself sees it.
+  std::string name;  ///< The node's: see `BusOptions::node`.
   std::size_t loaned_bytes = 0;
   std::size_t held_bytes = 0;  ///< Large values that it is reading, current or not.
+};
+
+/// One open `Publisher`.
+struct PublisherStats {
+  WriterId process{};  ///< A `ProcessStats::id`.
+  int pid = 0;
+  std::string node;
+  std::string key;   ///< Or its template.
+  std::string type;  ///< The type's name. Empty for bytes.
+  bool exclusive = false;
+  bool has_template = false;
 };
 
 struct SubscriberStats {
@@ -30,6 +41,8 @@ struct SubscriberStats {
   std::size_t lag = 0;           ///< Queued updates and conflated keys not yet taken.
   std::size_t queued_bytes = 0;  ///< Large values that those updates keep alive.
   std::uint64_t missed = 0;
+  WriterId process{};  ///< A `ProcessStats::id`.
+  std::string node;
 };
 
 struct ServerStats {
@@ -83,7 +96,8 @@ struct Stats {
   /// Writes from before the store was attached that a stream should have and does not. A write
   /// counts once for each such stream.
   std::uint64_t unlogged_writes = 0;
-  std::vector<ServiceStats> services;  ///< As `Bus::services` gives them.
+  std::vector<ServiceStats> services;      ///< As `Bus::services` gives them.
+  std::vector<PublisherStats> publishers;  ///< Sorted by key.
 };
 
 /// What `Bus::check` found.

@@ -21,6 +21,7 @@
 namespace latchbus {
 
 class Bus;
+class Executor;
 namespace detail {
 class Receiver;
 }
@@ -97,6 +98,7 @@ class LATCHBUS_API Subscriber {
 
  private:
   friend class Bus;
+  friend class Executor;
   explicit Subscriber(std::unique_ptr<detail::Receiver> receiver) noexcept;
 
   struct Handled {

@@ -2,6 +2,7 @@ target_sources(latchbus PRIVATE
   adoption.cpp
   attachment.cpp
   bus.cpp
+  nodes.cpp
   services.cpp
   versions.cpp)
 latchbus_compile_apart(bus.cpp)

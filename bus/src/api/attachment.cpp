@@ -1,5 +1,7 @@
 #include "api/attachment.hpp"
 
+#include <latchbus/nodes.hpp>
+
 #include "api/adoption.hpp"
 #include "base/messages.hpp"
 #include "channel/validation.hpp"
@@ -22,6 +24,15 @@ void validate_real_time_options(const BusOptions& options) {
 
 }  // namespace
 
+Presence::Presence(Context& bus) noexcept : bus_(bus) { bus_.channels.announcer.on_node_change(); }
+
+// It is done while still attached, so that if the process dies part-way its reaper wakes everyone.
+Presence::~Presence() {
+  if (bus_.usability() != Status::done || !has_valid_header(bus_.channels.subscribers)) return;
+  bus_.cache.participants.mark_closed();
+  bus_.channels.announcer.on_node_change();
+}
+
 Attachment::Attachment(std::string_view name, const BusOptions& options)
     : Context(name, options, maintainer),
       residency(cache.segment),
@@ -43,6 +54,7 @@ std::shared_ptr<Attachment> Attachment::connect(std::string_view name, const Bus
 std::shared_ptr<Attachment> Attachment::open(std::string_view name, BusOptions options) {
   validate_store_options(options);
   validate_real_time_options(options);
+  if (!options.node.empty()) validate_node_name(options.node);
   std::unique_ptr<UnfinishedBus> created;
   std::shared_ptr<Attachment> bus;
   do {
@@ -57,6 +69,7 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, BusOptions o
   if (bus->channels.header().crowd.load() <= kFewParticipants || take_turn(*bus)) {
     maintain_safely(*bus);
   }
+  bus->presence.emplace(*bus);
   if (options.preallocate_bytes != 0) {
     bus->preallocate(options.preallocate_bytes, options.lock_memory);
   }

@@ -1,4 +1,5 @@
 target_sources(latchbus PRIVATE
+  announcer.cpp
   appender.cpp
   backlog.cpp
   biases.cpp

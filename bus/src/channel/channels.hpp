@@ -1,6 +1,7 @@
 // The way from a bus's writers to its subscribers, as one attachment has it.
 #pragma once
 
+#include "channel/announcer.hpp"
 #include "channel/biases.hpp"
 #include "channel/quota.hpp"
 #include "channel/subscriber_table.hpp"
@@ -17,7 +18,8 @@ struct Channels {
         quota(subscribers),
         biases(cache),
         writers(cache, header()),
-        waker(subscribers) {}
+        waker(subscribers),
+        announcer(subscribers, waker) {}
 
   [[nodiscard]] ChannelHeader& header() const noexcept { return subscribers.header(); }
 
@@ -28,6 +30,7 @@ struct Channels {
   Biases biases;
   Writers writers;
   Waker waker;
+  Announcer announcer;
 };
 
 }  // namespace latchbus::detail

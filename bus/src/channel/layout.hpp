@@ -78,6 +78,8 @@ struct alignas(64) SubscriberSlot {
   static constexpr std::uint32_t kKeysOnly = 2;
   static constexpr std::uint32_t kFiltered = 4;
   static constexpr std::uint32_t kReportsUnmatched = 8;
+  static constexpr std::uint32_t kWatchesKeys = 64;  // For deadlines, or for their publishers.
+  static constexpr std::uint32_t kWatchesNodes = 128;
 
   [[nodiscard]] SubscriberState load_state() const noexcept {
     return SubscriberState(state.load());
@@ -102,7 +104,8 @@ struct alignas(64) SubscriberSlot {
   HalfWord sleep;      // Written by the subscriber alone; see wake.hpp.
   HalfWord wakeups;    // The futex.
   HalfWord wake_owed;  // A `sleep` that a writer left unanswered, for any process to answer.
-  std::byte reserved[8];
+  HalfWord group;      // With `kSleepsInGroup`: the slot that sleeps in its stead.
+  std::byte reserved[4];
 };
 LATCHBUS_PIN_LAYOUT(SubscriberSlot, 64);
 
@@ -148,6 +151,15 @@ struct CollectorState {
   HalfWord spared;   // Erased keys that the pass has left.
 };
 
+/// What subscribers are told of publishers and nodes; see announcer.hpp.
+struct Announcements {
+  static constexpr std::size_t kEventsKept = 512;
+
+  alignas(128) Word event_count;  // Of the events that were ever begun.
+  Word node_changes;              // Rises when a node arrives or leaves.
+  alignas(128) std::array<std::array<Word, 4>, kEventsKept> events;
+};
+
 struct ChannelHeader {
   alignas(128) HalfWord writer_limit;  // No slot from here on was ever used.
   HalfWord lacks_barrier;              // Some process was refused `membarrier`.
@@ -162,6 +174,8 @@ struct ChannelHeader {
   alignas(128) CollectorState collector;
   alignas(128) std::array<std::atomic<Ref>, round_up(kSlotLimit / kSlotsPerPage, 32)> slot_pages;
   std::array<std::atomic<Ref>, 1024> fan_outs;  // Chains, by the hash of their members.
+  std::array<Word, kSlotLimit / 64> ready;      // A bit for each slot in a group; see wake.hpp.
+  Announcements announcements;
   std::array<Bias, kMaxBiases> biases;
   std::array<WriterSlot, kMaxWriters> writers;
 };

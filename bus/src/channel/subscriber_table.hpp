@@ -30,6 +30,10 @@ class SubscriberTable final : public KeyCompanion {
 
   // These need no lock.
 
+  /// The number may be garbage.
+  [[nodiscard]] bool has_slot(std::uint32_t number) const noexcept {
+    return number < kSlotLimit && page(number / kSlotsPerPage) != nullptr;
+  }
   /// For a slot that has been used.
   [[nodiscard]] SubscriberSlot& slot(std::uint32_t number) const noexcept {
     return page(number / kSlotsPerPage)[number % kSlotsPerPage];
@@ -59,7 +63,7 @@ class SubscriberTable final : public KeyCompanion {
   /// A member's slot, unless it has closed or restarted. The member may be garbage.
   [[nodiscard]] SubscriberSlot* attached(Member member) const noexcept {
     const std::uint32_t number = member.subscriber;
-    if (number >= kSlotLimit || page(number / kSlotsPerPage) == nullptr) return nullptr;
+    if (!has_slot(number)) return nullptr;
     SubscriberSlot& found = slot(number);
     const bool is_in_use = found.load_state().is_in_use();
     return is_in_use && found.doorbell.load().incarnation == member.incarnation ? &found : nullptr;

@@ -87,18 +87,37 @@ bool Waker::signal_fifo(std::uint32_t subscriber) noexcept {
   return fifo && write_token(fifo);
 }
 
-bool Waker::try_wake(std::uint32_t subscriber) noexcept {
-  SubscriberSlot& slot = subscribers_.slot(subscriber);
-  const std::uint32_t sleep = slot.sleep.load();
-  if ((sleep & kSleepsOnFutex) != 0) wake_futex(slot);
+bool Waker::signal(std::uint32_t subscriber, std::uint32_t sleep) noexcept {
+  if ((sleep & kSleepsOnFutex) != 0) wake_futex(subscribers_.slot(subscriber));
   if ((sleep & kSleepsOnFifo) != 0 && !signal_fifo(subscriber)) return false;
   answered_[subscriber % kRemembered].store(answer(subscriber, sleep), kRelaxed);
   return true;
 }
 
+void Waker::mark_ready(std::uint32_t subscriber) const noexcept {
+  // [sleep] Pairs with `WakeGroup::take_ready`.
+  subscribers_.header().ready[subscriber / 64].fetch_or(bit(subscriber));
+}
+
+bool Waker::try_wake(std::uint32_t subscriber) noexcept {
+  const SubscriberSlot& slot = subscribers_.slot(subscriber);
+  const std::uint32_t sleep = slot.sleep.load();
+  if ((sleep & kSleepsInGroup) != 0) {
+    mark_ready(subscriber);
+    const std::uint32_t group = slot.group.load();
+    if (subscribers_.has_slot(group) && is_needed(group) &&
+        !signal(group, subscribers_.slot(group).sleep.load())) {
+      return false;
+    }
+  }
+  return signal(subscriber, sleep);
+}
+
 void Waker::wake(std::uint32_t subscriber, bool deferred) noexcept {
   if (!deferred && try_wake(subscriber)) return;
   SubscriberSlot& slot = subscribers_.slot(subscriber);
+  // A group that is awake needs no more than this.
+  if ((slot.sleep.load() & kSleepsInGroup) != 0) mark_ready(subscriber);
   for (;;) {
     // In this order, so that an older debt never replaces a newer.
     const std::uint32_t owed = slot.wake_owed.load();
@@ -124,8 +143,14 @@ void Waker::pay_owed() noexcept {
 
 void Sleeper::announce(std::uint32_t modes) noexcept {
   const std::uint32_t count = (slot_.sleep.load(kRelaxed) | kSleepModes) + 1;
-  slot_.sleep.store(count | modes | (fifo_ ? kSleepsOnFifo : 0));
+  slot_.sleep.store(count | modes | (fifo_ ? kSleepsOnFifo : 0) |
+                    (is_in_group_ ? kSleepsInGroup : 0));
   full_fence();  // [sleep]
+}
+
+void Sleeper::join_group(std::uint32_t group) noexcept {
+  slot_.group.store(group);
+  is_in_group_ = true;
 }
 
 void Sleeper::arm() noexcept {

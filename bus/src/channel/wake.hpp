@@ -7,6 +7,10 @@
 //
 // [sleep] The subscriber arms, fences, and looks for updates. A writer rings for it, and then
 // looks at the word. One of the two sees the other.
+//
+// One thread sleeps for many slots by putting them in a group, which has a slot of its own. To wake
+// a member is to set its bit in `ChannelHeader::ready`, and then to wake the group. Those bits are
+// never freed, so a waker that is late does no harm.
 #pragma once
 
 #include <array>
@@ -20,7 +24,8 @@ namespace latchbus::detail {
 
 inline constexpr std::uint32_t kSleepsOnFutex = 1;
 inline constexpr std::uint32_t kSleepsOnFifo = 2;
-inline constexpr std::uint32_t kSleepModes = kSleepsOnFutex | kSleepsOnFifo;
+inline constexpr std::uint32_t kSleepsInGroup = 4;
+inline constexpr std::uint32_t kSleepModes = kSleepsOnFutex | kSleepsOnFifo | kSleepsInGroup;
 
 /// Tells a member of a `Position` that is ringing, whose link to the next is `next`, or else sets
 /// one of the doorbell's flags. Wake it afterwards.
@@ -78,6 +83,9 @@ class Waker {
   [[nodiscard]] KeptFifo* kept_fifo(std::uint32_t subscriber) const noexcept;
   void keep_fifo(std::uint32_t subscriber) noexcept;
   [[nodiscard]] bool try_wake(std::uint32_t subscriber) noexcept;
+  /// Wakes it in the ways that `sleep` asks for, but for its group.
+  [[nodiscard]] bool signal(std::uint32_t subscriber, std::uint32_t sleep) noexcept;
+  void mark_ready(std::uint32_t subscriber) const noexcept;
   [[nodiscard]] bool signal_fifo(std::uint32_t subscriber) noexcept;
 
   const SubscriberTable& subscribers_;
@@ -133,6 +141,10 @@ class Sleeper {
   void rearm_fifo() noexcept;
   void signal_fifo() const noexcept;
 
+  /// From the next announcement on, whoever would wake this slot wakes that one too.
+  void join_group(std::uint32_t group) noexcept;
+  void leave_group() noexcept { is_in_group_ = false; }
+
  private:
   void announce(std::uint32_t modes) noexcept;
 
@@ -140,6 +152,7 @@ class Sleeper {
   SubscriberSlot& slot_;
   std::uint32_t subscriber_;
   std::uint32_t wakeups_ = 0;
+  bool is_in_group_ = false;
   File fifo_;
 };
 

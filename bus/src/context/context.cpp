@@ -15,7 +15,7 @@ Context::Context(std::string_view name, const BusOptions& options, Maintenance& 
     : cache(BusAddress(name, options.directory),
             {options.capacity_bytes, options.preallocate_bytes, options.group, options.lock_timeout,
              options.create},
-            channels.queued_values, channels.subscribers),
+            options.node, channels.queued_values, channels.subscribers, channels.announcer),
       channels(cache),
       store(cache.segment, self(), options.lock_timeout),
       maintenance(maintainer),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 #include <unordered_map>
 
 #include "context/context.hpp"
@@ -15,10 +16,27 @@ void add_processes(const Context& bus, Stats& stats) {
   const Participants& participants = bus.cache.participants;
   for (std::uint32_t slot = 0; slot < participants.slot_limit(); ++slot) {
     const ParticipantId id = participants.active_in(slot);
-    if (id == 0) continue;
+    if (id == 0 || participants.has_left(id)) continue;
     stats.processes.push_back({static_cast<WriterId>(id), participants.pid_of(id),
                                participants.name_of(id), 0, bus.cache.hazards.bytes_held_in(slot)});
   }
+}
+
+void add_publishers(const Cache& cache, Stats& stats) {
+  std::unordered_map<TypeId, std::string> type_names{{0, ""}};
+  const auto add = [&](OpenPublisher& each) {
+    const auto [type_name, is_new] = type_names.try_emplace(each.type);
+    if (is_new) type_name->second = cache.types.schema(each.type).name;
+    stats.publishers.push_back({static_cast<WriterId>(each.owner),
+                                cache.participants.pid_of(each.owner),
+                                cache.participants.name_of(each.owner), std::move(each.key),
+                                type_name->second, each.is_exclusive, each.has_template});
+  };
+  for (OpenPublisher& each : cache.claims.list_keys()) add(each);
+  for (OpenPublisher& each : cache.claims.list_templates()) add(each);
+  std::ranges::sort(stats.publishers, {}, [](const PublisherStats& each) {
+    return std::tie(each.key, each.node, each.process);
+  });
 }
 
 void add_key_page(const KeyPage& page, Stats& stats) {
@@ -112,6 +130,8 @@ void add_subscribers(const Context& bus, Stats& stats) {
         if (!state.is_in_use()) return;
         SubscriberStats& each = stats.subscribers.emplace_back();
         each.pid = bus.cache.participants.pid_of(state.owner());
+        each.process = static_cast<WriterId>(state.owner());
+        each.node = bus.cache.participants.name_of(state.owner());
         each.delivery = slot.queues() ? Delivery::every : Delivery::latest;
         each.lag = unread[number].messages;
         each.queued_bytes = unread[number].value_bytes;
@@ -128,6 +148,7 @@ Stats measure(const Context& bus) {
   bus.store.describe(stats);
   stats.capacity_bytes = segment.capacity();
   add_processes(bus, stats);
+  add_publishers(bus.cache, stats);
   add_subscribers(bus, stats);
   bus.cache.heap.for_each_block(
       [&](const Block& block, BlockState state) { add_block(bus, block, state, stats); });

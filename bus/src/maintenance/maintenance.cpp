@@ -105,6 +105,7 @@ bool clean_up_after_the_gone(Context& bus) {
     control->reaps.fetch_add(1);  // [sleep] Consumers look for the messages that the dead held.
   }
   ServiceTable(bus).note_departure();
+  bus.channels.announcer.on_death();
   bus.channels.waker.wake_all();
   finish_setup(bus);
   ServiceTable(bus).tidy();

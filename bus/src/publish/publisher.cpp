@@ -61,7 +61,11 @@ struct PublisherCore::State {
   }
 
   void release_claim() const noexcept {
-    if (claimed || claim) bus->cache.claims.release(claimed, claim);
+    if (claimed || (keyed && claim)) {
+      bus->cache.claims.release(claimed, claim);
+    } else if (claim) {
+      bus->cache.heap.free(claim);  // The key was refused.
+    }
   }
 
   void apply_options(Draft& draft) noexcept {
@@ -244,6 +248,10 @@ PublisherCore::PublisherCore(const std::shared_ptr<Context>& bus, std::string_vi
   }
   if (keyed) {
     state.keyed = std::make_unique<State::Keyed>(State::Keyed{*std::move(key_template), {}});
+    retry(attached, {key}, [&]() -> Status {
+      state.claim = attached.cache.claims.add_template(key, state.type);
+      return state.claim ? Status::done : Status::no_room;
+    });
     return;
   }
   retry(attached, {key, 0, state.type}, [&] {

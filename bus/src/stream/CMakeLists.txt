@@ -1,6 +1,5 @@
 target_sources(latchbus PRIVATE
   administration.cpp
-  alarm.cpp
   append.cpp
   backlog.cpp
   backup.cpp

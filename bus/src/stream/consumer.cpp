@@ -60,12 +60,6 @@ DurableInfo Consumer::info() {
   return describe_durable(*log_, durable_, durable_state_->acks());
 }
 
-int Consumer::descriptor() {
-  const int fifo = waiter_.descriptor();
-  if (!alarm_) alarm_.emplace(fifo).set(due());
-  return alarm_->descriptor();
-}
-
 Clock::time_point Consumer::due() const noexcept {
   const std::uint64_t due_ms = backlog_.due_ms();
   if (due_ms == Backlog::kNever) return Clock::time_point::max();
@@ -266,14 +260,18 @@ Durable& Durable::operator=(Durable&&) noexcept = default;
 Durable::~Durable() = default;
 
 const std::string& Durable::name() const { return require(consumer_).name(); }
-std::optional<Message> Durable::try_next() { return require(consumer_).try_next(); }
-std::optional<Message> Durable::next(Duration timeout) { return require(consumer_).next(timeout); }
-
-void Durable::interrupt() noexcept {
-  if (consumer_) consumer_->interrupt();
+std::optional<Message> Durable::try_next() {
+  return require(consumer_).waiter().try_next<Message>();
+}
+std::optional<Message> Durable::next(Duration timeout) {
+  return require(consumer_).waiter().next<Message>(timeout);
 }
 
-int Durable::fd() { return require(consumer_).descriptor(); }
+void Durable::interrupt() noexcept {
+  if (consumer_) consumer_->waiter().interrupt();
+}
+
+int Durable::fd() { return require(consumer_).waiter().descriptor(); }
 DurableInfo Durable::info() const { return require(consumer_).info(); }
 
 }  // namespace latchbus

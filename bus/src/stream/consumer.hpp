@@ -11,7 +11,6 @@
 
 #include "log/log_cursor.hpp"
 #include "read/content.hpp"
-#include "stream/alarm.hpp"
 #include "stream/backlog.hpp"
 #include "stream/durable_state.hpp"
 #include "stream/listener.hpp"
@@ -27,12 +26,7 @@ class Consumer {
   [[nodiscard]] const std::string& name() const noexcept { return durable_.name; }
   [[nodiscard]] DurableInfo info();
 
-  std::optional<Message> try_next() { return with_alarm(waiter_.try_next<Message>()); }
-  std::optional<Message> next(Duration timeout) {
-    return with_alarm(waiter_.next<Message>(timeout));
-  }
-  void interrupt() noexcept { waiter_.interrupt(); }
-  int descriptor();
+  [[nodiscard]] Waiter<Consumer>& waiter() noexcept { return waiter_; }
 
   // For the waiter.
   bool take(Message& into);
@@ -59,11 +53,6 @@ class Consumer {
   bool deliver(Offset offset, AckState before, AckState held, Message& into);
   void send_to_dead_letters(Record record, Offset offset);
 
-  std::optional<Message> with_alarm(std::optional<Message> message) noexcept {
-    if (alarm_ && !message) alarm_->set(due());
-    return message;
-  }
-
   Listener listener_;
   Context& bus_;
   const StoreControl& control_;
@@ -82,7 +71,6 @@ class Consumer {
   std::uint64_t missed_ = 0;
 
   Waiter<Consumer> waiter_;
-  std::optional<Alarm> alarm_;
 };
 
 }  // namespace latchbus::detail

@@ -44,8 +44,9 @@ void Receiver::leave_fast_path() {
 
 void Receiver::update_fast_path() noexcept {
   const SubscriberOptions& options = subscription_.options();
-  is_plain_ = !selector_ && !options.keys_only && options.delivery == Delivery::every &&
-              options.kinds.contains(Kind::updated) && has_only_frames();
+  is_plain_ = !selector_ && !liveliness_ && !options.keys_only &&
+              options.delivery == Delivery::every && options.kinds.contains(Kind::updated) &&
+              has_only_frames();
 }
 
 void Receiver::add(std::span<const std::string> patterns) {
@@ -55,6 +56,7 @@ void Receiver::add(std::span<const std::string> patterns) {
   leave_fast_path();
   if (selector_) selector_->check_patterns(patterns);
   subscription_.add(patterns, snapshot_);
+  if (liveliness_) liveliness_->adopt_keys();
   waiter_.signal_if_ready();
 }
 
@@ -84,13 +86,14 @@ void Receiver::restart() {
   recovery_ = {};
   snapshot_ = {};
   subscription_.read_ahead(current, snapshot_, false);
+  if (liveliness_) liveliness_->restart();
   if (selector_) selector_->start();
   waiter_.signal_if_ready();
 }
 
 bool Receiver::caught_up() {
   subscription_.require_open();
-  return snapshot_.is_delivered();
+  return snapshot_.is_delivered() && !(liveliness_ && liveliness_->holds_snapshot_value());
 }
 
 std::uint64_t Receiver::missed() const {

@@ -12,6 +12,7 @@
 #include <latchbus/update_view.hpp>
 
 #include "subscribe/inbox.hpp"
+#include "subscribe/liveliness.hpp"
 #include "subscribe/recovery.hpp"
 #include "subscribe/subscription.hpp"
 #include "subscribe/waiter.hpp"
@@ -36,6 +37,12 @@ class Receiver {
     return !has_only_frames() || inbox_.may_have_any() || !is_usable();
   }
   bool prepare_to_sleep() noexcept { return !is_usable() || inbox_.park_all(); }
+  [[nodiscard]] bool has_due_times() const noexcept {
+    return liveliness_ && liveliness_->has_deadline();
+  }
+  [[nodiscard]] Clock::time_point due() const noexcept {
+    return liveliness_ ? liveliness_->due() : kNotUntilWoken;
+  }
 
   [[nodiscard]] Waiter<Receiver>& waiter() noexcept { return waiter_; }
 
@@ -123,6 +130,7 @@ class Receiver {
 
   // The careful way, in receiver_steps.cpp. Each step returns whether it delivered.
   bool take_carefully(Update& into);
+  bool take_update(Update& into, bool& is_empty);
   bool take_next(Update& into, bool& is_empty);
   bool take_ready(const InitialSnapshot::Ready& ready, Update& into);
   bool take_frame(Position& position, Update& into);
@@ -156,6 +164,7 @@ class Receiver {
   InitialSnapshot snapshot_;
   Recovery recovery_;
   std::unique_ptr<Selector> selector_;  // Null until it has had a filter.
+  std::unique_ptr<Liveliness> liveliness_ = Liveliness::start_for(subscription_);  // Or null.
   Waiter<Receiver> waiter_;
   Update viewed_;
 };

@@ -94,6 +94,7 @@ bool Receiver::conclude(Progress& progress, const Offer& offer, Update& update) 
   if (is_delivered) ValueBuilder::finish(update, kind, std::exchange(progress.unreported, 0));
   progress.withheld_seen = offer.withheld.count;
   progress.is_known = is_known;
+  if (liveliness_) liveliness_->note(progress, offer, progress.is_in_snapshot);
   progress.is_in_snapshot = false;
   progress.last_seq.store(offer.seq, kRelease);  // [seen]
   return is_delivered;
@@ -201,8 +202,16 @@ bool Receiver::take_next(Update& into, bool& is_empty) {
 bool Receiver::take_carefully(Update& into) {
   leave_fast_path();
   subscription_.require_open();
-  bool is_delivered = false;
+  if (liveliness_) {
+    return liveliness_->take(
+        into, [this](Update& update, bool& is_empty) { return take_update(update, is_empty); });
+  }
   bool is_empty = false;
+  return take_update(into, is_empty);
+}
+
+bool Receiver::take_update(Update& into, bool& is_empty) {
+  bool is_delivered = false;
   for (WorkBudget budget;;) {
     is_delivered = take_next(into, is_empty);
     if (is_delivered || is_empty ||

@@ -4,6 +4,7 @@
 
 #include "channel/publisher_filter.hpp"
 #include "read/value_builder.hpp"
+#include "subscribe/liveliness.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -89,8 +90,10 @@ void Selector::start() {
 }
 
 void Selector::renew_publisher_filters() {
-  must_install_ =
-      few_ids_.size() == index_.size() && index_.size() <= PublisherFilters::kMostFilters;
+  // A subscriber can tell that a key is alive only if it is offered every version.
+  must_install_ = !Liveliness::is_wanted_by(subscription_.options()) &&
+                  few_ids_.size() == index_.size() &&
+                  index_.size() <= PublisherFilters::kMostFilters;
   if (!must_install_ && !has_publisher_filters_) return;
   subscription_.progress().body().filter_generation.fetch_add(1);
   has_publisher_filters_ = false;

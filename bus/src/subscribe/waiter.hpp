@@ -3,39 +3,33 @@
 //
 // A source has `take(into)`, and `may_have_any()`, which is false only if there is surely nothing
 // to take or to report, and is cheap enough to spin on. It may also have `due()`: a time at which
-// it may have something though nobody wakes it. And it may have `prepare_to_sleep()`, which is
+// it may have something though nobody wakes it, and with it `has_due_times()`, which is false if
+// that is never needed. And it may have `prepare_to_sleep()`, which is
 // false if it cannot yet be sure of being woken.
 #pragma once
 
-#include <atomic>
+#include <algorithm>
 #include <optional>
 
 #include "base/backoff.hpp"
-#include "subscribe/claimed_slot.hpp"
+#include "subscribe/waitable.hpp"
 
 namespace latchbus::detail {
 
 inline const Duration kUsualSpin = SubscriberOptions{}.spin;
 
 template <class Source>
-class Waiter {
+class Waiter final : public Waitable {
  public:
   Waiter(Source& source, const ClaimedSlot& claimed, Duration spin) noexcept
-      : source_(source),
-        claimed_(claimed),
-        sleeper_(claimed.bus().cache.segment, claimed.slot(), claimed.number()),
-        spin_(spin) {}
+      : Waitable(claimed), source_(source), spin_(spin) {}
 
   /// Never waits, and keeps the descriptor true to what is left.
   template <class Item>
   bool poll(Item& into) {
     if (source_.take(into)) return true;
     if (!sleeper_.has_fifo()) return false;
-    sleeper_.rearm_fifo();
-    // Whatever slipped in before the rearming gets no token from its writer.
-    if (prepare_to_sleep() && !source_.may_have_any()) return false;
-    sleeper_.signal_fifo();
-    return source_.take(into);
+    return rearm_descriptor() && source_.take(into);
   }
 
   template <class Item>
@@ -64,34 +58,31 @@ class Waiter {
     return item;
   }
 
-  void interrupt() noexcept {
-    if (claimed_.bus().forked()) return;
-    interrupted_.store(true);
-    sleeper_.rouse();
-  }
-
-  [[nodiscard]] bool has_descriptor() const noexcept { return sleeper_.has_fifo(); }
   int descriptor() {
-    claimed_.bus().require_usable();
-    if (!sleeper_.has_fifo()) {
-      sleeper_.open_fifo();
-      claimed_.bus().channels.waker.keep_own_fifo(claimed_.number());
+    bus().require_usable();
+    if (descriptor_ < 0) {
+      descriptor_ = open_descriptor(has_due_times());
       signal_if_ready();
     }
-    return sleeper_.descriptor();
+    return descriptor_;
   }
   /// For when the source has got something by its own doing.
-  void signal_if_ready() const noexcept {
-    if (sleeper_.has_fifo() && (!prepare_to_sleep() || source_.may_have_any()))
-      sleeper_.signal_fifo();
+  void signal_if_ready() noexcept {
+    if (sleeper_.has_fifo()) make_readable_at(prepare_to_sleep() ? next_look() : kAtOnce);
+    if (observer_ != nullptr) observer_->on_change();
+  }
+
+  [[nodiscard]] bool is_ready(Clock::time_point now) const noexcept override {
+    return next_look() <= now;
+  }
+  [[nodiscard]] Clock::time_point park() noexcept override {
+    const Clock::time_point limit = prepare_and_limit_sleep();
+    sleeper_.disarm();  // A new announcement, which writers answer anew.
+    return std::min(limit, next_look());
   }
 
  private:
   static constexpr int kPollsPerClockReading = 128;
-  /// With no maintenance thread to wake it, a sleeper must look for itself whether the bus is still
-  /// there.
-  static constexpr Duration kLongestUnattendedSleep = std::chrono::milliseconds(100);
-
   static constexpr Duration kUnsureSleep = std::chrono::milliseconds(1);
 
   [[nodiscard]] bool prepare_to_sleep() const noexcept {
@@ -99,29 +90,51 @@ class Waiter {
     return true;
   }
 
+  /// Prepares to sleep, and returns when to wake in any case.
+  [[nodiscard]] Clock::time_point prepare_and_limit_sleep() const noexcept {
+    return prepare_to_sleep() ? kNotUntilWoken : deadline_after(kUnsureSleep);
+  }
+  [[nodiscard]] bool has_due_times() const noexcept {
+    if constexpr (requires { source_.has_due_times(); }) return source_.has_due_times();
+    return requires { source_.due(); };
+  }
+  [[nodiscard]] Clock::time_point due() const noexcept {
+    if constexpr (requires { source_.due(); }) return source_.due();
+    return kNotUntilWoken;
+  }
+  [[nodiscard]] Clock::time_point next_look() const noexcept {
+    return source_.may_have_any() ? kAtOnce : due();
+  }
+
+  /// Returns whether there may be something after all.
+  [[gnu::noinline]] bool rearm_descriptor() noexcept {
+    sleeper_.rearm_fifo();
+    // Whatever slipped in before the rearming gets no token from its writer.
+    return make_readable_at(prepare_to_sleep() ? next_look() : kAtOnce);
+  }
+
   template <class Item>
   bool spin(Item& into, Clock::time_point until) {
-    do {
+    for (;;) {
       for (int polls = 0; polls < kPollsPerClockReading; ++polls) {
         if (!source_.may_have_any()) continue;
         if (source_.take(into)) return true;
         break;  // It may have taken long to find nothing.
       }
-    } while (!interrupted_.load(kRelaxed) && Clock::now() < until);
-    return false;
+      const Clock::time_point now = Clock::now();
+      if (due() <= now && source_.take(into)) return true;
+      if (interrupted_.load(kRelaxed) || now >= until) return false;
+    }
   }
 
   template <class Item>
   bool sleep(Item& into, Clock::time_point deadline) {
     while (!interrupted_.load() && Clock::now() < deadline) {
-      Clock::time_point until = deadline;
-      if constexpr (requires { source_.due(); }) until = std::min(until, source_.due());
-      if (!claimed_.bus().has_threads()) {
-        until = std::min(until, deadline_after(kLongestUnattendedSleep));
-      }
-      if (!prepare_to_sleep()) until = std::min(until, deadline_after(kUnsureSleep));
+      const Clock::time_point limit =
+          std::min({deadline, limit_of_sleep_on(bus()), prepare_and_limit_sleep()});
       sleeper_.arm();
-      if (!source_.may_have_any() && !interrupted_.load()) sleeper_.wait(until);
+      const Clock::time_point until = std::min(limit, next_look());
+      if (until != kAtOnce && !interrupted_.load()) sleeper_.wait(until);
       sleeper_.disarm();
       if (source_.take(into)) return true;
     }
@@ -129,10 +142,8 @@ class Waiter {
   }
 
   Source& source_;
-  const ClaimedSlot& claimed_;
-  Sleeper sleeper_;
   Duration spin_;
-  std::atomic<bool> interrupted_ = false;
+  int descriptor_ = -1;
 };
 
 }  // namespace latchbus::detail

@@ -41,6 +41,7 @@ struct KeyHash {
 LATCHBUS_API Hash hash_of(std::span<const std::byte> bytes) noexcept;
 
 inline constexpr std::size_t kMaxBusNameBytes = 200;
+inline constexpr std::size_t kMaxNodeNameBytes = 40;
 inline constexpr std::size_t kMaxKeyBytes = 1024;
 inline constexpr std::size_t kMaxValueBytes = std::size_t{1} << 30;
 inline constexpr std::size_t kMinCapacityBytes = std::size_t{4} << 20;

@@ -15,11 +15,11 @@
 namespace latchbus::detail {
 
 struct Cache {
-  /// The last two are only remembered, so they need not be constructed yet.
-  Cache(const BusAddress& address, const SegmentOptions& options, const QueueLookup& queues,
-        const KeyCompanion& companion)
+  /// The last three are only remembered, so they need not be constructed yet.
+  Cache(const BusAddress& address, const SegmentOptions& options, std::string_view node,
+        const QueueLookup& queues, const KeyCompanion& companion, ClaimObserver& observer)
       : segment(address, options),
-        participants(segment),
+        participants(segment, node),
         hazards(segment, participants),
         heap(segment, participants, hazards, queues),
         setup(segment, participants, heap),
@@ -27,7 +27,7 @@ struct Cache {
         types(segment, heap, setup),
         rules(segment, heap, setup),
         keys(segment, heap, index, rules, companion),
-        claims(participants, heap) {}
+        claims(segment, participants, heap, observer) {}
 
   /// Returns 0 with the set-up lock taken and its last holder's work settled; else the holder.
   [[nodiscard]] ParticipantId try_begin_setup() const noexcept {

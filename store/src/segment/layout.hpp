@@ -56,8 +56,10 @@ LATCHBUS_PIN_LAYOUT(Identity, 64);
 struct alignas(64) ParticipantSlot {
   Word state;    // The id, and above it a `Participants::Phase`. Changed by compare-exchange.
   Word process;  // The id, and above it the pid. For messages only.
-  std::array<Word, 2> name;
-  std::byte reserved[32];
+  // The node's name, padded with zeroes. It is written after `state`, and before `process`.
+  std::array<Word, kMaxNodeNameBytes / 8> name;
+  std::atomic<ParticipantId> last_closed;  // Written by that participant, as it starts to detach.
+  std::atomic<ParticipantId> last_dead;    // Written before `state` stops saying so.
 };
 LATCHBUS_PIN_LAYOUT(ParticipantSlot, 64);
 
@@ -84,7 +86,7 @@ struct TypeSlot {
 LATCHBUS_PIN_LAYOUT(TypeSlot, 16);
 
 /// Room for the tables of the layer above.
-inline constexpr std::size_t kChannelHeaderBytes = 9344 + 64 * kMaxWriters;
+inline constexpr std::size_t kChannelHeaderBytes = 28160 + 64 * kMaxWriters;
 
 struct Header {
   Identity identity;
@@ -117,7 +119,7 @@ struct Header {
   std::array<TypeSlot, kMaxTypes + 1> types;  // From 1, as 0 stands for bytes.
   alignas(128) std::byte channels[kChannelHeaderBytes];
 };
-LATCHBUS_PIN_LAYOUT(Header, 747520);
+LATCHBUS_PIN_LAYOUT(Header, 766336);
 
 /// A number that this bus has given to nothing else, and that no other data is likely to equal. Its
 /// top bit is set, and its two lowest are clear.

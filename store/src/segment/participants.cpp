@@ -16,22 +16,24 @@ using ProcessName = std::array<char, sizeof(ParticipantSlot::name)>;
 
 }  // namespace
 
-Participants::Participants(const Segment& segment) : segment_(segment) {
+Participants::Participants(const Segment& segment, std::string_view node) : segment_(segment) {
+  if (node.empty()) node = program_invocation_short_name;
   for (std::uint32_t slot = 0; slot < kMaxAttachments; ++slot) {
-    if (try_take(slot, kFree)) return;
+    if (try_take(slot, kFree, node)) return;
   }
   // Perhaps all have died, with nobody left to bury them. Cleaning up goes by who is gone, not by
   // slot, so one may be taken over by a newcomer that then does the clean-up.
   check_liveness();
   for (const ParticipantId id : dead()) {
-    took_over_ = try_take(slot_of(id), kDead);
+    slot_for(id).last_dead.store(id);
+    took_over_ = try_take(slot_of(id), kDead, node);
     if (took_over_) return;
   }
   fail(Errc::limit, "bus ", in_quotes(segment.name()), " has reached its limit of ",
        kMaxAttachments, " attachments. Close some, or share one Bus between threads");
 }
 
-bool Participants::try_take(std::uint32_t slot, Phase from) {
+bool Participants::try_take(std::uint32_t slot, Phase from, std::string_view node) {
   const std::uint64_t state = state_of(slot).load();
   if (state >> 32 != from) return false;
   // A fresh slot starts at random, since the users of a deleted bus may still lock this file.
@@ -50,8 +52,9 @@ bool Participants::try_take(std::uint32_t slot, Phase from) {
   self_ = id;
   own_state_ = &state_of(slot);
   ProcessName name{};
-  std::strncpy(name.data(), program_invocation_short_name, name.size() - 1);
+  node.copy(name.data(), name.size());
   ParticipantSlot& own = segment_.header().participants[slot];
+  std::atomic_thread_fence(kRelease);  // [node name] Pairs with the fence in `name_of`.
   store_words(own.name.data(), name.data(), name.size());
   own.process.store(static_cast<std::uint64_t>(getpid()) << 32 | id);
   return true;
@@ -86,17 +89,24 @@ std::vector<ParticipantId> Participants::dead() const {
 }
 
 void Participants::bury(ParticipantId id) const noexcept {
+  if (state_of(slot_of(id)).load() == pack(kDead, id)) slot_for(id).last_dead.store(id);
   replace_if(state_of(slot_of(id)), pack(kDead, id), pack(kFree, id));
 }
 
+bool Participants::has_died(ParticipantId id) const noexcept {
+  return state_of(slot_of(id)).load() == pack(kDead, id) || slot_for(id).last_dead.load() == id;
+}
+
 int Participants::pid_of(ParticipantId id) const noexcept {
-  const std::uint64_t process = segment_.header().participants[slot_of(id)].process.load();
+  const std::uint64_t process = slot_for(id).process.load();
   return static_cast<ParticipantId>(process) == id ? static_cast<int>(process >> 32) : 0;
 }
 
 std::string Participants::name_of(ParticipantId id) const {
   ProcessName name{};
-  load_words(name.data(), segment_.header().participants[slot_of(id)].name.data(), name.size());
+  load_words(name.data(), slot_for(id).name.data(), name.size());
+  // [node name] Whoever has read any of the next participant's name then sees that one's id.
+  std::atomic_thread_fence(kAcquire);
   return {name.data(), strnlen(name.data(), name.size())};
 }
 

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "segment/segment.hpp"
@@ -15,8 +16,9 @@ namespace latchbus::detail {
 
 class Participants {
  public:
-  /// Attaches. `Errc::limit` if every slot is taken by the living.
-  explicit Participants(const Segment& segment);
+  /// Attaches, under the program's name if `node` is empty. `Errc::limit` if every slot is taken by
+  /// the living.
+  Participants(const Segment& segment, std::string_view node);
   Participants(const Participants&) = delete;
   Participants& operator=(const Participants&) = delete;
   /// Detaches, by which time this participant must own nothing.
@@ -36,6 +38,10 @@ class Participants {
     const std::uint64_t state = state_of(slot).load();
     return state >> 32 == kActive ? static_cast<ParticipantId>(state) : 0;
   }
+  /// The last id that a slot has had, whether or not that is still attached. 0 if there was none.
+  [[nodiscard]] ParticipantId latest_in(std::uint32_t slot) const noexcept {
+    return static_cast<ParticipantId>(state_of(slot).load());
+  }
   /// Whether it has detached or is known to be dead. Once true, always true.
   [[nodiscard]] bool is_gone(ParticipantId id) const noexcept {
     return state_of(slot_of(id)).load() != pack(kActive, id);
@@ -46,6 +52,15 @@ class Participants {
   }
   /// Asks the kernel, and records a death.
   [[nodiscard]] bool is_alive(ParticipantId id) const noexcept;
+
+  /// Says that this participant is about to detach, while it can still wake those who want to know.
+  void mark_closed() const noexcept { slot_for(self_).last_closed.store(self_); }
+  /// Whether it is gone, or is detaching.
+  [[nodiscard]] bool has_left(ParticipantId id) const noexcept {
+    return is_gone(id) || slot_for(id).last_closed.load() == id;
+  }
+  /// Whether it is known to have ended without closing. A later death in its slot hides that.
+  [[nodiscard]] bool has_died(ParticipantId id) const noexcept;
 
   /// Records every death, and returns how many live.
   std::uint32_t check_liveness() const noexcept;
@@ -68,7 +83,10 @@ class Participants {
   [[nodiscard]] Word& state_of(std::uint32_t slot) const noexcept {
     return segment_.header().participants[slot].state;
   }
-  bool try_take(std::uint32_t slot, Phase from);
+  [[nodiscard]] ParticipantSlot& slot_for(ParticipantId id) const noexcept {
+    return segment_.header().participants[slot_of(id)];
+  }
+  bool try_take(std::uint32_t slot, Phase from, std::string_view node);
 
   const Segment& segment_;
   const Word* own_state_ = nullptr;

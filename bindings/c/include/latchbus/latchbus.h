@@ -200,6 +200,8 @@ typedef enum latchbus_kind {
   LATCHBUS_UPDATED = 2,
   LATCHBUS_ERASED = 4,
   LATCHBUS_UNMATCHED = 8,
+  LATCHBUS_WRITER_LOST = 16,  ///< This and the next have no bytes: see docs/liveliness.md.
+  LATCHBUS_STALE = 32,
 } latchbus_kind;
 
 /// NULL if there is no memory.
@@ -259,6 +261,7 @@ typedef struct latchbus_bus_options {
   const char* group;
   const char* directory;
   int64_t wake_interval_ns;  ///< By default 250 µs.
+  const char* node;          ///< This attachment's name. By default the program's.
 } latchbus_bus_options;
 
 latchbus_status latchbus_open(const char* name, const latchbus_bus_options* options,
@@ -374,6 +377,7 @@ enum {
   LATCHBUS_SUBSCRIBER_START_NOW = 2,
   LATCHBUS_SUBSCRIBER_KEYS_ONLY = 4,
   LATCHBUS_SUBSCRIBER_REPORT_UNMATCHED = 8,
+  LATCHBUS_SUBSCRIBER_REPORT_WRITER_LOST = 16,
 };
 
 typedef struct latchbus_subscriber_options {
@@ -382,10 +386,11 @@ typedef struct latchbus_subscriber_options {
   size_t queue_depth;
   size_t queue_bytes;
   int64_t spin_ns;  ///< By default 20 µs. May be LATCHBUS_NONE.
-  uint64_t kinds;   ///< Any of `latchbus_kind`, joined by `|`. By default all.
+  uint64_t kinds;   ///< Any of `latchbus_kind`, joined by `|`. By default the first three.
   const latchbus_key_hash* known;
   size_t known_count;
-  const char* where;  ///< A filter, which has the number 0.
+  const char* where;    ///< A filter, which has the number 0.
+  int64_t deadline_ns;  ///< A key whose value gets this old is reported as LATCHBUS_STALE.
 } latchbus_subscriber_options;
 
 latchbus_status latchbus_subscribe(const latchbus_bus* bus, const char* pattern,
@@ -614,7 +619,19 @@ typedef struct latchbus_subscriber_stats {
   size_t lag;
   size_t queued_bytes;
   uint64_t missed;
+  uint32_t process;  ///< The `id` of a `latchbus_process_stats`.
+  const char* node;
 } latchbus_subscriber_stats;
+
+typedef struct latchbus_publisher_stats {
+  uint32_t process;
+  int pid;
+  const char* node;
+  const char* key;   ///< Or its template.
+  const char* type;  ///< Empty for bytes.
+  bool exclusive;
+  bool has_template;
+} latchbus_publisher_stats;
 
 typedef struct latchbus_stats {
   size_t capacity_bytes;
@@ -637,6 +654,8 @@ typedef struct latchbus_stats {
   const char* store_failure;  ///< Empty unless a sync has failed.
   uint64_t unlogged_writes;
   bool store_remembered;
+  const latchbus_publisher_stats* const* publishers;
+  size_t publisher_count;
 } latchbus_stats;
 
 typedef struct latchbus_check_report {
@@ -818,6 +837,7 @@ latchbus_status latchbus_extend(const latchbus_value* message);
 #endif
 
 #include <latchbus/messages.h>
+#include <latchbus/nodes.h>
 #include <latchbus/services.h>
 
 #endif  // LATCHBUS_LATCHBUS_H

@@ -14,6 +14,10 @@
 #include <latchbus/service_options.hpp>
 #include <latchbus/value.hpp>
 
+namespace latchbus {
+class Executor;
+}
+
 namespace latchbus::detail {
 
 class ClientState;
@@ -100,6 +104,8 @@ class LATCHBUS_API ServerCore {
   [[nodiscard]] std::string_view name() const noexcept;
 
  private:
+  friend class latchbus::Executor;
+
   std::unique_ptr<ServerState> state_;
 };
 
