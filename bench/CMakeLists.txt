@@ -34,6 +34,7 @@ add_executable(latchbus_benchmarks
   real_time/load.cpp
   real_time/rows.cpp
   round_trip/array_rows.cpp
+  round_trip/call_rows.cpp
   round_trip/figures.cpp
   round_trip/latchbus_rows.cpp
   round_trip/peer_rows.cpp

@@ -45,6 +45,7 @@ int run() {
   add_latchbus_round_trips(rows);
   add_array_round_trips(rows);
   add_peer_round_trips(rows);
+  add_call_rows(rows);
   add_sleeping_rows(rows);
   add_push_rows(rows);
   add_throughput_rows(rows);

@@ -42,6 +42,8 @@ constexpr auto kTargets = std::to_array<Target>({
     {"Arrays, the worst size, times a plain loan", Side::at_most, 1.1, "round_trip/latchbus/arrays",
      "worst_array_x_loan"},
     {"  tensors", Side::at_most, 1.1, "round_trip/latchbus/arrays", "worst_tensor_x_loan"},
+    {"A polled call, 32 bytes, times a publish round trip", Side::at_most, 1.3, "call/32B",
+     "x_publish"},
     {"Sleeping in next, times a bare futex", Side::at_most, 1.1, "sleeping/round_trip",
      "next_x_futex", Cores::near},
     {"  context switches a trip, of 2", Side::at_least, 1.8, "sleeping/round_trip", "next_sleeps"},

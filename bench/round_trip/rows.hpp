@@ -11,6 +11,8 @@ void add_latchbus_round_trips(Rows& rows);
 void add_array_round_trips(Rows& rows);
 /// latchbus and its peers in the same rounds.
 void add_peer_round_trips(Rows& rows);
+/// Request and reply, beside a publish round trip and peers.
+void add_call_rows(Rows& rows);
 /// Subscribers that sleep: their round trip, and their cost when nothing comes.
 void add_sleeping_rows(Rows& rows);
 void add_throughput_rows(Rows& rows);

@@ -8,7 +8,9 @@
 #include <thread>
 
 #include <iceoryx_hoofs/log/logmanager.hpp>
+#include <iceoryx_posh/popo/untyped_client.hpp>
 #include <iceoryx_posh/popo/untyped_publisher.hpp>
+#include <iceoryx_posh/popo/untyped_server.hpp>
 #include <iceoryx_posh/popo/untyped_subscriber.hpp>
 #include <iceoryx_posh/runtime/posh_runtime.hpp>
 
@@ -78,7 +80,87 @@ class IceoryxPort {
   iox::popo::UntypedSubscriber subscriber_;
 };
 
+class IceoryxClientPort {
+ public:
+  explicit IceoryxClientPort(Shape shape)
+      : shape_(shape), client_(service_of(Role::echo, shape.bytes), {.responseQueueCapacity = 1}) {
+    while (client_.getConnectionState() != iox::ConnectionState::CONNECTED) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+
+  void send(std::uint64_t number) {
+    const auto loan =
+        client_.loan(static_cast<std::uint32_t>(shape_.bytes), alignof(std::uint64_t));
+    require(!loan.has_error(), "iceoryx refused a loan");
+    write_payload(loan.value(), shape_.touched_bytes, number);
+    require(!client_.send(loan.value()).has_error(), "iceoryx refused a request");
+  }
+
+  void receive(std::uint64_t number) {
+    while (!client_.hasResponses()) pause_processor();
+    const auto taken = client_.take();
+    require(!taken.has_error(), "iceoryx had a response and gave none");
+    check_payload(taken.value(), shape_.touched_bytes, number);
+    client_.releaseResponse(taken.value());
+  }
+
+ private:
+  Shape shape_;
+  iox::popo::UntypedClient client_;
+};
+
+class IceoryxServerPort {
+ public:
+  explicit IceoryxServerPort(Shape shape)
+      : shape_(shape), server_(service_of(Role::echo, shape.bytes), {.requestQueueCapacity = 1}) {}
+
+  void receive(std::uint64_t number) {
+    while (!server_.hasRequests()) pause_processor();
+    const auto taken = server_.take();
+    require(!taken.has_error(), "iceoryx had a request and gave none");
+    request_ = taken.value();
+    check_payload(request_, shape_.touched_bytes, number);
+  }
+
+  void send(std::uint64_t number) {
+    const auto loan =
+        server_.loan(iox::popo::RequestHeader::fromPayload(request_),
+                     static_cast<std::uint32_t>(shape_.bytes), alignof(std::uint64_t));
+    require(!loan.has_error(), "iceoryx refused a loan");
+    write_payload(loan.value(), shape_.touched_bytes, number);
+    require(!server_.send(loan.value()).has_error(), "iceoryx refused a response");
+    server_.releaseRequest(request_);
+  }
+
+ private:
+  Shape shape_;
+  iox::popo::UntypedServer server_;
+  const void* request_ = nullptr;
+};
+
+void start_runtime(const Roudi& roudi, Role role) {
+  iox::log::LogManager::GetLogManager().SetDefaultLogLevel(iox::log::LogLevel::kError,
+                                                           iox::log::LogLevelOutput::kHideLogLevel);
+  iox::runtime::PoshRuntime::initRuntime({iox::cxx::TruncateToCapacity, roudi.client_name(role)});
+}
+
 }  // namespace
+
+std::vector<Entrant> iceoryx_call_entrants(const Shapes& shapes, Traffic /*traffic*/) {
+  constexpr std::size_t kHeaderBytes = 128;  // Room for the one that each request and response has.
+  const auto roudi = std::make_shared<Roudi>(std::vector{shapes.back().bytes + kHeaderBytes});
+  std::vector<Entrant> entrants;
+  for (const Shape shape : shapes) {
+    const auto connect = [=](Role role) {
+      start_runtime(*roudi, role);
+      return role == Role::ping ? make_link<IceoryxClientPort>(shape)
+                                : make_link<IceoryxServerPort>(shape);
+    };
+    entrants.push_back({"Classic iceoryx", "iceoryx", shape, 1000, connect});
+  }
+  return entrants;
+}
 
 std::vector<Entrant> iceoryx_entrants(const Shapes& shapes, Traffic traffic) {
   std::vector<std::size_t> sizes;
@@ -87,10 +169,7 @@ std::vector<Entrant> iceoryx_entrants(const Shapes& shapes, Traffic traffic) {
   std::vector<Entrant> entrants;
   for (const Shape shape : shapes) {
     const auto connect = [=](Role role) {
-      iox::log::LogManager::GetLogManager().SetDefaultLogLevel(
-          iox::log::LogLevel::kError, iox::log::LogLevelOutput::kHideLogLevel);
-      iox::runtime::PoshRuntime::initRuntime(
-          {iox::cxx::TruncateToCapacity, roudi->client_name(role)});
+      start_runtime(*roudi, role);
       return make_link<IceoryxPort>(role, shape, traffic);
     };
     const std::size_t trips = shape.touched_bytes < kMiB ? 1000 : 20;

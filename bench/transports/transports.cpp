@@ -36,6 +36,10 @@ Field whole_field(const Shapes& shapes, Traffic traffic) {
 std::vector<Entrant> iceoryx_entrants(const Shapes& /*shapes*/, Traffic /*traffic*/) {
   throw Skipped("built without iceoryx (libiceoryx-posh-dev)");
 }
+
+std::vector<Entrant> iceoryx_call_entrants(const Shapes& shapes, Traffic traffic) {
+  return iceoryx_entrants(shapes, traffic);
+}
 #endif
 
 #if !BENCH_HAS_ZEROMQ

@@ -43,6 +43,8 @@ struct Entrant {
 using Shapes = std::vector<Shape>;
 std::vector<Entrant> latchbus_entrants(const Shapes& shapes, Traffic traffic);
 std::vector<Entrant> iceoryx_entrants(const Shapes& shapes, Traffic traffic);
+/// By its client and server, so only for round trips.
+std::vector<Entrant> iceoryx_call_entrants(const Shapes& shapes, Traffic traffic);
 std::vector<Entrant> boost_entrants(const Shapes& shapes, Traffic traffic);
 std::vector<Entrant> socket_entrants(const Shapes& shapes, Traffic traffic);
 std::vector<Entrant> zeromq_entrants(const Shapes& shapes, Traffic traffic);
