@@ -90,7 +90,11 @@ class Cell {
   [[nodiscard]] ReplyMark reply_mark() const noexcept {
     return ReplyMark::from_bits(reply.mark.load());
   }
-  [[nodiscard]] HalfWord& futex() const noexcept { return reinterpret_cast<HalfWord&>(reply.mark); }
+  /// Only the kernel reads through it.
+  [[nodiscard]] HalfWord& futex() const noexcept {
+    void* const low_half = &reply.mark;
+    return *static_cast<HalfWord*>(low_half);
+  }
 
   /// The server that is at work on its call and is not known to be gone, or 0.
   [[nodiscard]] ParticipantId holder(const Participants& participants) const noexcept {
