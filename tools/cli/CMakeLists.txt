@@ -10,6 +10,7 @@ add_executable(latchbus_cli
   bench_command.cpp
   bus_commands.cpp
   call_command.cpp
+  columns.cpp
   commands.cpp
   durable_commands.cpp
   follow.cpp

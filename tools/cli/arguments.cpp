@@ -239,7 +239,13 @@ class Grammar {
         request_.file)
         ->excludes(now);
     add(sub, "--kinds", "LIST", "Only these of created,updated,erased", options.kinds, parse_kinds);
-    add_flag(sub, "--keys-only", "Leave out the values", options.keys_only, true);
+    CLI::Option* keys_only =
+        add_flag(sub, "--keys-only", "Leave out the values", options.keys_only, true);
+    add(sub, "--fields", "LIST", "Only these fields, as columns: 'x,y,joints[2].angle'",
+        request_.fields, parse_list)
+        ->excludes(keys_only);
+    add_flag(sub, "--csv", "Print a table of the time, key, number and fields", request_.csv, true)
+        ->excludes(keys_only);
     CLI::Option* where =
         add(sub, "--where", "EXPR", "Only values that satisfy a filter: 'price > 50'",
             options.where, parse_filter);

@@ -53,6 +53,8 @@ struct Request {
 
   std::vector<std::string> patterns;
   SubscriberOptions subscriber_options;
+  std::vector<std::string> fields;
+  bool csv = false;
   std::optional<std::uint64_t> count;
   Duration timeout = kForever;
   Duration call_timeout = std::chrono::seconds(10);

@@ -1,4 +1,5 @@
 // sub: prints the current values, and then each update.
+#include "columns.hpp"
 #include "commands.hpp"
 #include "common/stop_signal.hpp"
 #include "follow.hpp"
@@ -25,18 +26,25 @@ std::optional<Update> take_update(Subscriber& subscriber) {
 
 Status run_sub(const Request& request, Output& output) {
   for (const std::string& pattern : request.patterns) validate_pattern(pattern);
+  if (request.csv && request.json) throw std::invalid_argument("give --csv or --json, not both");
   SubscriberOptions options = request.subscriber_options;
   if (request.file) options.known = read_hash_list(*request.file);
   catch_stop_signals(OutputOnStop::cut);
   const Bus bus = request.open_or_create_bus();
   Subscriber subscriber = bus.subscribe(request.patterns, options);
   for (const std::string& pattern : request.patterns) hint_at_wildcards(bus, pattern);
-  ValueFormat format(bus);
+  ValueFormat format(bus, output.is_terminal());
+  std::optional<ColumnWriter> columns;
+  if (request.csv || !request.fields.empty()) columns.emplace(request, bus, output);
   const auto print_next = [&] {
     const std::optional<Update> update = take_update(subscriber);
     if (!update) return false;
-    output.line(request.json ? format.update_json(*update, options.keys_only).str()
-                             : format.update_line(*update, options.keys_only));
+    if (columns) {
+      columns->write(*update);
+    } else {
+      output.line(request.json ? format.update_json(*update, options.keys_only).str()
+                               : format.update_line(*update, options.keys_only));
+    }
     output.flush();
     return true;
   };

@@ -1,6 +1,8 @@
 #include "value_format.hpp"
 
+#include "common/quantities.hpp"
 #include "common/struct_json.hpp"
+#include "common/summary.hpp"
 #include "common/text.hpp"
 #include "common/unicode.hpp"
 
@@ -8,6 +10,7 @@ namespace latchbus::tools::cli {
 namespace {
 
 constexpr std::size_t kPreviewTextBytes = 100;
+constexpr std::size_t kMaxSmallBytes = 1024;
 constexpr std::size_t kHexBytesPerLine = 16;
 
 std::string hex_preview(std::string_view bytes) {
@@ -39,6 +42,13 @@ std::string kind_name(Kind kind) {
   if (kind == Kind::writer_lost) return "writer_lost";
   if (kind == Kind::stale) return "stale";
   return kind == Kind::updated ? "updated" : "erased";
+}
+
+std::string update_heading(const Update& update) {
+  std::string line = quote_if_needed(update.key()) + '\t' + std::to_string(update.seq()) + '\t' +
+                     kind_name(update.kind());
+  if (update.missed() > 0) line += " (missed " + std::to_string(update.missed()) + ')';
+  return line;
 }
 
 JsonObject erase_json(std::string_view key, Seq seq) {
@@ -92,10 +102,11 @@ JsonObject ValueFormat::update_json(const Update& update, bool keys_only) {
 }
 
 std::string ValueFormat::update_line(const Update& update, bool keys_only) {
-  std::string line = quote_if_needed(update.key()) + '\t' + std::to_string(update.seq()) + '\t' +
-                     kind_name(update.kind());
-  if (update.missed() > 0) line += " (missed " + std::to_string(update.missed()) + ')';
+  std::string line = update_heading(update);
   if (keys_only || update.kind() == Kind::erased) return line;
+  if (summarises_ && update.size() > kMaxSmallBytes) {
+    return line + '\t' + summary(update) + " (" + size_text(update.size()) + ')';
+  }
   const Schema* schema = described(update);
   const std::string_view bytes = chars_of(update.bytes());
   return line + '\t' + (schema != nullptr ? struct_to_json(*schema, bytes) : one_line(bytes));
@@ -105,6 +116,12 @@ std::string ValueFormat::preview(const Value& value) {
   const Schema* schema = described(value);
   const std::string_view bytes = chars_of(value.bytes());
   return schema != nullptr ? struct_preview(*schema, bytes) : cli::preview(bytes);
+}
+
+std::string ValueFormat::summary(const Value& value) {
+  const Schema* schema = described(value);
+  if (schema == nullptr || value.size() <= kMaxSmallBytes) return preview(value);
+  return struct_summary(*schema, chars_of(value.bytes()));
 }
 
 void ValueFormat::display(Output& output, const Value& value) {

@@ -15,17 +15,21 @@ namespace latchbus::tools::cli {
 
 class ValueFormat {
  public:
-  explicit ValueFormat(Bus bus) : schemas_(std::move(bus)) {}
+  /// With `summarises`, `update_line` gives only a summary of a large value.
+  explicit ValueFormat(Bus bus, bool summarises = false)
+      : schemas_(std::move(bus)), summarises_(summarises) {}
 
   /// `key`, `seq`, `hash`, `size`, `value`, and `type` if it has one.
   JsonObject json(const Value& value);
   /// The same, with `kind` and `missed`. `keys_only` leaves out all that comes from the bytes.
   JsonObject update_json(const Update& update, bool keys_only = false);
 
-  /// Key, number, kind and the whole value, with tabs between.
+  /// Key, number, kind and the value, with tabs between.
   std::string update_line(const Update& update, bool keys_only = false);
   /// The start of the value, on one line.
   std::string preview(const Value& value);
+  /// The same, but a large value shows every field, with only the start of each long one.
+  std::string summary(const Value& value);
   /// For a terminal: fields, text with its lines and tabs, or else a hex dump.
   void display(Output& output, const Value& value);
 
@@ -34,10 +38,14 @@ class ValueFormat {
   const Schema* described(const Value& value);
 
   SchemaCache schemas_;
+  bool summarises_;
 };
 
 /// Such as "created".
 std::string kind_name(Kind kind);
+
+/// The columns of `ValueFormat::update_line` that come before the value.
+std::string update_heading(const Update& update);
 
 /// The members of `ValueFormat::json` for an erase, whose `value` is null.
 JsonObject erase_json(std::string_view key, Seq seq);

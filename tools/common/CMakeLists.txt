@@ -9,10 +9,12 @@ add_library(latchbus_tools_common STATIC
   input_file.cpp
   json.cpp
   json_object.cpp
+  json_path.cpp
   quantities.cpp
   schema_json.cpp
   stop_signal.cpp
   struct_json.cpp
+  summary.cpp
   text.cpp
   unicode.cpp
   value_type.cpp)

@@ -134,4 +134,10 @@ Cell::Cell(std::string_view written) {
   }
 }
 
+bool is_formula(std::string_view text) {
+  constexpr std::array kStarts{"=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠"};
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  return std::ranges::any_of(kStarts, [&](const char* start) { return text.starts_with(start); });
+}
+
 }  // namespace latchbus::tools::cli

@@ -30,4 +30,7 @@ struct Cell {
   bool could_be_code = false;
 };
 
+/// Whether a spreadsheet would run the text of a cell.
+bool is_formula(std::string_view text);
+
 }  // namespace latchbus::tools::cli

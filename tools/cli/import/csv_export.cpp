@@ -1,7 +1,6 @@
 #include "import/csv_export.hpp"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include <latchbus/topic.hpp>
@@ -28,12 +27,6 @@ constexpr std::string_view kFields = "fields";  ///< Each member has a cell.
 
 /// Objects that are used as maps would otherwise make a table as wide as it is long.
 constexpr std::size_t kMaxMemberColumns = 1000;
-
-bool is_formula(std::string_view text) {
-  constexpr std::array kStarts{"=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠"};
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  return std::ranges::any_of(kStarts, [&](const char* start) { return text.starts_with(start); });
-}
 
 /// The JSON, other than a string, that a cell with no apostrophe stands for.
 std::optional<Json> literal_in(std::string_view text) try {

@@ -125,7 +125,7 @@ Table Overview::keys(std::size_t first, std::size_t count) const {
     }
     table.rows.push_back(
         {quote_if_needed(key), rate_cell(rate), size_text(value->size()), age_text(value->age()),
-         process_name(stats_, value->writer(), &ProcessStats::id), format.preview(*value)});
+         process_name(stats_, value->writer(), &ProcessStats::id), format.summary(*value)});
   }
   return table;
 }
