@@ -5,7 +5,8 @@ endif()
 
 # Code from these packages' headers is compiled in, and their licences ask to go along.
 set(compiled_in
-  libabsl-dev libboost-dev libcli11-dev libicu-dev libxxhash-dev nlohmann-json3-dev pybind11-dev)
+  libabsl-dev libboost-dev libcli11-dev libflatbuffers-dev libicu-dev libprotobuf-dev libxxhash-dev
+  nlohmann-json3-dev pybind11-dev)
 
 function(latchbus_lay_out root package)
   file(GLOB module ${root}/lib/python3.*/site-packages/latchbus)

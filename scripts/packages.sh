@@ -28,6 +28,7 @@ python_runs() { "$(chosen_python)" -c "$1" &>/dev/null; }
 is_present() {
   case $1 in
     dpkg-dev) has_command dpkg-shlibdeps ;;
+    flatbuffers-compiler) has_command flatc ;;
     g++-aarch64-linux-gnu) has_command aarch64-linux-gnu-g++ ;;
     googletest) [[ -f /usr/src/googletest/CMakeLists.txt ]] ;;
     groff-base) has_command groff ;;
@@ -37,6 +38,7 @@ is_present() {
     libboost-dev) has_header boost/interprocess/mapped_region.hpp ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
     libeigen3-dev) has_header eigen3/Eigen/Core ;;
+    libflatbuffers-dev) has_header flatbuffers/idl.h ;;
     libgmock-dev) has_header gmock/gmock.h ;;
     libgtest-dev) has_header gtest/gtest.h ;;
     libhiredis-dev) has_header hiredis/hiredis.h ;;
@@ -46,6 +48,8 @@ is_present() {
     libsimdjson-dev) has_header simdjson.h ;;
     libmosquitto-dev) has_header mosquitto.h ;;
     libncurses-dev) has_header curses.h ;;
+    libprotobuf-dev) has_header google/protobuf/message.h ;;
+    libprotoc-dev) has_header google/protobuf/compiler/importer.h ;;
     libssl-dev) has_header openssl/ssl.h ;;
     libxxhash-dev) has_header xxhash.h ;;
     libzmq3-dev) has_header zmq.h ;;
@@ -53,8 +57,10 @@ is_present() {
     mosquitto-clients) has_command mosquitto_sub ;;
     ninja-build) has_command ninja ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
+    protobuf-compiler) has_command protoc ;;
     pybind11-dev) has_header pybind11/pybind11.h || python_runs 'import pybind11' ;;
     python3-dev) python_runs 'import sysconfig; open(sysconfig.get_path("include") + "/Python.h")' ;;
+    python3-protobuf) python_runs 'import google.protobuf' ;;
     python3-*) python_runs "import importlib.util as u; assert u.find_spec('${1#python3-}')" ;;
     qemu-user) has_command qemu-aarch64 ;;
     util-linux) has_command unshare && has_command setarch ;;

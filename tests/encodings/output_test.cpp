@@ -73,6 +73,30 @@ TEST_F(Summaries, LongTextAndBytesAreCutButShortOnesAreNot) {
               Prints(MatchesRegex("plain\t3\tcreated\t<hex f{32}\\.\\.\\.> \\(1(.0)? MiB\\)\n")));
 }
 
+TEST_F(Summaries, AnArrayAndATensorShowTheirShapeAndGiveColumns) {
+  struct Sweep {
+    std::uint32_t frame;
+  };
+  Array<float, Sweep> scan(100'000);
+  scan.header().frame = 7;
+  scan.items()[1] = 2.5F;
+  bus->publisher<Array<float, Sweep>>("scan").publish(scan);
+  EXPECT_THAT(run({"sub", "scan", "--count", "1"}, "", Sink::terminal),
+              Prints(HasSubstr(R"({"header":{"frame":7},"items":[100000: 0,2.5,0,)")));
+  EXPECT_THAT(run({"sub", "scan", "--fields", "frame,header.frame,count,items[1]", "--count", "1"}),
+              Prints(EndsWith("\t7\t7\t100000\t2.5\n")));
+  EXPECT_THAT(run({"sub", "scan", "--fields", "fame"}),
+              Exits(2, "among header, items, count, frame"));
+
+  const std::string image =
+      R"({"dtype":"uint8","shape":[30,40,3],"data":{"base64":")" + std::string(4800, 'A') + "\"}}";
+  ASSERT_THAT(run({"put", "image", image, "--type", "tensor"}), Prints("1\n"));
+  EXPECT_THAT(run({"sub", "image", "--count", "1"}, "", Sink::terminal),
+              Prints(HasSubstr(R"({"dtype":"uint8","shape":[30,40,3],"data":[30x40x3: 0,0,)")));
+  EXPECT_THAT(run({"sub", "image", "--fields", "shape[1],data[29][39]", "--count", "1"}),
+              Prints(EndsWith("\t40\t[0,0,0]\n")));
+}
+
 class Columns : public CommandLine {
  protected:
   Columns() { joint_.publish({0.5, {1, -2}, "wrist", -3}); }

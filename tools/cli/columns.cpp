@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <chrono>
+#include <span>
 #include <stdexcept>
 #include <utility>
 
+#include "common/array_json.hpp"
+#include "common/encoded/encoded_json.hpp"
 #include "common/json_object.hpp"
 #include "common/json_path.hpp"
 #include "common/struct_json.hpp"
@@ -20,28 +24,75 @@ const std::array<std::string, 3> kLeadingColumns{"time", "key", "seq"};
 const std::string kWholeValue = "value";
 constexpr std::size_t kMaxFoundColumns = 1000;
 
-/// Plain bytes are taken as JSON if they are that.
-Json json_of_value(const Schema* schema, std::string_view bytes) {
-  if (schema != nullptr) return parse_json(struct_to_json(*schema, bytes));
-  try {
-    return parse_json(bytes);
-  } catch (const JsonError&) {
-    return parse_json(json_bytes(bytes));
+/// Stands for the number of an array's items, as in a filter.
+const std::string kItemCount = "count";
+
+/// Reads only the fields that are asked for, so a frame's number costs nothing for its pixels.
+class FieldReader {
+ public:
+  /// Plain bytes are taken as JSON if they are that. With no `paths`, all of a value is read.
+  FieldReader(const Schema* schema, const Update& update, std::span<const std::string> paths)
+      : schema_(schema), bytes_(chars_of(update.bytes())) {
+    if (schema == nullptr) {
+      try {
+        whole_ = parse_json(bytes_);
+      } catch (const JsonError&) {
+        whole_ = parse_json(json_bytes(bytes_));
+      }
+    } else if (schema->kind == FieldKind::encoded) {
+      const Decoded shown = decode(*schema, bytes_, {.paths = paths});
+      fault_ = shown.fault;
+      whole_ = parse_json(shown.text);
+    } else if (paths.empty() || schema->fields.empty() || schema->count != 1) {
+      whole_ = parse_json(struct_to_json(*schema, bytes_));
+    } else if (is_array_or_tensor(*schema)) {
+      layout_ = layout_of(*schema, bytes_);
+    }
   }
-}
 
-std::optional<Json> cell_in(const Json& value, const std::string& path) {
-  if (path == kWholeValue && value.type != Json::Type::object) return value;
-  return json_at(value, path);
-}
+  [[nodiscard]] std::optional<Json> at(const std::string& path) const {
+    if (whole_) {
+      return path == kWholeValue && whole_->type != Json::Type::object ? whole_
+                                                                       : json_at(*whole_, path);
+    }
+    const bool is_array = schema_->kind == FieldKind::array;
+    if (is_array && path == kItemCount) {
+      return Json{Json::Type::number,
+                  std::to_string(array_parts(*schema_, bytes_of(bytes_)).count)};
+    }
+    std::optional<Field> field = field_at(layout_ ? *layout_ : *schema_, path);
+    if (!field && is_array)
+      field = field_at(*schema_, path);  // The header's fields may stand alone.
+    if (!field) return std::nullopt;
+    const std::size_t offset = std::exchange(field->offset, 0);
+    return parse_json(struct_to_json(*field, bytes_.substr(offset, field->size * field->count)));
+  }
 
-/// Reads only that field, so that a frame's number costs nothing for the frame's pixels.
-std::optional<Json> cell_in(const Schema& schema, std::string_view bytes, const std::string& path) {
-  std::optional<Field> field = field_at(schema, path);
-  if (!field) return std::nullopt;
-  bytes = bytes.substr(std::exchange(field->offset, 0), field->size * field->count);
-  return parse_json(struct_to_json(*field, bytes));
-}
+  /// What a path may start with. Empty if the type does not say.
+  [[nodiscard]] std::vector<std::string> names() const {
+    if (schema_ == nullptr) return {};
+    if (const auto reflection = reflection_of(*schema_)) return reflection->field_names();
+    std::vector<std::string> all;
+    for (const Field& field : (layout_ ? *layout_ : *schema_).fields) all.push_back(field.name);
+    if (schema_->kind != FieldKind::array) return all;
+    all.push_back(kItemCount);
+    if (schema_->fields.size() > 1) {
+      for (const Field& field : schema_->fields.front().fields) all.push_back(field.name);
+    }
+    return all;
+  }
+
+  [[nodiscard]] const std::optional<Json>& whole() const { return whole_; }
+  /// Why a malformed value has no fields.
+  [[nodiscard]] const std::string& fault() const { return fault_; }
+
+ private:
+  const Schema* schema_;
+  std::string_view bytes_;
+  std::optional<Json> whole_;
+  std::optional<Schema> layout_;
+  std::string fault_;
+};
 
 void add_leaf_paths(const Json& json, const std::string& path, std::vector<std::string>& paths) {
   if (!json.is_structured()) paths.push_back(path.empty() ? kWholeValue : path);
@@ -112,14 +163,15 @@ void ColumnWriter::write(const Update& update) {
 ColumnWriter::Cells ColumnWriter::cells_of(const Update& update) {
   Cells cells(paths_.size());
   if (update.kind() == Kind::erased) return cells;
-  const Schema* const schema = schemas_.find(update);
-  const std::string_view bytes = chars_of(update.bytes());
-  const bool is_struct = schema != nullptr && schema->kind == FieldKind::structure;
-  const Json whole = is_struct ? Json() : json_of_value(schema, bytes);
+  const FieldReader value(schemas_.find(update), update, paths_);
+  if (!value.fault().empty()) {
+    report("in '" + std::string(update.key()) + "', " + value.fault());
+    return cells;
+  }
   for (std::size_t column = 0; column < cells.size(); ++column) {
-    const std::string& path = paths_[column];
-    cells[column] = is_struct ? cell_in(*schema, bytes, path) : cell_in(whole, path);
-    if (!cells[column] && !accounted_for_[column]) note_missing(update, column);
+    cells[column] = value.at(paths_[column]);
+    if (!cells[column] && !accounted_for_[column])
+      note_missing(update, paths_[column], value.names());
     accounted_for_[column] = true;
   }
   return cells;
@@ -127,23 +179,29 @@ ColumnWriter::Cells ColumnWriter::cells_of(const Update& update) {
 
 void ColumnWriter::take_columns_from(const Update& update) {
   if (update.kind() == Kind::erased) return;
-  add_leaf_paths(json_of_value(schemas_.find(update), chars_of(update.bytes())), "", paths_);
+  const FieldReader value(schemas_.find(update), update, {});
+  if (!value.fault().empty())
+    return report("in '" + std::string(update.key()) + "', " + value.fault());
+  add_leaf_paths(*value.whole(), "", paths_);
   accounted_for_.resize(paths_.size());
   if (!paths_.empty()) write_header();
 }
 
-void ColumnWriter::note_missing(const Update& update, std::size_t column) {
-  std::string fault = "'" + std::string(update.key()) + "' has no field " + quote(paths_[column]);
+void ColumnWriter::note_missing(const Update& update, const std::string& path,
+                                const std::vector<std::string>& names) {
+  std::string fault = "'" + std::string(update.key()) + "' has no field " + quote(path);
   const Schema* const schema = schemas_.find(update);
-  std::vector<std::string> names;
-  if (schema != nullptr) {
-    for (const Field& field : schema->fields) names.push_back(field.name);
+  const bool is_unknown =
+      !names.empty() && std::ranges::none_of(names, [&](const std::string& name) {
+        return path_starts_at(path, name);
+      });
+  if (is_unknown) fault += " among " + joined(names, ", ");
+  // Otherwise another key, or the next value, may well have it.
+  const bool is_only_key =
+      request_.patterns.size() == 1 && request_.patterns.front() == update.key();
+  if (is_only_key && (is_unknown || (schema != nullptr && has_fixed_size(*schema)))) {
+    throw std::invalid_argument(fault);
   }
-  if (!names.empty()) fault += " among " + joined(names, ", ");
-  // Another key, or the next JSON object, may well have it.
-  const bool can_come = schema == nullptr || request_.patterns.size() > 1 ||
-                        request_.patterns.front() != update.key();
-  if (!can_come) throw std::invalid_argument(fault);
   report(fault + ", so its cell is empty");
 }
 

@@ -1,7 +1,6 @@
 // `sub --fields` and `sub --csv`: some fields of each update, as columns.
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,7 +24,8 @@ class ColumnWriter {
 
   Cells cells_of(const Update& update);
   void take_columns_from(const Update& update);
-  void note_missing(const Update& update, std::size_t column);
+  void note_missing(const Update& update, const std::string& path,
+                    const std::vector<std::string>& names);
   void write_header();
   void write_row(const Update& update, const Cells& cells);
   void write_csv(const std::vector<std::string>& cells);

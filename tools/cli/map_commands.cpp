@@ -24,9 +24,9 @@ Status run_get(const Request& request, Output& output) {
       request.seq ? require_version(bus, request.key, *request.seq) : bus.get(request.key);
   if (!value) throw NotThere(no_value(request.key));
   if (request.json) {
-    output.line(ValueFormat(bus).json(*value).str());
+    output.line(ValueFormat(bus, {.refuses_malformed = true}).json(*value).str());
   } else if (output.is_terminal()) {
-    ValueFormat(bus).display(output, *value);
+    ValueFormat(bus, {.refuses_malformed = true}).display(output, *value);
   } else {
     output.write(chars_of(value->bytes()));
   }

@@ -2,7 +2,9 @@
 #include <chrono>
 
 #include "commands.hpp"
+#include "common/encoded/encoded_json.hpp"
 #include "common/json_object.hpp"
+#include "common/json_path.hpp"
 #include "common/schema_cache.hpp"
 #include "common/text.hpp"
 #include "common/value_type.hpp"
@@ -68,10 +70,27 @@ void put_whole(const Request& request, Output& output) {
   if (draft.type && !request.raw) {
     const bool replaces_its_like = current_type && same_type(*current_type, *draft.type);
     draft.bytes = bytes_for(*draft.type, draft.bytes, replaces_its_like ? current->text() : "");
+  } else if (draft.type) {
+    require_well_formed(*draft.type, draft.bytes);
   }
   const std::optional<Seq> seq = write(bus, request.key, draft, request.if_seq);
   if (!seq) throw NotThere(unmet_condition(bus, request.key, expected));
   print_written(request, output, *seq, draft.bytes);
+}
+
+std::string with_encoded_field_set(const Schema& type, std::string_view path, std::string_view text,
+                                   std::string bytes) {
+  auto [json, fault, has_fields] = decode(type, bytes);
+  if (!has_fields) {
+    throw std::invalid_argument(
+        !fault.empty() ? fault : "the fields of " + printable(type.name) + " are not known");
+  }
+  // A message or a table on the way may be unset.
+  for (std::size_t dot = 0; (dot = path.find('.', dot + 1)) != std::string_view::npos;) {
+    const std::string_view holder = path.substr(0, dot);
+    if (!json_at(parse_json(json), holder)) json = with_member_set(json, holder, "{}");
+  }
+  return encode(type, parse_json(with_member_set(json, path, text)), std::move(bytes));
 }
 
 std::string with_fields_set(const Request& request, const Schema* type, std::string bytes) {
@@ -82,7 +101,9 @@ std::string with_fields_set(const Request& request, const Schema* type, std::str
     }
     const std::string_view path = assignment.substr(0, equals);
     const std::string_view text = assignment.substr(equals + 1);
-    if (type != nullptr) {
+    if (type != nullptr && type->kind == FieldKind::encoded) {
+      bytes = with_encoded_field_set(*type, path, text, std::move(bytes));
+    } else if (type != nullptr) {
       set_field(*type, path, text, bytes);
     } else {
       bytes = with_member_set(bytes, path, text);

@@ -40,7 +40,7 @@ Status run_stream_read(const Request& request, Output& output) {
   StreamReader reader = stream.read(request.start);
   const Offset last = stream.info().last;
   const bool waits = request.follow || request.timeout != kForever;
-  ValueFormat format(bus, output.is_terminal());
+  ValueFormat format(bus, {.summarises = output.is_terminal()});
   Offset reached = 0;
   const auto print_next = [&] {
     const std::optional<Message> message = reader.try_next();

@@ -1,6 +1,7 @@
 #include <span>
 
 #include "common/array_json.hpp"
+#include "common/encoded/encoded_json.hpp"
 #include "common/struct_json.hpp"
 #include "common/text.hpp"
 #include "field_changes.hpp"
@@ -47,11 +48,17 @@ void compare_field(const Field& field, const std::string& path, std::string_view
 void visit_struct_changes(const Schema& old_type, std::string_view before, const Schema& new_type,
                           std::string_view after, const ChangeVisitor& visit) {
   const auto has_fields = [](const Schema& type, std::string_view bytes) {
-    return type.kind != FieldKind::opaque && type.kind != FieldKind::encoded &&
-           fits(type, bytes_of(bytes));
+    return type.kind != FieldKind::opaque && fits(type, bytes_of(bytes));
   };
   if (!has_fields(old_type, before) || !has_fields(new_type, after) ||
       !can_share_key(old_type, new_type)) {
+    return;
+  }
+  if (old_type.kind == FieldKind::encoded) {
+    const Decoded old_value = decode(old_type, before);
+    const Decoded new_value = decode(new_type, after);
+    if (old_value.has_fields && new_value.has_fields)
+      visit_json_changes(old_value.text, new_value.text, visit);
     return;
   }
   const Schema layout = is_array_or_tensor(old_type) ? layout_of(old_type, before) : old_type;

@@ -33,7 +33,7 @@ Status run_sub(const Request& request, Output& output) {
   const Bus bus = request.open_or_create_bus();
   Subscriber subscriber = bus.subscribe(request.patterns, options);
   for (const std::string& pattern : request.patterns) hint_at_wildcards(bus, pattern);
-  ValueFormat format(bus, output.is_terminal());
+  ValueFormat format(bus, {.summarises = output.is_terminal()});
   std::optional<ColumnWriter> columns;
   if (request.csv || !request.fields.empty()) columns.emplace(request, bus, output);
   const auto print_next = [&] {

@@ -1,5 +1,7 @@
 #include "value_format.hpp"
 
+#include <stdexcept>
+
 #include "common/quantities.hpp"
 #include "common/struct_json.hpp"
 #include "common/summary.hpp"
@@ -77,16 +79,37 @@ const Schema* ValueFormat::described(const Value& value) {
   return schema != nullptr && schema->kind != FieldKind::opaque ? schema : nullptr;
 }
 
+Decoded ValueFormat::decoded(const Schema& schema, const Value& value, bool summary) const {
+  const std::string_view bytes = chars_of(value.bytes());
+  if (schema.kind != FieldKind::encoded) {
+    return {summary ? struct_summary(schema, bytes) : struct_to_json(schema, bytes)};
+  }
+  Decoded shown = decode(schema, bytes, {.summary = summary});
+  if (options_.refuses_malformed && !shown.fault.empty()) {
+    throw std::runtime_error("in '" + std::string(value.key()) + "', " + shown.fault +
+                             ". When it is piped, get gives the bytes");
+  }
+  return shown;
+}
+
+std::string ValueFormat::fields(const Schema& schema, const Value& value, bool summary) const {
+  const Decoded shown = decoded(schema, value, summary);
+  if (shown.fault.empty()) return shown.text;
+  return bytes_summary(chars_of(value.bytes())) + " (" + shown.fault + ')';
+}
+
 JsonObject ValueFormat::json(const Value& value) {
   const Schema* schema = schemas_.find(value);
-  const std::string_view bytes = chars_of(value.bytes());
+  const Decoded shown =
+      schema != nullptr ? decoded(*schema, value) : Decoded{json_bytes(chars_of(value.bytes()))};
   JsonObject object;
   object.text("key", value.key())
       .number("seq", value.seq())
       .text("hash", hash_text(value.hash()))
       .number("size", value.size())
-      .json("value", schema != nullptr ? struct_to_json(*schema, bytes) : json_bytes(bytes));
+      .json("value", shown.text);
   if (schema != nullptr) object.text("type", schema->name);
+  if (!shown.fault.empty()) object.text("error", shown.fault);
   return object;
 }
 
@@ -104,30 +127,33 @@ JsonObject ValueFormat::update_json(const Update& update, bool keys_only) {
 std::string ValueFormat::update_line(const Update& update, bool keys_only) {
   std::string line = update_heading(update);
   if (keys_only || update.kind() == Kind::erased) return line;
-  if (summarises_ && update.size() > kMaxSmallBytes) {
+  if (options_.summarises && update.size() > kMaxSmallBytes) {
     return line + '\t' + summary(update) + " (" + size_text(update.size()) + ')';
   }
   const Schema* schema = described(update);
   const std::string_view bytes = chars_of(update.bytes());
-  return line + '\t' + (schema != nullptr ? struct_to_json(*schema, bytes) : one_line(bytes));
+  return line + '\t' + (schema != nullptr ? fields(*schema, update) : one_line(bytes));
 }
 
 std::string ValueFormat::preview(const Value& value) {
   const Schema* schema = described(value);
   const std::string_view bytes = chars_of(value.bytes());
-  return schema != nullptr ? struct_preview(*schema, bytes) : cli::preview(bytes);
+  if (schema == nullptr) return cli::preview(bytes);
+  if (schema->kind != FieldKind::encoded) return struct_preview(*schema, bytes);
+  return shortened(fields(*schema, value, /*summary=*/value.size() > kMaxSmallBytes),
+                   kMaxSummaryBytes);
 }
 
 std::string ValueFormat::summary(const Value& value) {
   const Schema* schema = described(value);
   if (schema == nullptr || value.size() <= kMaxSmallBytes) return preview(value);
-  return struct_summary(*schema, chars_of(value.bytes()));
+  return fields(*schema, value, /*summary=*/true);
 }
 
 void ValueFormat::display(Output& output, const Value& value) {
   const std::string_view bytes = chars_of(value.bytes());
   if (const Schema* schema = described(value)) {
-    output.line(struct_to_json(*schema, bytes));
+    output.line(fields(*schema, value));
     return;
   }
   if (is_text(bytes)) {

@@ -7,19 +7,25 @@
 
 #include <latchbus/bus.hpp>
 
+#include "common/encoded/encoded_json.hpp"
 #include "common/json_object.hpp"
 #include "common/schema_cache.hpp"
 #include "output.hpp"
 
 namespace latchbus::tools::cli {
 
+struct FormatOptions {
+  bool summarises = false;  ///< `update_line` gives only a summary of a large value.
+  /// An encoded value that is malformed throws. Otherwise it is shown as bytes, with its fault.
+  bool refuses_malformed = false;
+};
+
 class ValueFormat {
  public:
-  /// With `summarises`, `update_line` gives only a summary of a large value.
-  explicit ValueFormat(Bus bus, bool summarises = false)
-      : schemas_(std::move(bus)), summarises_(summarises) {}
+  explicit ValueFormat(Bus bus, FormatOptions options = {})
+      : schemas_(std::move(bus)), options_(options) {}
 
-  /// `key`, `seq`, `hash`, `size`, `value`, and `type` if it has one.
+  /// `key`, `seq`, `hash`, `size`, `value`, `type` if it has one, and `error` if it is malformed.
   JsonObject json(const Value& value);
   /// The same, with `kind` and `missed`. `keys_only` leaves out all that comes from the bytes.
   JsonObject update_json(const Update& update, bool keys_only = false);
@@ -36,9 +42,14 @@ class ValueFormat {
  private:
   /// Null unless the value has fields, or is a number or the like.
   const Schema* described(const Value& value);
+  [[nodiscard]] Decoded decoded(const Schema& schema, const Value& value,
+                                bool summary = false) const;
+  /// JSON or a summary, on one line.
+  [[nodiscard]] std::string fields(const Schema& schema, const Value& value,
+                                   bool summary = false) const;
 
   SchemaCache schemas_;
-  bool summarises_;
+  FormatOptions options_;
 };
 
 /// Such as "created".

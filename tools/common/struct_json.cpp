@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "common/array_json.hpp"
+#include "common/encoded/encoded_json.hpp"
 #include "common/half_float.hpp"
 #include "common/json_object.hpp"
 #include "common/text.hpp"
@@ -289,7 +290,7 @@ void require_fit(const Schema& schema, std::string_view bytes) {
 
 std::string print_value(const Schema& schema, std::string_view bytes, std::size_t limit) {
   require_fit(schema, bytes);
-  if (schema.kind == FieldKind::encoded) return json_base64(bytes.substr(0, limit));
+  if (schema.kind == FieldKind::encoded) return decode(schema, bytes).text;
   StructPrinter printer(limit);
   if (is_array_or_tensor(schema)) {
     printer.print_field(layout_of(schema, bytes), bytes);
@@ -303,7 +304,7 @@ std::string print_value(const Schema& schema, std::string_view bytes, std::size_
 std::string write_variable(const Schema& schema, const Json& json, std::string former) {
   if (schema.kind == FieldKind::array) return array_from_json(schema, json, std::move(former));
   if (schema.kind == FieldKind::tensor) return tensor_from_json(json, std::move(former));
-  return bytes_from_json(json);
+  return encode(schema, json, std::move(former));
 }
 
 }  // namespace

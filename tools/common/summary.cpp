@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "common/array_json.hpp"
 #include "common/quantities.hpp"
 #include "common/struct_json.hpp"
 #include "common/text.hpp"
@@ -74,7 +75,9 @@ std::string bytes_summary(std::string_view bytes) {
 }
 
 std::string struct_summary(const Schema& schema, std::string_view bytes) {
-  return shortened(field_summary(schema, bytes), kMaxSummaryBytes);
+  return shortened(is_array_or_tensor(schema) ? field_summary(layout_of(schema, bytes), bytes)
+                                              : field_summary(schema, bytes),
+                   kMaxSummaryBytes);
 }
 
 }  // namespace latchbus::tools

@@ -27,7 +27,7 @@ std::string text_summary(std::string_view bytes);
 /// Such as `<2.6 MiB: 00ff00ff00ff00ff...>`.
 std::string bytes_summary(std::string_view bytes);
 
-/// The bytes must fit the schema.
+/// For any type but an encoded one. The bytes must fit it.
 std::string struct_summary(const Schema& schema, std::string_view bytes);
 
 }  // namespace latchbus::tools

@@ -14,6 +14,7 @@
 #include <latchbus/describe.hpp>
 
 #include "common/array_json.hpp"
+#include "common/encoded/type_file.hpp"
 #include "common/input_file.hpp"
 #include "common/json.hpp"
 #include "common/schema_json.hpp"
@@ -83,6 +84,7 @@ Schema type_named(const std::string& word) {
     if (word == std::string(name) + "[]") return array_schema(schema());
   }
   if (word == "tensor") return tensor_schema();
+  if (std::optional<Schema> encoded = encoded_type_named(word)) return *std::move(encoded);
   if (std::error_code unknown; word != "-" && !std::filesystem::exists(word, unknown) && !unknown) {
     throw std::invalid_argument(quote(word) + " is no type. Give one of " +
                                 std::string(kTypeWords) + ", or a file that holds a schema");
@@ -105,8 +107,10 @@ std::string bytes_from_text(const Schema& type, std::string_view text, std::stri
   } catch (const JsonError& error) {
     throw JsonError(printable(type.name) + " is written as JSON: " + error.what());
   }
-  return former.empty() ? struct_from_json(type, json)
-                        : struct_from_json(type, json, std::move(former));
+  // What an encoded value does not show may be another version's fields, which would go stale.
+  return former.empty() || type.kind == FieldKind::encoded
+             ? struct_from_json(type, json)
+             : struct_from_json(type, json, std::move(former));
 } catch (const JsonError& error) {
   throw std::invalid_argument(error.what());
 }

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <stdexcept>
 
+#include "common/encoded/encoded_json.hpp"
 #include "common/schema_json.hpp"
 #include "common/struct_json.hpp"
 #include "common/text.hpp"
@@ -46,6 +47,25 @@ std::string details_of(const Packet& packet) {
   return text;
 }
 
+bool is_json_object(std::string_view text) try {
+  return tools::parse_json(text).type == tools::Json::Type::object;
+} catch (const tools::JsonError&) {
+  return false;
+}
+
+/// A device may send an encoded message as it is, or as JSON. One of protobuf may well be all text.
+std::string encoded_bytes_as(const Schema& schema, const Packet& packet) try {
+  if (packet.content_type == "application/json" ||
+      (packet.content_type != "application/octet-stream" && schema.encoding.name != "json" &&
+       is_json_object(packet.payload))) {
+    return tools::encode(schema, tools::parse_json(packet.payload));
+  }
+  tools::require_well_formed(schema, packet.payload);
+  return packet.payload;
+} catch (const tools::JsonError& error) {
+  throw std::invalid_argument(error.what());
+}
+
 /// Text is never taken for bytes, though it may happen to have the type's size.
 bool is_binary(const Packet& packet, const Schema& schema, bool is_declared) {
   if (packet.content_type == "application/octet-stream" || !has_json_form(schema)) return true;
@@ -57,6 +77,7 @@ bool is_binary(const Packet& packet, const Schema& schema, bool is_declared) {
 /// of the `former` bytes that no field shows.
 std::string bytes_as(const Schema& schema, const Packet& packet, bool is_declared,
                      const std::string& former) try {
+  if (schema.kind == FieldKind::encoded) return encoded_bytes_as(schema, packet);
   if (!is_binary(packet, schema, is_declared))
     return tools::bytes_from_text(schema, packet.payload, former);
   if (fits(schema, tools::bytes_of(packet.payload))) return packet.payload;

@@ -3,7 +3,9 @@ target_sources(latchbus PRIVATE
   conversion.cpp
   diff.cpp
   diff_search.cpp
+  flatbuffer_rules.cpp
   key_template.cpp
+  protobuf_rules.cpp
   remembered_types.cpp
   schema.cpp
   schema_codec.cpp

@@ -5,6 +5,8 @@
 
 #include <latchbus/error.hpp>
 
+#include "data/descriptor_rules.hpp"
+
 namespace latchbus {
 namespace detail {
 namespace {
@@ -28,7 +30,14 @@ std::atomic<const PlannedConversion*>& bucket_of_conversions(TypeTag from, TypeT
 
 }  // namespace
 
-std::string descriptor_conflict(const Schema& /*left*/, const Schema& /*right*/) { return ""; }
+std::string descriptor_conflict(const Schema& left, const Schema& right) {
+  const std::string& ours = left.encoding.descriptor;
+  const std::string& theirs = right.encoding.descriptor;
+  if (ours.empty() || theirs.empty() || ours == theirs) return "";
+  if (left.encoding.name == "protobuf") return protobuf_conflict(left.name, ours, theirs);
+  if (left.encoding.name == "flatbuffer") return flatbuffer_conflict(left.name, ours, theirs);
+  return "";
+}
 
 std::string version_conflict(const Schema& left, const Schema& right) try {
   if (left.kind == FieldKind::encoded && right.kind == FieldKind::encoded) {

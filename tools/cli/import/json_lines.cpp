@@ -26,8 +26,17 @@ constexpr std::array<std::string_view, 13> kExportedMembers{
 /// Room for the largest value in base64.
 constexpr std::size_t kMaxExportedBytes = 2 * kMaxValueBytes;
 
-/// A larger array or tensor is exported in base64, which is quicker by far, and smaller.
+/// A larger array, tensor or encoded value is exported in base64, which is quicker by far, and
+/// smaller.
 constexpr std::size_t kMaxListedBytes = 4096;
+
+std::string exported_json(const Schema& schema, std::string_view bytes) {
+  if (has_fixed_size(schema) || bytes.size() <= kMaxListedBytes)
+    return struct_to_json(schema, bytes);
+  return is_array_or_tensor(schema)
+             ? struct_to_json(layout_of(schema, bytes, Elements::base64), bytes)
+             : json_base64(bytes);
+}
 
 /// False if the bytes hold more than their fields show, as in padding or an undescribed field.
 bool says_all(const std::string& fields, const Schema& schema, std::string_view bytes) try {
@@ -102,10 +111,7 @@ std::string exported_line(const Value& value, const Schema* schema) {
   JsonObject object;
   object.text("key", value.key());
   if (schema == nullptr) return object.json("value", json_bytes(bytes)).str();
-  const std::string fields =
-      is_array_or_tensor(*schema) && bytes.size() > kMaxListedBytes
-          ? struct_to_json(layout_of(*schema, bytes, Elements::base64), bytes)
-          : struct_to_json(*schema, bytes);
+  const std::string fields = exported_json(*schema, bytes);
   object.json("value", fields).json("schema", schema_to_json(*schema));
   if (!says_all(fields, *schema, bytes)) object.json("bytes", json_base64(bytes));
   return object.str();
