@@ -135,6 +135,22 @@ TEST_F(Iceoryx, ATypedSubscriberGetsEachValueAndALateOneTheLast) {
   EXPECT_TRUE(early.says(" 3; 4;"));
 }
 
+TEST_F(Iceoryx, AnArrayCrossesAsAChunkOfItsItems) {
+  Service& subscriber = subscribe({"radar", "rear", "object"});
+  start_bridge({"--in", "radar/front/#", "--type", "radar/#=f64[]", "--out", "radar/rear/#"});
+  publish(kFront, 7, 7);
+  ASSERT_TRUE(reports("received", "1"));
+  const auto numbers = bus->get(kFrontKey).value().as<Array<double>>();
+  ASSERT_EQ(numbers.size(), sizeof(Radar) / sizeof(double));
+  EXPECT_EQ(numbers.items().front(), 7);
+
+  bus->publisher<Array<double>>("radar/rear/object").publish(numbers);
+  EXPECT_TRUE(subscriber.says("ranges: 7;"));
+  bus->publisher<Array<double>>("radar/rear/empty").publish(Array<double>());
+  bus->publisher<Tensor<float>>("radar/rear/tensor").publish(Tensor<float>({2, 3}));
+  EXPECT_TRUE(reports("sent", "3"));
+}
+
 TEST_F(Iceoryx, ABlockingSubscriberMissesNothingAndCannotKeepTheBridgeFromStopping) {
   Service& slow = start_peer(Arguments{"block"} + kFront + Arguments{"0"}, "ranges:");
   Service& bridge = start_bridge({"--out", "radar/#"});
