@@ -109,6 +109,17 @@ TEST(Evolution, AStructWithoutTheMacroAndOneOfAnotherNameAreStillRefused) {
   EXPECT_THAT([&] { bus->publisher<Gains>("bytes"); }, Fails(Errc::type_mismatch));
 }
 
+TEST(Evolution, AVersionThatDoesNotNameItsFieldsIsReadOnlyIfItHasTheSameSize) {
+  ScratchBus bus;
+  Schema opaque{schema_of<Gains>().name, FieldKind::opaque, 0, sizeof(Gains), 1, {}};
+  bus->put_as("same", opaque, object_bytes(Gains{.p = 4}));
+  EXPECT_EQ(bus->get("same")->as<Gains>().p, 4);
+  opaque.size = sizeof kOld;
+  bus->put_as("other", opaque, object_bytes(kOld));
+  EXPECT_THAT([&] { return bus->get("other")->as<Gains>(); },
+              Fails(Errc::type_mismatch, {"does not name its fields"}));
+}
+
 TEST(Evolution, AFieldThatChangedItsKindIsRefusedByName) {
   struct Worded {
     char limit[8];
@@ -194,6 +205,18 @@ TEST(Evolution, NestedStructsArraysAndStringsConvertBothWays) {
   using Wide = std::array<std::array<int, 3>, 2>;
   EXPECT_THAT(as_field<Wide>(Narrow{{{1, 2}, {3, 4}}}),
               ElementsAre(ElementsAre(1, 2, 0), ElementsAre(3, 4, 0)));
+}
+
+TEST(Evolution, AFilterMayNameAFieldThatOnlyAnotherVersionHas) {
+  ScratchBus bus;
+  bus->put_as("gains", version<OldGains>(false), object_bytes(kOld));
+  bus->publisher<Gains>("elsewhere").publish({});
+  Subscriber subscriber = bus->subscribe("gains", {.where = "d > 1"});
+  bus->put_as("gains", version<OldGains>(), object_bytes(kOld));
+  const Seq wanted = bus->publisher<Gains>("gains").publish({.d = 2});
+  EXPECT_EQ(subscriber.try_next()->seq(), wanted);
+  EXPECT_THAT([&] { return bus->subscribe("gains", {.where = "misspelt > 1"}); },
+              Fails(Errc::invalid_argument, {"misspelt"}));
 }
 
 TEST(Evolution, AFilterFindsItsFieldInEachVersion) {

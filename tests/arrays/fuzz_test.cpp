@@ -127,7 +127,7 @@ TEST_F(Fuzz, StoredDescriptions) {
       const std::vector<char> held = damaged(type.text);
       const std::string_view text(held.data(), held.size());
       detail::agree({type.tag ^ 2, 0, text}, description_of(type));
-      detail::may_be_versions(text, type.text);
+      detail::may_be_versions(text, type);
       Schema schema;
       try {
         schema = detail::decode_schema(text);

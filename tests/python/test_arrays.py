@@ -113,7 +113,8 @@ def test_a_versioned_capsule_says_that_it_is_read_only(bus):
 
 def test_an_array_is_loaned_and_read_in_place(bus):
     lidar = bus.publisher("lidar/{sensor}", SCAN)
-    loan = lidar.loan(1000)
+    loan = lidar.loan(2000)
+    loan.shrink(1000)
     loan.header()["frame"] = 7
     loan.header()["sensor"] = "front"
     loan.array()["x"] = np.arange(1000)

@@ -106,9 +106,8 @@ latchbus_status latchbus_validate_schema(const latchbus_schema* schema) {
 latchbus_status latchbus_schema_of(const latchbus_bus* bus, const latchbus_value* value,
                                    const latchbus_schema** schema) {
   return create(schema, [&] {
-    std::optional<Schema> found = bus_of(bus).schema(value_of(value));
+    const std::optional<Schema> found = bus_of(bus).schema(value_of(value));
     if (!found) return static_cast<const latchbus_schema*>(nullptr);
-    found->evolves = false;  // Its mark would stand among the members.
     // A tensor's details are the names of its element types, which filters need.
     return schema_for(found->kind == FieldKind::tensor ? *found : without_details(*found));
   });

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any, NoReturn
 
 from . import _native
-from ._arrays import dlpack_of, elements_of, header_of, is_array_or_tensor, parts_of
+from ._arrays import array_start, dlpack_of, elements_of, header_of, is_array_or_tensor, parts_of
 from ._enums import FieldKind
 from ._errors import TypeMismatchError
 from ._evolution import bytes_as
@@ -120,6 +120,16 @@ def settle(self: Message, exception: type[BaseException] | None, *rest: object) 
         self.nack()
 
 
+_shrink_to_bytes = Loan.shrink
+
+
+def shrink(self: Loan, size: int) -> None:
+    """Keeps only the first bytes, or of an `Array` the first items."""
+    if self.schema is not None and self.schema.kind == FieldKind.array:
+        size = array_start(self.schema, size)[1]
+    _shrink_to_bytes(self, size)
+
+
 def give_back(self: Loan, *exception: object) -> None:
     self.close()
 
@@ -160,7 +170,13 @@ def complete_native_classes() -> None:
             "__repr__": value_text,
         },
         Message: {"__enter__": itself, "__exit__": settle},
-        Loan: {**common, "__enter__": itself, "__exit__": give_back, "__repr__": loan_text},
+        Loan: {
+            **common,
+            "shrink": shrink,
+            "__enter__": itself,
+            "__exit__": give_back,
+            "__repr__": loan_text,
+        },
     }
     for native, added in methods.items():
         for name, method in added.items():

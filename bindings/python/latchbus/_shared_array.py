@@ -31,6 +31,8 @@ def to_dlpack(
     widest = 16 if array.dtype.kind == "c" else 8
     if code is None or not array.dtype.isnative or array.itemsize > widest:
         raise BufferError(f"DLPack takes numbers, and not {array.dtype}. Give it one field")
+    if code == _BFLOAT:
+        array = array.view("u2")  # NumPy gives no buffer of a type that is not its own.
     if copy:
         array = array.copy()
     if any(stride % array.itemsize for stride in array.strides):

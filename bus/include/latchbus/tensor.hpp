@@ -74,7 +74,10 @@ class BasicTensor {
  protected:
   explicit BasicTensor(Storage storage) noexcept : storage_(std::move(storage)) {}
   BasicTensor(Storage storage, const TensorHeader& first) noexcept : storage_(std::move(storage)) {
-    std::memcpy(storage_.bytes().data(), &first, sizeof first);
+    // A loan that is used again mostly has this header already. Left unwritten, its cache line
+    // stays with the readers.
+    std::byte* const place = storage_.bytes().data();
+    if (std::memcmp(place, &first, sizeof first) != 0) std::memcpy(place, &first, sizeof first);
   }
 
   Storage& storage() noexcept { return storage_; }

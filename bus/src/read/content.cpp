@@ -1,5 +1,7 @@
 #include "read/content.hpp"
 
+#include <algorithm>
+
 #include <latchbus/topic.hpp>
 
 #include "base/messages.hpp"
@@ -9,11 +11,29 @@
 #include "log/stored_types.hpp"
 
 namespace latchbus::detail {
+namespace {
+
+bool passes(const Schema& schema, const SchemaCheck& check) try {
+  check(schema);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+bool another_version_passes(const KnownType& type, const SchemaCheck& check) {
+  if (type.table == nullptr || type.schema.kind != FieldKind::structure) return false;
+  const std::vector<TypeId> versions = type.table->versions_of(TypeInfo(type.schema));
+  return std::ranges::any_of(versions,
+                             [&](TypeId id) { return passes(type.table->schema(id), check); });
+}
+
+}  // namespace
 
 void check_against(const KnownType& type, const SchemaCheck& check) {
   try {
     check(type.schema);
   } catch (const Error& error) {
+    if (another_version_passes(type, check)) return;
     fail(error.code(), "for key ", in_quotes(type.key), ": ", error.what());
   }
 }
@@ -32,8 +52,8 @@ std::vector<KnownType> types_under(const Context& bus, std::string_view pattern,
     if (!key.read(last) || !(last.version.present() || claimed)) continue;
     if (!narrower.empty() && !matches(narrower, walk.name())) continue;
     seen[id] = true;
-    types.push_back(
-        {bus.cache.types.tag(id), bus.cache.types.schema(id), std::string(walk.name())});
+    types.push_back({bus.cache.types.tag(id), bus.cache.types.schema(id), std::string(walk.name()),
+                     &bus.cache.types});
   }
   return types;
 }
@@ -53,7 +73,7 @@ void remember_stored_type(Context& bus, TypeTag tag) try {
 
 ContentReader::Binding& ContentReader::binding_for(TypeTag type, std::string_view key) {
   if (const auto known = bindings_.find(type); known != bindings_.end()) return known->second;
-  Binding binding{{type, {}, std::string(key)}, std::nullopt, true};
+  Binding binding{{type, {}, std::string(key), &bus_.cache.types}, std::nullopt, true};
   if (std::optional<Schema> schema = find_schema(bus_, type)) {
     binding.event.emplace(*schema);
     binding.type.schema = *std::move(schema);

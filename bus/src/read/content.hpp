@@ -18,12 +18,14 @@ struct KnownType {
   TypeTag tag = 0;
   Schema schema;
   std::string key;
+  const TypeTable* table = nullptr;  ///< Where its other versions are.
 };
 
 /// Throws `Errc::invalid_argument` if some filter does not suit the type.
 using SchemaCheck = std::function<void(const Schema&)>;
 
-/// Runs the check, and names the key in its error.
+/// Runs the check, and names the key in its error. A struct passes if any version of it does, since
+/// a filter may name a field that came later.
 void check_against(const KnownType& type, const SchemaCheck& check);
 
 /// The types that keys under `pattern` have or are held to. `narrower` may be empty.

@@ -7,6 +7,16 @@
 #include "read/value_builder.hpp"
 
 namespace latchbus::detail {
+namespace {
+
+/// From every other version that the bus has, so that reading one of those allocates nothing.
+void plan_conversions(const TypeTable& types, const TypeInfo& wanted) {
+  for (const TypeId id : types.versions_of(wanted)) {
+    if (!types.holds(id, wanted)) plan_conversion(types.tag(id), types.schema(id), wanted);
+  }
+}
+
+}  // namespace
 
 struct ReaderCore::State {
   std::shared_ptr<Context> bus;
@@ -25,6 +35,7 @@ ReaderCore::ReaderCore(const std::shared_ptr<Context>& bus, std::string_view key
   if (type == nullptr) return;
   state_->type = type;
   state_->size = type->schema.size * type->schema.count;
+  if (type->schema.evolves) plan_conversions(cache.types, *type);
   const Key& found = state_->key;
   if (!found) return;
 
@@ -32,16 +43,12 @@ ReaderCore::ReaderCore(const std::shared_ptr<Context>& bus, std::string_view key
   const bool claimed = bus->cache.claims.is_claimed(found);
   Snapshot last{};
   if (!found.read(last) || !(last.version.present() || claimed)) return;
-  if (cache.types.holds(actual, *type)) return;
-  std::string why;
-  if (actual != 0) {
-    const Schema written = cache.types.schema(actual);
-    if (type->schema.evolves && can_share_key(written, type->schema)) {
-      plan_conversion(cache.types.tag(actual), written, *type);  // Now, since reads are hot.
-      return;
-    }
-    why = version_conflict(written, type->schema);
+  if (cache.types.holds(actual, *type) ||
+      planned_conversion(cache.types.tag(actual), type->tag) != nullptr) {
+    return;
   }
+  const std::string why =
+      actual != 0 ? version_conflict(cache.types.schema(actual), type->schema) : "";
   fail(Errc::type_mismatch, "bus ", in_quotes(cache.segment.name()), " has ", in_quotes(key),
        " as ", cache.types.describe(actual), ", not as ", summary_of(type->schema),
        why.empty() ? "" : ": ", why);

@@ -91,7 +91,7 @@ LATCHBUS_API bool can_share_key(const Schema& left, const Schema& right);
 /// with or without "header." before it.
 LATCHBUS_API std::optional<Field> field_at(const Schema& schema, std::string_view path);
 
-/// The same fields, with no dimensions, enumerators or units.
+/// The same fields, with no dimensions, enumerators or units, and not marked as evolving.
 LATCHBUS_API Schema without_details(Schema schema);
 
 // Types whose values vary in size -----------------------------------------------------------------

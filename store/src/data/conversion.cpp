@@ -305,6 +305,11 @@ Conversion::Conversion(const Schema& from, const Schema& to) {
   const auto is_one_struct = [](const Schema& schema) {
     return schema.kind == FieldKind::structure && schema.count == 1;
   };
+  if (from.name == to.name && (from.kind == FieldKind::opaque || to.kind == FieldKind::opaque)) {
+    fail(Errc::type_mismatch, "one version of ", to.name,
+         " does not name its fields, so it cannot ",
+         "convert. Read it with a struct of the same layout, and write it again");
+  }
   if (from.name != to.name || !is_one_struct(from) || !is_one_struct(to)) {
     fail(Errc::type_mismatch, summary_of(from), " is not a version of ", summary_of(to));
   }

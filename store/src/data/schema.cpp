@@ -261,6 +261,7 @@ Schema without_details(Schema schema) {
   schema.dimensions.clear();
   schema.enumerators.clear();
   schema.unit.clear();
+  schema.evolves = false;
   for (Field& member : schema.fields) member = without_details(std::move(member));
   return schema;
 }

@@ -293,10 +293,13 @@ bool agree(const Description& left, const Description& right) noexcept {
              : texts_agree(SchemaText(left.text), SchemaText(right.text));
 }
 
-bool may_be_versions(std::string_view left_text, std::string_view right_text) noexcept {
-  const FieldLines left = first_lines_of(SchemaText(left_text));
-  const FieldLines right = first_lines_of(SchemaText(right_text));
-  return left.name == right.name && (left.evolves || right.evolves || left.is(FieldKind::encoded));
+bool may_be_versions(std::string_view text, const TypeInfo& type) noexcept {
+  const Schema& schema = type.schema;
+  // Most are ruled out unparsed, since each new type is compared with all that a bus has.
+  if (!text.substr(0, text.find('\n')).ends_with(schema.name)) return false;
+  const FieldLines other = first_lines_of(SchemaText(text));
+  return other.name == schema.name &&
+         (other.evolves || schema.evolves || schema.kind == FieldKind::encoded);
 }
 
 bool meanings_agree(const Field& left, const Field& right) {

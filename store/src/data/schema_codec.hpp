@@ -28,7 +28,7 @@ inline Description description_of(const TypeInfo& type) noexcept {
 bool agree(const Description& left, const Description& right) noexcept;
 
 /// Whether `can_share_key` is worth asking: they have one name, and one evolves or is encoded.
-bool may_be_versions(std::string_view left_text, std::string_view right_text) noexcept;
+bool may_be_versions(std::string_view text, const TypeInfo& type) noexcept;
 
 /// Whether two fields' units and enumerators agree, whatever their sizes.
 bool meanings_agree(const Field& left, const Field& right);

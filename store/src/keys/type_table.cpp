@@ -53,15 +53,15 @@ bool TypeTable::are_versions(TypeId left, TypeId right) const noexcept {
   return (reinterpret_cast<const std::uint8_t*>(text.data())[place] >> (earlier % 8) & 1) != 0;
 }
 
-std::string TypeTable::find_versions(TypeId id, const TypeInfo& type) const {
-  std::string bits(id / 8 + 1, '\0');
-  for (TypeId earlier = 1; earlier < id; ++earlier) {
-    if (may_be_versions(description(earlier).text, type.text) &&
-        can_share_key(schema(earlier), type.schema)) {
-      bits[earlier / 8] = static_cast<char>(bits[earlier / 8] | 1 << (earlier % 8));
+std::vector<TypeId> TypeTable::versions_of(const TypeInfo& type) const {
+  std::vector<TypeId> versions;
+  const auto count = std::min<std::size_t>(segment_.header().type_count.load(), kMaxTypes);
+  for (auto id = static_cast<TypeId>(count); id != 0; --id) {
+    if (may_be_versions(description(id).text, type) && can_share_key(schema(id), type.schema)) {
+      versions.push_back(id);
     }
   }
-  return bits;
+  return versions;
 }
 
 TypeId TypeTable::add(const TypeInfo& type) const {
@@ -72,7 +72,11 @@ TypeId TypeTable::add(const TypeInfo& type) const {
     fail(Errc::limit, "bus ", in_quotes(segment_.name()), " has reached its limit of ", kMaxTypes,
          " types. Publish ", type.schema.name, " as bytes, or on another bus");
   }
-  const std::string body = type.text + find_versions(id, type);
+  std::string body = type.text + std::string(id / 8 + 1, '\0');
+  for (const TypeId version : versions_of(type)) {
+    char& bits = body[type.text.size() + version / 8];
+    bits = static_cast<char>(bits | 1 << (version % 8));
+  }
   const Block block = heap_.allocate(sizeof(BlockHeader) + body.size());
   if (!block) return 0;
   auto* const start = segment_.at<BlockHeader>(block.ref());

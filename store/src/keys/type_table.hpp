@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <latchbus/describe.hpp>
 
@@ -33,6 +34,8 @@ class TypeTable {
   /// 0 if the bus does not have it.
   [[nodiscard]] TypeId find(TypeTag wanted) const noexcept;
   [[nodiscard]] Schema schema(TypeId id) const;
+  /// The versions of an evolving struct or an encoded type that may share a key with this one.
+  [[nodiscard]] std::vector<TypeId> versions_of(const TypeInfo& type) const;
   /// For messages.
   [[nodiscard]] std::string describe(TypeId id) const;
   /// For messages: why two versions of one type cannot share a key, or nothing.
@@ -53,7 +56,6 @@ class TypeTable {
   };
 
   [[nodiscard]] bool are_versions(TypeId left, TypeId right) const noexcept;
-  [[nodiscard]] std::string find_versions(TypeId id, const TypeInfo& type) const;
 
   const Segment& segment_;
   const Heap& heap_;
