@@ -73,7 +73,8 @@ class LATCHBUS_API Subscriber {
   /// `poll` until it finds nothing, and do not read or close the descriptor.
   int fd();
 
-  /// Adds a pattern. A key that several patterns take is still delivered once.
+  /// Adds a pattern. A key that several patterns take is still delivered once. If it throws, some
+  /// of the pattern's keys may be heard of already, and calling it again adds the rest.
   void add(std::string_view pattern);
 
   /// Adds a filter, for what is published from now on. An update that matches any is delivered,

@@ -12,6 +12,7 @@
 #include "stream/compaction.hpp"
 #include "stream/early_writes.hpp"
 #include "stream/restoring.hpp"
+#include "stream/rule_changes.hpp"
 #include "stream/store_maintenance.hpp"
 
 namespace latchbus::detail {
@@ -68,12 +69,6 @@ Moment recover_logs(StoreControl& control, const Disk& disk, const Catalog& cata
   return newest;
 }
 
-void restore_rules(Context& bus, const Catalog& catalog) {
-  if (catalog.rules.empty()) return;
-  in_setup(bus, {"the stored rules"},
-           [&] { return bus.cache.rules.merge(catalog.rules) ? Status::done : Status::no_room; });
-}
-
 /// Under the admin lock. Until `attached` is set nothing uses the logs, so a death means starting
 /// again.
 void adopt(Context& bus, const fs::path& path, bool bus_is_new) {
@@ -110,7 +105,7 @@ void adopt(Context& bus, const fs::path& path, bool bus_is_new) {
   bool in_step = restore_keys(bus, store, catalog, early ? &*early : nullptr);
   if (early) early->collect_all();  // Now, so that they are counted even if we die.
   // After the keys, so that those which have outlived their time are due at once.
-  restore_rules(bus, catalog);
+  set_rules(bus, catalog.rules, Rules::Precedence::older);
 
   control.unsettled.store(1);
   control.attached.store(1);

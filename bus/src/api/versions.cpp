@@ -7,6 +7,7 @@
 #include "publish/write.hpp"
 #include "read/value_builder.hpp"
 #include "stream/administration.hpp"
+#include "stream/rule_changes.hpp"
 
 namespace latchbus {
 namespace {
@@ -78,21 +79,19 @@ void Bus::configure(std::string_view pattern, const KeyOptions& options) {
     fail(Errc::invalid_argument, "nothing to configure for ", in_quotes(pattern),
          ": give a history, a time to live, or both");
   }
-  in_setup(bus, {pattern},
-           [&] { return bus.cache.rules.set(pattern, policy) ? Status::done : Status::no_room; });
+  const TaggedPattern rule{std::string(pattern), policy.pack()};
+  set_rules(bus, {&rule, 1}, Rules::Precedence::newer);
   save_rules(bus);
 }
 
 std::vector<Rule> Bus::rules() const {
   Context& bus = usable(attachment_);
   std::vector<Rule> rules;
-  in_setup(bus, {"the list of rules"}, [&] {
-    for (const auto& [pattern, policy] : bus.cache.rules.all()) {
-      Rule& rule = rules.emplace_back(Rule{pattern, {.history = policy.history}});
-      if (policy.ttl_ms) rule.options.ttl = milliseconds(*policy.ttl_ms);
-    }
-    return Status::done;
-  });
+  for (TaggedPattern& each : list_rules(bus)) {
+    const Policy policy = Policy::unpack(each.tag);
+    Rule& rule = rules.emplace_back(Rule{std::move(each.pattern), {.history = policy.history}});
+    if (policy.ttl_ms) rule.options.ttl = milliseconds(*policy.ttl_ms);
+  }
   return rules;
 }
 

@@ -14,6 +14,9 @@
 
 namespace latchbus::detail {
 
+/// Going through this many of a fan-out's members is one step of a `Slice`.
+inline constexpr std::size_t kMembersPerStep = 8;
+
 /// Written under the set-up lock. Its members follow.
 struct FanOut {
   static constexpr std::size_t bytes_for(std::size_t members) noexcept {

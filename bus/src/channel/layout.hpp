@@ -115,16 +115,25 @@ inline constexpr std::uint32_t kSlotLimit = kMaxListeners + kMaxSubscribers;
 
 inline constexpr std::uint32_t kProgressLevels = 24;
 
-/// Written under the set-up lock, but for the last two.
+/// A place in a walk through a subscriber's keys; see progress.hpp.
+struct alignas(8) ProgressCursor {
+  std::uint32_t level;
+  std::uint32_t place;
+};
+
+/// Written under the set-up lock, but for the last three.
 struct SubscriberBody {
-  std::atomic<Ref> patterns;
+  std::atomic<Ref> patterns;                             // A tree; see pattern_index.hpp.
   std::atomic<Ref> publisher_filters;                    // See publisher_filter.hpp.
   std::atomic<Ref> filters;                              // The texts that those are made from.
   std::array<std::atomic<Ref>, kProgressLevels> levels;  // See progress.hpp.
-  Word filter_generation;                                // Raised by the subscriber.
+  HalfWord has_details;
+  std::atomic<ProgressCursor> keys_left;  // Once it is closing: it has left those before this.
+  HalfWord is_joining;                    // It may not yet follow every key that its patterns take.
+  Word filter_generation;                 // Raised by the subscriber.
   Word missed;
 };
-LATCHBUS_PIN_LAYOUT(SubscriberBody, 128);
+LATCHBUS_PIN_LAYOUT(SubscriberBody, 144);
 
 /// A key's lock that an exclusive publisher keeps between publishes; see biases.hpp. All but
 /// `state` is written under that lock.
@@ -148,6 +157,7 @@ struct CollectorState {
   Word pass_epoch;
   Word drop_before;  // An epoch.
   HalfWord cursor;   // The next chunk of this pass, or 0 between passes.
+  HalfWord place;    // The next key in that chunk.
   HalfWord spared;   // Erased keys that the pass has left.
 };
 
@@ -158,6 +168,15 @@ struct Announcements {
   alignas(128) Word event_count;  // Of the events that were ever begun.
   Word node_changes;              // Rises when a node arrives or leaves.
   alignas(128) std::array<std::array<Word, 4>, kEventsKept> events;
+};
+
+/// See maintenance/duty.hpp. All but the seats are hints.
+struct DutyState {
+  std::array<Word, 2> seats;  // Changed by compare-exchange.
+  Word news;                  // As those on duty last saw it.
+  HalfWord alarm_ms;          // When there was last a reason for the alarm.
+  HalfWord housekeepers;      // How many attachments have a housekeeping thread.
+  std::array<Word, kMaxAttachments / 64> has_thread;  // A bit for each participant's slot.
 };
 
 struct ChannelHeader {
@@ -171,7 +190,9 @@ struct ChannelHeader {
   Word maintenance_passes;
   HalfWord crowd;  // How many participants the last maintenance pass found alive.
   alignas(128) Word erasures;
+  HalfWord subscriber_slots_taken;  // None of the first so many is free. Under the set-up lock.
   alignas(128) CollectorState collector;
+  alignas(128) DutyState duty;
   alignas(128) std::array<std::atomic<Ref>, round_up(kSlotLimit / kSlotsPerPage, 32)> slot_pages;
   std::array<std::atomic<Ref>, 1024> fan_outs;  // Chains, by the hash of their members.
   std::array<Word, kSlotLimit / 64> ready;      // A bit for each slot in a group; see wake.hpp.

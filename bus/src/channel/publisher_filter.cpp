@@ -7,6 +7,8 @@
 namespace latchbus::detail {
 namespace {
 
+constexpr std::size_t kStepsToCompile = 32;
+
 constexpr std::uint64_t stamp_for(std::uint64_t generation, TypeId type) {
   return generation << 16 | type;
 }
@@ -21,22 +23,21 @@ std::optional<FilterProgram> compile_for(std::span<const Filter> filters, const 
   return FilterProgram::compile(filters, schema);
 }
 
-/// False if every place is taken.
-bool add_program(const SubscriberTable& subscribers, PublisherFilters& programs,
-                 std::uint64_t generation, std::span<const Filter> filters, TypeId type) {
-  auto* const spare = std::ranges::find_if(programs.each, [&](const PublisherFilter& each) {
-    return each.stamp.load() >> 16 != generation;
-  });
-  if (spare == programs.each.end()) return false;
-  if (const auto program = compile_for(filters, subscribers.cache().types.schema(type))) {
-    spare->stamp.store(0, kRelaxed);
-    // [publisher filter] Pairs with the fence in `fails_publisher_filter`: whoever sees any of
-    // these words also sees that the last stamp has gone.
-    std::atomic_thread_fence(kRelease);
-    store_words(&spare->program, &*program, sizeof *program);
-    spare->stamp.store(stamp_for(generation, type), kRelease);  // [publisher filter]
-  }
-  return true;
+/// It does nothing if every place is taken, or the type has one.
+void add_program(const Segment& segment, const SubscriberBody& body, std::uint64_t generation,
+                 TypeId type, const FilterProgram& program) {
+  auto& places = segment.at<PublisherFilters>(body.publisher_filters)->each;
+  const std::uint64_t stamp = stamp_for(generation, type);
+  const auto is_its = [&](const PublisherFilter& each) { return each.stamp.load() == stamp; };
+  auto* const spare = std::ranges::find_if(
+      places, [&](const PublisherFilter& each) { return each.stamp.load() >> 16 != generation; });
+  if (spare == places.end() || std::ranges::any_of(places, is_its)) return;
+  spare->stamp.store(0, kRelaxed);
+  // [publisher filter] Pairs with the fence in `fails_publisher_filter`: whoever sees any of these
+  // words also sees that the last stamp has gone.
+  std::atomic_thread_fence(kRelease);
+  store_words(&spare->program, &program, sizeof program);
+  spare->stamp.store(stamp, kRelease);  // [publisher filter]
 }
 
 }  // namespace
@@ -55,51 +56,67 @@ bool fails_publisher_filter(const Segment& segment, const SubscriberBody& body, 
   return false;
 }
 
-void install_publisher_filters(const SubscriberTable& subscribers, std::uint32_t subscriber,
-                               std::span<const Filter> filters) {
-  const Cache& cache = subscribers.cache();
-  SubscriberBody& body = ProgressTable(cache, subscribers.slot(subscriber)).body();
-  const std::uint64_t generation = body.filter_generation.load();
+CompiledFilters::CompiledFilters(const SubscriberTable& subscribers, std::uint32_t subscriber,
+                                 std::span<const Filter> filters)
+    : subscribers_(subscribers),
+      body_(ProgressTable(subscribers.cache(), subscribers.slot(subscriber)).body()),
+      type_count_(subscribers.cache().segment.header().type_count.load()) {
+  std::vector<bool> is_tried(type_count_ + 1);
+  const auto compile = [&](std::uint32_t type) {
+    if (type == 0 || type > type_count_ || is_tried[type]) return;
+    is_tried[type] = true;
+    if (programs_.size() == PublisherFilters::kCount) return;
+    const auto id = static_cast<TypeId>(type);
+    if (const auto program = compile_for(filters, subscribers.cache().types.schema(id))) {
+      programs_.emplace_back(id, *program);
+    }
+  };
+  // The types that its keys have come first, in case more suit the filters than there are places.
+  if (type_count_ > PublisherFilters::kCount) {
+    ProgressTable(subscribers.cache(), subscribers.slot(subscriber))
+        .for_each([&](const Progress&, const Key& key) { compile(key.cell().type.load()); });
+  }
+  for (std::uint32_t type = type_count_; type != 0; --type) compile(type);
+}
+
+void CompiledFilters::install(std::span<const Filter> filters) const {
+  const Cache& cache = subscribers_.cache();
+  const std::uint64_t generation = body_.filter_generation.load();
   // With no filter nothing matches, and the list needs an entry to carry the generation.
   std::vector<TaggedPattern> texts = {{"false", generation}};
   for (const Filter& filter : filters) {
     if (filter.text().size() > kMaxKeyBytes) return;
     texts.push_back({filter.text(), generation});
   }
-  if (body.publisher_filters.load() == 0) {
+  if (body_.publisher_filters.load() == 0) {
     const Block block = cache.heap.allocate(sizeof(PublisherFilters));
     if (!block) return;
     zero_words(cache.segment.at<PublisherFilters>(block.ref()), sizeof(PublisherFilters));
-    cache.setup.replace(body.publisher_filters, block);
+    cache.setup.replace(body_.publisher_filters, block);
   }
-  if (!PatternList(cache.segment, body.filters).store(texts, cache.heap, cache.setup)) return;
+  if (!PatternList(cache.segment, body_.filters).store(texts, cache.heap, cache.setup)) return;
 
-  // The types that its keys have come first, in case more suit the filters than there are places.
-  std::vector<TypeId> types;
-  const auto add = [&](TypeId type) {
-    if (type != 0 && std::ranges::find(types, type) == types.end()) types.push_back(type);
-  };
-  const std::uint32_t type_count = cache.segment.header().type_count.load();
-  if (type_count > PublisherFilters::kCount) {
-    ProgressTable(cache, subscribers.slot(subscriber))
-        .for_each(
-            [&](const Progress& /*progress*/, const Key& key) { add(key.cell().type.load()); });
+  for (const auto& [type, program] : programs_) {
+    add_program(cache.segment, body_, generation, type, program);
   }
-  for (std::uint32_t type = type_count; type != 0; --type) add(static_cast<TypeId>(type));
-  for (const TypeId type : types) {
-    if (!add_program(subscribers, *cache.segment.at<PublisherFilters>(body.publisher_filters),
-                     generation, filters, type))
-      break;
+  for (std::uint32_t type = cache.segment.header().type_count.load(); type > type_count_; --type) {
+    const auto id = static_cast<TypeId>(type);
+    if (const auto program = compile_for(filters, cache.types.schema(id))) {
+      add_program(cache.segment, body_, generation, id, *program);
+    }
   }
 }
 
-void compile_publisher_filters_for(const SubscriberTable& subscribers, TypeId type) {
-  const Segment& segment = subscribers.cache().segment;
-  subscribers.for_each_subscriber([&](std::uint32_t /*number*/, const SubscriberSlot& slot) {
-    if (!slot.is_open()) return;
-    SubscriberBody& body = ProgressTable(subscribers.cache(), slot).body();
-    const std::vector<TaggedPattern> texts = PatternList(segment, body.filters).load();
+bool compile_publisher_filters_for(const SubscriberTable& subscribers, TypeId type,
+                                   std::uint32_t& next, Slice& slice) {
+  const Cache& cache = subscribers.cache();
+  subscribers.for_each_subscriber([&](std::uint32_t number, const SubscriberSlot& slot) {
+    if (number < next || slice.is_spent() || !slot.is_open()) return;
+    next = number + 1;
+    SubscriberBody& body = ProgressTable(cache, slot).body();
+    const std::vector<TaggedPattern> texts = PatternList(cache.segment, body.filters).load();
     if (texts.empty() || texts.front().tag != body.filter_generation.load()) return;
+    slice.spend(kStepsToCompile * texts.size());
     std::vector<Filter> filters;
     filters.reserve(texts.size());
     try {
@@ -107,9 +124,11 @@ void compile_publisher_filters_for(const SubscriberTable& subscribers, TypeId ty
     } catch (const Error&) {
       return;  // The subscriber is of a later release, whose language has more.
     }
-    add_program(subscribers, *segment.at<PublisherFilters>(body.publisher_filters),
-                texts.front().tag, filters, type);
+    if (const auto program = compile_for(filters, cache.types.schema(type))) {
+      add_program(cache.segment, body, texts.front().tag, type, *program);
+    }
   });
+  return !slice.is_spent();
 }
 
 }  // namespace latchbus::detail

@@ -9,6 +9,8 @@
 
 #include <array>
 #include <span>
+#include <utility>
+#include <vector>
 
 #include "channel/subscriber_table.hpp"
 #include "filter/program.hpp"
@@ -33,10 +35,26 @@ LATCHBUS_PIN_LAYOUT(PublisherFilters, 7224);
 bool fails_publisher_filter(const Segment& segment, const SubscriberBody& body, TypeId type,
                             std::span<const std::byte> bytes) noexcept;
 
-// These need the set-up lock. Where the bus has no room, the subscriber gets every value.
+/// A subscriber's filters, compiled with no lock for the types that the bus had then.
+class CompiledFilters {
+ public:
+  /// For the subscriber itself.
+  CompiledFilters(const SubscriberTable& subscribers, std::uint32_t subscriber,
+                  std::span<const Filter> filters);
 
-void install_publisher_filters(const SubscriberTable& subscribers, std::uint32_t subscriber,
-                               std::span<const Filter> filters);
-void compile_publisher_filters_for(const SubscriberTable& subscribers, TypeId type);
+  /// Under the set-up lock. Where the bus has no room, the subscriber gets every value.
+  void install(std::span<const Filter> filters) const;
+
+ private:
+  const SubscriberTable& subscribers_;
+  SubscriberBody& body_;
+  std::uint32_t type_count_;
+  std::vector<std::pair<TypeId, FilterProgram>> programs_;
+};
+
+/// Under the set-up lock: compiles for a new type the filters of each subscriber from `next` on.
+/// False if the slice ran out first.
+bool compile_publisher_filters_for(const SubscriberTable& subscribers, TypeId type,
+                                   std::uint32_t& next, Slice& slice);
 
 }  // namespace latchbus::detail

@@ -1,6 +1,7 @@
 // The subscribers' slots, and making and unmaking subscribers.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -16,6 +17,31 @@ struct SubscriberShape {
   std::uint64_t queue_bytes = 0;
   std::uint32_t flags = 0;
   std::optional<LogNumber> log{};  ///< For a listener.
+};
+
+/// Slots' numbers, with no allocation.
+class SubscriberSet {
+ public:
+  void add(std::uint32_t number) noexcept {
+    std::uint64_t& used = used_words_[number / 64 / 64];
+    if ((used & bit(number / 64)) == 0) words_[number / 64] = 0;
+    used |= bit(number / 64);
+    words_[number / 64] |= bit(number);
+  }
+  /// Calls `visit(number)` on each, in order.
+  template <class Visit>
+  void for_each(Visit&& visit) const {
+    for (std::uint32_t group = 0; group < used_words_.size(); ++group) {
+      for_each_bit(used_words_[group], group * 64,
+                   [&](std::uint32_t word) { for_each_bit(words_[word], word * 64, visit); });
+    }
+  }
+
+ private:
+  static constexpr std::size_t kWords = round_up(kSlotLimit, 64) / 64;
+
+  std::array<std::uint64_t, round_up(kWords, 64) / 64> used_words_{};
+  std::array<std::uint64_t, kWords> words_;  // Left unset until used, as most new keys need none.
 };
 
 class SubscriberTable final : public KeyCompanion {
@@ -89,15 +115,21 @@ class SubscriberTable final : public KeyCompanion {
   /// Lets the subscriber's name lapse in every fan-out and channel that has it.
   static void start_incarnation(SubscriberSlot& slot) noexcept;
 
-  /// Frees the slots that are closing, as far as it can.
-  void finish_closing() const noexcept;
+  /// Frees the slots that are closing, as far as it can. False if the slice ran out first.
+  bool finish_closing(Slice& slice) const noexcept;
+  /// The same for one slot.
+  bool finish_closing(std::uint32_t number, Slice& slice) const noexcept;
 
-  /// Whether the subscriber has a pattern that takes the key.
-  [[nodiscard]] bool wants(const SubscriberSlot& slot, std::string_view name) const noexcept;
+  /// From now on the subscriber follows each key that is made under the pattern. False if the bus
+  /// has no room.
+  [[nodiscard]] bool add_pattern(std::uint32_t number, std::string_view pattern) const noexcept;
+  /// The subscribers in use that have a pattern that takes the key.
+  [[nodiscard]] SubscriberSet subscribers_to(std::string_view name) const noexcept;
   [[nodiscard]] bool has_attached_member(const FanOutView& fan_out) const noexcept;
 
-  [[nodiscard]] bool on_make(const Key& key, std::string_view name) const noexcept override;
-  void on_drop(const Key& key) const noexcept override;
+  [[nodiscard]] bool on_make(const Key& key, std::string_view name,
+                             Slice& slice) const noexcept override;
+  void on_drop(const Key& key, std::string_view name) const noexcept override;
 
  private:
   [[nodiscard]] SubscriberSlot* page(std::uint32_t index) const noexcept {
@@ -105,8 +137,16 @@ class SubscriberTable final : public KeyCompanion {
     return ref != 0 ? cache_.segment.at<SubscriberSlot>(ref) : nullptr;
   }
   [[nodiscard]] bool make_zeroed(std::atomic<Ref>& link, std::size_t bytes) const noexcept;
-  /// Frees all that a closing subscriber has. False if a writer may still be looking at it.
-  [[nodiscard]] bool strip(SubscriberSlot& slot) const noexcept;
+  [[nodiscard]] PatternIndex index() const noexcept {
+    return {cache_.setup, cache_.segment.header().setup.subscription_index};
+  }
+  void remove_pattern(SubscriberBody& body, TreeNode& entry) const noexcept;
+  void free_if_closing(std::uint32_t number, std::size_t closing, Slice& slice) const noexcept;
+
+  // These free what a closing subscriber has. They return false if the slice runs out first, or if
+  // a writer may still be looking at it. `closing` is how many there are.
+  [[nodiscard]] bool strip(SubscriberSlot& slot, std::size_t closing, Slice& slice) const noexcept;
+  [[nodiscard]] bool leave_keys(const SubscriberSlot& slot, Slice& slice) const noexcept;
 
   const Cache& cache_;
   FanOutTable fan_outs_;

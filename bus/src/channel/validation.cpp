@@ -12,6 +12,10 @@ namespace {
 
 constexpr std::size_t kSlotPageBytes = kSlotsPerPage * sizeof(SubscriberSlot);
 
+std::string astray(std::string_view what) {
+  return join("the link to ", what, " leads to a block that is not its own");
+}
+
 }  // namespace
 
 bool LinkValidator::leads_to(Ref ref, BlockState parent, std::size_t least_bytes) const noexcept {
@@ -22,15 +26,7 @@ bool LinkValidator::leads_to(Ref ref, BlockState parent, std::size_t least_bytes
 
 LinkValidator::Fault LinkValidator::of_link(const std::atomic<Ref>& link, std::string_view what,
                                             std::size_t least_bytes) const {
-  const Ref ref = link.load();
-  if (ref == 0 || leads_to(ref, cache_.setup.as_parent(link), least_bytes)) return std::nullopt;
-  return join("the link to ", what, " leads to a block that is not its own");
-}
-
-LinkValidator::Fault LinkValidator::of_list(std::atomic<Ref>& link, std::string_view what) const {
-  if (Fault fault = of_link(link, what, sizeof(Word))) return fault;
-  if (PatternList(cache_.segment, link).is_walkable()) return std::nullopt;
-  return join(what, " are malformed");
+  return is_sound(link, least_bytes) ? std::nullopt : Fault(astray(what));
 }
 
 LinkValidator::Fault LinkValidator::of_tables() const {
@@ -42,46 +38,61 @@ LinkValidator::Fault LinkValidator::of_tables() const {
       return "the name index has the wrong size";
     }
   }
-  if (Fault fault = of_list(header.setup.rules, "the rules")) return fault;
-  if (Fault fault = of_list(header.setup.routes, "the routes")) return fault;
+  SetupState& setup = header.setup;
+  for (const auto& [link, what] :
+       {std::pair(&setup.next_index, "the next name index"), std::pair(&setup.rules, "the rules"),
+        std::pair(&setup.rule_index, "the rules' index"),
+        std::pair(&setup.subscription_index, "the subscribers' patterns"),
+        std::pair(&setup.renumberings, "the keys' skipped numbers")}) {
+    if (Fault fault = of_link(*link, what, sizeof(TreeNode))) return fault;
+  }
   for (const std::atomic<Ref>& page : subscribers_.header().slot_pages) {
     if (Fault fault = of_link(page, "the subscribers' slots", kSlotPageBytes)) return fault;
   }
   return of_link(header.store_control, "the store's tables", sizeof(StoreControl));
 }
 
-LinkValidator::Fault LinkValidator::of_subscriber(std::uint32_t number) const {
-  SubscriberSlot& slot = subscribers_.slot(number);
-  const std::string who = join("subscriber ", number);
-  if (slot.body.load() == 0) return slot.is_open() ? Fault(who + " has no memory") : std::nullopt;
-  if (Fault fault = of_link(slot.body, who, sizeof(SubscriberBody))) return fault;
+bool LinkValidator::is_sound(const std::atomic<Ref>& link, std::size_t least_bytes) const noexcept {
+  const Ref ref = link.load();
+  return ref == 0 || leads_to(ref, cache_.setup.as_parent(link), least_bytes);
+}
+
+LinkValidator::SubscriberFault LinkValidator::fault_in(SubscriberSlot& slot) const noexcept {
+  if (slot.body.load() == 0) return {slot.is_open() ? " has no memory" : nullptr, false};
+  if (!is_sound(slot.body, sizeof(SubscriberBody))) return {"", true};
 
   const ProgressTable table(cache_, slot);
   SubscriberBody& body = table.body();
-  if (Fault fault = of_list(body.patterns, who + "'s patterns")) return fault;
-  if (Fault fault = of_list(body.filters, who + "'s filters")) return fault;
-  if (Fault fault =
-          of_link(body.publisher_filters, who + "'s programs", sizeof(PublisherFilters))) {
-    return fault;
-  }
+  if (!is_sound(body.patterns, sizeof(TreeNode))) return {"'s patterns", true};
+  if (!is_sound(body.filters, sizeof(Word))) return {"'s filters", true};
+  if (!is_sound(body.publisher_filters, sizeof(PublisherFilters))) return {"'s programs", true};
   for (std::uint32_t index = 0; index < kProgressLevels; ++index) {
     const std::atomic<Ref>& link = body.levels[index];
     if (link.load() == 0) continue;
-    if (index != 0 && body.levels[index - 1].load() == 0) return who + " has lost some of its keys";
-    if (Fault fault = of_link(link, who + "'s keys", sizeof(ProgressLevel))) return fault;
-    const std::span<Progress> level = table.level(index);
-    if (level.empty()) return who + " has lost some of its keys";
-    if (Fault fault = of_link(link, who + "'s keys", ProgressLevel::bytes_for(level.size()))) {
-      return fault;
-    }
-    for (const Progress& progress : level) {
-      const auto key = static_cast<KeyNumber>(progress.key.load());
-      if (chunk_of(key) >= cache_.segment.chunk_count() || place_of(key) >= kKeysPerPage) {
-        return who + " follows a key that is outside the bus";
-      }
+    if (index != 0 && body.levels[index - 1].load() == 0)
+      return {" has lost some of its keys", false};
+    if (!is_sound(link, sizeof(ProgressLevel))) return {"'s keys", true};
+    const ProgressLevel& level = *table.level(index);
+    if (level.size == 0) return {" has lost some of its keys", false};
+    if (!is_sound(link, ProgressLevel::bytes_for(level.size)) ||
+        !is_sound(level.details, ProgressLevel::detail_bytes_for(level.size))) {
+      return {"'s keys", true};
     }
   }
-  return std::nullopt;
+  return {};
+}
+
+LinkValidator::Fault LinkValidator::of_subscriber(std::uint32_t number) const {
+  SubscriberSlot& slot = subscribers_.slot(number);
+  if (const SubscriberFault fault = fault_in(slot); fault.what != nullptr) {
+    const std::string what = join("subscriber ", number, fault.what);
+    return fault.is_of_link ? astray(what) : what;
+  }
+  if (slot.body.load() == 0 ||
+      PatternList(cache_.segment, ProgressTable(cache_, slot).body().filters).is_walkable()) {
+    return std::nullopt;
+  }
+  return join("subscriber ", number, "'s filters are malformed");
 }
 
 const char* LinkValidator::of_channel(const Block& block) const noexcept {
@@ -180,23 +191,13 @@ bool has_valid_header(const SubscriberTable& subscribers) noexcept {
              subscribers.header().slot_pages,
              [&](Ref ref) { return ref == 0 || segment.contains(ref, kSlotPageBytes); }) &&
          is_in_heap(header.name_index) && is_in_heap(header.setup.rules) &&
-         is_in_heap(header.setup.routes) && has_valid_store_control(segment);
+         is_in_heap(header.setup.next_index) && is_in_heap(header.setup.renumberings) &&
+         has_valid_store_control(segment);
 }
 
-bool is_safe_to_close(const SubscriberTable& subscribers, std::uint32_t number) noexcept {
+bool is_safe_to_follow(const SubscriberTable& subscribers, std::uint32_t number) noexcept {
   const LinkValidator validator(subscribers, Strictness::within_bus);
-  if (validator.of_subscriber(number)) return false;
-  const SubscriberSlot& slot = subscribers.slot(number);
-  if (slot.body.load() == 0) return true;
-  bool is_safe = true;
-  Ref vetted = 0;
-  ProgressTable(subscribers.cache(), slot)
-      .for_each([&](const Progress& /*progress*/, const Key& key) {
-        const Ref fan_out = key.cell().fan_out.load();
-        if (std::exchange(vetted, fan_out) != fan_out)
-          is_safe = is_safe && validator.of_fan_out(fan_out) == nullptr;
-      });
-  return is_safe;
+  return validator.fault_in(subscribers.slot(number)).what == nullptr;
 }
 
 bool is_safe_to_write(const SubscriberTable& subscribers, const Key& key) noexcept {
@@ -206,23 +207,10 @@ bool is_safe_to_write(const SubscriberTable& subscribers, const Key& key) noexce
     return false;
   }
   // A writer looks into the memory of the subscribers that have filters.
-  const Segment& segment = subscribers.cache().segment;
   return std::ranges::all_of(FanOutView(key).members(), [&](const std::atomic<Member>& each) {
     const Member member = each.load(kRelaxed);
-    const SubscriberSlot* const slot =
-        member.is_filtered != 0 ? subscribers.listening(member) : nullptr;
-    if (slot == nullptr) return true;
-    if (!segment.contains(slot->body.load(), sizeof(SubscriberBody))) return false;
-    const ProgressTable table(subscribers.cache(), *slot);
-    const Ref programs = table.body().publisher_filters.load();
-    bool is_safe = programs == 0 || segment.contains(programs, sizeof(PublisherFilters));
-    for (std::uint32_t index = 0; is_safe && index < kProgressLevels; ++index) {
-      const Ref level = table.body().levels[index].load();
-      is_safe = level == 0 ||
-                (segment.contains(level, sizeof(ProgressLevel)) && !table.level(index).empty() &&
-                 segment.contains(level, ProgressLevel::bytes_for(table.level(index).size())));
-    }
-    return is_safe;
+    SubscriberSlot* const slot = member.is_filtered != 0 ? subscribers.listening(member) : nullptr;
+    return slot == nullptr || validator.fault_in(*slot).what == nullptr;
   });
 }
 

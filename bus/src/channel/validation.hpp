@@ -30,6 +30,12 @@ class LinkValidator {
   [[nodiscard]] Fault of_tables() const;
   /// All that a subscriber has.
   [[nodiscard]] Fault of_subscriber(std::uint32_t number) const;
+  /// Its links alone, with no allocation.
+  struct SubscriberFault {
+    const char* what = nullptr;  ///< What follows the subscriber's name. Null for no fault.
+    bool is_of_link = false;
+  };
+  [[nodiscard]] SubscriberFault fault_in(SubscriberSlot& slot) const noexcept;
 
   /// For a block that is a channel or a fan-out.
   [[nodiscard]] const char* of_channel(const Block& block) const noexcept;
@@ -44,7 +50,7 @@ class LinkValidator {
  private:
   [[nodiscard]] Fault of_link(const std::atomic<Ref>& link, std::string_view what,
                               std::size_t least_bytes) const;
-  [[nodiscard]] Fault of_list(std::atomic<Ref>& link, std::string_view what) const;
+  [[nodiscard]] bool is_sound(const std::atomic<Ref>& link, std::size_t least_bytes) const noexcept;
   [[nodiscard]] bool is_valid(const Key& key, const Version& shared) const noexcept;
 
   const SubscriberTable& subscribers_;
@@ -57,8 +63,8 @@ bool has_valid_header(const SubscriberTable& subscribers) noexcept;
 
 // These take no lock, so what is valid but changing may fail. Try again on the next pass.
 
-/// Whether every link that freeing the subscriber would follow stays within the bus.
-bool is_safe_to_close(const SubscriberTable& subscribers, std::uint32_t number) noexcept;
+/// Whether each of the subscriber's links stays within the bus.
+bool is_safe_to_follow(const SubscriberTable& subscribers, std::uint32_t number) noexcept;
 /// The same for a commit to the key, or a repair of it.
 bool is_safe_to_write(const SubscriberTable& subscribers, const Key& key) noexcept;
 

@@ -58,6 +58,14 @@ bool Writers::has_exited(const ChannelView& channel) const noexcept {
          threads_.holder(thread).load() == nullptr;
 }
 
+std::uint32_t Writers::count_threads() const noexcept {
+  std::uint32_t count = 0;
+  for (std::uint32_t thread = 0; thread < writers_->size(); ++thread) {
+    if (threads_.holder(thread).load(kRelaxed) != nullptr) ++count;
+  }
+  return count;
+}
+
 Writer* Writers::enrol() noexcept {
   const std::uint32_t thread = threads_.take();
   if (thread == 0) return nullptr;

@@ -119,6 +119,8 @@ class Writers {
 
   /// Whether this is the attachment that made the channel, from a thread that has since exited.
   [[nodiscard]] bool has_exited(const ChannelView& channel) const noexcept;
+  /// How many of this process's threads have written to some bus, and have not exited.
+  [[nodiscard]] std::uint32_t count_threads() const noexcept;
 
  private:
   Writer* enrol() noexcept;

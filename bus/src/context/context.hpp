@@ -27,7 +27,7 @@ class Maintenance {
   /// For a call that found the disk full. Returns whether a compaction has made room.
   virtual bool make_room_on_disk() noexcept = 0;
   /// Under the set-up lock: a small step of it, if any is due.
-  virtual void drop_some_erased_keys() noexcept = 0;
+  virtual void drop_some_erased_keys(Slice& slice) noexcept = 0;
   /// Keeps a thread making the wake-ups that publishers defer, for as long as any of them keeps
   /// the result. Null for an attachment that is to start no threads.
   [[nodiscard]] virtual std::shared_ptr<BackgroundThread> share_wake_thread() = 0;

@@ -1,7 +1,6 @@
 #include "context/measure.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <tuple>
 #include <unordered_map>
 
@@ -47,6 +46,13 @@ void add_key_page(const KeyPage& page, Stats& stats) {
   stats.overhead_bytes += kChunkBytes - keys * kBytesPerKey;
 }
 
+/// The links of the bus's own tables are in its header, and most of subscribers' are in the heap.
+bool is_of_subscribers(const Context& bus, BlockState structure) {
+  const std::size_t link = LabelTree::outermost_link(bus.cache.heap, structure);
+  return link >= sizeof(Header) ||
+         link == bus.cache.segment.offset_of(&bus.header().setup.subscription_index);
+}
+
 void add_block(const Context& bus, const Block& block, BlockState state, Stats& stats) {
   const std::size_t bytes = block.capacity();
   switch (state.role()) {
@@ -75,8 +81,7 @@ void add_block(const Context& bus, const Block& block, BlockState state, Stats& 
       stats.subscriber_bytes += bytes;
       return;
     case Role::structure:
-      // The links of the bus's own tables are in its header, and those of subscribers' in the heap.
-      (state.detail() >= sizeof(Header) ? stats.subscriber_bytes : stats.overhead_bytes) += bytes;
+      (is_of_subscribers(bus, state) ? stats.subscriber_bytes : stats.overhead_bytes) += bytes;
       return;
     case Role::extension:
     case Role::claim:
@@ -104,30 +109,69 @@ std::unordered_map<std::uint32_t, Unread> unread_by_subscriber(const Context& bu
   return all;
 }
 
-/// Its memory cannot be freed under us while we have the set-up lock.
-void add_details(const Cache& cache, const SubscriberSlot& slot, SubscriberStats& stats) {
-  const ProgressTable table(cache, slot);
-  for (TaggedPattern& each : PatternList(cache.segment, table.body().patterns).load()) {
-    stats.patterns.push_back(std::move(each.pattern));
+/// What only the set-up lock's holder may read, since the subscriber's memory could be freed.
+class SubscriberDetails {
+ public:
+  SubscriberDetails(const SubscriberTable& subscribers, std::uint32_t number, std::size_t place)
+      : subscribers_(subscribers), member_(subscribers.member_in(number)), place_(place) {}
+
+  /// False if the slice ran out first.
+  bool add_to(Stats& all, Slice& slice) {
+    const SubscriberSlot* const slot = subscribers_.attached(member_);
+    if (slot == nullptr || slot->body.load() == 0) return true;
+    SubscriberStats& stats = all.subscribers[place_];
+    const ProgressTable table(subscribers_.cache(), *slot);
+    stats.missed = table.body().missed.load(kRelaxed);
+    slice.spend(kStepsForAny);
+    for (; part_ < LabelTree::kParts; ++part_) {
+      if (slice.is_spent()) return false;
+      LabelTree(subscribers_.cache().setup, table.body().patterns)
+          .for_each_in(part_, [&](const TreeNode& entry) {
+            patterns_.emplace_back(entry);
+            slice.spend();
+          });
+    }
+    if (slot->queues() || stats.lag == 0) return true;
+    const bool is_counted =
+        table.for_each_from(cursor_, [&](const Progress& progress, const Key& key) {
+          if (slice.is_spent()) return false;
+          slice.spend();
+          Offer last{};
+          const bool has_moved = progress.read(key, last) && last.seq > progress.last_seq();
+          if (has_moved && !last.withheld.includes_last) ++keys_behind_;
+          return true;
+        });
+    if (is_counted) stats.lag = keys_behind_;
+    return is_counted;
   }
-  stats.missed = table.body().missed.load(kRelaxed);
-  if (slot.queues() || stats.lag == 0) return;
-  stats.lag = 0;
-  table.for_each([&](const Progress& progress, const Key& key) {
-    Offer last{};
-    const bool has_moved = progress.read(key, last) && last.seq > progress.last_seq.load(kRelaxed);
-    if (has_moved && !last.withheld.includes_last) ++stats.lag;
-  });
-}
+
+  /// With no lock.
+  void add_patterns_to(Stats& all) {
+    std::ranges::sort(patterns_, {}, &TreeEntry::label);
+    for (TreeEntry& each : patterns_)
+      all.subscribers[place_].patterns.push_back(std::move(each.text));
+  }
+
+ private:
+  static constexpr std::size_t kStepsForAny = 8;
+
+  const SubscriberTable& subscribers_;
+  Member member_;
+  std::size_t place_;  // In `Stats::subscribers`.
+  std::uint32_t part_ = 0;
+  std::vector<TreeEntry> patterns_;
+  ProgressCursor cursor_{};
+  std::size_t keys_behind_ = 0;
+};
 
 void add_subscribers(const Context& bus, Stats& stats) {
   std::unordered_map<std::uint32_t, Unread> unread = unread_by_subscriber(bus);
-  std::optional<SetupScope> setup;
+  std::vector<SubscriberDetails> details;
   bus.channels.subscribers.for_each_subscriber(
       [&](std::uint32_t number, const SubscriberSlot& slot) {
-        if (!setup) setup.emplace(bus.cache);
         const SubscriberState state = slot.load_state();
         if (!state.is_in_use()) return;
+        details.emplace_back(bus.channels.subscribers, number, stats.subscribers.size());
         SubscriberStats& each = stats.subscribers.emplace_back();
         each.pid = bus.cache.participants.pid_of(state.owner());
         each.process = static_cast<WriterId>(state.owner());
@@ -135,8 +179,14 @@ void add_subscribers(const Context& bus, Stats& stats) {
         each.delivery = slot.queues() ? Delivery::every : Delivery::latest;
         each.lag = unread[number].messages;
         each.queued_bytes = unread[number].value_bytes;
-        if (*setup && slot.body.load() != 0) add_details(bus.cache, slot, each);
       });
+  if (details.empty()) return;
+  auto next = details.begin();
+  try_in_slices(bus.cache, kBriefTimeout, [&](Slice& slice) {
+    while (next != details.end() && next->add_to(stats, slice)) ++next;
+    return next == details.end();
+  });
+  for (SubscriberDetails& each : details) each.add_patterns_to(stats);
 }
 
 }  // namespace

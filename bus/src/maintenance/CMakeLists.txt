@@ -2,6 +2,7 @@ target_sources(latchbus PRIVATE
   channel_maintenance.cpp
   check.cpp
   collector.cpp
+  duty.cpp
   expiry.cpp
   maintainer.cpp
   maintenance.cpp)

@@ -1,6 +1,7 @@
 #include "maintenance/channel_maintenance.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 #include <vector>
 
 #include "channel/validation.hpp"
@@ -26,11 +27,10 @@ class ChannelMaintenance {
 
   void run() {
     survey();
-    // The lock is dropped between them, so that set-up calls get their turn.
-    for (const Block& block : fan_outs_) {
-      if (const SetupScope setup(cache_); setup && is_still_there(block)) free_fan_out(block);
+    if (!fan_outs_.empty()) {
+      free_fan_outs();
+      survey();
     }
-    if (!fan_outs_.empty()) survey();
     std::ranges::sort(channels_, {}, &Candidate::last_term_ns);
     const std::size_t allowed = std::min(kMostClosedBytes, cache_.segment.capacity() / 8);
     for (const Candidate& each : channels_) {
@@ -48,6 +48,8 @@ class ChannelMaintenance {
   }
 
  private:
+  using FanOutIds = std::unordered_map<Ref, std::uint64_t>;
+
   struct Candidate {
     Ref ref;
     std::uint64_t id;
@@ -64,7 +66,9 @@ class ChannelMaintenance {
     channels_.clear();
     unread_bytes_ = 0;
     cache_.heap.for_each_listed(kListsChannels, [this](const Block& block, BlockState state) {
-      if (state == Role::fan_out && is_unused(block.ref())) fan_outs_.push_back(block);
+      if (state == Role::fan_out && is_unused(block.ref())) {
+        fan_outs_.emplace(block.ref(), fan_out_at(block.ref()).id.load());
+      }
       const ChannelView channel = ChannelView::in(cache_.segment, block);
       if (!channel || (channel->phase() == Channel::kOpen && !is_spent(channel))) return;
       const bool has_unread = is_unread(channel);
@@ -86,25 +90,76 @@ class ChannelMaintenance {
   [[nodiscard]] const Term* term_at(Ref ref) const noexcept {
     return cache_.segment.contains(ref, sizeof(Term)) ? cache_.segment.at<Term>(ref) : nullptr;
   }
-  [[nodiscard]] bool is_still_there(const Block& block) const noexcept {
-    return cache_.heap.locate(block.ref()) == block && block.state() == Role::fan_out &&
-           is_unused(block.ref()) && links_.of_fan_out(block.ref()) == nullptr;
+  [[nodiscard]] FanOut& fan_out_at(Ref ref) const noexcept {
+    return *cache_.segment.at<FanOut>(ref);
+  }
+  /// For one that the survey found.
+  [[nodiscard]] bool is_still_unused(Ref ref, std::uint64_t id) const noexcept {
+    return ref != 0 && links_.of_fan_out(ref) == nullptr && fan_out_at(ref).id.load() == id &&
+           is_unused(ref);
   }
 
   /// A death may have left its count of keys too high.
   [[nodiscard]] bool is_unused(Ref fan_out) const noexcept {
-    return cache_.segment.at<FanOut>(fan_out)->key_count.load() == 0 ||
-           !subscribers_.has_attached_member(FanOutView(cache_.segment, fan_out));
+    return fan_out_at(fan_out).key_count.load() == 0 || !is_heard(fan_out);
+  }
+  [[nodiscard]] bool is_heard(Ref fan_out) const noexcept {
+    return subscribers_.has_attached_member(FanOutView(cache_.segment, fan_out));
   }
 
-  void free_fan_out(const Block& block) const noexcept {
-    if (cache_.segment.at<FanOut>(block.ref())->key_count.load() != 0) {
-      for_each_key_page(cache_.segment, [&](std::uint32_t chunk) {
-        for_each_key_in(cache_.segment, chunk,
-                        [&](const Key& key) { replace_if(key.cell().fan_out, block.ref(), 0); });
+  /// Runs a step under the set-up lock, and then lets others have their turn.
+  template <class Step>
+  bool in_turn(const Step& step) const {
+    const bool is_done = try_in_slices(cache_, Duration::zero(), [&](Slice& /*slice*/) {
+      step();
+      return true;
+    });
+    if (is_done) cache_.setup.give_way();
+    return is_done;
+  }
+
+  /// Takes every key out of those fan-outs, which nobody hears. No key is given one again, so one
+  /// walk serves for all. False if the set-up lock was busy.
+  [[nodiscard]] bool empty_out(const FanOutIds& unheard) const {
+    const Segment& segment = cache_.segment;
+    const auto is_unheard = [&](const Key& key) {
+      const auto found = unheard.find(key.cell().fan_out.load());
+      return found != unheard.end() && fan_out_at(found->first).id.load() == found->second;
+    };
+    const auto empty_if_unheard = [&](const Key& key) {
+      if (is_unheard(key)) key.cell().fan_out.store(0);
+    };
+    bool is_whole = true;
+    for_each_key_page(segment, [&](std::uint32_t chunk) {
+      if (!is_whole) return;
+      bool has_any = false;
+      for_each_key_in(segment, chunk,
+                      [&](const Key& key) { has_any = has_any || is_unheard(key); });
+      is_whole = !has_any || in_turn([&] { for_each_key_in(segment, chunk, empty_if_unheard); });
+    });
+    return is_whole;
+  }
+
+  void free_fan_outs() const {
+    FanOutIds unheard;
+    for (const auto& each : fan_outs_) {
+      const bool has_lock = in_turn([&] {
+        if (!is_still_unused(each.first, each.second)) return;
+        if (fan_out_at(each.first).key_count.load() != 0) {
+          unheard.insert(each);
+        } else {
+          subscribers_.fan_outs().free(cache_.heap.locate(each.first));
+        }
+      });
+      if (!has_lock) return;
+    }
+    if (unheard.empty() || !empty_out(unheard)) return;
+    for (const auto& each : unheard) {
+      in_turn([&] {
+        if (!is_still_unused(each.first, each.second)) return;
+        subscribers_.fan_outs().free(cache_.heap.locate(each.first));
       });
     }
-    subscribers_.fan_outs().free(block);
   }
 
   [[nodiscard]] bool is_unread(const ChannelView& channel) const noexcept {
@@ -210,7 +265,7 @@ class ChannelMaintenance {
   const Cache& cache_;
   const SubscriberTable& subscribers_;
   LinkValidator links_;
-  std::vector<Block> fan_outs_;
+  FanOutIds fan_outs_;
   std::vector<Candidate> channels_;
   std::size_t unread_bytes_ = 0;
 };

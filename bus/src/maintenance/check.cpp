@@ -1,11 +1,12 @@
 // Verifies a bus from both ends: every link must lead to a block that names it back, and every
 // block must have a parent that wants it or a taker that lives.
 //
-// It has the set-up lock throughout, and each key's lock for a moment. The heap has no lock, so a
-// finding counts only if it is still there on a second look. It follows no link unchecked.
+// It has the set-up lock for a slice at a time, and each key's lock for a moment. The heap has no
+// lock, so a finding counts only if it is still there on a second look. It follows no link
+// unchecked.
 #include <algorithm>
 #include <set>
-#include <unordered_set>
+#include <vector>
 
 #include <latchbus/bus.hpp>
 
@@ -27,7 +28,10 @@ namespace {
 
 using namespace detail;
 
+constexpr Attempt kChecking{"the check"};
 constexpr std::size_t kMostFindings = 100;
+/// Of a `Slice`, for each key, block or subscriber.
+constexpr std::size_t kStepsToCheck = 4;
 /// A living writer that is still in a key after this long is stopped, or starved of the processor.
 constexpr Duration kKeyTimeout = std::chrono::milliseconds(20);
 
@@ -41,22 +45,25 @@ class Checker {
 
   void run() {
     check_chunks();
-    if (const LinkValidator::Fault fault = links_.of_tables()) return report(*fault);
-    check_subscribers();
-    for (const std::string& fault : find_service_faults(bus_)) report(fault);
+    in_setup(bus_, kChecking, [this] {
+      if (const LinkValidator::Fault fault = links_.of_tables()) report(*fault);
+      if (!damage.empty()) return Status::done;
+      for (const std::string& fault : find_service_faults(bus_)) report(fault);
+      return Status::done;
+    });
+    if (damage.empty()) check_subscribers();
     if (!damage.empty()) return;  // What follows relies on these.
-    for_each_key_page(segment_, [this](std::uint32_t chunk) {
-      for_each_key_in(segment_, chunk, [this](const Key& key) { check_key(key); });
+    std::vector<Key> keys;
+    for_each_key_page(segment_, [&](std::uint32_t chunk) {
+      for_each_key_in(segment_, chunk, [&](const Key& key) { keys.push_back(key); });
     });
-    cache_.heap.for_each_listed(kListsChannels, [this](const Block& block, BlockState state) {
-      const char* const what = state == Role::channel ? links_.of_channel(block) : nullptr;
-      if (what != nullptr)
-        report("the channel at offset ", std::size_t{block.ref()} * kRefBytes, what);
-    });
-    if (damage.empty()) check_order();
+    check_keys(keys);
+    check_blocks([this](const auto& visit) { cache_.heap.for_each_listed(kListsChannels, visit); },
+                 [this](const Block& block, BlockState state) { check_channel(block, state); });
+    if (damage.empty()) check_order(keys);
     if (!damage.empty()) return;
-    cache_.heap.for_each_block(
-        [this](const Block& block, BlockState state) { check_block(block, state); });
+    check_blocks([this](const auto& visit) { cache_.heap.for_each_block(visit); },
+                 [this](const Block& block, BlockState state) { check_block(block, state); });
   }
 
   std::set<std::string> damage;
@@ -66,6 +73,43 @@ class Checker {
   template <class... Parts>
   void report(const Parts&... parts) {
     if (damage.size() < kMostFindings) damage.insert(join(parts...));
+  }
+
+  /// Calls `visit(item, slice)` on each, under the set-up lock.
+  template <class Item, class Visit>
+  void for_each_in_slices(const std::vector<Item>& items, const Visit& visit) {
+    auto next = items.begin();
+    in_slices(bus_, kChecking, [&](Slice& slice) {
+      for (; next != items.end() && !slice.is_spent(); slice.spend(kStepsToCheck)) {
+        visit(*next++, slice);
+      }
+      return next == items.end() ? Status::done : Status::unmet;
+    });
+    cache_.setup.give_way();
+  }
+
+  /// Finds blocks with no lock, and checks under it each that is still as it was.
+  template <class ForEach, class Check>
+  void check_blocks(const ForEach& for_each, const Check& check) {
+    std::vector<std::pair<Block, BlockState>> found;
+    const auto check_found = [&] {
+      for_each_in_slices(found, [&](const auto& each, Slice& /*slice*/) {
+        const auto& [block, state] = each;
+        if (cache_.heap.locate(block.ref()) == block && block.state() == state) check(block, state);
+      });
+      found.clear();
+    };
+    for_each([&](const Block& block, BlockState state) {
+      found.emplace_back(block, state);
+      if (found.size() == Slice::kSteps) check_found();
+    });
+    check_found();
+  }
+
+  void check_channel(const Block& block, BlockState state) {
+    const char* const what = state == Role::channel ? links_.of_channel(block) : nullptr;
+    if (what != nullptr)
+      report("the channel at offset ", std::size_t{block.ref()} * kRefBytes, what);
   }
 
   void check_chunks() {
@@ -89,17 +133,20 @@ class Checker {
   }
 
   void check_subscribers() {
+    std::vector<std::uint32_t> numbers;
     bus_.channels.subscribers.for_each_slot(
-        [this](std::uint32_t number, const SubscriberSlot& slot) {
-          const SubscriberState state = slot.load_state();
-          const std::string what = join("subscriber ", number);
-          if (state.phase() == Phase::free && slot.body.load() != 0)
-            report(what, " is free but has memory");
-          if (state.phase() == Phase::open && cache_.participants.is_gone(state.owner())) {
-            report(what, " has outlived its process");
-          }
-          if (const LinkValidator::Fault fault = links_.of_subscriber(number)) report(*fault);
-        });
+        [&](std::uint32_t number, const SubscriberSlot& /*slot*/) { numbers.push_back(number); });
+    for_each_in_slices(numbers, [this](std::uint32_t number, Slice& /*slice*/) {
+      const SubscriberSlot& slot = bus_.channels.subscribers.slot(number);
+      const SubscriberState state = slot.load_state();
+      if (state.phase() == Phase::free && slot.body.load() != 0) {
+        report("subscriber ", number, " is free but has memory");
+      }
+      if (state.phase() == Phase::open && cache_.participants.is_gone(state.owner())) {
+        report("subscriber ", number, " has outlived its process");
+      }
+      if (const LinkValidator::Fault fault = links_.of_subscriber(number)) report(*fault);
+    });
   }
 
   /// Runs `inspect` under the key's lock. A dead holder would be a failure of the reaping that has
@@ -129,30 +176,45 @@ class Checker {
     inspect();
   }
 
-  void check_key(const Key& key) {
-    ++keys_;
-    if (const char* const what = links_.of_name(key))
-      return report("key number ", key.number(), what);
+  void check_keys(const std::vector<Key>& keys) {
+    std::vector<Key> with_blocks;
+    for_each_in_slices(keys, [&](const Key& key, Slice& slice) {
+      if (key.exists() && check_key(key, slice)) with_blocks.push_back(key);
+    });
+    for (const Key& key : with_blocks) {
+      if (KeyName name; !bytes_match_hash(key) && key.copy_name(name)) {
+        report("key ", in_quotes(name.view()), " has bytes that do not match their hash");
+      }
+    }
+  }
+
+  /// Returns whether it has a value in a block that is safe to read.
+  bool check_key(const Key& key, Slice& slice) {
+    if (const char* const what = links_.of_name(key)) {
+      report("key number ", key.number(), what);
+      return false;
+    }
     KeyName name;
     if (!key.copy_name(name) || !is_valid_key(name.view())) {
       report("key number ", key.number(), " has a malformed name");
-      return;
+      return false;
     }
     const auto fault = [&](std::string_view what) { report("key ", in_quotes(name.view()), what); };
     if (cache_.index.find(name.view()).id() != key.id()) fault(" is missing from the name index");
     if (const char* const what = links_.of_fan_out(key.cell().fan_out.load())) {
       fault(what);
-    } else if (!lists_its_subscribers(key, name.view())) {
+    } else if (!lists_its_subscribers(key, name.view(), slice)) {
       fault(" and its subscribers disagree");
     }
 
-    bool valid = false;
+    bool is_readable = false;
     with_lock(key, [&] {
       const char* const what = find_version_fault(key);
       if (what != nullptr) fault(what);
-      valid = what == nullptr;
+      is_readable = what == nullptr && key.current().block() != 0;
+      if (key.cell().history.load() != 0) slice.spend(key.cell().wanted_history.load() / 8);
     });
-    if (valid && !bytes_match_hash(key)) fault(" has bytes that do not match their hash");
+    return is_readable;
   }
 
   [[nodiscard]] const char* find_version_fault(const Key& key) const {
@@ -184,40 +246,60 @@ class Checker {
   }
 
   /// Exactly the subscribers whose patterns take the key are in its fan-out, and have an entry for
-  /// it.
-  [[nodiscard]] bool lists_its_subscribers(const Key& key, std::string_view name) const {
+  /// it. One that is joining, or is not open, may be in neither.
+  [[nodiscard]] bool lists_its_subscribers(const Key& key, std::string_view name,
+                                           Slice& slice) const {
     const SubscriberTable& subscribers = bus_.channels.subscribers;
-    std::unordered_multiset<std::uint32_t> listed;
+    const auto has_joined = [&](const SubscriberSlot* slot) {
+      return slot != nullptr && slot->is_open() && slot->body.load() != 0 &&
+             ProgressTable(cache_, *slot).body().is_joining.load() == 0;
+    };
+    std::vector<std::uint32_t> listed;
     for (const std::atomic<Member>& each : FanOutView(key).members()) {
-      if (subscribers.attached(each.load()) != nullptr) listed.insert(each.load().subscriber);
+      if (has_joined(subscribers.attached(each.load()))) listed.push_back(each.load().subscriber);
     }
-    bool agree = true;
-    subscribers.for_each_subscriber([&](std::uint32_t number, const SubscriberSlot& slot) {
-      const bool is_wanted = subscribers.wants(slot, name);
-      const Progress* const progress =
-          is_wanted ? ProgressTable(cache_, slot).find(key.number()) : nullptr;
-      const bool is_right =
-          listed.count(number) == (is_wanted ? 1 : 0) &&
-          (!is_wanted || (progress != nullptr && progress->key.load() == key.id()));
-      agree = agree && (is_right || !slot.is_open());
+    std::ranges::sort(listed);
+    std::vector<std::uint32_t> wanted;
+    bool has_entries = true;
+    subscribers.subscribers_to(name).for_each([&](std::uint32_t number) {
+      const SubscriberSlot& slot = subscribers.slot(number);
+      if (!has_joined(&slot)) return;
+      wanted.push_back(number);
+      has_entries = has_entries && ProgressTable(cache_, slot).find(key.number());
     });
-    return agree;
+    slice.spend(wanted.size());
+    return has_entries && listed == wanted;
   }
 
-  void check_order() {
-    std::size_t listed = 0;
-    std::string previous;
-    for (KeyNumber number = bus_.header().first_keys[0].load(); number != 0; ++listed) {
-      const Key key = Key::at(segment_, number);
-      KeyName name;
-      if (!key || !key.copy_name(name) || name.view() <= previous) {
-        report("the ordered list of keys breaks after ", in_quotes(previous));
-        return;
+  /// The list must rise, and have each of those keys that still exists.
+  void check_order(const std::vector<Key>& keys) {
+    std::vector<Key> listed;
+    in_slices(bus_, kChecking, [&](Slice& slice) {
+      while (!listed.empty() && !listed.back().exists()) listed.pop_back();
+      KeyName previous;
+      if (!listed.empty()) static_cast<void>(listed.back().copy_name(previous));
+      for (; !slice.is_spent(); slice.spend()) {
+        const KeyNumber number =
+            (listed.empty() ? bus_.header().first_keys[0] : listed.back().cell().next[0]).load();
+        if (number == 0) return Status::done;
+        const Key key = Key::at(segment_, number);
+        KeyName name;
+        if (!key || !key.copy_name(name) || name.view() <= previous.view()) {
+          report("the ordered list of keys breaks after ", in_quotes(previous.view()));
+          return Status::done;
+        }
+        previous.size = name.view().copy(previous.bytes.data(), name.size);
+        listed.push_back(key);
       }
-      previous = name.view();
-      number = key.cell().next[0].load();
-    }
-    if (listed != keys_) report("the ordered list has ", listed, " of the ", keys_, " keys");
+      return Status::unmet;
+    });
+    if (!damage.empty()) return;
+    std::ranges::sort(listed, {}, &Key::id);
+    const auto left_out = static_cast<std::size_t>(std::ranges::count_if(keys, [&](const Key& key) {
+      return !std::ranges::binary_search(listed, key.id(), {}, &Key::id) && key.exists();
+    }));
+    if (left_out == 0) return;
+    report("the ordered list has ", keys.size() - left_out, " of the ", keys.size(), " keys");
   }
 
   [[nodiscard]] bool is_in_its_ring(const Block& term, BlockState state) const {
@@ -276,7 +358,6 @@ class Checker {
   const Cache& cache_;
   const Segment& segment_;
   LinkValidator links_;
-  std::size_t keys_ = 0;
 };
 
 /// One look, after the housekeeping.
@@ -284,10 +365,7 @@ Checker inspect(Context& bus) {
   Checker checker(bus);
   try {
     maintain_safely(bus, Effort::thorough);
-    in_setup(bus, {"the check"}, [&] {
-      checker.run();
-      return Status::done;
-    });
+    checker.run();
   } catch (const Error& error) {
     if (error.code() != Errc::busy) throw;
     checker.unchecked.insert(join("everything, since ", error.what()));

@@ -22,7 +22,7 @@ std::uint64_t Collector::churn_between_passes() const noexcept {
 }
 
 bool Collector::is_due() const noexcept {
-  return state_.cursor.load(kRelaxed) != 0 ||
+  return state_.cursor.load(kRelaxed) != 0 || bus_.cache.index.is_resizing() ||
          churn() - state_.churn_at_pass.load(kRelaxed) >= churn_between_passes();
 }
 
@@ -40,58 +40,83 @@ void Collector::start_pass() noexcept {
   state_.pass_time_ns.store(now_ns(), kRelaxed);
   state_.churn_at_pass.store(churn(), kRelaxed);
   state_.spared.store(0, kRelaxed);
+  state_.place.store(0, kRelaxed);
   state_.cursor.store(kFirstChunk, kRelaxed);
 }
 
-bool Collector::step() noexcept {
+bool Collector::step(Slice& slice) noexcept {
   if (!is_due()) return false;
-  if (state_.cursor.load(kRelaxed) == 0) start_pass();
-  const Segment& segment = bus_.cache.segment;
-  std::uint32_t chunk = state_.cursor.load(kRelaxed);
-  while (chunk < segment.chunk_count() && !Key::is_page(segment, chunk)) ++chunk;
-  if (chunk >= segment.chunk_count()) {
-    bus_.cache.index.shrink_to_fit();
-    state_.cursor.store(0, kRelaxed);
-    return false;
+  if (const NameIndex& index = bus_.cache.index; index.is_resizing()) {
+    index.continue_resizing();
+    return true;
   }
-  collect_page(chunk);
-  state_.cursor.store(chunk + 1, kRelaxed);
+  if (state_.cursor.load(kRelaxed) == 0) start_pass();
+  std::uint32_t chunk = state_.cursor.load(kRelaxed);
+  std::uint32_t place = state_.place.load(kRelaxed);
+  const bool has_more = advance(chunk, place, slice);
+  state_.place.store(place, kRelaxed);
+  state_.cursor.store(has_more ? chunk : 0, kRelaxed);
+  return has_more || bus_.cache.index.is_resizing();
+}
+
+void Collector::purge(Duration timeout) noexcept {
+  purging_ = true;
+  // A second pass takes the keys that were waiting for a subscriber that the first one suspended.
+  int passes_left = 2;
+  std::uint32_t chunk = 0;
+  std::uint32_t place = 0;
+  try_in_slices(bus_.cache, timeout, [&](Slice& slice) {
+    while (passes_left != 0 && !slice.is_spent() && !slice.lacks_block()) {
+      if (chunk == 0) {
+        start_pass();
+        chunk = state_.cursor.exchange(0);  // Nobody else is to take a step of this pass.
+      }
+      if (advance(chunk, place, slice)) continue;
+      chunk = 0;
+      --passes_left;
+    }
+    if (bus_.cache.index.is_resizing()) bus_.cache.index.continue_resizing();
+    return passes_left == 0 && !bus_.cache.index.is_resizing();
+  });
+}
+
+bool Collector::advance(std::uint32_t& chunk, std::uint32_t& place, Slice& slice) noexcept {
+  const Segment& segment = bus_.cache.segment;
+  for (; chunk < segment.chunk_count() && !Key::is_page(segment, chunk); ++chunk) place = 0;
+  if (chunk >= segment.chunk_count()) {
+    place = 0;
+    bus_.cache.index.shrink_to_fit(slice);
+    return slice.lacks_block();
+  }
+  bool has_values = false;
+  for (slice.spend(); place < kKeysPerPage; ++place) {
+    if (Key::page_in(segment, chunk).present[place].load(kRelaxed)) {
+      has_values = true;
+    } else if (slice.is_spent()) {
+      return true;
+    } else if (const Key key = Key::at(segment, key_number(chunk, place))) {
+      collect(key, slice);
+    }
+  }
+  if (!has_values) bus_.cache.keys.free_page_if_empty(chunk);
+  place = 0;
+  ++chunk;
   return true;
 }
 
-void Collector::purge() noexcept {
-  purging_ = true;
-  // A second pass takes the keys that were waiting for a subscriber that the first one suspended.
-  for (int pass = 0; pass < 2; ++pass) {
-    start_pass();
-    while (step()) {
-    }
-  }
-}
-
-void Collector::collect_page(std::uint32_t chunk) noexcept {
-  const Segment& segment = bus_.cache.segment;
-  bool any_left = false;
-  for (std::uint32_t place = 0; place < kKeysPerPage; ++place) {
-    if (Key::page_in(segment, chunk).present[place].load(kRelaxed)) {
-      any_left = true;
-      continue;
-    }
-    const Key key = Key::at(segment, key_number(chunk, place));
-    if (!key) continue;
-    const auto is_spent = [&] {
-      return (purging_ || key.stamp().load(kRelaxed) < state_.drop_before.load(kRelaxed)) &&
-             !bus_.cache.claims.is_claimed(key);
-    };
-    // Asked first without the lock, so that a key that stays is never locked at all.
-    if (is_spent() &&
-        bus_.cache.keys.drop_if(key, [&] { return is_spent() && subscribers_let_go(key); })) {
-      continue;
-    }
-    any_left = true;
-    state_.spared.store(state_.spared.load(kRelaxed) + 1, kRelaxed);
-  }
-  if (!any_left) bus_.cache.keys.free_page_if_empty(chunk);
+void Collector::collect(const Key& key, Slice& slice) noexcept {
+  const auto is_spent = [&] {
+    return (purging_ || key.stamp().load(kRelaxed) < state_.drop_before.load(kRelaxed)) &&
+           !bus_.cache.claims.is_claimed(key);
+  };
+  const auto may_drop = [&] {
+    slice.spend(1 + FanOutView(key).members().size());
+    return is_spent() && subscribers_let_go(key);
+  };
+  slice.spend();
+  // Asked first without the lock, so that a key that stays is never locked at all.
+  if (is_spent() && bus_.cache.keys.drop_if(key, may_drop)) return;
+  state_.spared.store(state_.spared.load(kRelaxed) + 1, kRelaxed);
 }
 
 bool Collector::subscribers_let_go(const Key& key) const noexcept {
@@ -102,8 +127,8 @@ bool Collector::subscribers_let_go(const Key& key) const noexcept {
     if (slot == nullptr) continue;
     const SubscriberState state = slot->load_state();
     // [seen] Pairs with the releases in `Receiver`: it has finished with the key's name.
-    const Progress& progress = *ProgressTable(bus_.cache, *slot).find(key.number());
-    if (state.phase() != Phase::open || progress.last_seq.load(kAcquire) >= key.seq()) continue;
+    const Progress progress = ProgressTable(bus_.cache, *slot).find(key.number());
+    if (state.phase() != Phase::open || progress.last_seq(kAcquire) >= key.seq()) continue;
 
     const std::uint64_t allowed =
         purging_ ? bus_.cache.segment.capacity() / 128 : slot->queue_bytes.load(kRelaxed);

@@ -19,16 +19,19 @@ class Collector {
   [[nodiscard]] bool is_due() const noexcept;
   [[nodiscard]] bool is_overdue() const noexcept;
 
-  /// Visits one page if a pass is under way or due. Returns whether more remain.
-  bool step() noexcept;
+  /// Visits up to one page if a pass is under way or due. Returns whether more remain.
+  bool step(Slice& slice) noexcept;
   void start_pass() noexcept;
-  /// For a full bus: drops all that can be dropped, however recent.
-  void purge() noexcept;
+  /// For a full bus: drops all that can be dropped, however recent. It takes the lock itself, for
+  /// each slice, and stops if it cannot in that time.
+  void purge(Duration timeout) noexcept;
 
  private:
   [[nodiscard]] std::uint64_t churn() const noexcept;
   [[nodiscard]] std::uint64_t churn_between_passes() const noexcept;
-  void collect_page(std::uint32_t chunk) noexcept;
+  /// Goes on from a place of a chunk, up to the end of a page. False at the end of the pass.
+  bool advance(std::uint32_t& chunk, std::uint32_t& place, Slice& slice) noexcept;
+  void collect(const Key& key, Slice& slice) noexcept;
   [[nodiscard]] bool subscribers_let_go(const Key& key) const noexcept;
 
   Context& bus_;

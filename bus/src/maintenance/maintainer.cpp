@@ -1,6 +1,7 @@
 #include "maintenance/maintainer.hpp"
 
 #include "base/messages.hpp"
+#include "maintenance/channel_maintenance.hpp"
 #include "maintenance/collector.hpp"
 #include "maintenance/maintenance.hpp"
 #include "stream/compaction.hpp"
@@ -8,6 +9,9 @@
 
 namespace latchbus::detail {
 namespace {
+
+/// Shorter than others' rests, since only one may be left to notice the death of the other.
+constexpr Duration kRestOnDuty = std::chrono::milliseconds(48);
 
 void start_once(BackgroundThread& thread, Rest first) {
   if (const int error = thread.is_started() ? 0 : thread.start(first)) {
@@ -24,8 +28,9 @@ Maintainer::Maintainer(Context& bus, ResidencyKeeper& residency, Duration wake_i
     : bus_(bus),
       residency_(residency),
       wake_interval_(wake_interval),
+      duty_(bus),
       pass_thread_({"latchbus"}, [this] { return run_pass(); }),
-      store_thread_({"latchbus-store"}, [this] { return Rest{maintain_store(bus_)}; }),
+      store_thread_({"latchbus-store"}, [this] { return run_store_round(); }),
       page_thread_({"latchbus-pages"}, [this] {
         bus_.store.pages.serve();
         return Rest{};
@@ -52,10 +57,41 @@ void Maintainer::start_store_threads() {
 }
 
 Rest Maintainer::run_pass() {
-  if (bus_.usability() != Status::done || take_turn(bus_)) maintain();
+  Rest rest{kMaintenanceInterval};
+  switch (duty_.choose_role()) {
+    case Duty::Role::takes_turns:
+      if (bus_.usability() != Status::done || take_turn(bus_)) maintain();
+      break;
+    case Duty::Role::on_duty:
+      detail::maintain(bus_, Effort::routine,
+                       duty_.claim_liveness_check() ? Liveness::check : Liveness::as_recorded);
+      duty_.sound_alarm_if_needed();
+      rest = {kRestOnDuty};
+      break;
+    case Duty::Role::stands_by:
+      rest = stand_by();
+      break;
+  }
   start_store_threads();
-  residency_.keep_up();
-  return {kMaintenanceInterval};
+  if (residency_.keep_up()) rest = {std::min(rest.most, kMaintenanceInterval)};
+  const bool rests_long = rest.alarm >= 0;
+  // One that stores keys may be needed to compact them.
+  if (is_resting_long_.exchange(rests_long) && (!rests_long || bus_.store.stores_keys.load())) {
+    store_thread_.wake();
+  }
+  return rest;
+}
+
+Rest Maintainer::stand_by() {
+  // Only this attachment can tell that its threads have exited, and so close their channels.
+  const std::uint32_t threads = bus_.channels.writers.count_threads();
+  if (std::exchange(writing_threads_, threads) != threads) maintain_channels(bus_);
+  return duty_.long_rest();
+}
+
+Rest Maintainer::run_store_round() {
+  const Duration rest = maintain_store(bus_);
+  return is_resting_long_ ? Rest{} : Rest{rest};
 }
 
 void Maintainer::do_threads_work() {
@@ -67,13 +103,12 @@ void Maintainer::maintain() { detail::maintain(bus_); }
 
 void Maintainer::make_room() {
   detail::maintain(bus_, Effort::thorough);
-  try_in_setup(bus_.cache, std::min(bus_.lock_timeout(), kMaintenanceInterval),
-               [this] { Collector(bus_).purge(); });
+  Collector(bus_).purge(std::min(bus_.lock_timeout(), kMaintenanceInterval));
 }
 
 bool Maintainer::make_room_on_disk() noexcept { return compact_for_room(bus_); }
 
-void Maintainer::drop_some_erased_keys() noexcept { Collector(bus_).step(); }
+void Maintainer::drop_some_erased_keys(Slice& slice) noexcept { Collector(bus_).step(slice); }
 
 std::shared_ptr<BackgroundThread> Maintainer::share_wake_thread() {
   if (!bus_.has_threads()) return nullptr;

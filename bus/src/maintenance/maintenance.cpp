@@ -18,7 +18,7 @@ constexpr std::uint64_t kLeastGapNs = 10'000'000;
 /// Only one routine pass in this many looks at every channel.
 constexpr std::uint64_t kPassesPerChannelPass = 8;
 
-constexpr Duration kCollectionSlice = std::chrono::milliseconds(5);
+constexpr Duration kCollectionTime = std::chrono::milliseconds(5);
 
 void close_orphaned_subscribers(const Context& bus) {
   bus.channels.subscribers.for_each_slot([&](std::uint32_t /*number*/, SubscriberSlot& slot) {
@@ -63,6 +63,7 @@ bool try_release_orphaned_logs(Context& bus) {
 bool needs_setup(const Context& bus) {
   const ParticipantId holder = bus.header().setup.holder.load();
   if (holder != 0) return bus.cache.participants.is_gone(holder);
+  if (bus.cache.rules.is_sweeping()) return true;
   bool is_any_closing = false;
   bus.channels.subscribers.for_each_slot([&](std::uint32_t /*number*/, const SubscriberSlot& slot) {
     is_any_closing = is_any_closing || slot.load_state().phase() == Phase::closing;
@@ -72,12 +73,13 @@ bool needs_setup(const Context& bus) {
 
 void finish_setup(const Context& bus) {
   if (!needs_setup(bus)) return;
-  if (const SetupScope setup(bus.cache); setup) bus.channels.subscribers.finish_closing();
+  try_in_slices(bus.cache, Duration::zero(), [&](Slice& slice) {
+    return bus.channels.subscribers.finish_closing(slice) && !bus.cache.rules.is_sweeping();
+  });
 }
 
 // The dead stay marked until the end, so that if this process dies or stops another does it all.
 void reap(Context& bus) {
-  bus.channels.header().crowd.store(bus.cache.participants.check_liveness(), kRelaxed);
   const std::vector<ParticipantId> dead = bus.cache.participants.dead();
   if (dead.empty() || !clean_up_after_the_gone(bus)) return;
   for (const ParticipantId id : dead) bus.cache.participants.bury(id);
@@ -86,13 +88,11 @@ void reap(Context& bus) {
 void collect_for_a_while(Context& bus) {
   Collector collector(bus);
   if (!collector.is_due() && !collector.is_overdue()) return;
-  // The lock is dropped between pages, so that set-up calls get their turn.
-  for (const auto deadline = deadline_after(kCollectionSlice); Clock::now() < deadline;) {
-    const SetupScope setup(bus.cache);
-    if (!setup) return;
+  const Clock::time_point deadline = deadline_after(kCollectionTime);
+  try_in_slices(bus.cache, Duration::zero(), [&](Slice& slice) {
     if (collector.is_overdue()) collector.start_pass();
-    if (!collector.step()) return;
-  }
+    return !collector.step(slice) || (Clock::now() >= deadline && !slice.lacks_block());
+  });
 }
 
 }  // namespace
@@ -127,7 +127,7 @@ bool take_turn(const Context& bus) {
   return now - last >= gap_ns && replace_if(maintenance_time_ns, last, now);
 }
 
-void maintain_safely(Context& bus, Effort effort) {
+void maintain_safely(Context& bus, Effort effort, Liveness liveness) {
   bus.cache.segment.notice_deletion();
   if (bus.usability() != Status::done) {
     bus.channels.waker.wake_all();
@@ -135,6 +135,9 @@ void maintain_safely(Context& bus, Effort effort) {
     return;
   }
   bus.header().suspended.update();
+  if (liveness == Liveness::check) {
+    bus.channels.header().crowd.store(bus.cache.participants.check_liveness(), kRelaxed);
+  }
   reap(bus);
   finish_setup(bus);
   ServiceTable(bus).tidy();
@@ -146,8 +149,8 @@ void maintain_safely(Context& bus, Effort effort) {
   bus.cache.heap.tidy(effort == Effort::thorough ? Heap::kAllPinned : Heap::kSomePinned);
 }
 
-void maintain(Context& bus, Effort effort) {
-  maintain_safely(bus, effort);
+void maintain(Context& bus, Effort effort, Liveness liveness) {
+  maintain_safely(bus, effort, liveness);
   if (bus.usability() == Status::done) collect_for_a_while(bus);
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "keys/history.hpp"
+#include "keys/renumberings.hpp"
 #include "keys/stamps.hpp"
 #include "log/store.hpp"
 #include "publish/appending.hpp"
@@ -228,9 +229,9 @@ Status commit_restored(Context& bus, Writer& writer, const Key& key, Draft& draf
   const Version replaced = key.current();
   Seq seq = std::max(least, expected + 1);
   // The number chooses the slot, which must not be the one that readers are using.
-  if (seq % 2 == expected % 2 && replaced.was_written()) {
-    ++seq;
-  } else if (seq % 2 == expected % 2) {
+  if (seq % 2 == expected % 2 && replaced.was_written()) ++seq;
+  note_renumbering(bus.cache.segment, key.number(), expected, seq);
+  if (seq % 2 == expected % 2) {
     key.stage(expected + 1, replaced);
     key.commit(expected + 1);
   }

@@ -27,7 +27,7 @@ Push::Filtered Push::filtered_of(const Queue& queue) const noexcept {
   const SubscriberSlot* const slot =
       channels_.subscribers.listening(channel_.positions_in(queue).front().member.load(kRelaxed));
   if (slot == nullptr) return {};
-  return {slot, ProgressTable(channels_.cache, *slot).find(key_.number())};
+  return {slot, ProgressTable(channels_.cache, *slot).find(key_.number()).detail()};
 }
 
 bool Push::passes(Queue& queue, const Version& version, const Run& run) const noexcept {
@@ -83,7 +83,7 @@ void Push::stage(Seq seq, const Version& last, const Run& run) const noexcept {
 void Push::stage(Seq seq, const Version& last, const Run& run, Timing timing) const noexcept {
   if (!channel_) return;
   for (Queue& queue : channel_.queues()) {
-    Progress* const progress = is_shared(queue) ? nullptr : filtered_of(queue).progress;
+    ProgressDetail* const progress = is_shared(queue) ? nullptr : filtered_of(queue).progress;
     if (progress != nullptr && timing == Timing::before_commit) {
       // [verdict] Pairs with the fence in `Key::is_current`, by way of `Progress::read`.
       progress->verdicts.store(progress->verdicts.load(kRelaxed).then(

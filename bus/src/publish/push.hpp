@@ -45,7 +45,7 @@ class Push {
   /// What the subscriber of a filtered queue has for the key. Null unless it is listening.
   struct Filtered {
     const SubscriberSlot* slot = nullptr;
-    Progress* progress = nullptr;
+    ProgressDetail* progress = nullptr;
   };
   enum class Timing : std::uint8_t { before_commit, after_commit };
 

@@ -62,4 +62,22 @@ void in_setup(Context& bus, const Attempt& attempt, const std::function<Status()
   });
 }
 
+void in_slices(Context& bus, const Attempt& attempt, const std::function<Status(Slice&)>& step) {
+  Slice slice(bus.cache.heap);
+  bool is_done = false;
+  const auto one_slice = [&]() -> Status {
+    const Status status = step(slice);
+    is_done = status.ok();
+    if (status.code != Status::no_room) return status;
+    if (slice.lacks_block()) return Status::unmet;
+    slice.forget_refusal();
+    return status;
+  };
+  for (;; slice.renew()) {
+    in_setup(bus, attempt, one_slice);
+    if (is_done) return;
+    bus.cache.setup.give_way();
+  }
+}
+
 }  // namespace latchbus::detail

@@ -49,5 +49,7 @@ Status retry(Context& bus, const Attempt& attempt, Step&& step,
 
 /// Retries a step that needs the set-up lock.
 void in_setup(Context& bus, const Attempt& attempt, const std::function<Status()>& step);
+/// The same for each slice of longer work. The step returns `unmet` while there is more to do.
+void in_slices(Context& bus, const Attempt& attempt, const std::function<Status(Slice&)>& step);
 
 }  // namespace latchbus::detail

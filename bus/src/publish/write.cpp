@@ -3,19 +3,32 @@
 #include "channel/publisher_filter.hpp"
 
 namespace latchbus::detail {
+namespace {
+
+Status try_make(Context& bus, Target& target, Slice& slice) {
+  const SetupScope setup(bus.cache);
+  if (!setup) return Status(Status::setup_locked, setup.blocker());
+  // Only making keys takes more memory for them, so this is where dropping must keep pace.
+  bus.maintenance.drop_some_erased_keys(slice);
+  target.key = bus.cache.index.find(target.name);
+  if (!target.key) target.key = bus.cache.keys.make(target.name, slice);
+  return target.key ? Status::done : Status::no_room;
+}
+
+}  // namespace
 
 Status resolve(Context& bus, Target& target, bool create) noexcept {
   target.key = bus.cache.index.find(target.name);
   if (target.key) return Status::done;
   if (!create) return Status::unmet;
 
-  const SetupScope setup(bus.cache);
-  if (!setup) return Status(Status::setup_locked, setup.blocker());
-  // Only making keys takes more memory for them, so this is where dropping must keep pace.
-  bus.maintenance.drop_some_erased_keys();
-  target.key = bus.cache.index.find(target.name);
-  if (!target.key) target.key = bus.cache.keys.make(target.name);
-  return target.key ? Status::done : Status::no_room;
+  Backoff backoff(kBriefTimeout);
+  for (Slice slice(bus.cache.heap);; slice.renew()) {
+    const Status status = try_make(bus, target, slice);
+    if (status.code == Status::no_room && slice.lacks_block()) continue;
+    // A large block that has been prepared is worth a short wait.
+    if (status.code != Status::setup_locked || !slice.has_block() || !backoff.wait()) return status;
+  }
 }
 
 Status copy_into_draft(Context& bus, Draft& draft, TypeId type,
@@ -31,13 +44,13 @@ Status copy_into_draft(Context& bus, Draft& draft, TypeId type,
 TypeId register_type(Context& bus, std::string_view key, const TypeInfo& type) {
   TypeId id = bus.cache.types.find(type.tag);
   if (id == 0) {
-    in_setup(bus, {key}, [&] {
-      id = bus.cache.types.find(type.tag);
-      if (id == 0) {
-        id = bus.cache.types.add(type);
-        if (id != 0) compile_publisher_filters_for(bus.channels.subscribers, id);
-      }
-      return id != 0 ? Status::done : Status::no_room;
+    std::uint32_t next_subscriber = 0;
+    in_slices(bus, {key}, [&](Slice& slice) {
+      if (id == 0) id = bus.cache.types.add(type);
+      if (id == 0) return Status::no_room;
+      return compile_publisher_filters_for(bus.channels.subscribers, id, next_subscriber, slice)
+                 ? Status::done
+                 : Status::unmet;
     });
   }
   bus.cache.types.add_alias(id, type);

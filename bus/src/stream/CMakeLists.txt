@@ -12,6 +12,7 @@ target_sources(latchbus PRIVATE
   listener.cpp
   playback.cpp
   restoring.cpp
+  rule_changes.cpp
   settings.cpp
   store_maintenance.cpp
   stream.cpp)

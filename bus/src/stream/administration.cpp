@@ -3,6 +3,7 @@
 #include "base/messages.hpp"
 #include "publish/appending.hpp"
 #include "publish/write.hpp"
+#include "stream/rule_changes.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -70,20 +71,14 @@ void route_keys(Context& bus, const StoreControl& control, const Catalog& catalo
     if (log.options.pattern->empty()) continue;
     routes.push_back({*log.options.pattern, Route::to_stream(slot_of(control, log.id)).bits});
   }
-  in_setup(bus, {pattern}, [&] {
-    return bus.cache.rules.set_routes(routes, pattern) ? Status::done : Status::no_room;
-  });
+  set_routes(bus, std::move(routes), pattern);
 }
 
 void save_rules(Context& bus) {
   // [rules] Whoever attaches a store marks it so and then comes here, so one of us saves the rule.
   if (bus.store.control() == nullptr) return;
   Administration administration(bus);
-  std::vector<TaggedPattern> rules;
-  in_setup(bus, {"the list of rules"}, [&] {
-    rules = bus.cache.rules.packed();
-    return Status::done;
-  });
+  std::vector<TaggedPattern> rules = list_rules(bus);
   if (rules == administration.catalog().rules) return;
   administration.edit().rules = std::move(rules);
   administration.save();

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include <latchbus/topic.hpp>
-
+#include "data/pattern_set.hpp"
+#include "keys/renumberings.hpp"
 #include "log/log_cursor.hpp"
 #include "log/stored_types.hpp"
 #include "publish/appending.hpp"
@@ -24,17 +24,15 @@ struct StoredKeys {
 };
 
 StoredKeys read_keys(const Log& log, const Catalog& catalog) {
-  const auto is_persisted = [&](std::string_view key) {
-    return std::ranges::any_of(
-        catalog.persisted, [&](const TaggedPattern& each) { return matches(each.pattern, key); });
-  };
+  PatternSet persisted;
+  for (const TaggedPattern& each : catalog.persisted) persisted.add(each.pattern);
   StoredKeys keys;
   LogCursor cursor(log.files());
   for (Offset offset = log.first(), last = log.last(); offset <= last; ++offset) {
     const Record& record = *cursor.read(offset);
     keys.kept_bytes += stored_bytes(record.key.size(), record.bytes.size());
     if (record.kind == RecordKind::floor) keys.floor = std::max(keys.floor, record.seq);
-    if (record.key.empty() || !is_persisted(record.key)) continue;
+    if (record.key.empty() || !persisted.takes(record.key)) continue;
     if (keys.mappings.empty() || keys.mappings.back() != cursor.mapping()) {
       keys.mappings.push_back(cursor.mapping());
     }
@@ -140,6 +138,12 @@ bool restore_keys(Context& bus, Store& store, const Catalog& catalog, EarlyWrite
   for (const auto& [name, record] : keys.latest) records.push_back(&record);
   std::ranges::sort(records, {}, [](const Record* record) { return record->key; });
 
+  if (early != nullptr && !records.empty()) {  // The bus was running, so it may have subscribers.
+    in_slices(bus, {"the stored keys"}, [&](Slice& slice) {
+      return expect_renumberings(bus.cache.setup, records.size(), slice) ? Status::done
+                                                                         : Status::no_room;
+    });
+  }
   Restorer restorer(bus, store, early);
   bool in_step = true;
   std::uint64_t live_bytes = 0;

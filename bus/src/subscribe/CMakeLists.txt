@@ -3,6 +3,7 @@ target_sources(latchbus PRIVATE
   claimed_slot.cpp
   inbox.cpp
   initial_snapshot.cpp
+  joining.cpp
   liveliness.cpp
   node_watch.cpp
   receiver.cpp

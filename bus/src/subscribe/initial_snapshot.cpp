@@ -5,28 +5,31 @@ namespace {
 
 /// Reading ahead stops well short of the limits on held values, which the program's own reads
 /// share.
-constexpr std::size_t kMostHeldAhead = 256;
+constexpr std::size_t kMostHeldAhead = kMaxHeldValues / 2;
 
 }  // namespace
 
-bool InitialSnapshot::read_now(Context& bus, Progress& progress, bool takes_bytes, bool has_room,
-                               bool is_joining) {
-  const Key key = Key::from_id(bus.cache.segment, progress.key.load());
-  Ready ready{&progress, {}, bytes_.size(), {}};
-  const Version& version = ready.offer.version;
+bool InitialSnapshot::read_now(Context& bus, const Key& key, const Progress& progress,
+                               Reading& reading) {
+  Ready ready{progress.number(), {}, bytes_.size(), {}};
+  const Offer& offer = ready.offer;
   while (progress.read(key, ready.offer)) {
-    // The value that it found on joining is in none of its frames. Under back-pressure that must
-    // not be a loss, so it joins at the newer one. Otherwise its frames tell the rest.
-    if (is_joining && version.is_lossless && version.present()) {
-      progress.withheld_seen = ready.offer.withheld.count - ready.offer.withheld.includes_last;
-      progress.last_seq.store(ready.offer.seq - 1);
+    // The value that it found on joining is in none of its frames. If that has been replaced, it
+    // joins at the newer version, and so has missed nothing.
+    if (reading.is_joining && offer.seq > progress.last_seq() + 1) {
+      if (!offer.version.present() && !progress.is_known()) {
+        progress.set(offer.seq, Progress::kUnknown, offer.withheld.count);
+        return true;
+      }
+      progress.start_before(offer, progress.flags());
     }
-    if (ready.offer.seq != progress.last_seq.load(kRelaxed) + 1 ||
-        !(has_room || version.is_lossless) || (takes_bytes && !keep_bytes(bus, key, ready))) {
+    if (offer.seq != progress.last_seq() + 1 || (reading.room == 0 && !offer.version.is_lossless) ||
+        (reading.takes_bytes && !keep_bytes(bus, key, ready))) {
       return false;
     }
-    if (!key.is_current(ready.offer.seq)) continue;  // [hazard]
+    if (!key.is_current(offer.seq)) continue;  // [hazard]
     ready_.push_back(std::move(ready));
+    reading.room -= std::min<std::size_t>(reading.room, 1);
     return true;
   }
   return false;
@@ -49,15 +52,12 @@ bool InitialSnapshot::keep_bytes(Context& bus, const Key& key, Ready& ready) {
   return true;
 }
 
-void InitialSnapshot::add(Context& bus, Progress& progress, bool takes_bytes, bool is_joining,
-                          std::size_t& room) {
+void InitialSnapshot::add(Context& bus, const Key& key, const Progress& progress,
+                          Reading& reading) {
   try {
-    if (read_now(bus, progress, takes_bytes, room != 0, is_joining)) {
-      room -= std::min<std::size_t>(room, 1);
-      return;
-    }
+    if (read_now(bus, key, progress, reading)) return;
   } catch (const Error&) {
-    room = 0;  // Other readers have left no quota, so the rest wait their turn.
+    reading.room = 0;  // Other readers have left no quota, so the rest wait their turn.
   }
   add_unread(progress);
 }
@@ -73,9 +73,11 @@ void InitialSnapshot::add_gone(Context& bus, std::string_view name) {
   ValueBuilder::finish(update, Kind::erased, 0);
 }
 
-bool InitialSnapshot::is_delivered() noexcept {
-  while (next_undelivered_ != unread_.size() && !unread_[next_undelivered_]->is_in_snapshot)
-    ++next_undelivered_;
+bool InitialSnapshot::is_delivered(const ProgressTable& table) noexcept {
+  for (; next_undelivered_ != unread_.size(); ++next_undelivered_) {
+    const Progress progress = table.find(unread_[next_undelivered_]);
+    if (progress && progress.is_in_snapshot()) break;
+  }
   next_unread_ = std::max(next_unread_, next_undelivered_);
   return empty() && next_undelivered_ == unread_.size();
 }

@@ -17,15 +17,22 @@ class InitialSnapshot {
   static constexpr std::size_t kLeastReadAhead = 1024;
 
   struct Ready {
-    Progress* progress;
+    KeyNumber key;
     Offer offer;
     std::size_t offset;    // Of a copied value's bytes.
     HazardPointer hazard;  // For a held one.
   };
 
-  /// Adds a key whose value is version `last_seq` + 1. Up to `room` are read now.
-  void add(Context& bus, Progress& progress, bool takes_bytes, bool is_joining, std::size_t& room);
-  void add_unread(Progress& progress) { unread_.push_back(&progress); }
+  /// How a subscriber has its values read.
+  struct Reading {
+    bool takes_bytes;
+    bool is_joining;  ///< Nothing has been offered to it yet, so it may start from a later version.
+    std::size_t room;  ///< How many more are read now.
+  };
+
+  /// Adds a key whose value is the version after its last.
+  void add(Context& bus, const Key& key, const Progress& progress, Reading& reading);
+  void add_unread(const Progress& progress) { unread_.push_back(progress.number()); }
   /// Adds an erase for a key that the client had, and that is gone.
   void add_gone(Context& bus, std::string_view name);
 
@@ -34,17 +41,17 @@ class InitialSnapshot {
            next_unread_ == unread_.size();
   }
   /// Whether each of its keys has been delivered, in that version or a later one.
-  [[nodiscard]] bool is_delivered() noexcept;
+  [[nodiscard]] bool is_delivered(const ProgressTable& table) noexcept;
 
-  // Each is null if there is none left.
+  // Each is null or 0 if there is none left.
   [[nodiscard]] Update* take_gone() noexcept {
     return next_gone_ != gone_.size() ? &gone_[next_gone_++] : nullptr;
   }
   [[nodiscard]] const Ready* ready() const noexcept {
     return next_ready_ != ready_.size() ? &ready_[next_ready_] : nullptr;
   }
-  [[nodiscard]] Progress* unread() const noexcept {
-    return next_unread_ != unread_.size() ? unread_[next_unread_] : nullptr;
+  [[nodiscard]] KeyNumber unread() const noexcept {
+    return next_unread_ != unread_.size() ? unread_[next_unread_] : 0;
   }
 
   [[nodiscard]] const std::byte* bytes_of(const Ready& ready) const noexcept {
@@ -54,14 +61,15 @@ class InitialSnapshot {
   void pop_unread() noexcept { ++next_unread_; }
 
  private:
-  bool read_now(Context& bus, Progress& progress, bool takes_bytes, bool has_room, bool is_joining);
+  /// False if it must wait its turn.
+  bool read_now(Context& bus, const Key& key, const Progress& progress, Reading& reading);
   /// False if too much is held already.
   bool keep_bytes(Context& bus, const Key& key, Ready& ready);
 
   std::vector<Update> gone_;
   std::vector<Ready> ready_;
   std::vector<std::byte> bytes_;
-  std::vector<Progress*> unread_;
+  std::vector<KeyNumber> unread_;
   std::size_t next_gone_ = 0;
   std::size_t next_ready_ = 0;
   std::size_t next_unread_ = 0;

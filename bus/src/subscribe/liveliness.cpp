@@ -51,14 +51,15 @@ Liveliness::Liveliness(const Subscription& subscription)
 
 Liveliness::WatchedKey* Liveliness::find_or_add(std::uint64_t key_id) {
   if (const auto known = keys_.find(key_id); known != keys_.end()) return &known->second;
-  const Progress* const progress = subscription_.progress().find(static_cast<KeyNumber>(key_id));
-  if (progress == nullptr || progress->key.load() != key_id) return nullptr;
+  const Progress progress = subscription_.progress().find(static_cast<KeyNumber>(key_id));
+  const Key key = progress ? subscription_.progress().key_of(progress) : Key();
+  if (!key || key.id() != key_id) return nullptr;
   WatchedKey fresh;
-  fresh.key = subscription_.progress().key_of(*progress);
+  fresh.key = key;
   KeyName name;
   if (!fresh.key.copy_name(name)) return nullptr;
   fresh.name = name.view();
-  fresh.last.seq = progress->last_seq.load(kRelaxed);
+  fresh.last.seq = progress.last_seq();
   fresh.accounted_seq = fresh.key.base_seq();
   fresh.is_reported = !subscription_.is_filtered();
   // So that a key that is known needs no more memory for its usual reports.
@@ -91,8 +92,9 @@ void Liveliness::adopt_keys() {
     WatchedKey* const watched = find_or_add(key.id());
     Snapshot last{};
     if (watched == nullptr || !key.read(last)) return;
-    const bool is_passed = last.seq <= progress.last_seq.load(kRelaxed);
-    if (is_passed && (is_new || last.seq > watched->last.seq)) pass(*watched, progress, last);
+    const bool is_passed = last.seq <= progress.last_seq();
+    if (is_passed && (is_new || last.seq > watched->last.seq))
+      pass(*watched, last, progress.is_known());
   });
   if (!reports_writer_lost_) return;
   read_events();
@@ -105,20 +107,20 @@ void Liveliness::restart() {
   adopt_keys();
 }
 
-void Liveliness::pass(WatchedKey& watched, const Progress& progress, const Snapshot& version) {
+void Liveliness::pass(WatchedKey& watched, const Snapshot& version, bool is_known) {
   const Version& passed = version.version;
   watched.last = {version.seq, passed.time_ns, passed.writer, passed.type};
-  watched.is_reported = !subscription_.is_filtered() || progress.is_known;
+  watched.is_reported = !subscription_.is_filtered() || is_known;
   watched.deadline_ns = has_deadline() && passed.present() ? passed.time_ns + deadline_ns_ : kNever;
   deadlines_.set(watched.place, watched.deadline_ns);
   report_losses_up_to(watched, version.seq);
 }
 
-void Liveliness::note(const Progress& progress, const Snapshot& version, bool is_in_snapshot) {
+void Liveliness::note(const Progress& progress, const Snapshot& version, bool is_known) {
   // A publisher's event comes before its first version.
   read_events();
-  if (!is_in_snapshot) advance_to(version.version.time_ns);
-  WatchedKey* const watched = find_or_add(progress.key.load(kRelaxed));
+  if (!progress.is_in_snapshot()) advance_to(version.version.time_ns);
+  WatchedKey* const watched = find_or_add(subscription_.progress().key_of(progress).id());
   const bool is_news = watched != nullptr && version.seq > watched->last.seq;
   if (is_news) {
     // If versions were lost in between, one of them may have been in time.
@@ -127,8 +129,8 @@ void Liveliness::note(const Progress& progress, const Snapshot& version, bool is
     report_losses_up_to(*watched, version.seq - 1);
   }
   reports_ahead_ = reports_.size();
-  is_in_snapshot_ = is_in_snapshot;
-  if (is_news) pass(*watched, progress, version);
+  is_in_snapshot_ = progress.is_in_snapshot();
+  if (is_news) pass(*watched, version, is_known);
 }
 
 void Liveliness::report(Kind kind, const WatchedKey& watched) {

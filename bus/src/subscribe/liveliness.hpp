@@ -45,8 +45,9 @@ class Liveliness {
     }
     return take_queued(into);
   }
-  /// For each version that the subscriber passes, whether or not it is delivered.
-  void note(const Progress& progress, const Snapshot& version, bool is_in_snapshot);
+  /// Before each version that the subscriber passes, whether or not it is delivered. `is_known` is
+  /// whether it will then take the key to have a value.
+  void note(const Progress& progress, const Snapshot& version, bool is_known);
 
   /// When `take` may have something though no update has come.
   [[nodiscard]] Clock::time_point due() const noexcept;
@@ -87,7 +88,7 @@ class Liveliness {
   /// Null if it is not one of the subscriber's keys, or is gone.
   WatchedKey* find_or_add(std::uint64_t key_id);
   void forget_dropped_keys();
-  void pass(WatchedKey& watched, const Progress& progress, const Snapshot& version);
+  void pass(WatchedKey& watched, const Snapshot& version, bool is_known);
   void report(Kind kind, const WatchedKey& watched);
   bool take_queued(Update& into);
 

@@ -40,6 +40,7 @@ void Receiver::leave_fast_path() {
   is_plain_ = false;
   run_.count_ = 0;
   run_shape_ = 0;
+  recent_.number = 0;  // It may pass to a new key, whose first update goes the careful way.
 }
 
 void Receiver::update_fast_path() noexcept {
@@ -81,11 +82,9 @@ void Receiver::repeat_report() noexcept {
 void Receiver::restart() {
   leave_fast_path();
   subscription_.bus().require_usable();
-  const std::vector<Progress*> current = subscription_.restart();
+  subscription_.restart(snapshot_);
   inbox_.reset();
   recovery_ = {};
-  snapshot_ = {};
-  subscription_.read_ahead(current, snapshot_, false);
   if (liveliness_) liveliness_->restart();
   if (selector_) selector_->start();
   waiter_.signal_if_ready();
@@ -93,7 +92,8 @@ void Receiver::restart() {
 
 bool Receiver::caught_up() {
   subscription_.require_open();
-  return snapshot_.is_delivered() && !(liveliness_ && liveliness_->holds_snapshot_value());
+  return snapshot_.is_delivered(subscription_.progress()) &&
+         !(liveliness_ && liveliness_->holds_snapshot_value());
 }
 
 std::uint64_t Receiver::missed() const {
@@ -102,27 +102,24 @@ std::uint64_t Receiver::missed() const {
 }
 
 bool Receiver::is_successor(KeyNumber number, Seq seq) noexcept {
-  const bool is_recent = static_cast<KeyNumber>(recent_.id) == number &&
-                         recent_.progress->key.load(kRelaxed) == recent_.id;
-  Progress* const progress = is_recent ? recent_.progress : subscription_.progress().find(number);
-  if (progress == nullptr || progress->last_seq.load(kRelaxed) + 1 != seq || !progress->is_known ||
-      progress->is_in_snapshot || progress->unreported != 0) [[unlikely]] {
-    return false;
-  }
-  return is_recent || recall(*progress);
+  // A state with any flag is far from every number.
+  if (recent_.number == number) [[likely]]
+    return recent_.state->load(kRelaxed) + 1 == seq;
+  const Progress progress = subscription_.progress().find(number);
+  return progress && progress.state().load(kRelaxed) + 1 == seq && recall(progress);
 }
 
-bool Receiver::recall(Progress& progress) noexcept {
-  recent_.id = 0;
-  const Key key = subscription_.progress().key_of(progress);
+bool Receiver::recall(const Progress& progress) noexcept {
+  recent_.number = 0;
+  const Key key(subscription_.bus().cache.segment, progress.number(), 0);
   // The key stays for as long as we are open and have not passed its erase. So there is no need to
   // look at its lock, whose line the writer is using.
   const NamePlace place = key.name_place();
   if (place.size > recent_.name.size() || !subscription_.is_open()) return false;
   load_words(recent_.name.data(), place.bytes, place.size);
   if (!subscription_.is_open()) return false;
-  recent_.id = key.id();
-  recent_.progress = &progress;
+  recent_.number = progress.number();
+  recent_.state = &progress.state();
   recent_.name_size = place.size;
   return true;
 }

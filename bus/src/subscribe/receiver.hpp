@@ -67,8 +67,8 @@ class Receiver {
 
   /// The key of the last run, since the next is often the same.
   struct RecentKey {
-    std::uint64_t id = 0;
-    Progress* progress = nullptr;
+    KeyNumber number = 0;
+    Word* state = nullptr;  // Of its `Progress`.
     std::size_t name_size = 0;
     alignas(8) std::array<char, ValueBuilder::kShortKeyBytes> name{};
   };
@@ -93,7 +93,7 @@ class Receiver {
   /// recent.
   [[nodiscard]] bool is_successor(KeyNumber number, Seq seq) noexcept;
   /// False if the key's name is long.
-  [[nodiscard]] bool recall(Progress& progress) noexcept;
+  [[nodiscard]] bool recall(const Progress& progress) noexcept;
   /// Describes a run that is unlike the last. False if its frame needs the careful way.
   [[nodiscard]] bool start_run(const Position& position) noexcept;
   [[nodiscard]] std::size_t length_of_run(const Position& position, const Frame& first,
@@ -119,7 +119,7 @@ class Receiver {
   void pass(std::size_t count) noexcept {
     // [seen] Pairs with the acquire in the collector, which may now drop the key and reuse all
     // this.
-    recent_.progress->last_seq.store(run_.first_.seq_ + count - 1, kRelease);
+    recent_.state->store(run_.first_.seq_ + count - 1, kRelease);
     if (run_shape_ != 0) [[likely]] {
       Inbox::pass_frames(*source_, count, count * run_.stride_);
     } else {
@@ -134,7 +134,7 @@ class Receiver {
   bool take_next(Update& into, bool& is_empty);
   bool take_ready(const InitialSnapshot::Ready& ready, Update& into);
   bool take_frame(Position& position, Update& into);
-  bool take_last_value(Progress& progress, Update& into);
+  bool take_last_value(const Progress& progress, Update& into);
   /// Whether a key's last value must wait, since its frame, or an older one, may be yet to come.
   [[nodiscard]] bool must_wait(const Progress& progress, const Offer& offer) noexcept;
   /// Fills the update, if the version is of a kind that is wanted. False if it must be read again.
@@ -143,7 +143,7 @@ class Receiver {
             Confirm&& confirm, Update& into);
   [[nodiscard]] bool is_wanted(const Progress& progress, const Offer& offer) const noexcept;
   /// Passes a version that `read` has had.
-  bool conclude(Progress& progress, const Offer& offer, Update& update);
+  bool conclude(const Progress& progress, const Offer& offer, Update& update);
 
   Subscription subscription_;
   const Header& header_;

@@ -28,7 +28,7 @@ Offer offer_at(const Position& position, const Frame& frame, const Progress& pro
   Offer offer{};
   offer.seq = frame.seq() + position.index;
   offer.withheld = shape.is_filtered ? std::bit_cast<Withheld>(frame.last_word(shape))
-                                     : Withheld{progress.withheld_seen, false, false};
+                                     : Withheld{progress.withheld_seen(), false, false};
   Version& version = offer.version;
   version.time_ns = frame.time_ns + position.index;
   const Form form = shape.kind == Frame::kReference ? Form::held : Form::copied;
@@ -56,16 +56,17 @@ bool Receiver::read(const Progress& progress, const Offer& offer, const void* co
   const ValueBuilder builder(subscription_.bus(), into);
   builder.start(offer.seq, offer.version);
   if (takes_bytes_ && !builder.take_bytes(offer.version, copied_bytes, confirm)) return false;
-  const Key key = subscription_.progress().key_of(progress);
+  // Its name alone is read, since the writer is using the line that has its generation.
+  const Key key(subscription_.bus().cache.segment, progress.number(), 0);
   if (!builder.take_name(key, [this] { return subscription_.is_open(); }))
     subscription_.throw_lagged();
   return true;
 }
 
-bool Receiver::conclude(Progress& progress, const Offer& offer, Update& update) {
+bool Receiver::conclude(const Progress& progress, const Offer& offer, Update& update) {
   const SubscriberOptions& options = subscription_.options();
   const bool is_present = offer.version.present();
-  const bool was_known = progress.is_known;
+  const bool was_known = progress.is_known();
   Kind kind = progress.kind_of(is_present);
   bool is_delivered = options.kinds.contains(kind);
   bool is_known = is_present;
@@ -86,35 +87,37 @@ bool Receiver::conclude(Progress& progress, const Offer& offer, Update& update) 
 
   // A version with no writer comes from the store, and those before it were on an earlier bus.
   std::uint64_t lost =
-      offer.version.writer != 0 ? progress.offered_before(offer.seq, offer.withheld) : 0;
+      offer.version.writer != 0
+          ? progress.offered_before(subscription_.bus().cache.segment, offer.seq, offer.withheld)
+          : 0;
   // A version that was never offered, and is delivered all the same, stands for one that was lost.
   if (offer.withheld.includes_last && is_delivered && lost != 0) --lost;
+  const std::uint64_t unreported = subscription_.unreported(progress) + lost;
+  const std::uint64_t flags =
+      is_delivered ? 0 : subscription_.keep_unreported(progress, unreported);
   if (lost != 0) subscription_.progress().body().missed.fetch_add(lost, kRelaxed);
-  progress.unreported += lost;
-  if (is_delivered) ValueBuilder::finish(update, kind, std::exchange(progress.unreported, 0));
-  progress.withheld_seen = offer.withheld.count;
-  progress.is_known = is_known;
-  if (liveliness_) liveliness_->note(progress, offer, progress.is_in_snapshot);
-  progress.is_in_snapshot = false;
-  progress.last_seq.store(offer.seq, kRelease);  // [seen]
+  if (is_delivered) ValueBuilder::finish(update, kind, unreported);
+  if (liveliness_) liveliness_->note(progress, offer, is_known);
+  progress.set(offer.seq, flags | (is_known ? 0 : Progress::kUnknown), offer.withheld.count);
   return is_delivered;
 }
 
 bool Receiver::take_ready(const InitialSnapshot::Ready& ready, Update& into) {
+  const Progress progress = subscription_.progress().find(ready.key);
+  if (!progress) subscription_.throw_lagged();
   // A held value has had a hazard pointer since it was read.
   static_cast<void>(
-      read(*ready.progress, ready.offer, snapshot_.bytes_of(ready), [] { return true; }, into));
-  const bool is_delivered = conclude(*ready.progress, ready.offer, into);
+      read(progress, ready.offer, snapshot_.bytes_of(ready), [] { return true; }, into));
+  const bool is_delivered = conclude(progress, ready.offer, into);
   snapshot_.pop_ready();
   return is_delivered;
 }
 
 bool Receiver::must_wait(const Progress& progress, const Offer& offer) noexcept {
   if (subscription_.options().delivery == Delivery::latest) return false;
-  const bool predates_us =
-      progress.is_in_snapshot && offer.seq == progress.last_seq.load(kRelaxed) + 1;
+  const bool predates_us = progress.is_in_snapshot() && offer.seq == progress.last_seq() + 1;
   // While the snapshot is being read, any loss is still to be recovered from.
-  const bool is_on_its_way = offer.version.is_lossless || snapshot_.unread() != nullptr;
+  const bool is_on_its_way = offer.version.is_lossless || snapshot_.unread() != 0;
   if (is_on_its_way && !offer.withheld.includes_last && !predates_us) return true;
   // Asked after the key was read, so that all the frames that came before its version are in sight.
   const Position* const next = inbox_.earliest();
@@ -123,9 +126,9 @@ bool Receiver::must_wait(const Progress& progress, const Offer& offer) noexcept 
   return true;
 }
 
-bool Receiver::take_last_value(Progress& progress, Update& into) {
+bool Receiver::take_last_value(const Progress& progress, Update& into) {
   const Key key = subscription_.progress().key_of(progress);
-  for (Offer offer{}; progress.read(key, offer) && offer.seq > progress.last_seq.load(kRelaxed);) {
+  for (Offer offer{}; progress.read(key, offer) && offer.seq > progress.last_seq();) {
     if (must_wait(progress, offer)) return false;
     if (read(progress, offer, nullptr, [&] { return key.is_current(offer.seq); }, into)) {
       return conclude(progress, offer, into);
@@ -143,21 +146,28 @@ bool Receiver::take_frame(Position& position, Update& into) {
     prefetch_for_reading(segment.at<ValueHeader>(block));
     prefetch_for_reading(segment.at<ValueHeader>(block)->bytes());
   }
-  Progress* const progress = subscription_.progress().find(shape.key);
+  const Progress progress = subscription_.progress().find(shape.key);
   const std::uint32_t left = shape.count - position.index;
-  const Seq last_seq = progress != nullptr ? progress->last_seq.load(kRelaxed) : ~Seq{0};
+  const Seq last_seq = progress ? progress.last_seq() : ~Seq{0};
   if (const Seq seq = frame.seq() + position.index; seq <= last_seq) {
     inbox_.advance(position,
                    static_cast<std::uint32_t>(std::min<Seq>(left - 1, last_seq - seq) + 1));
     return false;
   }
   if (subscription_.options().delivery == Delivery::latest) {
-    const bool is_delivered = take_last_value(*progress, into);
+    const bool is_delivered = take_last_value(progress, into);
     inbox_.advance(position, left);
     return is_delivered;
   }
 
-  const Offer offer = offer_at(position, frame, *progress);
+  const Offer offer = offer_at(position, frame, progress);
+  // Back-pressure loses nothing. So if it has replaced a value that was waiting its turn in the
+  // initial snapshot, the subscriber joins at this version instead.
+  if (progress.is_in_snapshot() &&
+      segment.at<Channel>(position.channel)->is_lossless.load(kRelaxed) != 0 &&
+      progress.offered_before(segment, offer.seq, offer.withheld) == 1) {
+    progress.start_before(offer, progress.flags());
+  }
   const auto is_still_there = [&] {
     return shape.kind != Frame::kReference ||
            segment.at<ValueHeader>(offer.version.block())->seal.load() ==  // [seal]
@@ -165,9 +175,9 @@ bool Receiver::take_frame(Position& position, Update& into) {
   };
   const std::byte* const bytes = frame.payload() + std::size_t{position.index} * shape.size;
   const bool is_whole = (shape.kind != Frame::kReference || !inbox_.is_pushed_out(position)) &&
-                        read(*progress, offer, bytes, is_still_there, into);
+                        read(progress, offer, bytes, is_still_there, into);
   if (!is_whole) recovery_.request();  // It may have been its key's last.
-  const bool is_delivered = is_whole && conclude(*progress, offer, into);
+  const bool is_delivered = is_whole && conclude(progress, offer, into);
   inbox_.advance(position, 1);
   return is_delivered;
 }
@@ -179,8 +189,10 @@ bool Receiver::take_next(Update& into, bool& is_empty) {
     into = std::move(*gone);
     return true;
   }
-  if (Progress* const progress = snapshot_.unread()) {
-    const bool is_delivered = progress->is_in_snapshot && take_last_value(*progress, into);
+  if (const KeyNumber number = snapshot_.unread()) {
+    const Progress progress = subscription_.progress().find(number);
+    const bool is_delivered =
+        progress && progress.is_in_snapshot() && take_last_value(progress, into);
     snapshot_.pop_unread();
     return is_delivered;
   }
@@ -189,8 +201,8 @@ bool Receiver::take_next(Update& into, bool& is_empty) {
   if (!recovery_.is_idle()) {
     const std::uint64_t frame_time =
         position != nullptr ? inbox_.time_at(*position) : Recovery::kNoFrame;
-    if (Progress* const progress = recovery_.front(subscription_.progress(), frame_time)) {
-      const bool is_delivered = take_last_value(*progress, into);
+    if (const Progress progress = recovery_.front(subscription_.progress(), frame_time)) {
+      const bool is_delivered = take_last_value(progress, into);
       recovery_.pop();
       return is_delivered;
     }

@@ -26,48 +26,36 @@ class Recovery {
     return !is_running_ && !is_requested_ && deferred_until_ == 0;
   }
 
-  /// The next key to look at, which stays so until `pop`. Null if there is none, or if the frame of
+  /// The next key to look at, which stays so until `pop`. None if there is none, or if the frame of
   /// that time should go first.
-  Progress* front(const ProgressTable& table, std::uint64_t frame_time_ns) noexcept {
+  Progress front(const ProgressTable& table, std::uint64_t frame_time_ns) noexcept {
     for (std::size_t looks = 0; frame_time_ns == kNoFrame || looks < kStretch; ++looks, pop()) {
-      if (!find_entry(table, frame_time_ns)) return nullptr;
-      const std::span<Progress> level = table.level(level_);
-      if (index_ + kLead < level.size()) {
-        const auto ahead = static_cast<KeyNumber>(level[index_ + kLead].key.load(kRelaxed));
-        if (ahead != 0) Key::prefetch_number(table.segment(), ahead);
-      }
-      Progress& progress = level[index_];
+      const Progress progress = find_entry(table, frame_time_ns);
+      if (!progress) break;
       const Key key = table.key_of(progress);
-      if (key && key.cell().seq.load() > progress.last_seq.load(kRelaxed)) return &progress;
+      if (key && key.cell().seq.load() > progress.last_seq()) return progress;
     }
-    return nullptr;
+    return {};
   }
-  void pop() noexcept { ++index_; }
+  void pop() noexcept { ++cursor_.place; }
 
  private:
   static constexpr std::size_t kStretch = 256;
-  static constexpr std::size_t kLead = 16;
 
-  bool find_entry(const ProgressTable& table, std::uint64_t frame_time_ns) noexcept {
-    while (!is_running_ || index_ == table.level(level_).size()) {
-      if (is_running_) {
-        is_running_ = !table.level(++level_).empty();
-      } else if (is_requested_ || (deferred_until_ != 0 && frame_time_ns > deferred_until_)) {
-        *this = {};
-        is_running_ = true;
-      } else {
-        return false;
-      }
-      index_ = 0;
+  Progress find_entry(const ProgressTable& table, std::uint64_t frame_time_ns) noexcept {
+    for (;;) {
+      if (const Progress progress = is_running_ ? table.seek(cursor_) : Progress()) return progress;
+      is_running_ = false;
+      if (!is_requested_ && (deferred_until_ == 0 || frame_time_ns <= deferred_until_)) return {};
+      *this = {};
+      is_running_ = true;
     }
-    return true;
   }
 
   bool is_requested_ = false;
   bool is_running_ = false;
   std::uint64_t deferred_until_ = 0;
-  std::uint32_t level_ = 0;
-  std::size_t index_ = 0;
+  ProgressCursor cursor_{};
 };
 
 }  // namespace latchbus::detail

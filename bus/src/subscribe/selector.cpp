@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "channel/publisher_filter.hpp"
 #include "read/value_builder.hpp"
 #include "subscribe/liveliness.hpp"
 
@@ -91,21 +90,25 @@ void Selector::start() {
 
 void Selector::renew_publisher_filters() {
   // A subscriber can tell that a key is alive only if it is offered every version.
-  must_install_ = !Liveliness::is_wanted_by(subscription_.options()) &&
-                  few_ids_.size() == index_.size() &&
-                  index_.size() <= PublisherFilters::kMostFilters;
-  if (!must_install_ && !has_publisher_filters_) return;
+  const bool can_install = !Liveliness::is_wanted_by(subscription_.options()) &&
+                           few_ids_.size() == index_.size() &&
+                           index_.size() <= PublisherFilters::kMostFilters;
+  to_install_.reset();
+  if (!can_install && !has_publisher_filters_) return;
   subscription_.progress().body().filter_generation.fetch_add(1);
   has_publisher_filters_ = false;
-  if (must_install_) try_in_setup(subscription_.bus().cache, kBriefTimeout, [this] { install(); });
+  if (!can_install) return;
+  const Context& bus = subscription_.bus();
+  to_install_.emplace(bus.channels.subscribers, subscription_.number(), few_filters_);
+  try_in_slices(bus.cache, kBriefTimeout, [this](Slice& slice) { return install(slice); });
 }
 
-void Selector::install() {
+bool Selector::install(Slice& slice) {
+  if (!subscription_.leave_shared_queues(slice)) return false;
   has_publisher_filters_ = true;
-  must_install_ = false;
-  subscription_.leave_shared_queues();
-  install_publisher_filters(subscription_.bus().channels.subscribers, subscription_.number(),
-                            few_filters_);
+  to_install_->install(few_filters_);
+  to_install_.reset();
+  return true;
 }
 
 std::shared_ptr<const FilterId> Selector::share_matches() {
@@ -142,8 +145,14 @@ bool Selector::select(Update& update, std::uint64_t time_ns) {
   }
   if (matches_.empty()) {
     // The set-up lock was busy when the filters changed.
-    if (must_install_ && update.type_tag() != 0) [[unlikely]] {
-      if (const SetupScope setup(subscription_.bus().cache); setup) install();
+    if (to_install_ && update.type_tag() != 0) [[unlikely]] {
+      const Cache& cache = subscription_.bus().cache;
+      Slice slice(cache.heap);
+      // One slice for each update, but for a block that has to be prepared.
+      do {
+        slice.renew();
+        if (const SetupScope setup(cache); setup) install(slice);
+      } while (slice.lacks_block());
     }
     return false;
   }

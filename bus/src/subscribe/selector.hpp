@@ -8,6 +8,7 @@
 #include <latchbus/filter_index.hpp>
 #include <latchbus/value.hpp>
 
+#include "channel/publisher_filter.hpp"
 #include "read/content.hpp"
 #include "subscribe/subscription.hpp"
 
@@ -39,7 +40,8 @@ class Selector {
   };
 
   void renew_publisher_filters();
-  void install();
+  /// Under the set-up lock: a slice of the work. Returns whether publishers now have the filters.
+  bool install(Slice& slice);
   /// A copy of `matches_` for an update to keep.
   std::shared_ptr<const FilterId> share_matches();
 
@@ -58,7 +60,7 @@ class Selector {
   std::vector<FilterId> few_ids_;
   std::vector<Filter> few_filters_;
   bool has_publisher_filters_ = false;
-  bool must_install_ = false;
+  std::optional<CompiledFilters> to_install_;
 
   std::vector<FilterId> matches_;
   std::vector<std::shared_ptr<std::vector<FilterId>>> lists_;  // Shared with updates, and reused.

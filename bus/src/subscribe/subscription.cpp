@@ -2,37 +2,32 @@
 
 #include <algorithm>
 #include <bit>
-#include <unordered_set>
+#include <exception>
+#include <iterator>
 
 #include "base/messages.hpp"
-#include "data/topic_rules.hpp"
-#include "heap/pattern_list.hpp"
-#include "keys/key_order.hpp"
+#include "data/pattern_set.hpp"
 #include "publish/retry.hpp"
 #include "read/value_builder.hpp"
+#include "subscribe/joining.hpp"
 
 namespace latchbus::detail {
 namespace {
 
 /// For checking that a queue fits the bus: a frame with a value of up to 96 bytes.
 constexpr std::size_t kUsualFrameBytes = 128;
-/// For a process that may not call `membarrier`. By then a maintenance pass of another has.
-constexpr Duration kLongestWaitForBarrier = std::chrono::milliseconds(200);
-
-bool any_matches(std::span<const std::string> patterns, std::string_view key) {
-  return std::ranges::any_of(patterns,
-                             [&](const std::string& pattern) { return matches(pattern, key); });
-}
 
 /// Takes a key's value in the initial snapshot as known, without delivering it.
-void pass_current(Progress& progress) {
-  const Seq seq = progress.last_seq.load(kRelaxed) + 1;
-  if (const Withheld withheld = progress.verdicts.load().as_of(seq); withheld.includes_last) {
-    progress.withheld_seen = withheld.count;
-  }
-  progress.is_known = true;
-  progress.is_in_snapshot = false;
-  progress.last_seq.store(seq);
+void pass_current(const Progress& progress) {
+  const Seq seq = progress.last_seq() + 1;
+  const Withheld withheld = progress.verdicts().as_of(seq);
+  progress.set(seq, progress.flags() & Progress::kHasUnreported,
+               withheld.includes_last ? withheld.count : progress.withheld_seen());
+}
+
+bool takes_every_kind(const SubscriberOptions& options) {
+  return std::ranges::all_of(std::array{Kind::created, Kind::updated, Kind::erased},
+                             [&](Kind kind) { return options.kinds.contains(kind); });
 }
 
 SubscriberShape shape_for(const SubscriberOptions& options, std::size_t capacity) {
@@ -91,173 +86,188 @@ Member Subscription::member() const noexcept {
   return member;
 }
 
-std::vector<Key> Subscription::own_keys() const {
-  std::vector<Key> keys;
-  for (const std::string& pattern : patterns_) {
-    for (KeyWalk walk(bus().cache.segment, pattern); walk.next();) keys.push_back(walk.key());
-  }
-  std::unordered_set<KeyNumber> seen;
-  if (patterns_.size() > 1)
-    std::erase_if(keys, [&](const Key& key) { return !seen.insert(key.number()).second; });
-  return keys;
+std::uint64_t Subscription::unreported(const Progress& progress) const noexcept {
+  if ((progress.flags() & Progress::kHasUnreported) == 0) return 0;
+  const auto found = unreported_.find(progress.number());
+  return found != unreported_.end() ? found->second : progress.detail()->unreported;
 }
 
-bool Subscription::prepare_to_join(std::span<const Key> keys, Member member,
-                                   Replacements& into) const {
-  const SubscriberTable& table = bus().channels.subscribers;
-  for (const Key& key : keys) {
-    const FanOutView old(key);
-    const auto [replacement, is_new] = into.try_emplace(old.ref(), 0);
-    const auto for_each_member = [&](const auto& visit) {
-      visit(member);
-      for (const std::atomic<Member>& each : old.members()) {
-        const Member other = each.load(kRelaxed);
-        if (other.subscriber != member.subscriber && table.attached(other) != nullptr) visit(other);
-      }
-    };
-    if (is_new && !table.fan_outs().find_or_make(for_each_member, replacement->second))
-      return false;
-  }
-  return true;
+std::uint64_t Subscription::keep_unreported(const Progress& progress, std::uint64_t count) {
+  if (count == 0) return 0;
+  const bool is_in_bus = progress.detail() != nullptr && !unreported_.contains(progress.number());
+  (is_in_bus ? progress.detail()->unreported : unreported_[progress.number()]) = count;
+  return Progress::kHasUnreported;
 }
 
-void Subscription::join(std::span<const Key> keys, const Replacements& replacements) const {
-  const Channels& channels = bus().channels;
-  // A fan-out that is some keys' replacement may be others' old one, and must outlast their
-  // leaving.
-  for (const auto& [old, replacement] : replacements)
-    channels.subscribers.fan_outs().retain(replacement);
-  for (const Key& key : keys) {
-    channels.subscribers.fan_outs().assign(key, replacements.at(key.cell().fan_out.load()));
-    Bias* const bias = channels.biases.find(key.holder());  // [fan-out]
-    for (Backoff backoff(kLongestWaitForBarrier);
-         bias != nullptr && !channels.biases.revoke(*bias, Biases::Wait::for_barrier) &&
-         backoff.wait();) {
-    }
-  }
-  for (const auto& [old, replacement] : replacements)
-    channels.subscribers.fan_outs().release(replacement);
-}
-
-std::uint64_t Subscription::start_from_now(Progress& progress, bool delivers_current,
-                                           std::vector<Progress*>& current) const {
-  Offer now{};
-  static_cast<void>(
-      progress.read(this->progress().key_of(progress), now));  // Keys cannot go meanwhile.
-  const bool is_delivered = delivers_current && now.version.present();
-  const bool is_news = now.seq > progress.last_seq.load(kRelaxed);
-  const std::uint64_t passed = !is_news ? 0
-                                        : progress.offered_before(now.seq, now.withheld) +
-                                              (is_delivered || now.withheld.includes_last ? 0 : 1);
-  progress.withheld_seen =
-      now.withheld.count - (is_delivered && now.withheld.includes_last ? 1 : 0);
-  // With filters, it knows only of the keys that it has been given.
-  progress.is_known = !is_delivered && now.version.present() && !is_filtered();
-  progress.is_in_snapshot = is_delivered;
-  progress.last_seq.store(now.seq - (is_delivered ? 1 : 0));
-  if (is_delivered) current.push_back(&progress);
-  return passed;
-}
-
-Status Subscription::link(std::span<const std::string> patterns, std::vector<Progress*>& current) {
-  const Cache& cache = bus().cache;
-  if (!bus().channels.subscribers.make_body(slot())) return Status::no_room;
-
-  std::vector<std::string> all = patterns_;
-  std::vector<Key> keys;
-  for (const std::string& pattern : patterns) {
-    if (std::ranges::find(all, pattern) != all.end()) continue;
-    for (KeyWalk walk(cache.segment, pattern); walk.next();) {
-      if (!any_matches(all, walk.name())) keys.push_back(walk.key());
-    }
-    all.push_back(pattern);
-  }
-  std::vector<TaggedPattern> list;
-  list.reserve(all.size());
-  for (const std::string& pattern : all) list.push_back({pattern});
-  current.reserve(keys.size());
-  const ProgressTable table = progress();
-  Replacements replacements;
-  // After these three nothing can fail.
-  if (!table.reserve(keys.size()) || !prepare_to_join(keys, member(), replacements) ||
-      !PatternList(cache.segment, table.body().patterns).store(list, cache.heap, cache.setup)) {
-    return Status::no_room;
-  }
-  if (patterns_.empty()) move_to(Phase::open);
-  patterns_ = std::move(all);
-
-  for (const Key& key : keys) table.add(key, key.cell().seq.load());
-  join(keys, replacements);
-  for (const Key& key : keys)
-    start_from_now(*table.find(key.number()), options_.start == Start::current, current);
-  return Status::done;
-}
-
-void Subscription::add(std::span<const std::string> patterns, InitialSnapshot& snapshot) {
-  std::vector<Progress*> current;
-  in_setup(bus(), {patterns.front()}, [&] { return link(patterns, current); });
-  if (snapshot.is_delivered()) snapshot = {};
-  if (!known_.empty()) skip_known(patterns, current, snapshot);
-  read_ahead(current, snapshot, true);
-}
-
-std::vector<Progress*> Subscription::restart() {
-  std::vector<Progress*> current;
-  in_setup(bus(), {patterns_.front()}, [&] {
-    const std::vector<Key> keys = own_keys();
-    current.reserve(keys.size());
-    Member next = member();
-    ++next.incarnation;
-    Replacements replacements;
-    if (!prepare_to_join(keys, next, replacements)) return Status::no_room;
-    SubscriberTable::start_incarnation(slot());
-    move_to(Phase::open);
-    join(keys, replacements);
+void Subscription::enter(std::span<const std::string> patterns, std::span<const Key> keys) {
+  const SubscriberTable& subscribers = bus().channels.subscribers;
+  std::size_t lines = progress_lines_for(keys);
+  in_slices(bus(), {patterns.front()}, [&](Slice& slice) {
+    if (!subscribers.make_body(slot())) return Status::no_room;
     const ProgressTable table = progress();
-    for (const Key& key : keys) {
-      Progress& each = *table.find(key.number());
-      const std::uint64_t lost = start_from_now(each, true, current);
-      each.unreported += lost;
-      table.body().missed.fetch_add(lost, kRelaxed);
+    if (!shares_queues_ || !takes_every_kind(options_)) table.body().has_details.store(1);
+    if (!table.reserve(lines, slice)) return Status::no_room;
+    lines = 0;
+    for (; !patterns.empty(); patterns = patterns.subspan(1)) {
+      const std::string& pattern = patterns.front();
+      if (is_joined_.contains(pattern)) continue;
+      if (slice.is_spent()) return Status::unmet;
+      slice.spend(PatternIndex::steps_for(pattern));
+      table.body().is_joining.store(1);
+      if (!subscribers.add_pattern(number(), pattern)) return Status::no_room;
+      if (patterns_.empty()) move_to(Phase::open);
+      patterns_.push_back(pattern);
+      is_joined_.emplace(pattern, false);
+      ++unjoined_patterns_;
     }
     return Status::done;
   });
+}
+
+bool Subscription::start_from_now(const Key& key, const Progress& progress, bool is_restarting) {
+  Offer now{};
+  static_cast<void>(progress.read(key, now));  // Keys cannot go meanwhile.
+  const bool is_delivered =
+      now.version.present() && (is_restarting || options_.start == Start::current);
+  std::uint64_t flags = 0;
+  if (is_restarting) {
+    const std::uint64_t lost =
+        now.seq > progress.last_seq()
+            ? progress.offered_before(bus().cache.segment, now.seq, now.withheld) +
+                  (is_delivered || now.withheld.includes_last ? 0 : 1)
+            : 0;
+    flags = keep_unreported(progress, unreported(progress) + lost);
+    this->progress().body().missed.fetch_add(lost, kRelaxed);
+  }
+  if (is_delivered) {
+    progress.start_before(now, flags | Progress::kUnknown);
+  } else {
+    // With filters, it knows only of the keys that it has been given.
+    const bool is_known = now.version.present() && !is_filtered();
+    progress.set(now.seq, flags | (is_known ? 0 : Progress::kUnknown), now.withheld.count);
+  }
+  return is_delivered;
+}
+
+void Subscription::follow(std::span<const Key> keys, InitialSnapshot& snapshot,
+                          bool is_restarting) {
+  InitialSnapshot::Reading reading{
+      !options_.keys_only || is_filtered(), !is_restarting,
+      std::max<std::size_t>(slot().depth.load(), InitialSnapshot::kLeastReadAhead)};
+  const ProgressTable table = progress();
+  std::vector<Key> current;
+  const auto one_slice = [&](Slice& slice) {
+    FanOutChange change(bus().channels, member(), slice);
+    for (; !keys.empty() && !slice.is_spent(); keys = keys.subspan(1), slice.spend()) {
+      const Key& key = keys.front();
+      const Progress had = table.find(key.number());
+      if (!key.exists() || (had && !is_restarting)) continue;
+      if (!change.prepare(key)) return Status::no_room;
+      const Progress now = had ? had : table.add(key, slice);
+      if (!now) return Status::no_room;
+      change.apply(key);
+      if (start_from_now(key, now, static_cast<bool>(had))) current.push_back(key);
+    }
+    return Status::done;
+  };
+  // Values are read between slices, so that a failure leaves no key joined and unread.
+  while (!keys.empty()) {
+    std::exception_ptr failure;
+    try {
+      in_slices(bus(), {patterns_.front()}, one_slice);
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+    for (const Key& key : current) read_ahead(key, snapshot, reading);
+    current.clear();
+    if (failure) std::rethrow_exception(failure);
+    if (!keys.empty()) bus().cache.setup.give_way();
+  }
+}
+
+void Subscription::add(std::span<const std::string> patterns, InitialSnapshot& snapshot) {
+  std::vector<std::string> fresh;
+  std::ranges::copy_if(patterns, std::back_inserter(fresh), [this](const std::string& pattern) {
+    const auto found = is_joined_.find(pattern);
+    return found == is_joined_.end() || !found->second;
+  });
+  if (fresh.empty()) return;
+  // Counting the keys first leaves a subscriber as it was if the bus has no room for them.
+  const std::uint64_t births = bus().header().birth_count.load();
+  std::vector<Key> keys = keys_to_join(bus().channels, fresh);
+  if (!patterns_.empty()) {
+    std::erase_if(keys,
+                  [this](const Key& key) { return progress().find(key.number()) && key.exists(); });
+  }
+  enter(fresh, keys);
+  if (bus().header().birth_count.load() != births) keys = keys_to_join(bus().channels, fresh);
+
+  if (snapshot.is_delivered(progress())) snapshot = {};
+  follow(keys, snapshot, false);
+  for (const std::string& pattern : fresh) {
+    if (!std::exchange(is_joined_.at(pattern), true)) --unjoined_patterns_;
+  }
+  if (unjoined_patterns_ == 0) progress().body().is_joining.store(0);
+  if (!known_.empty()) report_gone(fresh, snapshot);
+}
+
+void Subscription::restart(InitialSnapshot& snapshot) {
+  in_setup(bus(), {patterns_.front()}, [&] {
+    progress().body().is_joining.store(1);
+    SubscriberTable::start_incarnation(slot());
+    move_to(Phase::open);
+    return Status::done;
+  });
   known_.clear();
-  return current;
+  snapshot = {};
+  try {
+    follow(keys_to_join(bus().channels, patterns_), snapshot, true);
+  } catch (...) {
+    move_to(Phase::suspended);  // It would not hear of some keys, so it must restart again.
+    throw;
+  }
+  if (unjoined_patterns_ == 0) progress().body().is_joining.store(0);
 }
 
-void Subscription::leave_shared_queues() {
-  if (!shares_queues_) return;
-  const std::vector<Key> keys = own_keys();
-  Member own = member();
-  own.is_filtered = 1;
-  Replacements replacements;
-  if (!prepare_to_join(keys, own, replacements)) return;
-  shares_queues_ = false;
-  join(keys, replacements);
-}
-
-void Subscription::skip_known(std::span<const std::string> patterns,
-                              std::vector<Progress*>& current, InitialSnapshot& snapshot) {
-  std::erase_if(current, [&](Progress* each) {
-    const Key key = progress().key_of(*each);
-    KeyName name;
-    if (!key.copy_name(name)) return false;
-    const auto known = known_.extract(std::string(name.view()));
-    if (!known) return false;
-    each->is_known = true;
-    Snapshot last{};
-    Hash hash = 0;
-    if (!read_hash(bus(), key, last, hash) || hash != known.mapped() ||
-        last.seq != each->last_seq.load() + 1)
-      return false;
-    pass_current(*each);
+bool Subscription::leave_shared_queues(Slice& slice) {
+  const ProgressTable table = progress();
+  if (shares_queues_) {
+    if (!table.add_details(slice)) return !slice.lacks_block();
+    shares_queues_ = false;
+    leaving_shared_queues_.emplace();
+  }
+  if (!leaving_shared_queues_) return true;
+  FanOutChange change(bus().channels, member(), slice);
+  table.for_each_from(*leaving_shared_queues_, [&](const Progress& /*progress*/, const Key& key) {
+    if (slice.is_spent() || !change.prepare(key)) return false;
+    change.apply(key);
+    slice.spend();
     return true;
   });
+  if (slice.is_spent()) return false;
+  leaving_shared_queues_.reset();
+  return true;
+}
 
+bool Subscription::is_known_already(const Key& key, const Progress& progress) {
+  KeyName name;
+  if (known_.empty() || !key.copy_name(name)) return false;
+  const auto known = known_.extract(std::string(name.view()));
+  if (!known) return false;
+  progress.set(progress.last_seq(), progress.flags() & ~Progress::kUnknown,
+               progress.withheld_seen());
+  Snapshot last{};
+  Hash hash = 0;
+  return read_hash(bus(), key, last, hash) && hash == known.mapped() &&
+         last.seq == progress.last_seq() + 1;
+}
+
+void Subscription::report_gone(std::span<const std::string> patterns, InitialSnapshot& snapshot) {
+  PatternSet taken;
+  for (const std::string& pattern : patterns) taken.add(pattern);
   std::vector<std::string> gone;
   for (const auto& [name, hash] : known_) {
-    if (any_matches(patterns, name)) gone.push_back(name);
+    if (taken.takes(name)) gone.push_back(name);
   }
   std::ranges::sort(gone);
   for (const std::string& name : gone) {
@@ -266,17 +276,17 @@ void Subscription::skip_known(std::span<const std::string> patterns,
   }
 }
 
-void Subscription::read_ahead(std::span<Progress* const> current, InitialSnapshot& snapshot,
-                              bool is_joining) const {
-  std::size_t room = std::max<std::size_t>(slot().depth.load(), InitialSnapshot::kLeastReadAhead);
-  for (Progress* const each : current) {
-    if (!is_filtered() && !options_.kinds.contains(each->kind_of(true))) {
-      pass_current(*each);
-    } else if (options_.delivery == Delivery::latest) {
-      snapshot.add_unread(*each);
-    } else {
-      snapshot.add(bus(), *each, !options_.keys_only || is_filtered(), is_joining, room);
-    }
+void Subscription::read_ahead(const Key& key, InitialSnapshot& snapshot,
+                              InitialSnapshot::Reading& reading) {
+  const Progress found = progress().find(key.number());
+  if (!found || !key.exists()) return;  // The subscriber has been suspended meanwhile.
+  if (is_known_already(key, found) ||
+      (!is_filtered() && !options_.kinds.contains(found.kind_of(true)))) {
+    pass_current(found);
+  } else if (options_.delivery == Delivery::latest) {
+    snapshot.add_unread(found);
+  } else {
+    snapshot.add(bus(), key, found, reading);
   }
 }
 

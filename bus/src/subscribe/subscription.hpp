@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <unordered_map>
@@ -18,17 +19,16 @@ class Subscription : public ClaimedSlot {
   /// Takes a slot, in which nothing is heard until `add`.
   Subscription(const std::shared_ptr<Context>& bus, const SubscriberOptions& options);
 
+  /// If it throws, the subscriber may follow some of their keys. Adding them again does the rest.
   void add(std::span<const std::string> patterns, InitialSnapshot& snapshot);
-  /// Gives up its channels, counting what they had as missed. Returns the keys that have a value.
-  [[nodiscard]] std::vector<Progress*> restart();
-  void read_ahead(std::span<Progress* const> current, InitialSnapshot& snapshot,
-                  bool is_joining) const;
+  /// Gives up its channels, counting what they had as missed, and starts a new snapshot.
+  void restart(InitialSnapshot& snapshot);
 
   /// From now on the bus keeps for it the bytes that its filters need.
   void mark_filtered() const noexcept;
-  /// Under the set-up lock: gives it queues of its own, so that publishers can filter for it. It
-  /// does nothing on a bus that has no room.
-  void leave_shared_queues();
+  /// Under the set-up lock: gives it queues of its own, so that publishers can filter for it. False
+  /// if the slice ran out first. It gives up on a bus that has no room.
+  bool leave_shared_queues(Slice& slice);
   [[nodiscard]] bool is_filtered() const noexcept {
     return (slot().flags.load() & SubscriberSlot::kFiltered) != 0;
   }
@@ -36,6 +36,11 @@ class Subscription : public ClaimedSlot {
   [[nodiscard]] const std::vector<std::string>& patterns() const noexcept { return patterns_; }
   [[nodiscard]] const SubscriberOptions& options() const noexcept { return options_; }
   [[nodiscard]] ProgressTable progress() const noexcept { return {bus().cache, slot()}; }
+
+  /// The misses that the key's next update is to tell of.
+  [[nodiscard]] std::uint64_t unreported(const Progress& progress) const noexcept;
+  /// Returns the flag that the key's state must then have.
+  [[nodiscard]] std::uint64_t keep_unreported(const Progress& progress, std::uint64_t count);
 
   /// Confirms that what was read so far was read while the bus still kept it for this subscriber.
   [[nodiscard]] bool is_open() const noexcept {
@@ -52,29 +57,28 @@ class Subscription : public ClaimedSlot {
 
  private:
   using KnownHashes = std::unordered_map<std::string, Hash>;
-  using Replacements = std::unordered_map<Ref, Ref>;
 
-  // These need the set-up lock.
-
-  /// For each fan-out that the keys have, one that has `member` in place of this slot's last name.
-  [[nodiscard]] bool prepare_to_join(std::span<const Key> keys, Member member,
-                                     Replacements& into) const;
-  void join(std::span<const Key> keys, const Replacements& replacements) const;
-  /// Joins the keys that the new patterns bring, and lists those whose value is to be delivered.
-  Status link(std::span<const std::string> patterns, std::vector<Progress*>& current);
-  [[nodiscard]] std::vector<Key> own_keys() const;
+  /// The patterns are added if they are not yet, and the table gets room for those keys.
+  void enter(std::span<const std::string> patterns, std::span<const Key> keys);
+  /// Joins the keys, a slice at a time, and adds their values to the snapshot.
+  void follow(std::span<const Key> keys, InitialSnapshot& snapshot, bool is_restarting);
   [[nodiscard]] Member member() const noexcept;
-  /// Starts from the key's present version. Returns how many it passes over.
-  std::uint64_t start_from_now(Progress& progress, bool delivers_current,
-                               std::vector<Progress*>& current) const;
+  /// Starts from the key's present version. Returns whether that is to be delivered.
+  bool start_from_now(const Key& key, const Progress& progress, bool is_restarting);
 
-  void skip_known(std::span<const std::string> patterns, std::vector<Progress*>& current,
-                  InitialSnapshot& snapshot);
+  void read_ahead(const Key& key, InitialSnapshot& snapshot, InitialSnapshot::Reading& reading);
+  /// Whether the program has the key's value already.
+  [[nodiscard]] bool is_known_already(const Key& key, const Progress& progress);
+  void report_gone(std::span<const std::string> patterns, InitialSnapshot& snapshot);
 
   SubscriberOptions options_;
   KnownHashes known_;
   std::vector<std::string> patterns_;
+  std::unordered_map<std::string, bool> is_joined_;  // For each of those: whether all its keys are.
+  std::size_t unjoined_patterns_ = 0;
   bool shares_queues_;
+  std::optional<ProgressCursor> leaving_shared_queues_;      // How far it has got.
+  std::unordered_map<KeyNumber, std::uint64_t> unreported_;  // For keys that have no detail.
 };
 
 }  // namespace latchbus::detail

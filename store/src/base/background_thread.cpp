@@ -1,5 +1,9 @@
 #include "base/background_thread.hpp"
 
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <utility>
@@ -68,6 +72,7 @@ void BackgroundThread::stop() noexcept {
   if (!started_) return;
   stopping_ = true;
   sem_post(&bell_);
+  if (has_stop_event_ && stop_event_.is_ours()) eventfd_write(stop_event_.descriptor(), 1);
   pthread_join(thread_, nullptr);
   started_ = false;
 }
@@ -85,12 +90,26 @@ void BackgroundThread::sleep(Duration time, const std::atomic<bool>& unless) noe
   while (!stopping_ && !unless && sem_clockwait(&bell_, CLOCK_MONOTONIC, &deadline) == 0) continue;
 }
 
+bool BackgroundThread::sleep_until_alarm() noexcept {
+  if (!stop_event_) stop_event_ = File(eventfd(0, EFD_CLOEXEC));
+  if (!stop_event_.is_ours()) return false;
+  has_stop_event_ = true;  // Before the look at `stopping_`, and `stop` does the reverse.
+  std::array<pollfd, 2> either{{{rest_.alarm, POLLIN, 0}, {stop_event_.descriptor(), POLLIN, 0}}};
+  const auto most = std::chrono::ceil<std::chrono::milliseconds>(rest_.most - rest_.least);
+  return stopping_ || (poll(either.data(), either.size(), static_cast<int>(most.count())) >= 0 &&
+                       either[1].revents == 0);
+}
+
 void BackgroundThread::run() noexcept {
   pthread_setname_np(pthread_self(), options_.name);
   sem_post(&running_);
   for (;;) {
     sleep(rest_.least, stopping_);
-    sleep(rest_.most - rest_.least, woken_);
+    if (rest_.alarm < 0) {
+      sleep(rest_.most - rest_.least, woken_);
+    } else if (!sleep_until_alarm()) {
+      sleep(kRestAfterFailure, stopping_);
+    }
     if (stopping_) return;
     woken_.exchange(false);  // An exchange, so that the round sees all that its wakers wrote.
     const ForkDelay delay;

@@ -11,12 +11,17 @@
 
 #include <latchbus/types.hpp>
 
+#include "base/file.hpp"
+
 namespace latchbus::detail {
 
 /// How long a thread sleeps before its next round. `wake` cuts it short, but not below `least`.
 struct Rest {
   Duration most = kForever;
   Duration least{};
+  /// If it is a descriptor, then that ends the rest by being readable or hung up, and `wake` does
+  /// not.
+  int alarm = -1;
 };
 
 struct ThreadOptions {
@@ -50,6 +55,8 @@ class BackgroundThread {
   int create(std::size_t stack_bytes) noexcept;
   void run() noexcept;
   void sleep(Duration time, const std::atomic<bool>& unless) noexcept;
+  /// False if it lacks a descriptor to be stopped by.
+  bool sleep_until_alarm() noexcept;
 
   ThreadOptions options_;
   std::function<Rest()> round_;
@@ -58,6 +65,8 @@ class BackgroundThread {
   // Unlike a condition variable, a semaphore can be destroyed in a child that its waiter is not in.
   sem_t bell_{};
   sem_t running_{};
+  File stop_event_;  // For a rest that has an alarm. The thread makes it, and then says so.
+  std::atomic<bool> has_stop_event_ = false;
   std::atomic<bool> started_ = false;
   std::atomic<bool> woken_ = false;
   std::atomic<bool> stopping_ = false;

@@ -29,7 +29,7 @@ bool Backoff::sleep() {
     return true;  // The answer may have taken longer than a nap.
   }
   std::this_thread::sleep_for(std::min<Duration>(nap_, deadline_ - now));
-  nap_ = std::min<Duration>(nap_ * 2, std::chrono::milliseconds(1));
+  nap_ = std::min<Duration>(nap_ * 2, kLongestNap);
   return true;
 }
 

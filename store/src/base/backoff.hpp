@@ -26,6 +26,8 @@ inline Clock::time_point deadline_after(Duration timeout) noexcept {
 /// a holder of lower priority on its own core run.
 class Backoff {
  public:
+  static constexpr Duration kLongestNap = std::chrono::milliseconds(1);
+
   explicit Backoff(Duration timeout) noexcept : timeout_(timeout) {}
 
   /// Whether the wait has outlasted a healthy holder, so that it is worth a system call to ask

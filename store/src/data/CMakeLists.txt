@@ -5,6 +5,7 @@ target_sources(latchbus PRIVATE
   diff_search.cpp
   flatbuffer_rules.cpp
   key_template.cpp
+  pattern_set.cpp
   protobuf_rules.cpp
   remembered_types.cpp
   schema.cpp

@@ -9,6 +9,11 @@ namespace latchbus::detail {
 
 bool is_valid_key(std::string_view key) noexcept;
 
+/// The level of a key or pattern that starts at an offset. "a/" has an empty one at offset 2.
+inline std::string_view level_at(std::string_view text, std::size_t offset) noexcept {
+  return text.substr(offset, text.find('/', offset) - offset);
+}
+
 /// What every key under the pattern starts with.
 std::string_view literal_prefix(std::string_view pattern) noexcept;
 

@@ -37,6 +37,7 @@ class Heap {
         chunks_(segment, participants.self()),
         mine_(Role::taken, participants.self()) {}
 
+  [[nodiscard]] const Segment& segment() const noexcept { return segment_; }
   [[nodiscard]] const Chunks& chunks() const noexcept { return chunks_; }
 
   /// What `allocate` would really give for a size.

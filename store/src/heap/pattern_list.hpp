@@ -1,4 +1,4 @@
-// Patterns, each with a number, in one block that is replaced whole. Under the set-up lock.
+// A few texts, each with a number, in one block that is replaced whole. Under the set-up lock.
 #pragma once
 
 #include <atomic>
@@ -15,7 +15,7 @@ struct TaggedPattern {
   std::string pattern;
   std::uint64_t tag = 0;
 
-  friend bool operator==(const TaggedPattern&, const TaggedPattern&) = default;
+  friend auto operator<=>(const TaggedPattern&, const TaggedPattern&) = default;
 };
 
 class PatternList {

@@ -5,5 +5,6 @@ target_sources(latchbus PRIVATE
   key_order.cpp
   key_table.cpp
   name_index.cpp
+  renumberings.cpp
   rules.cpp
   type_table.cpp)

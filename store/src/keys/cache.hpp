@@ -23,7 +23,7 @@ struct Cache {
         hazards(segment, participants),
         heap(segment, participants, hazards, queues),
         setup(segment, participants, heap),
-        index(segment, heap, setup),
+        index(segment, setup),
         types(segment, heap, setup),
         rules(segment, heap, setup),
         keys(segment, heap, index, rules, companion),

@@ -5,6 +5,8 @@
 namespace latchbus::detail {
 namespace {
 
+constexpr std::size_t kFirstDepth = 8;
+
 /// The oldest number that a key at `latest` keeps.
 Seq oldest_kept(Seq latest, std::size_t depth) { return latest > depth ? latest - depth + 1 : 1; }
 
@@ -29,8 +31,18 @@ const Version* HistoryWriter::kept(HistoryRing* from, Seq seq) const noexcept {
   return &from->entry_for(seq).version;
 }
 
+std::size_t HistoryWriter::depth_needed() const noexcept {
+  const std::size_t most = std::max<std::size_t>(key_.cell().wanted_history.load(kRelaxed), 1);
+  HistoryRing* const from = ring();
+  const std::size_t depth = from != nullptr ? from->depth.load(kRelaxed) : 1;
+  if (depth >= most) return most;
+  const bool is_full =
+      from == nullptr || (key_.seq() >= depth && kept(from, key_.seq() - depth + 1) != nullptr);
+  return is_full ? std::min(most, std::max(2 * depth, kFirstDepth)) : depth;
+}
+
 bool HistoryWriter::conform() const noexcept {
-  const std::size_t wanted = std::max<std::size_t>(key_.cell().wanted_history.load(kRelaxed), 1);
+  const std::size_t wanted = depth_needed();
   HistoryRing* const old = ring();
   if (wanted == (old != nullptr ? old->depth.load(kRelaxed) : 1)) return true;
   if (wanted == 1) {

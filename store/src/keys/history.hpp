@@ -1,6 +1,7 @@
 // A key's earlier versions: a ring with one more entry than its depth, so that a writer fills an
 // entry that nobody may read. The ring holds the current version too. A key has no ring until it
-// is written with a depth over 1.
+// is written with a depth over 1. The ring then starts small, and doubles each time that it is
+// full, up to the depth that the rules ask for.
 #pragma once
 
 #include <cstddef>
@@ -45,7 +46,8 @@ class HistoryWriter {
     return cell.history.load(kRelaxed) != 0 || cell.wanted_history.load(kRelaxed) > 1;
   }
 
-  /// Gives the key the depth that its rules ask for. False if the bus has no room.
+  /// Gives the key room for one more version, within the depth that its rules ask for. False if the
+  /// bus has no room.
   [[nodiscard]] bool conform() const noexcept;
 
   /// For a key with a ring, before the commit of `seq`.
@@ -63,6 +65,7 @@ class HistoryWriter {
  private:
   [[nodiscard]] HistoryRing* ring() const noexcept;
   [[nodiscard]] const Version* kept(HistoryRing* from, Seq seq) const noexcept;
+  [[nodiscard]] std::size_t depth_needed() const noexcept;
   void replace_ring(Ref replacement, std::size_t depth) const noexcept;
 
   const Heap& heap_;

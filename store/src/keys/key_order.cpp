@@ -118,13 +118,20 @@ bool KeyWalk::advance() noexcept {
   }
 }
 
+bool KeyWalk::next_with_prefix() noexcept {
+  const bool is_exact = prefix_.size() == pattern_.size();
+  return advance() && (is_exact ? name() == prefix_ : name().starts_with(prefix_));
+}
+
 bool KeyWalk::next() noexcept {
-  const bool exact = prefix_.size() == pattern_.size();
-  while (advance() && name().starts_with(prefix_)) {
+  while (next_with_prefix()) {
     if (matches(pattern_, name())) return true;
-    if (exact) break;
   }
   return false;
+}
+
+void KeyWalk::resume_after(const Key& key) noexcept {
+  if (key.copy_name(names_[current_])) key_ = key;
 }
 
 }  // namespace latchbus::detail

@@ -47,6 +47,11 @@ class KeyWalk {
 
   /// False at the end.
   [[nodiscard]] bool next() noexcept;
+  /// The same, but it stops too at those that share the prefix and do not match.
+  [[nodiscard]] bool next_with_prefix() noexcept;
+  /// Under the set-up lock: carries on from a key that an earlier walk came to.
+  void resume_after(const Key& key) noexcept;
+
   [[nodiscard]] const Key& key() const noexcept { return key_; }
   [[nodiscard]] std::string_view name() const noexcept { return names_[current_].view(); }
 

@@ -76,20 +76,20 @@ bool KeyTable::fill_cell(const Key& key, std::string_view name) const noexcept {
   return true;
 }
 
-Key KeyTable::make(std::string_view name) const noexcept {
+Key KeyTable::make(std::string_view name, Slice& slice) const noexcept {
   Header& header = segment_.header();
   const NameTag tag = tag_of_name(name);
-  const KeyNumber number = index_.reserve() ? find_free_cell() : 0;
+  const KeyNumber number = index_.reserve(slice) ? find_free_cell() : 0;
   if (number == 0) return {};
   const Key key(segment_, number, generation_for(header, header.salts.fetch_add(1)));
 
   note(number, Intent::drop);
   bool made = fill_cell(key, name);
   if (made) {
-    key.set_lock(Key::kUnsettled);
     header.setup.key_count.fetch_add(1);
+    key.set_lock(Key::kUnsettled);
     rules_.apply_to(key, name);
-    made = companion_.on_make(key, name);
+    made = companion_.on_make(key, name, slice);
     if (!made) drop(key);
   }
   if (made) {
@@ -113,7 +113,7 @@ void KeyTable::drop(const Key& key) const noexcept {
   raise_to(header.horizon, key.stamp().load(kRelaxed));
   index_.erase(tag_of_name(name.view()), key.number());
   KeyOrder(segment_).erase(key, name.view());
-  companion_.on_drop(key);
+  companion_.on_drop(key, name.view());
   HistoryWriter(heap_, key).discard();
   key.stamp().store(0);
   heap_.chunks().offer(chunk_of(key.number()), kOffersFreeCell);

@@ -18,10 +18,11 @@ namespace latchbus::detail {
 /// What the layer above keeps for each key.
 class KeyCompanion {
  public:
-  /// False if the bus has no room.
-  [[nodiscard]] virtual bool on_make(const Key& key, std::string_view name) const noexcept = 0;
+  /// False if the bus has no room, or the slice lacks a block.
+  [[nodiscard]] virtual bool on_make(const Key& key, std::string_view name,
+                                     Slice& slice) const noexcept = 0;
   /// Must be safe to repeat, and after half an `on_make`.
-  virtual void on_drop(const Key& key) const noexcept = 0;
+  virtual void on_drop(const Key& key, std::string_view name) const noexcept = 0;
 
  protected:
   ~KeyCompanion() = default;
@@ -33,8 +34,9 @@ class KeyTable {
            const KeyCompanion& companion) noexcept
       : segment_(segment), heap_(heap), index_(index), rules_(rules), companion_(companion) {}
 
-  /// Makes a key with no value, for a name that has none. No key if the bus has no room.
-  [[nodiscard]] Key make(std::string_view name) const noexcept;
+  /// Makes a key with no value, for a name that has none. No key if the bus has no room, or the
+  /// slice lacks a block.
+  [[nodiscard]] Key make(std::string_view name, Slice& slice) const noexcept;
 
   /// Drops a key that has no value, if no writer is in it and `may_drop` then agrees.
   template <class Predicate>

@@ -8,6 +8,8 @@ namespace {
 constexpr std::uint64_t kEmpty = 0;
 constexpr std::uint64_t kErased = 1;  // No key has this number.
 constexpr std::size_t kLeastEntries = 1000;
+/// Both tables are gone through in order, so this many are about a slice's work.
+constexpr std::size_t kEntriesAStretch = 16 * Slice::kSteps;
 
 constexpr std::uint64_t entry_for(NameTag tag, KeyNumber number) {
   return std::uint64_t{tag} << 32 | number;
@@ -65,64 +67,93 @@ bool NameIndex::is_unchanged(const Table& table) const noexcept {
   }
 }
 
-bool NameIndex::Table::add(std::uint64_t entry) const noexcept {
+void NameIndex::Table::add(std::uint64_t entry, Word& filled) const noexcept {
+  Word* place = nullptr;
   std::size_t index = home(static_cast<NameTag>(entry >> 32));
-  while (entries[index].load(kRelaxed) > kErased) index = after(index);
-  const bool was_empty = entries[index].load(kRelaxed) == kEmpty;
+  for (std::uint64_t found = 0; (found = entries[index].load(kRelaxed)) != kEmpty;
+       index = after(index)) {
+    if (found == entry) return;
+    if (found == kErased && place == nullptr) place = &entries[index];
+  }
+  if (place == nullptr) {
+    filled.store(filled.load(kRelaxed) + 1, kRelaxed);
+    place = &entries[index];
+  }
   // [indexed] Pairs with the load in `find`: whoever finds the key sees its cell.
-  entries[index].store(entry, kRelease);
-  return was_empty;
+  place->store(entry, kRelease);
 }
 
-bool NameIndex::reserve() const noexcept {
-  const std::size_t filled = segment_.header().setup.index_filled.load(kRelaxed);
-  const std::size_t size = table().entries.size();
+void NameIndex::Table::erase(std::uint64_t entry) const noexcept {
+  if (entries.empty()) return;
+  for (std::size_t index = home(static_cast<NameTag>(entry >> 32));
+       entries[index].load(kRelaxed) != kEmpty; index = after(index)) {
+    if (replace_if(entries[index], entry, kErased)) return;
+  }
+}
+
+NameIndex::Table NameIndex::next_table() const noexcept {
+  if (!is_resizing()) return {};
+  Word* const words = segment_.at<Word>(state().next_index.load());
+  return {{words + 1, words->load(kRelaxed)}};
+}
+
+bool NameIndex::reserve(Slice& slice) const noexcept {
+  const auto is_filled_to = [this](std::size_t sixteenths) {
+    return state().index_filled.load(kRelaxed) >= table().entries.size() / 16 * sixteenths;
+  };
+  if (is_filled_to(12) && !is_resizing() && !slice.lacks_block()) start_resizing(slice);
+  if (is_resizing()) continue_resizing();
   // With no room for a larger table, a slower one is better than none.
-  return filled < size / 4 * 3 || rebuild() || filled < size / 16 * 15;
+  return !slice.lacks_block() && !is_filled_to(15);
 }
 
 void NameIndex::insert(NameTag tag, KeyNumber number) const noexcept {
-  Word& filled = segment_.header().setup.index_filled;
-  filled.fetch_add(1);
-  if (!table().add(entry_for(tag, number))) filled.fetch_sub(1);
+  table().add(entry_for(tag, number), state().index_filled);
+  if (is_resizing()) next_table().add(entry_for(tag, number), state().next_index_filled);
 }
 
 void NameIndex::erase(NameTag tag, KeyNumber number) const noexcept {
-  const Table seen = table();
-  if (seen.entries.empty()) return;
-  for (std::size_t index = seen.home(tag); seen.entries[index].load(kRelaxed) != kEmpty;
-       index = seen.after(index)) {
-    if (replace_if(seen.entries[index], entry_for(tag, number), kErased)) return;
-  }
+  table().erase(entry_for(tag, number));
+  next_table().erase(entry_for(tag, number));
 }
 
-void NameIndex::shrink_to_fit() const noexcept {
+void NameIndex::shrink_to_fit(Slice& slice) const noexcept {
   const std::size_t size = table().entries.size();
-  const std::size_t keys = segment_.header().setup.key_count.load(kRelaxed);
-  if (size != 0 && (keys == 0 || size > std::max(keys * 8, kLeastEntries * 2))) rebuild();
+  const std::size_t keys = state().key_count.load(kRelaxed);
+  const bool is_oversized = keys == 0 || size > std::max(keys * 8, kLeastEntries * 2);
+  if (size != 0 && is_oversized && !is_resizing()) start_resizing(slice);
+  if (is_resizing()) continue_resizing();
 }
 
-bool NameIndex::rebuild() const noexcept {
-  SetupState& state = segment_.header().setup;
-  const Table old = table();
-  const auto is_used = [](const Word& entry) { return entry.load(kRelaxed) > kErased; };
-  const auto keys = static_cast<std::size_t>(std::ranges::count_if(old.entries, is_used));
-  state.key_count.store(keys);
-
+void NameIndex::start_resizing(Slice& slice) const noexcept {
+  // Each key that is made meanwhile copies a stretch.
+  const std::size_t keys =
+      state().key_count.load(kRelaxed) + table().entries.size() / kEntriesAStretch;
   // In coarse steps, so that under churn each table fits the hole that the one before last left.
   const std::size_t entries = std::max(keys * 2, kLeastEntries);
-  const Block block = heap_.allocate(round_up(entries, std::bit_floor(entries) / 4) * sizeof(Word));
-  if (!block) return false;
-  Word* const words = segment_.at<Word>(block.ref());
-  const Table fresh{{words + 1, block.capacity() / sizeof(Word) - 1}};
-  zero_words(words, block.capacity());
-  words->store(fresh.entries.size(), kRelaxed);
-  for (const Word& entry : old.entries) {
-    if (is_used(entry)) fresh.add(entry.load(kRelaxed));
+  const Block block =
+      slice.take_zeroed(round_up(entries, std::bit_floor(entries) / 4) * sizeof(Word));
+  if (!block) return;
+  segment_.at<Word>(block.ref())->store(block.capacity() / sizeof(Word) - 1, kRelaxed);
+  state().entries_copied.store(0);
+  state().next_index_filled.store(0);
+  setup_.replace(state().next_index, block);
+}
+
+void NameIndex::continue_resizing() const noexcept {
+  const std::span<Word> left = table().entries.subspan(state().entries_copied.load());
+  const std::span<Word> stretch = left.first(std::min(left.size(), kEntriesAStretch));
+  const Table next = next_table();
+  for (const Word& word : stretch) {
+    const std::uint64_t entry = word.load(kRelaxed);
+    if (entry > kErased) next.add(entry, state().next_index_filled);
   }
+  state().entries_copied.fetch_add(stretch.size());
+  if (stretch.size() != left.size()) return;
+  // Dying between these two loses the next table, and resizing starts again.
+  const Block block = setup_.take_from(state().next_index);
   setup_.replace(segment_.header().name_index, block);
-  state.index_filled.store(keys);
-  return true;
+  state().index_filled.store(state().next_index_filled.load());
 }
 
 }  // namespace latchbus::detail

@@ -1,5 +1,8 @@
 // Finds a key by name: an open-addressed table of (name tag, key number), read with no lock and
-// written under the set-up lock. It is resized by building another aside.
+// written under the set-up lock.
+//
+// It is resized by filling another table aside, a stretch at a time. Until that takes its place,
+// readers use the old one alone, and each change goes to both.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +10,7 @@
 #include <string_view>
 
 #include "heap/setup_lock.hpp"
+#include "heap/slice.hpp"
 #include "keys/key.hpp"
 
 namespace latchbus::detail {
@@ -19,8 +23,8 @@ inline NameTag tag_of_name(std::string_view name) noexcept {
 
 class NameIndex {
  public:
-  NameIndex(const Segment& segment, const Heap& heap, const SetupLock& setup) noexcept
-      : segment_(segment), heap_(heap), setup_(setup) {}
+  NameIndex(const Segment& segment, const SetupLock& setup) noexcept
+      : segment_(segment), setup_(setup) {}
 
   [[nodiscard]] Key find(std::string_view name, NameTag tag) const noexcept;
   [[nodiscard]] Key find(std::string_view name) const noexcept {
@@ -33,34 +37,40 @@ class NameIndex {
 
   // Under the set-up lock.
 
-  /// Makes room for one more. False if the bus has none.
-  [[nodiscard]] bool reserve() const noexcept;
+  /// Makes room for one more. False if the bus has none, or the slice lacks a block.
+  [[nodiscard]] bool reserve(Slice& slice) const noexcept;
   void insert(NameTag tag, KeyNumber number) const noexcept;
   void erase(NameTag tag, KeyNumber number) const noexcept;
-  void shrink_to_fit() const noexcept;
+  void shrink_to_fit(Slice& slice) const noexcept;
+  /// It needs no lock.
+  [[nodiscard]] bool is_resizing() const noexcept { return state().next_index.load() != 0; }
+  void continue_resizing() const noexcept;
 
  private:
   struct Table {
     std::span<Word> entries;
     std::uint64_t version = 0;
 
-    /// Tags go to entries in order, so that a rebuild writes from start to end.
+    /// Tags go to entries in order, so that resizing writes from start to end.
     [[nodiscard]] std::size_t home(NameTag tag) const noexcept {
       return std::uint64_t{tag} * entries.size() >> 32;
     }
     [[nodiscard]] std::size_t after(std::size_t index) const noexcept {
       return index + 1 != entries.size() ? index + 1 : 0;
     }
-    /// Returns whether it used an entry that was empty.
-    bool add(std::uint64_t entry) const noexcept;
+    /// Counts it in `filled` if it uses an entry that was empty. It is safe to repeat.
+    void add(std::uint64_t entry, Word& filled) const noexcept;
+    void erase(std::uint64_t entry) const noexcept;
   };
 
+  [[nodiscard]] SetupState& state() const noexcept { return segment_.header().setup; }
+  /// It has no entries unless the index is being resized.
+  [[nodiscard]] Table next_table() const noexcept;
   [[nodiscard]] Table table() const noexcept;
   [[nodiscard]] bool is_unchanged(const Table& table) const noexcept;
-  bool rebuild() const noexcept;
+  void start_resizing(Slice& slice) const noexcept;
 
   const Segment& segment_;
-  const Heap& heap_;
   const SetupLock& setup_;
 };
 

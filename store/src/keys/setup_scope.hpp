@@ -1,6 +1,8 @@
 // Taking the set-up lock, with the work of its last holder settled.
 #pragma once
 
+#include <optional>
+
 #include "base/backoff.hpp"
 #include "keys/cache.hpp"
 
@@ -36,6 +38,18 @@ void try_in_setup(const Cache& cache, Duration timeout, Step&& step) {
   do {
     if (const SetupScope setup(cache); setup) return step();
   } while (backoff.wait());
+}
+
+/// The same for each slice of longer work, until `step(slice)` returns true. False if it had to
+/// stop.
+template <class Step>
+bool try_in_slices(const Cache& cache, Duration timeout, Step&& step) {
+  for (Slice slice(cache.heap);; slice.renew()) {
+    std::optional<bool> is_done;
+    try_in_setup(cache, timeout, [&] { is_done = step(slice); });
+    if (!is_done || *is_done) return is_done.has_value();
+    cache.setup.give_way();
+  }
 }
 
 }  // namespace latchbus::detail

@@ -63,20 +63,30 @@ struct alignas(64) ParticipantSlot {
 };
 LATCHBUS_PIN_LAYOUT(ParticipantSlot, 64);
 
-/// Everything but `holder` is written under the lock. The notes say what its holder is doing.
+/// All but the first two are written under the lock. The notes say what its holder is doing.
 struct alignas(64) SetupState {
   std::atomic<ParticipantId> holder;
-  HalfWord reconfiguring;  // Keys may not all follow the rules yet.
-  Word noted_link;         // The offset of a link that is being replaced.
-  Word noted_key;          // A key's number, and above it a `KeyTable::Intent`.
-  Word seq_floor;          // New keys count on from here, above every key that was ever dropped.
-  Word index_filled;       // Entries of the name index that are not empty; never an undercount.
-  Word key_count;          // For sizing only: a kill may leave it off by one.
+  HalfWord is_wanted;  // Someone has found it taken since a holder last gave way.
+  Word holds;          // How often it has been taken.
+  Word noted_link;     // The offset of a link that is being replaced.
+  Word noted_key;      // A key's number, and above it a `KeyTable::Intent`.
+  Word noted_rule;     // The label of one that is to go.
+  Word seq_floor;      // New keys count on from here, above every key that was ever dropped.
+  Word key_count;      // For sizing only: a kill may leave it one too high.
+  Word index_filled;   // Entries of the name index that are not empty; never an undercount.
+  // While the name index is being resized: the same for the next table, and how far it has got.
+  Word next_index_filled;
+  Word entries_copied;
+  std::atomic<Ref> next_index;
+  // See rules.hpp.
   std::atomic<Ref> rules;
-  std::atomic<Ref> routes;
-  std::byte reserved[8];
+  std::atomic<Ref> rule_index;
+  std::atomic<Ref> sweeps;
+  std::atomic<Ref> subscription_index;  // Of all subscribers' patterns.
+  std::atomic<Ref> renumberings;        // See renumberings.hpp.
+  std::byte reserved[24];
 };
-LATCHBUS_PIN_LAYOUT(SetupState, 64);
+LATCHBUS_PIN_LAYOUT(SetupState, 128);
 
 struct TypeSlot {
   Word tag;
@@ -86,7 +96,7 @@ struct TypeSlot {
 LATCHBUS_PIN_LAYOUT(TypeSlot, 16);
 
 /// Room for the tables of the layer above.
-inline constexpr std::size_t kChannelHeaderBytes = 28160 + 64 * kMaxWriters;
+inline constexpr std::size_t kChannelHeaderBytes = 28544 + 64 * kMaxWriters;
 
 struct Header {
   Identity identity;
@@ -106,10 +116,10 @@ struct Header {
   alignas(128) Word epoch;    // Advanced by scans; see stamps.hpp.
   alignas(128) Word horizon;  // The latest stamp of any erased key that was dropped.
   Word salts;                 // Counts the salts given to slabs, and the generations given to keys.
-  HalfWord next_pinned_chunk;  // Where `Heap::tidy` carries on.
-  Word birth_count;            // Counts the keys ever made.
-  alignas(128) SetupState setup;
+  HalfWord next_pinned_chunk;                      // Where `Heap::tidy` carries on.
+  Word birth_count;                                // Counts the keys ever made.
   std::array<HalfWord, kMaxKeyHeight> first_keys;  // The head of the ordered list, at each height.
+  alignas(128) SetupState setup;
 
   alignas(128) std::array<Word, kMaxAttachments / 64> holders;  // Slots that may hold values.
   std::array<HalfWord, kBirthsKept> births;   // The name tags of the latest keys made.
@@ -119,7 +129,7 @@ struct Header {
   std::array<TypeSlot, kMaxTypes + 1> types;  // From 1, as 0 stands for bytes.
   alignas(128) std::byte channels[kChannelHeaderBytes];
 };
-LATCHBUS_PIN_LAYOUT(Header, 766336);
+LATCHBUS_PIN_LAYOUT(Header, 766720);
 
 /// A number that this bus has given to nothing else, and that no other data is likely to equal. Its
 /// top bit is set, and its two lowest are clear.

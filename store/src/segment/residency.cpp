@@ -71,9 +71,11 @@ void ResidencyKeeper::establish(bool lock) {
   }
 }
 
-void ResidencyKeeper::keep_up() noexcept {
+bool ResidencyKeeper::keep_up() noexcept {
   const std::lock_guard guard(mutex_);
+  const std::size_t before = total_of(mapped_);
   if (established_) extend(kMostBytesATurn);  // A refusal shows in the report.
+  return total_of(mapped_) != before;
 }
 
 Residency ResidencyKeeper::report() const {

@@ -26,8 +26,9 @@ class ResidencyKeeper {
 
   /// Maps all that the bus has now, in huge pages if it can. Throws if it cannot lock it.
   void establish(bool lock);
-  /// After `establish`: does the same for some of what the bus has gained since.
-  void keep_up() noexcept;
+  /// After `establish`: does the same for some of what the bus has gained since. Returns whether
+  /// there was any.
+  bool keep_up() noexcept;
 
   [[nodiscard]] Residency report() const;
 
