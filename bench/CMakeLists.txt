@@ -19,6 +19,8 @@ add_executable(latchbus_benchmarks
   filters/rtree.cpp
   filters/workload.cpp
   filters/workload_rows.cpp
+  growth/idle.cpp
+  growth/rows.cpp
   keys/changed.cpp
   keys/get.cpp
   keys/memory.cpp

@@ -10,6 +10,7 @@
 #include <string>
 
 #include "filters/rows.hpp"
+#include "growth/rows.hpp"
 #include "keys/rows.hpp"
 #include "mqtt/rows.hpp"
 #include "publish/rows.hpp"
@@ -60,6 +61,7 @@ int run() {
   add_changed_row(rows);
   add_get_row(rows);
   add_memory_rows(rows);
+  add_growth_rows(rows);
   add_ways_rows(rows);
   add_mqtt_rows(rows);
   add_filter_workload_rows(rows);
