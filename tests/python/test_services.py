@@ -182,3 +182,16 @@ def test_ctrl_c_ends_a_blocking_call_and_gives_it_up(bus, start_python):
     await_sleep(caller.pid)
     caller.send_signal(signal.SIGINT)
     assert caller.stdout.readline() == "interrupted\n" and request.cancelled
+
+
+def test_tensors_and_arrays_go_by_copy_or_in_loans(bus):
+    types = (latchbus.tensor_schema(), latchbus.array_schema(Goal))
+    server, client = bus.server("find", *types), bus.client("find", *types)
+    loan = client.loan((48, 64), "uint8")
+    loan.array()[:] = 3
+    for image in (numpy.full((48, 64), 3, "uint8"), loan):
+        call = client.send(image)
+        request = server.try_next()
+        assert request.value.shape == (48, 64) and request.value[47, 63] == 3
+        request.reply([(1, 2), (3, 4)])
+        assert list(call.get()["y"]) == [2, 4]

@@ -64,6 +64,26 @@ TEST_F(Calls, InLoansAreNeverCopied) {
   EXPECT_EQ(call.get().text(), std::string(kMiB, 'a'));
 }
 
+TEST_F(Calls, InLoansComeToReuseEachSidesOwnMemoryWithNoClearing) {
+  Call<> call;
+  Request<> request;
+  int cleared = 0;
+  const auto marked = [&](Loan loan, char mark) {
+    std::byte& last = loan.bytes().back();
+    EXPECT_THAT(static_cast<char>(last), testing::AnyOf(0, mark)) << "it has the other's bytes";
+    if (last == std::byte{0}) ++cleared;
+    last = static_cast<std::byte>(mark);
+    return loan;
+  };
+  for (int round = 0; round < 100; ++round) {
+    call = client_.send(marked(client_.loan(kMiB), 'q'));
+    request = take(server_);
+    request.reply(marked(request.loan(kMiB), 'a'));
+    call.get();
+  }
+  EXPECT_LT(cleared, 25);
+}
+
 TEST_F(Calls, TakeSmallLoansAndRefuseSpentOnes) {
   for (const std::size_t size : kSizes) {
     Loan loan = client_.loan(size);

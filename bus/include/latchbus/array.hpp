@@ -16,6 +16,7 @@
 #include <utility>
 
 #include <latchbus/describe.hpp>
+#include <latchbus/detail/outgoing.hpp>
 #include <latchbus/detail/variable_size.hpp>
 #include <latchbus/publisher.hpp>
 #include <latchbus/value.hpp>
@@ -141,6 +142,7 @@ class ArrayLoan : public BasicArray<Item, Header, Loan> {
 
  private:
   friend class Publisher<Array<Item, Header>>;
+  friend struct detail::Lender<Array<Item, Header>>;
   explicit ArrayLoan(Loan loan) noexcept : ArrayLoan::BasicArray(std::move(loan)) {
     std::memset(this->storage().bytes().data(), 0, Layout::kItemsOffset);
   }
@@ -184,11 +186,30 @@ struct detail::MessageTraits<Array<Item, Header>> {
   }
 };
 
+template <class Item, class Header>
+struct detail::Lender<Array<Item, Header>> {
+  using Layout = ArrayLayout<Item, Header>;
+  using Type = ArrayLoan<Item, Header>;
+  using Extent = std::size_t;
+
+  static Type make(const auto& lend, std::size_t count) {
+    return Type(lend(Layout::bytes_for(count)));
+  }
+  /// The items of a large loan are left alone, so that sending takes the same time at any size.
+  static Loan& finish(Type& draft) noexcept {
+    Loan& lent = draft.storage();
+    if (LoanAccess::is_writable(lent))
+      Layout::clear_padding(lent.bytes(), lent.size() <= kMaxCopiedBytes);
+    return lent;
+  }
+};
+
 /// Its key may take levels from the header's fields, as in "lidar/{sensor}".
 template <class Item, class Header>
 class Publisher<Array<Item, Header>> : public detail::VariablePublisher<Array<Item, Header>> {
   using Base = detail::VariablePublisher<Array<Item, Header>>;
   using Layout = detail::ArrayLayout<Item, Header>;
+  using Lender = detail::Lender<Array<Item, Header>>;
   using Draft = ArrayLoan<Item, Header>;
 
  public:
@@ -201,9 +222,11 @@ class Publisher<Array<Item, Header>> : public detail::VariablePublisher<Array<It
 
   using Base::publish;
   using Base::try_publish;
-  Seq publish(std::same_as<Draft> auto&& draft) { return this->core().publish(unpadded(draft)); }
+  Seq publish(std::same_as<Draft> auto&& draft) {
+    return this->core().publish(Lender::finish(draft));
+  }
   Result<Seq> try_publish(std::same_as<Draft> auto&& draft) noexcept {
-    return this->core().try_publish(unpadded(draft));
+    return this->core().try_publish(Lender::finish(draft));
   }
 
   /// Copies the items, from any contiguous range, into a loan.
@@ -229,13 +252,6 @@ class Publisher<Array<Item, Header>> : public detail::VariablePublisher<Array<It
     std::ranges::copy(std::as_bytes(items), std::as_writable_bytes(draft.items()).begin());
     Layout::clear_padding(draft.storage().bytes(), true);
     return draft;
-  }
-
-  /// The items of a large loan are left alone, so that publishing takes the same time at any size.
-  static Loan& unpadded(Draft& draft) noexcept {
-    Loan& lent = draft.storage();
-    if (lent.writable()) Layout::clear_padding(lent.bytes(), lent.size() <= kMaxCopiedBytes);
-    return lent;
   }
 };
 

@@ -68,7 +68,7 @@ class [[nodiscard]] Call {
 
 /// Calls a service, which need have no server yet. `void` means bytes.
 template <class Question = void, class Answer = void>
-class Client {
+class Client : public detail::Lending<Client<Question, Answer>, Question> {
   using QuestionLoan = typename detail::Lender<Question>::Type;
 
  public:
@@ -86,13 +86,8 @@ class Client {
     return try_start(detail::Outgoing::as<Question>(question));
   }
 
-  /// Memory in the bus, to fill in place and send. It takes what a `Publisher<Question>`'s `loan`
-  /// takes. If a call cannot be sent, its loan stays with the caller.
-  template <class... Size>
-  [[nodiscard]] auto loan(const Size&... size) const {
-    return detail::Lender<Question>::make([this](std::size_t bytes) { return core_.loan(bytes); },
-                                          size...);
-  }
+  /// For what `loan` gave, which takes what a `Publisher<Question>`'s does. If a call cannot be
+  /// sent, its loan stays with the caller.
   detail::Copied<Answer> call(std::same_as<QuestionLoan> auto&& loan, Duration timeout) {
     return complete(detail::Outgoing::in<Question>(loan), timeout);
   }
@@ -115,8 +110,10 @@ class Client {
 
  private:
   friend class Bus;
+  friend class detail::Lending<Client, Question>;
   explicit Client(detail::ClientCore core) noexcept : core_(std::move(core)) {}
 
+  [[nodiscard]] Loan lend(std::size_t size) const { return core_.loan(size); }
   detail::Copied<Answer> complete(const detail::Outgoing& message, Duration timeout) {
     detail::CallCore made;
     core_.send(message, made);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -23,13 +24,14 @@ class Server;
 /// One call, which is this server's alone. Answer it once, with `reply` or `fail`. If it is
 /// destroyed first, the call fails. It may move to another thread, and may outlast its server.
 template <class Question = void, class Answer = void>
-class Request {
+class Request : public detail::Lending<Request<Question, Answer>, Answer> {
  public:
   /// One that has no call.
   Request() noexcept {}  // NOLINT(modernize-use-equals-default): as for `Value`.
 
-  /// What was asked, read in place: a `const Question&`, or for bytes a `const Value&`. It is good
-  /// while this object stays put, also after the answer.
+  /// What was asked, read in place as by `Value::view`, or for bytes a `const Value&`. It is good
+  /// while this object stays put, also after the answer. A struct that evolves and a protobuf
+  /// message are copies.
   [[nodiscard]] decltype(auto) value() const { return detail::view_in<Question>(core_.value()); }
   /// The same as a `Value`, which may be kept. Its `writer()` is the caller, and its `time()` is
   /// when the call was sent.
@@ -63,13 +65,7 @@ class Request {
     return core_.progress(detail::Outgoing::of(report), &type);
   }
 
-  /// Memory in the bus, to fill in place and `reply` with. It takes what a `Publisher<Answer>`'s
-  /// `loan` takes.
-  template <class... Size>
-  [[nodiscard]] auto loan(const Size&... size) const {
-    return detail::Lender<Answer>::make([this](std::size_t bytes) { return core_.loan(bytes); },
-                                        size...);
-  }
+  /// For what `loan` gave, which takes what a `Publisher<Answer>`'s does.
   bool reply(std::same_as<typename detail::Lender<Answer>::Type> auto&& loan) {
     return core_.reply(detail::Outgoing::in<Answer>(loan));
   }
@@ -77,6 +73,9 @@ class Request {
  private:
   friend class Executor;
   friend class Server<Question, Answer>;
+  friend class detail::Lending<Request, Answer>;
+
+  [[nodiscard]] Loan lend(std::size_t size) const { return core_.loan(size); }
 
   detail::RequestCore core_;
 };

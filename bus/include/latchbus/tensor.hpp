@@ -17,6 +17,7 @@
 #include <utility>
 
 #include <latchbus/describe.hpp>
+#include <latchbus/detail/outgoing.hpp>
 #include <latchbus/detail/variable_size.hpp>
 #include <latchbus/publisher.hpp>
 #include <latchbus/tensor_layout.hpp>
@@ -170,6 +171,7 @@ class TensorLoan : public BasicTensor<Element, Loan> {
  private:
   template <class T>
   friend class Publisher;
+  friend struct detail::Lender<Tensor<Element>>;
   TensorLoan(Loan loan, const TensorHeader& first) noexcept
       : TensorLoan::BasicTensor(std::move(loan), first) {}
 };
@@ -195,6 +197,27 @@ struct detail::MessageTraits<Tensor<Element>> {
     BasicTensor<Element, Value> held(std::move(value));
     held.validate();
     return held;
+  }
+};
+
+template <class Element>
+struct detail::Lender<Tensor<Element>> {
+  using Type = TensorLoan<Element>;
+  using Extent = Shape;
+
+  static Type make(const auto& lend, const Shape& shape) {
+    return with(lend, TensorHeader::make(dtype_of<Element>(), shape));
+  }
+  static Type make(const auto& lend, DType dtype, const Shape& shape)
+    requires std::is_void_v<Element>
+  {
+    return with(lend, TensorHeader::make(dtype, shape));
+  }
+  static Loan& finish(Type& draft) noexcept { return draft.storage(); }
+
+ private:
+  static Type with(const auto& lend, const TensorHeader& header) {
+    return {lend(header.value_bytes()), header};
   }
 };
 

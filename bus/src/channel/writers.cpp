@@ -19,8 +19,10 @@ Block Recycler::search(const Heap& heap, std::size_t size, Filler filler) noexce
   const std::size_t wanted = Heap::capacity_for(size);
   for (std::size_t index = 0; index < count_;) {
     const Block hint = at(index);
-    const bool reclaimed = hint.capacity() == wanted && heap.reclaim(hint);
-    if (!reclaimed && (hint.state() == Role::retired || hint.state() == Role::idle)) {
+    // Two that each took the block back from the other would clear it for ever.
+    const bool is_own = !heap.has_other_filler(hint, filler);
+    const bool reclaimed = is_own && hint.capacity() == wanted && heap.reclaim(hint);
+    if (!reclaimed && is_own && (hint.state() == Role::retired || hint.state() == Role::idle)) {
       ++index;
       continue;
     }

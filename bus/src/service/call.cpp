@@ -21,7 +21,7 @@ ClientState& CallCore::client() const {
   return state;
 }
 
-bool CallCore::find_loss() noexcept {
+[[gnu::noinline]] bool CallCore::find_loss() noexcept {
   const ClientState& state = *client_;
   const Cell cell = state.mailbox()[position_];
   const Lap lap = state.mailbox().lap_of(position_);
@@ -40,7 +40,7 @@ bool CallCore::find_loss() noexcept {
   return true;
 }
 
-bool CallCore::is_over() {
+[[gnu::flatten]] bool CallCore::is_over() {
   if (ending_ != Ending::none) return true;
   const ClientState& state = client();
   // [departure] Read first, so that a reply from a server that has since left is not missed.
@@ -135,7 +135,7 @@ bool CallCore::next_progress(Value& into, Duration timeout) {
   return false;
 }
 
-void CallCore::collect() {
+[[gnu::flatten]] void CallCore::collect() {
   ClientState& state = client();
   const Cache& cache = state.bus().cache;
   const Cell cell = state.mailbox()[position_];
@@ -164,6 +164,10 @@ const Value& CallCore::result() {
   if (has_cell_) collect();
   if (ending_ == Ending::replied) [[likely]]
     return result_;
+  raise_ending();
+}
+
+void CallCore::raise_ending() const {
   const ClientState& state = *client_;
   const std::string server = state.bus().cache.participants.describe(server_);
   switch (ending_) {

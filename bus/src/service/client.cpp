@@ -58,14 +58,14 @@ std::optional<std::uint64_t> ClientState::find_position() noexcept {
   return std::nullopt;
 }
 
-Status::Code ClientState::send(const Outgoing& message, CallCore& call) {
+[[gnu::flatten]] Status::Code ClientState::send(const Outgoing& message, CallCore& call) {
   Context& bus = this->bus();
   if (const Status::Code code = bus.usability(); code != Status::done) return code;
   if (const Status::Code code = vet(message, request_type()); code != Status::done) return code;
   Writer* const writer = bus.channels.writers.mine();
   if (writer == nullptr) return Status::no_writer;
   const std::optional<std::uint64_t> position = find_position();
-  StagedPayload staged(bus, message);
+  StagedPayload staged(*this, message);
   if (!position || (staged.needs_block() && !mailbox().admits(bus.cache, staged.footprint()))) {
     return Status::queue_full;
   }
@@ -104,7 +104,7 @@ void ClientState::raise_unsent(Status::Code code, const Outgoing& message) {
   if (code != Status::queue_full) raise(code, message, request_type().id);
   const std::size_t used = mailbox().payload_bytes(bus().cache);
   if (used != 0 && find_position()) {
-    raise(Errc::full, "cannot take ", in_units(StagedPayload(bus(), message).footprint()),
+    raise(Errc::full, "cannot take ", in_units(StagedPayload(*this, message).footprint()),
           " more from this client, whose calls have ", in_units(used),
           " in flight. Let some end first, or give the bus a higher capacity");
   }

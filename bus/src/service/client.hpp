@@ -40,7 +40,7 @@ class ClientState : public Endpoint {
     uses_[mailbox().index_of(position)].store(use, kRelease);
   }
   /// Frees the payloads of a cell in which no server is at work, and clears its links.
-  void clear(const Cell& cell) const noexcept;
+  [[gnu::noinline]] void clear(const Cell& cell) const noexcept;
 
   int descriptor();
   void rearm_descriptor();

@@ -10,23 +10,35 @@ Endpoint::Endpoint(const std::shared_ptr<Context>& bus, std::string_view name,
                    const ServiceTypes& types)
     : bus_(bus), name_(std::make_shared<std::string>(name)), filler_(new_id(usable(bus).header())) {
   validate_key(name);
-  const auto registered = [&](const TypeInfo* type) {
-    return type != nullptr ? Type{register_type(*bus, name, *type), type->schema} : Type{};
-  };
   request_type_ = registered(types.request);
   reply_type_ = registered(types.reply);
 }
 
-bool Endpoint::suits(const Outgoing& message, const Schema& schema) noexcept {
-  return message.size == schema.size * schema.count;
+Endpoint::Type Endpoint::registered(const TypeInfo* type) const {
+  if (type == nullptr) return {};
+  return {register_type(*bus_, name(), *type), ValueRule(type->schema)};
+}
+
+Status::Code Endpoint::allocate(std::size_t size, Filler filler, Block& block) const noexcept {
+  // [recycling] Each acquire pairs with the last `clear`.
+  const bool is_ours = !is_recycling_.test_and_set(kAcquire);
+  Recycler empty;
+  const Status status = allocate_value(*bus_, is_ours ? &recycler_ : &empty, size, filler, block);
+  if (is_ours) is_recycling_.clear(kRelease);
+  // [overwrite] Pairs with the fence in `Key::is_current`, as in `ValueHeader::fill`.
+  std::atomic_thread_fence(kRelease);
+  return status.code;
+}
+
+void Endpoint::remember(const Block& block) const noexcept {
+  if (is_recycling_.test_and_set(kAcquire)) return;  // [recycling]
+  recycler_.remember(block);
+  is_recycling_.clear(kRelease);
 }
 
 Loan Endpoint::lend(std::size_t size) const {
   Block block;
-  retry(*bus_, {name(), size},
-        [&] { return allocate_value(*bus_, nullptr, size, filler_, block); });
-  // [overwrite] Pairs with the fence in `Key::is_current`, as in `ValueHeader::fill`.
-  std::atomic_thread_fence(kRelease);
+  retry(*bus_, {name(), size}, [&]() -> Status { return allocate(size, filler_, block); });
   return LoanAccess::make(bus_, {bus_->cache.segment.at<ValueHeader>(block.ref())->bytes(), size});
 }
 

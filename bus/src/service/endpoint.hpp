@@ -1,9 +1,8 @@
-// What a server or a client knows of its service. It never changes, so that requests and calls can
-// share it, in any thread.
+// What a server or a client knows of its service. Requests and calls share it, in any thread.
 #pragma once
 
+#include <atomic>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -11,6 +10,7 @@
 
 #include "base/messages.hpp"
 #include "context/context.hpp"
+#include "data/value_rule.hpp"
 
 namespace latchbus::detail {
 
@@ -21,7 +21,7 @@ class Endpoint {
 
   struct Type {
     TypeId id = 0;
-    std::optional<Schema> schema{};
+    ValueRule rule{};
   };
 
   [[nodiscard]] Context& bus() const noexcept { return *bus_; }
@@ -37,20 +37,27 @@ class Endpoint {
   [[nodiscard]] static Status::Code vet(const Outgoing& message, const Type& type) noexcept {
     if (message.size > kMaxValueBytes) [[unlikely]]
       return Status::too_large;
-    return message.is_typed || !type.schema || suits(message, *type.schema) ? Status::done
-                                                                            : Status::wrong_size;
+    const std::span bytes(static_cast<const std::byte*>(message.source), message.size);
+    return message.is_typed || type.rule.admits(bytes) ? Status::done : Status::wrong_size;
   }
-  [[nodiscard]] static bool suits(const Outgoing& message, const Schema& schema) noexcept;
+  /// The type's place in the bus's table, which gets it if need be. Null is for bytes.
+  [[nodiscard]] Type registered(const TypeInfo* type) const;
+
+  /// Takes a block for a payload of that size.
+  [[nodiscard]] Status::Code allocate(std::size_t size, Filler filler, Block& block) const noexcept;
+  /// For a block that has been sent. If a later loan gets it, that loan needs no clearing.
+  void remember(const Block& block) const noexcept;
   [[nodiscard]] Loan lend(std::size_t size) const;
 
   /// Throws an error that names the service and the bus.
   template <class... Parts>
-  [[noreturn]] void raise(Errc code, const Parts&... parts) const {
+  [[noreturn, gnu::cold, gnu::noinline]] void raise(Errc code, const Parts&... parts) const {
     fail(code, "service ", in_quotes(name()), " of bus ", in_quotes(bus_->cache.segment.name()),
          ' ', parts...);
   }
   /// The same for a step that has failed with a message.
-  [[noreturn]] void raise(Status::Code code, const Outgoing& message, TypeId type) const;
+  [[noreturn, gnu::cold, gnu::noinline]] void raise(Status::Code code, const Outgoing& message,
+                                                    TypeId type) const;
 
  private:
   std::shared_ptr<Context> bus_;
@@ -58,6 +65,9 @@ class Endpoint {
   Type request_type_;
   Type reply_type_;
   Filler filler_;  // Of its loans.
+  // Only tried, since a thread can do without the recycler.
+  mutable std::atomic_flag is_recycling_;
+  mutable Recycler recycler_;
 };
 
 }  // namespace latchbus::detail

@@ -182,8 +182,8 @@ class MailboxView {
   /// The memory that its calls' payloads take.
   [[nodiscard]] std::size_t payload_bytes(const Cache& cache) const noexcept;
   /// Whether the client's quota has room for a payload, of which a cell may have `per_cell`.
-  [[nodiscard]] bool admits(const Cache& cache, std::size_t size,
-                            std::size_t per_cell = 1) const noexcept;
+  [[nodiscard, gnu::noinline]] bool admits(const Cache& cache, std::size_t size,
+                                           std::size_t per_cell = 1) const noexcept;
 
   /// For a client that has closed or died: withdraws its calls, and frees their payloads. True if
   /// no server is at work in it, after which none ever will be.

@@ -1,7 +1,5 @@
 #include "service/payload.hpp"
 
-#include "publish/write.hpp"
-
 namespace latchbus::detail {
 
 Block linked_block(const Cache& cache, const std::atomic<Ref>& link) noexcept {
@@ -36,10 +34,8 @@ Status::Code StagedPayload::stage_in_block() {
     block_ = loaned_block();
     return block_ ? Status::done : Status::bad_loan;
   }
-  const Status status = allocate_value(bus_, nullptr, message_.size, kAnyFiller, block_);
-  if (!status.ok()) return status.code;
-  // [overwrite] Pairs with the fence in `Key::is_current`, as in `ValueHeader::fill`.
-  std::atomic_thread_fence(kRelease);
+  const Status::Code code = sender_.allocate(message_.size, kAnyFiller, block_);
+  if (code != Status::done) return code;
   message_.write(message_.source, {header().bytes(), message_.size});
   return Status::done;
 }
@@ -50,8 +46,7 @@ void StagedPayload::link_to(std::atomic<Ref>& link) noexcept {
   link.store(block_.ref());
   block_.set(bus_.cache.setup.as_parent(link));  // Dying before this line leaves a stale link.
   if (message_.loan != nullptr) LoanAccess::forget(*message_.loan);
-  // Memory that comes back to its last filler needs no clearing.
-  if (Writer* const writer = bus_.channels.writers.mine()) writer->recycler.remember(block_);
+  sender_.remember(block_);
   block_ = {};
 }
 

@@ -14,15 +14,16 @@
 namespace latchbus::detail {
 
 /// The block that is this link's, if any. The link may be garbage.
-Block linked_block(const Cache& cache, const std::atomic<Ref>& link) noexcept;
+[[gnu::noinline]] Block linked_block(const Cache& cache, const std::atomic<Ref>& link) noexcept;
 
 /// Frees the blocks of a cell's links.
-void discard_payloads(const Cache& cache, const Cell& cell) noexcept;
+[[gnu::noinline]] void discard_payloads(const Cache& cache, const Cell& cell) noexcept;
 
 /// A message that is ready to go into a cell. Until it does, a loan stays its caller's.
 class StagedPayload {
  public:
-  StagedPayload(Context& bus, const Outgoing& message) noexcept : bus_(bus), message_(message) {}
+  StagedPayload(const Endpoint& sender, const Outgoing& message) noexcept
+      : sender_(sender), bus_(sender.bus()), message_(message) {}
   StagedPayload(const StagedPayload&) = delete;
   StagedPayload& operator=(const StagedPayload&) = delete;
   ~StagedPayload() {
@@ -52,16 +53,17 @@ class StagedPayload {
     payload.bytes = embedded_;
   }
   /// For one that is in a block. The link must have no other.
-  void link_to(std::atomic<Ref>& link) noexcept;
+  [[gnu::noinline]] void link_to(std::atomic<Ref>& link) noexcept;
   [[nodiscard]] PayloadHeader& header() const noexcept {
     return *bus_.cache.segment.at<PayloadHeader>(block_.ref());
   }
 
  private:
   /// None unless the message is in a loan of this attachment's.
-  [[nodiscard]] Block loaned_block() const noexcept;
-  Status::Code stage_in_block();
+  [[nodiscard, gnu::noinline]] Block loaned_block() const noexcept;
+  [[gnu::noinline]] Status::Code stage_in_block();
 
+  const Endpoint& sender_;
   Context& bus_;
   const Outgoing& message_;
   Block block_;

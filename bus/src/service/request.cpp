@@ -2,7 +2,6 @@
 #include <climits>
 
 #include "base/futex.hpp"
-#include "publish/write.hpp"
 #include "service/payload.hpp"
 
 namespace latchbus::detail {
@@ -30,7 +29,8 @@ bool is_unwanted(const Context& bus, const MailboxView& mailbox, const Cell& cel
 }
 
 /// For just after linking a payload, which a caller that has left meanwhile would never free.
-void discard_if_unwanted(const Context& bus, const MailboxView& mailbox, const Cell& cell) {
+[[gnu::noinline]] void discard_if_unwanted(const Context& bus, const MailboxView& mailbox,
+                                           const Cell& cell) {
   full_fence();  // [abandon] Pairs with the store in `CallCore::abandon`.
   if (is_unwanted(bus, mailbox, cell)) discard_payloads(bus.cache, cell);
 }
@@ -91,7 +91,7 @@ bool RequestCore::answer(const Outgoing& message, TypeId type, Ending ending) {
   if (is_unwanted(bus, mailbox, cell)) [[unlikely]]
     return refuse(Ending::cancelled);
   {
-    StagedPayload staged(bus, message);
+    StagedPayload staged(endpoint, message);
     if (stage_for_client(endpoint, mailbox, staged, message, false) != Status::done) [[unlikely]]
       return refuse(Ending::reply_too_large);
     cell.reply.type.store(type, kRelaxed);
@@ -102,7 +102,7 @@ bool RequestCore::answer(const Outgoing& message, TypeId type, Ending ending) {
   return true;
 }
 
-bool RequestCore::reply(const Outgoing& message) {
+[[gnu::flatten]] bool RequestCore::reply(const Outgoing& message) {
   const Endpoint& endpoint = unanswered();
   const Endpoint::Type& type = endpoint.reply_type();
   if (const Status::Code code = Endpoint::vet(message, type); code != Status::done) [[unlikely]]
@@ -118,21 +118,21 @@ bool RequestCore::reject(std::string_view text) {
 bool RequestCore::progress(const Outgoing& message, const TypeInfo* info) {
   const Endpoint& endpoint = unanswered();
   Context& bus = endpoint.bus();
-  const TypeId type = info != nullptr ? register_type(bus, endpoint.name(), *info) : 0;
-  if (info != nullptr && !message.is_typed && !Endpoint::suits(message, info->schema)) {
-    endpoint.raise(Status::wrong_size, message, type);
+  const Endpoint::Type type = endpoint.registered(info);
+  if (const Status::Code code = Endpoint::vet(message, type); code != Status::done) {
+    endpoint.raise(code, message, type.id);
   }
   const MailboxView mailbox(mailbox_);
   const Cell cell = mailbox[position_];
   if (is_unwanted(bus, mailbox, cell)) return false;
-  StagedPayload staged(bus, message);
+  StagedPayload staged(endpoint, message);
   if (stage_for_client(endpoint, mailbox, staged, message, true) != Status::done) return false;
 
   PayloadHeader& header = staged.header();
   header.number.store(++progress_count_, kRelaxed);
   header.time_ns.store(now_ns(), kRelaxed);
   header.size.store(static_cast<std::uint32_t>(message.size), kRelaxed);
-  header.type.store(type, kRelaxed);
+  header.type.store(type.id, kRelaxed);
   std::atomic<Ref>& link = cell.progress.reports[progress_count_ % kProgressKept];
   {
     const TakenPayload oldest(bus.cache, link);

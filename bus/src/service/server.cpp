@@ -1,7 +1,5 @@
 #include "service/server.hpp"
 
-#include "service/payload.hpp"
-
 namespace latchbus::detail {
 
 ServerState::ServerState(std::shared_ptr<const Endpoint> endpoint, const ServerOptions& options)
@@ -87,11 +85,15 @@ bool ServerState::receive(const MailboxView& mailbox, std::uint64_t position, Re
                            line.payload.size.load(kRelaxed)};
   if (label.sender == 0) [[unlikely]]
     return into.refuse(Ending::cancelled);
-  if (line.payload.block.load(kRelaxed) == 0) [[likely]] {
-    read_payload(*endpoint_, label, line.payload.bytes.data(), {}, into.value_);
-    return true;
-  }
-  const TakenPayload taken(bus_.cache, line.payload.block);
+  if (line.payload.block.load(kRelaxed) != 0) [[unlikely]]
+    return receive_block(label, line.payload.block, into);
+  read_payload(*endpoint_, label, line.payload.bytes.data(), {}, into.value_);
+  return true;
+}
+
+bool ServerState::receive_block(const PayloadLabel& label, const std::atomic<Ref>& link,
+                                RequestCore& into) {
+  const TakenPayload taken(bus_.cache, link);
   if (!taken) return into.refuse(Ending::cancelled);  // The client has abandoned it.
   try {
     read_payload(*endpoint_, label, taken.header().bytes(), taken.block(), into.value_);
@@ -101,7 +103,7 @@ bool ServerState::receive(const MailboxView& mailbox, std::uint64_t position, Re
   }
 }
 
-bool ServerState::take(RequestCore& into) {
+[[gnu::flatten]] bool ServerState::take(RequestCore& into) {
   bus_.require_usable();
   if (roster_version_ != service_.roster_version.load()) [[unlikely]]
     read_roster();
@@ -123,9 +125,7 @@ ServerCore::ServerCore(ServerCore&&) noexcept = default;
 ServerCore& ServerCore::operator=(ServerCore&&) noexcept = default;
 ServerCore::~ServerCore() = default;
 
-[[gnu::flatten]] bool ServerCore::try_next(RequestCore& into) {
-  return require(state_).waiter().poll(into);
-}
+bool ServerCore::try_next(RequestCore& into) { return require(state_).waiter().poll(into); }
 bool ServerCore::next(RequestCore& into, Duration timeout) {
   return require(state_).waiter().wait(into, timeout);
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "service/payload.hpp"
 #include "service/service_table.hpp"
 #include "subscribe/waiter.hpp"
 
@@ -38,11 +39,13 @@ class ServerState {
     std::uint32_t place = 0;  // Among the service's links.
   };
 
-  void read_roster() noexcept;
+  [[gnu::noinline]] void read_roster() noexcept;
   /// Moves the cursor past the next call that this server manages to claim, if there is one.
   [[nodiscard]] bool claim_next(Cursor& cursor) noexcept;
   /// False if the call has ended instead.
   [[nodiscard]] bool receive(const MailboxView& mailbox, std::uint64_t position, RequestCore& into);
+  [[nodiscard, gnu::noinline]] bool receive_block(const PayloadLabel& label,
+                                                  const std::atomic<Ref>& link, RequestCore& into);
 
   std::shared_ptr<const Endpoint> endpoint_;
   Context& bus_;

@@ -51,6 +51,13 @@ class Heap {
   /// For a filler whose run was freed: the same run again, which needs no clearing, or a new one if
   /// another filler has taken it. Otherwise none.
   [[nodiscard]] Block allocate_again(const Block& run, Filler filler) const noexcept;
+  /// Whether the block's last named filler was not this one. Only a hint, as the block may be
+  /// stale.
+  [[nodiscard]] bool has_other_filler(const Block& block, Filler filler) const noexcept {
+    if (filler == kAnyFiller) return false;
+    const Filler last = segment_.at<Word>(block.ref())->load(kRelaxed);
+    return last != filler && last != kAnyFiller;
+  }
   /// For a block that has been taken without passing through `allocate`.
   void pass_to(const Block& block, Filler filler) const noexcept {
     if (segment_.at<Word>(block.ref())->load(kRelaxed) != filler) [[unlikely]]

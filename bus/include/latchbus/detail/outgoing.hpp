@@ -14,6 +14,7 @@
 
 #include <latchbus/describe.hpp>
 #include <latchbus/loan.hpp>
+#include <latchbus/tensor_layout.hpp>
 #include <latchbus/value.hpp>
 
 namespace latchbus::detail {
@@ -59,8 +60,12 @@ struct LoanAccess {
 template <class T>
 struct Lender {
   using Type = TypedLoan<T>;
+  struct Extent;  ///< What says how large a loan is. A struct needs none.
 
-  static Type make(const auto& lend) { return Type(lend(sizeof(T))); }
+  static Type make(const auto& lend) {
+    static_assert(!VariableSize<T>, "this type has no loans: it is written straight into the bus");
+    return Type(lend(sizeof(T)));
+  }
   static Loan& finish(Type& loan) noexcept {
     if (LoanAccess::is_writable(loan.loan_)) reflect::clear_padding(loan.get());
     return loan.loan_;
@@ -70,6 +75,7 @@ struct Lender {
 template <>
 struct Lender<void> {
   using Type = Loan;
+  using Extent = std::size_t;
 
   static Loan make(const auto& lend, std::size_t size) { return lend(size); }
   static Loan& finish(Loan& loan) noexcept { return loan; }
@@ -91,6 +97,14 @@ struct Outgoing {
       reflect::clear_padding(reinterpret_cast<T*>(into.data()));
     };
     return {sizeof(T), std::addressof(value), copy, nullptr, true};
+  }
+
+  template <VariableSize T>
+  static Outgoing typed(const T& value) {
+    const auto write = [](const void* from, std::span<std::byte> into) {
+      MessageTraits<T>::write(*static_cast<const T*>(from), into);
+    };
+    return {MessageTraits<T>::size(value), std::addressof(value), write, nullptr, true};
   }
 
   /// For a handle of that type.
@@ -115,6 +129,30 @@ struct Outgoing {
   bool is_typed;  ///< Otherwise `source` is its bytes, which may not suit the service's type.
 };
 
+/// Gives a handle the `loan` calls that a `Publisher<T>` has. They go to its `lend`.
+template <class Handle, class T>
+class Lending {
+  using Extent = typename Lender<T>::Extent;
+
+ public:
+  /// Of a struct.
+  [[nodiscard]] auto loan() const { return Lender<T>::make(source()); }
+  /// Of so many bytes, of so many items of an array, or of a tensor of that shape.
+  [[nodiscard]] auto loan(const Extent& extent) const { return Lender<T>::make(source(), extent); }
+  /// Of a `Tensor<>`.
+  [[nodiscard]] auto loan(DType dtype, const Extent& shape) const {
+    return Lender<T>::make(source(), dtype, shape);
+  }
+
+ private:
+  friend Handle;
+  Lending() noexcept = default;
+
+  [[nodiscard]] auto source() const noexcept {
+    return [this](std::size_t size) { return static_cast<const Handle&>(*this).lend(size); };
+  }
+};
+
 template <class T>
 Copied<T> copy_out(const Value& value) {
   if constexpr (std::is_void_v<T>) {
@@ -129,8 +167,10 @@ template <class T>
 decltype(auto) view_in(const Value& value) {
   if constexpr (std::is_void_v<T>) {
     return value;
-  } else {
+  } else if constexpr (!Evolving<T> && requires { value.view<T>(); }) {
     return value.view<T>();
+  } else {
+    return value.as<T>();
   }
 }
 

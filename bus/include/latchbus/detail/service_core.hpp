@@ -167,6 +167,7 @@ class LATCHBUS_API CallCore : CallFacts {
   void check_liveness() noexcept;
   /// Takes the result, and gives back the cell.
   void collect();
+  [[noreturn]] void raise_ending() const;
   void abandon() noexcept;
 
   std::shared_ptr<ClientState> client_;
