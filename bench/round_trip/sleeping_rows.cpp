@@ -1,11 +1,13 @@
-// Subscribers that sleep, in `next` with no spinning, or in epoll on `fd()`.
+// Subscribers that sleep, in `next` with no spinning, in epoll on `fd()`, or in an executor.
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 #include <array>
 #include <chrono>
 #include <cstdint>
 #include <ctime>
+#include <deque>
 #include <memory>
 #include <optional>
 #include <string>
@@ -32,13 +34,15 @@ constexpr std::chrono::milliseconds kIdleTime = std::chrono::seconds(4);
 // In place of no time-out, which is what a round trip waits with.
 constexpr std::chrono::milliseconds kUntimed(-1);
 
-latchbus::Subscriber subscribe_without_spinning(const Endpoint& end) {
-  return end.bus.subscribe(end.other_keys(), {.spin = latchbus::Duration::zero()});
+latchbus::Subscriber subscribe_without_spinning(const Endpoint& end, latchbus::Duration deadline) {
+  return end.bus.subscribe(end.other_keys(),
+                           {.spin = latchbus::Duration::zero(), .deadline = deadline});
 }
 
 class NextInbox {
  public:
-  explicit NextInbox(const Endpoint& end) : subscriber_(subscribe_without_spinning(end)) {}
+  explicit NextInbox(const Endpoint& end, latchbus::Duration deadline = {})
+      : subscriber_(subscribe_without_spinning(end, deadline)) {}
 
   std::optional<latchbus::Update> take(std::chrono::milliseconds timeout = kUntimed) {
     return timeout == kUntimed ? subscriber_.next() : subscriber_.next(timeout);
@@ -51,8 +55,8 @@ class NextInbox {
 /// As an event loop does it: it goes back to epoll only once `try_next` has given nothing.
 class DescriptorInbox {
  public:
-  explicit DescriptorInbox(const Endpoint& end)
-      : subscriber_(subscribe_without_spinning(end)),
+  explicit DescriptorInbox(const Endpoint& end, latchbus::Duration deadline = {})
+      : subscriber_(subscribe_without_spinning(end, deadline)),
         epoll_(checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")) {
     epoll_event interest{.events = EPOLLIN, .data = {}};
     checked(::epoll_ctl(epoll_.number(), EPOLL_CTL_ADD, subscriber_.fd(), &interest), "epoll_ctl");
@@ -68,6 +72,48 @@ class DescriptorInbox {
  private:
   latchbus::Subscriber subscriber_;
   Descriptor epoll_;
+};
+
+/// One subscriber that is busy, in the middle of 1,000 sources that are idle. Of those, some may be
+/// descriptors: few enough for the usual limit of 1,024 open files.
+template <std::size_t IdleDescriptors>
+class ExecutorPort {
+ public:
+  explicit ExecutorPort(Endpoint end) : publisher_(end.bus.publisher<Payload<32>>(end.own_key())) {
+    const auto never = [](const auto&...) { require(false, "an idle source was called"); };
+    for (std::size_t index = 0; index < kIdleSources; ++index) {
+      if (index == kIdleSources / 2) add_busy(end);
+      if (index < IdleDescriptors) {
+        loop_.on(descriptors_.emplace_back(checked(::eventfd(0, EFD_CLOEXEC), "eventfd")).number(),
+                 never);
+      } else {
+        loop_.on(subscribers_.emplace_back(end.bus.subscribe("idle/" + std::to_string(index))),
+                 never);
+      }
+    }
+  }
+
+  void send(std::uint64_t number) { publisher_.publish(Payload<32>::of(number)); }
+  void receive(std::uint64_t number) {
+    while (received_ < number) loop_.run_once();
+  }
+
+ private:
+  static constexpr std::size_t kIdleSources = 1000;
+
+  void add_busy(const Endpoint& end) {
+    loop_.on(subscribers_.emplace_back(end.bus.subscribe(end.other_keys())),
+             [this](const latchbus::UpdateView& update) {
+               require(update.seq() == ++received_ && update.missed() == 0, "an update was missed");
+               update.view<Payload<32>>().check(received_);
+             });
+  }
+
+  latchbus::Publisher<Payload<32>> publisher_;
+  std::deque<Descriptor> descriptors_;
+  std::vector<latchbus::Subscriber> subscribers_;
+  latchbus::Executor loop_{{.spin = latchbus::Duration::zero()}};
+  std::uint64_t received_ = 0;
 };
 
 class FutexPort {
@@ -141,6 +187,64 @@ Figures measure_sleeping() {
   return figures;
 }
 
+template <std::size_t IdleDescriptors>
+Case executor_trips(const std::string& name, const Scratch& scratch) {
+  return unhurried_trips(name, [&scratch, name](Role role) {
+    return make_link<Unhurried<ExecutorPort<IdleDescriptors>>>(
+        Endpoint{role, scratch.open_bus(name)});
+  });
+}
+
+/// An executor with descriptors must sleep in epoll, so it is set beside a subscriber that does.
+Figures measure_executor() {
+  const Scratch scratch;
+  const std::vector<Case> cases = {
+      sleeping_trips<NextInbox>("next", scratch), executor_trips<0>("executor", scratch),
+      sleeping_trips<DescriptorInbox>("fd", scratch), executor_trips<500>("mixed", scratch)};
+  const Timings timings = run_rounds(cases, {.duration = std::chrono::seconds(5)});
+
+  Figures figures{.time_ns = median(timings.medians("executor")), .named = {}};
+  for (const Case& each : cases) {
+    add_percentiles(figures, each.name + "_", timings, each.name);
+    figures.named[each.name + "_sleeps"] = mean(timings.by_round(each.name, sleeps_a_trip));
+  }
+  for (const auto& [name, single] : {std::pair<std::string, std::string>("executor", "next"),
+                                     {"mixed", "fd"},
+                                     {"mixed", "next"}}) {
+    figures.add_by_placement(std::string(name).append("_x_").append(single),
+                             ratios(timings.medians(name), timings.medians(single)), timings);
+  }
+  return figures;
+}
+
+/// How long after a deadline of 5 ms its report is in hand.
+template <class Inbox>
+void add_lateness(Figures& figures, const std::string& name, latchbus::Bus bus) {
+  constexpr auto kDeadline = std::chrono::milliseconds(5);
+  constexpr std::size_t kMisses = 300;
+  Inbox inbox(Endpoint{Role::echo, bus}, kDeadline);
+  latchbus::Publisher<> publisher = bus.publisher(Endpoint{Role::ping, bus}.own_key());
+  Samples lateness_ns;
+  for (publisher.publish("alive"); lateness_ns.size() < kMisses;) {
+    const std::optional<latchbus::Update> update = inbox.take();
+    if (!update || update->kind() != latchbus::Kind::stale) continue;
+    lateness_ns.push_back(nanoseconds(update->age() - kDeadline));
+    require(lateness_ns.back() >= 0, "a deadline was reported early");
+    publisher.publish("alive");
+  }
+  figures.named[name + "_p50_us"] = median(lateness_ns) / 1e3;
+  figures.named[name + "_p99_us"] = percentile(lateness_ns, 99) / 1e3;
+}
+
+Figures measure_deadline() {
+  const Scratch scratch;
+  Figures figures{.named = {}};
+  add_lateness<NextInbox>(figures, "next", scratch.open_bus("next"));
+  add_lateness<DescriptorInbox>(figures, "fd", scratch.open_bus("fd"));
+  figures.time_ns = figures.named["next_p50_us"] * 1e3;
+  return figures;
+}
+
 /// Of a whole process, with the library's threads.
 struct Usage {
   double elapsed_ns;
@@ -192,6 +296,8 @@ Figures measure_idle() {
 
 void add_sleeping_rows(Rows& rows) {
   rows.add("sleeping/round_trip", measure_sleeping);
+  rows.add("sleeping/executor", measure_executor);
+  rows.add("sleeping/deadline", measure_deadline);
   rows.add("sleeping/idle", measure_idle);
 }
 

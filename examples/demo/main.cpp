@@ -30,7 +30,6 @@ void fly(const std::string& bus_name) {
   pause_for(2s);
 
   std::printf("Killing the controller with SIGKILL. The motors stop.\n");
-  bus.put(kKillKey, "");
   controller.kill();
   pause_for(300ms);  // Long enough for the fall to show.
 

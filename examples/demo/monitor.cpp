@@ -1,4 +1,5 @@
 // The monitor: it hears every update on the bus, and when the flight is over says what it saw.
+// Nobody tells it that the controller has been killed: it learns that from the bus.
 #include <algorithm>
 #include <cstdio>
 #include <functional>
@@ -35,7 +36,7 @@ struct Flight {
   std::vector<Point> heights;
   std::vector<Update> commands;
   std::size_t torn_frames = 0;
-  Clock::time_point killed;
+  bool controller_lost = false;
   Clock::time_point restarted;
 
   [[nodiscard]] double seconds_at(Clock::time_point time) const {
@@ -49,12 +50,19 @@ bool is_whole(const Update& frame) {
 }
 
 Flight record(latchbus::Bus& bus) {
-  latchbus::Subscriber everything = bus.subscribe("#");
+  latchbus::Subscriber everything = bus.subscribe("#", {.report_writer_lost = true});
   Flight flight;
   bus.put(kListeningKey, "");
 
   while (const std::optional<Update> update = everything.next()) {
-    if (update->key() == kStateKey) {
+    if (update->kind() == latchbus::Kind::writer_lost) {
+      if (update->key() != kCommandKey || flight.controller_lost) continue;
+      flight.controller_lost = true;
+      std::printf(
+          "The monitor hears from the bus that %s has lost its publisher, %.0f ms after its last "
+          "value.\n",
+          kCommandKey, Seconds(update->age()).count() * 1e3);
+    } else if (update->key() == kStateKey) {
       flight.state_traffic.note(*update);
       flight.heights.push_back(
           {flight.seconds_at(update->time()), update->as<State>().height_metres});
@@ -64,8 +72,6 @@ Flight record(latchbus::Bus& bus) {
     } else if (update->key() == kFrameKey) {
       flight.frame_traffic.note(*update);
       if (!is_whole(*update)) ++flight.torn_frames;
-    } else if (update->key() == kKillKey) {
-      flight.killed = update->time();
     } else if (update->key() == kRestartKey) {
       flight.restarted = update->time();
     } else if (update->key() == kTargetKey && update->kind() == latchbus::Kind::erased) {
@@ -90,9 +96,11 @@ void print_report(const Flight& flight) {
   const auto old_last = std::ranges::adjacent_find(commands, std::not_equal_to(), &Update::writer);
   if (old_last == commands.end()) throw std::runtime_error("no second controller was heard");
   const auto new_first = std::next(old_last);
+  if (!flight.controller_lost)
+    throw std::runtime_error("the bus did not tell of the controller's death");
 
   std::printf("\nHeight in metres. Under the x marks no controller was running.\n\n");
-  print_plot(flight.heights, flight.seconds_at(flight.killed),
+  print_plot(flight.heights, flight.seconds_at(old_last->time()),
              flight.seconds_at(new_first->time()));
 
   std::printf("\nWhat reached the monitor, which sleeps between updates, and how soon:\n\n");

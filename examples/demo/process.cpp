@@ -51,7 +51,7 @@ Process::Process(std::string name, void (*role)(latchbus::Bus&), const std::stri
   prctl(PR_SET_NAME, name_.c_str());
   int status = 0;
   try {
-    latchbus::Bus bus = latchbus::Bus::open(bus_name, {.create = false});
+    latchbus::Bus bus = latchbus::Bus::open(bus_name, {.create = false, .node = name_});
     role(bus);
   } catch (const std::exception& error) {
     std::fprintf(stderr, "%s: %s\n", name_.c_str(), error.what());

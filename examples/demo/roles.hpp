@@ -47,7 +47,6 @@ struct Frame {
 
 /// Empty values, of which only the time matters.
 inline constexpr const char* kListeningKey = "events/monitor-listening";
-inline constexpr const char* kKillKey = "events/killing-controller";
 inline constexpr const char* kRestartKey = "events/restarting-controller";
 
 void run_plant(latchbus::Bus& bus);

@@ -11,6 +11,7 @@ latchbus_add_test(cli
   limits_test.cpp
   manual_test.cpp
   map_test.cpp
+  nodes_test.cpp
   program.cpp
   put_test.cpp
   scan_test.cpp

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cmath>
 
 #include "cli/program.hpp"
 #include "common/json.hpp"
@@ -117,8 +118,8 @@ TEST_F(Top, OnceShowsKeysSubscribersProcessesAndMemory) {
               Prints(AllOf(HasSubstr("bus test: 3 keys, 0 updates/s"), HasSubstr("\nmemory: "),
                            ContainsRegex(':' + pid + " +every +3 +0 +0 B +arm/\\+\n"),
                            ContainsRegex(' ' + pid + " +2[.0-9]* MiB +0 B\n"),
-                           ContainsRegex("\narm/tip +0 +16 B +[.0-9]+m?s +cli_test:" + pid +
-                                         " +\\{\"x\":1.5,\"y\":2\\}\n"),
+                           ContainsRegex("\narm/tip +0 +- +16 B +[.0-9]+m?s +cli_test:" + pid +
+                                         " +Point +\\{\"x\":1.5,\"y\":2\\}\n"),
                            HasSubstr(R"("auto\u001b[2J")"))));
 }
 
@@ -146,6 +147,43 @@ TEST_F(Top, TheKeyThatIsBeingWrittenHasARateAndComesFirst) {
   }));
 }
 
+TEST_F(Top, JitterIsThatOfThePeriodsThatTheWriterKept) {
+  const Child writer([&](const Channel& /*parent*/) {
+    Bus own = bus.open();
+    for (int count = 0;; usleep(++count % 2 == 0 ? 2000 : 12000)) own.put("log", "x");
+  });
+  // The periods are 5 ms either side of their mean. A loaded machine may spoil an interval.
+  EXPECT_TRUE(eventually([&] {
+    const Outcome outcome = run({"top", "--json", "--limit", "1", "--interval", "150ms"});
+    const tools::Json first = tools::parse_json(outcome.out);
+    const tools::Json& jitter = *first.find("jitter");
+    return jitter.type == tools::Json::Type::number &&
+           std::abs(std::stod(jitter.text) - 0.005) < 0.002;
+  }));
+  EXPECT_THAT(once({"--json", "arm/tip"}), Prints(HasSubstr("\"jitter\":null")));
+}
+
+TEST_F(Top, PlotsANumberOfEachKeyThatHasIt) {
+  bus->put("json", R"({"x": -1e308})");
+  bus->put("text", R"({"x": "1"})");
+  EXPECT_THAT(
+      once({"--plot", "x"}),
+      Prints(ContainsRegex("LAST +x\narm/tip +1.5 +1.5 +1.5 +[^\n]+\njson +-1e.308 [^\n]+\n\n")));
+  EXPECT_THAT(once({"--plot", "no[such"}), Prints(HasSubstr("(none has this number)")));
+  EXPECT_THAT(once({"--plot", "x", "--json"}), Exits(2, "not both"));
+
+  const Child writer([&](const Channel& /*parent*/) {
+    Publisher<double> out = bus.open().publisher<double>("wave");
+    for (int count = 0;; usleep(1000)) out.publish(++count / 5 % 2 == 0 ? -1e308 : 1e308);
+  });
+  const auto has_both_ends = ContainsRegex("\nwave +-1e.308 +1e.308 [^\n]*(▁█|█▁)");
+  EXPECT_TRUE(eventually([&] {
+    const Outcome outcome = run_other({"env", "LC_ALL=C.UTF-8", LATCHBUS_PROGRAM, "top",
+                                       "--interval", "100ms", "--plot", "value"});
+    return testing::Value(outcome.out, has_both_ends);
+  }));
+}
+
 TEST_F(Top, OnATerminalItFollowsTheBusTheKeyboardAndAResize) {
   for (int index = 100; index < 200; ++index) bus->put("many/" + std::to_string(index), "名前");
   expect_screen(
@@ -158,6 +196,7 @@ TEST_F(Top, OnATerminalItFollowsTheBusTheKeyboardAndAResize) {
   bus->put("arm/late", "here");
   expect_screen({"send-keys", "BSpace", "rm/", "Enter"},
                 AllOf(HasSubstr("3 keys under arm/#"), HasSubstr("here")));
+  expect_screen({"send-keys", "p", "y", "Enter"}, ContainsRegex("LAST +y\narm/tip +2 +2 +2 +▁▁"));
   expect_screen({"send-keys", "Tab", "Tab"}, AllOf(HasSubstr("PROCESS"), Not(HasSubstr("VALUE"))));
   expect_screen({"resize-window", "-x", "20", "-y", "3"}, EndsWith("\nq quit   / filter  ~\n"));
   expect_screen({"send-keys", "q"}, HasSubstr("ended with 0"));
@@ -169,14 +208,58 @@ TEST_F(Metrics, OddNamesStayDataAndPromtoolAcceptsThem) {
   const Subscriber first = bus->subscribe("a\"b\\\n\x1b/#");
   const Subscriber twin = bus->subscribe("a\"b\\\n\x1b/#");
   bus->put("a\"b\\\n\x1b/c", "1");
+  const auto lag_of = [](const std::string& id) {
+    return R"(latchbus_subscriber_lag_updates{bus="test",node="cli_test",pid=")" +
+           std::to_string(getpid()) + "\",id=\"" + id + R"(",patterns="a\"b\\\n\\u001b/#"} 1)";
+  };
   const Outcome metrics = run({"info", "--prometheus"});
-  EXPECT_THAT(
-      metrics,
-      Prints(AllOf(HasSubstr("# TYPE latchbus_keys gauge\nlatchbus_keys{bus=\"test\"} 1\n"),
-                   HasSubstr("latchbus_processes{bus=\"test\"} 1\n"),
-                   HasSubstr("latchbus_subscriber_lag_updates{bus=\"test\",pid=\"" +
-                             std::to_string(getpid()) + R"(",patterns="a\"b\\\n\\u001b/#"} 2)"))));
+  EXPECT_THAT(metrics,
+              Prints(AllOf(HasSubstr("# TYPE latchbus_keys gauge\nlatchbus_keys{bus=\"test\"} 1\n"),
+                           HasSubstr("latchbus_processes{bus=\"test\"} 1\n"),
+                           HasSubstr(lag_of("0")), HasSubstr(lag_of("1")))));
   expect_promtool_to_accept(metrics.out);
+}
+
+TEST_F(Metrics, CountPublishesOfEveryPublishersKeyAndOfSomeOthers) {
+  Publisher<> out = bus->publisher("z");
+  for (int count = 0; count < 3; ++count) out.publish("x");
+  const Server<> server = bus->server("plan");
+  for (int key = 0; key < 1000; ++key) bus->put(std::to_string(key), "x");
+  EXPECT_THAT(run({"info", "--prometheus"}),
+              Prints(AllOf(HasSubstr("latchbus_publishes_total{bus=\"test\",key=\"999\"} 1\n"),
+                           HasSubstr("latchbus_publishes_truncated{bus=\"test\"} 0\n"),
+                           HasSubstr("latchbus_service_servers{bus=\"test\",service=\"plan\"} 1\n"),
+                           HasSubstr("latchbus_publishers{bus=\"test\",node=\"cli_test\""))));
+  bus->put("one more", "x");
+  EXPECT_THAT(run({"info", "--prometheus"}),
+              Prints(AllOf(HasSubstr("latchbus_publishes_total{bus=\"test\",key=\"z\"} 3\n"),
+                           HasSubstr("latchbus_publishes_truncated{bus=\"test\"} 1\n"),
+                           Not(HasSubstr("one more")))));
+}
+
+TEST_F(Metrics, GiveTheAgeOfADurablesOldestMessage) {
+  ASSERT_THAT(run({"init", "--store-dir", files.path() / "store"}), Prints(""));
+  Stream jobs = bus->stream("jobs");
+  Durable durable = jobs.durable("workers");
+  const auto reported_age = [&] {
+    const std::string series = "\nlatchbus_durable_oldest_message_age_seconds{";
+    const std::string text = run({"info", "--prometheus"}).out;
+    return std::chrono::duration<double>(std::stod(text.substr(text.find(' ', text.find(series)))));
+  };
+  EXPECT_EQ(reported_age().count(), 0);
+  for (const char* const text : {"first", "second"}) {
+    jobs.append(text);
+    usleep(20'000);  // So that their ages differ.
+  }
+  for (int count = 0; count < 2; ++count) {
+    const Message oldest = durable.try_next().value();
+    const Duration least = oldest.age();
+    const auto age = reported_age();
+    EXPECT_GE(age, least);
+    EXPECT_LE(age, oldest.age());
+    oldest.ack();
+  }
+  EXPECT_EQ(reported_age().count(), 0);
 }
 
 }  // namespace

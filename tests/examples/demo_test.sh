@@ -24,6 +24,7 @@ expect_whole_flight() {
   expect_output 'drone/state +16 +[1-9]'
   expect_output 'drone/command +24 +[1-9]'
   expect_output 'camera/frame +4194304 +[1-9]'
+  expect_output 'hears from the bus that drone/command has lost its publisher'
   expect_output ' 0 frames were torn'
   expect_output 'passes its check'
 

@@ -13,7 +13,9 @@ add_executable(latchbus_cli
   columns.cpp
   commands.cpp
   durable_commands.cpp
+  field_reader.cpp
   follow.cpp
+  graph.cpp
   hash_list.cpp
   hints.cpp
   import/cell.cpp
@@ -33,6 +35,7 @@ add_executable(latchbus_cli
   main.cpp
   map_commands.cpp
   metrics.cpp
+  node_commands.cpp
   option_values.cpp
   output.cpp
   put_command.cpp
@@ -46,6 +49,8 @@ add_executable(latchbus_cli
   top/key_sweep.cpp
   top/monitor.cpp
   top/overview.cpp
+  top/period_sampler.cpp
+  top/plot.cpp
   top/screen.cpp
   top/table.cpp
   top_command.cpp

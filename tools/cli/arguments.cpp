@@ -101,6 +101,7 @@ class Grammar {
     add_version_commands();
     add_transfer_commands();
     add_top_command();
+    add_node_commands();
     add_stream_commands();
     add_durable_commands();
     add_store_commands();
@@ -238,7 +239,8 @@ class Grammar {
     add(sub, "--known", "FILE", "Skip the current values that these HASH KEY lines match",
         request_.file)
         ->excludes(now);
-    add(sub, "--kinds", "LIST", "Only these of created,updated,erased", options.kinds, parse_kinds);
+    add(sub, "--kinds", "LIST", "Only these of created,updated,erased,stale,writer_lost",
+        options.kinds, parse_kinds);
     CLI::Option* keys_only =
         add_flag(sub, "--keys-only", "Leave out the values", options.keys_only, true);
     add(sub, "--fields", "LIST", "Only these fields, as columns: 'x,y,joints[2].angle'",
@@ -252,6 +254,10 @@ class Grammar {
     add_flag(sub, "--unmatched", "Tell when a key stops satisfying the filter",
              options.report_unmatched, true)
         ->needs(where);
+    add(sub, "--deadline", "SECONDS", "Tell when a key has had no value for this long",
+        options.deadline, parse_seconds);
+    add_flag(sub, "--writer-lost", "Tell when a key's last publisher closes or dies",
+             options.report_writer_lost, true);
     add_ending(sub);
   }
 
@@ -341,6 +347,21 @@ class Grammar {
         parse_number);
     add(top, "--interval", "SECONDS", "The time between looks; by default 1", options.interval,
         parse_interval);
+    add(top, "--plot", "FIELD", "Plot this number of each key that has it, such as pose.x",
+        options.plotted_field);
+  }
+
+  void add_node_commands() {
+    CLI::App& graph =
+        add_command("graph", "List who publishes, subscribes, serves and calls what", run_graph);
+    add_flag(graph, "--dot", "Print it for Graphviz", request_.dot, true);
+
+    CLI::App& wait = add_command("wait", "Wait for a node to come, and print its pid", run_wait);
+    add(wait, "NODE", "", "The node's name", request_.node)->required();
+    add_flag(wait, "--exit", "Wait instead until no node has that name", request_.waits_for_exit,
+             true);
+    add(wait, "--timeout", "SECONDS", "End with status 1 after this long", request_.timeout,
+        parse_seconds);
   }
 
   void add_stream_commands() {

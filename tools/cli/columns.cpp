@@ -3,16 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <span>
 #include <stdexcept>
 #include <utility>
 
-#include "common/array_json.hpp"
-#include "common/encoded/encoded_json.hpp"
 #include "common/json_object.hpp"
 #include "common/json_path.hpp"
-#include "common/struct_json.hpp"
 #include "common/text.hpp"
+#include "field_reader.hpp"
 #include "import/cell.hpp"
 #include "import/csv_rows.hpp"
 
@@ -20,79 +17,7 @@ namespace latchbus::tools::cli {
 namespace {
 
 const std::array<std::string, 3> kLeadingColumns{"time", "key", "seq"};
-/// Stands for the whole of a value that has no fields.
-const std::string kWholeValue = "value";
 constexpr std::size_t kMaxFoundColumns = 1000;
-
-/// Stands for the number of an array's items, as in a filter.
-const std::string kItemCount = "count";
-
-/// Reads only the fields that are asked for, so a frame's number costs nothing for its pixels.
-class FieldReader {
- public:
-  /// Plain bytes are taken as JSON if they are that. With no `paths`, all of a value is read.
-  FieldReader(const Schema* schema, const Update& update, std::span<const std::string> paths)
-      : schema_(schema), bytes_(chars_of(update.bytes())) {
-    if (schema == nullptr) {
-      try {
-        whole_ = parse_json(bytes_);
-      } catch (const JsonError&) {
-        whole_ = parse_json(json_bytes(bytes_));
-      }
-    } else if (schema->kind == FieldKind::encoded) {
-      const Decoded shown = decode(*schema, bytes_, {.paths = paths});
-      fault_ = shown.fault;
-      whole_ = parse_json(shown.text);
-    } else if (paths.empty() || schema->fields.empty() || schema->count != 1) {
-      whole_ = parse_json(struct_to_json(*schema, bytes_));
-    } else if (is_array_or_tensor(*schema)) {
-      layout_ = layout_of(*schema, bytes_);
-    }
-  }
-
-  [[nodiscard]] std::optional<Json> at(const std::string& path) const {
-    if (whole_) {
-      return path == kWholeValue && whole_->type != Json::Type::object ? whole_
-                                                                       : json_at(*whole_, path);
-    }
-    const bool is_array = schema_->kind == FieldKind::array;
-    if (is_array && path == kItemCount) {
-      return Json{Json::Type::number,
-                  std::to_string(array_parts(*schema_, bytes_of(bytes_)).count)};
-    }
-    std::optional<Field> field = field_at(layout_ ? *layout_ : *schema_, path);
-    if (!field && is_array)
-      field = field_at(*schema_, path);  // The header's fields may stand alone.
-    if (!field) return std::nullopt;
-    const std::size_t offset = std::exchange(field->offset, 0);
-    return parse_json(struct_to_json(*field, bytes_.substr(offset, field->size * field->count)));
-  }
-
-  /// What a path may start with. Empty if the type does not say.
-  [[nodiscard]] std::vector<std::string> names() const {
-    if (schema_ == nullptr) return {};
-    if (const auto reflection = reflection_of(*schema_)) return reflection->field_names();
-    std::vector<std::string> all;
-    for (const Field& field : (layout_ ? *layout_ : *schema_).fields) all.push_back(field.name);
-    if (schema_->kind != FieldKind::array) return all;
-    all.push_back(kItemCount);
-    if (schema_->fields.size() > 1) {
-      for (const Field& field : schema_->fields.front().fields) all.push_back(field.name);
-    }
-    return all;
-  }
-
-  [[nodiscard]] const std::optional<Json>& whole() const { return whole_; }
-  /// Why a malformed value has no fields.
-  [[nodiscard]] const std::string& fault() const { return fault_; }
-
- private:
-  const Schema* schema_;
-  std::string_view bytes_;
-  std::optional<Json> whole_;
-  std::optional<Schema> layout_;
-  std::string fault_;
-};
 
 void add_leaf_paths(const Json& json, const std::string& path, std::vector<std::string>& paths) {
   if (!json.is_structured()) paths.push_back(path.empty() ? kWholeValue : path);

@@ -48,6 +48,9 @@ struct Request {
   bool prometheus = false;
   ImportOptions import_options;
   FileFormat export_format = FileFormat::json;
+  bool dot = false;
+  std::string node;
+  bool waits_for_exit = false;
   TopOptions top_options;
   Duration bench_duration = std::chrono::seconds(2);
 
@@ -105,6 +108,10 @@ Status run_export(const Request& request, Output& output);
 
 // top_command.cpp
 Status run_top(const Request& request, Output& output);
+
+// node_commands.cpp
+Status run_graph(const Request& request, Output& output);
+Status run_wait(const Request& request, Output& output);
 
 // bench_command.cpp
 Status run_bench(const Request& request, Output& output);

@@ -2,9 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "common/json.hpp"
@@ -34,9 +36,14 @@ class Exposition {
   /// the format allows each series once.
   void add(const std::string& name, std::string_view help, const std::string& labels,
            std::uint64_t number) {
-    Family& family = families_["latchbus_" + name];
-    family.help = help;
-    family.series[bus_label_ + labels] += number;
+    series(name, help, labels).amount += number;
+  }
+  /// For a name that ends in `_seconds`.
+  void add(const std::string& name, std::string_view help, const std::string& labels,
+           Duration time) {
+    Series& sample = series(name, help, labels);
+    sample.amount += static_cast<std::uint64_t>(std::max(time, Duration::zero()).count());
+    sample.is_in_nanoseconds = true;
   }
 
   [[nodiscard]] std::string str() const {
@@ -45,18 +52,32 @@ class Exposition {
       text.append("# HELP ").append(name).append(" ").append(family.help).append("\n");
       text.append("# TYPE ").append(name).append(name.ends_with("_total") ? " counter\n"
                                                                           : " gauge\n");
-      for (const auto& [labels, number] : family.series) {
-        text.append(name).append("{").append(labels).append("} ") += std::to_string(number) + '\n';
+      for (const auto& [labels, sample] : family.series) {
+        text.append(name).append("{").append(labels).append("} ").append(sample.str()) += '\n';
       }
     }
     return text;
   }
 
  private:
+  struct Series {
+    std::uint64_t amount = 0;
+    bool is_in_nanoseconds = false;
+
+    [[nodiscard]] std::string str() const {
+      return is_in_nanoseconds ? seconds_text(Duration(amount)) : std::to_string(amount);
+    }
+  };
   struct Family {
     std::string help;
-    std::map<std::string, std::uint64_t> series;
+    std::map<std::string, Series> series;
   };
+
+  Series& series(const std::string& name, std::string_view help, const std::string& labels) {
+    Family& family = families_["latchbus_" + name];
+    family.help = help;
+    return family.series[bus_label_ + labels];
+  }
 
   std::string bus_label_;
   std::map<std::string, Family> families_;
@@ -94,11 +115,57 @@ void add_processes(Exposition& metrics, const std::vector<ProcessStats>& process
 void add_subscribers(Exposition& metrics, const std::vector<SubscriberStats>& subscribers) {
   metrics.add("subscribers", "Subscribers on the bus.", "", subscribers.size());
   for (const SubscriberStats& each : subscribers) {
-    const std::string labels =
-        label("pid", std::to_string(each.pid)) + label("patterns", joined(each.patterns, " "));
+    const std::string labels = label("node", each.node) + label("pid", std::to_string(each.pid)) +
+                               label("id", std::to_string(each.id)) +
+                               label("patterns", joined(each.patterns, " "));
     metrics.add("subscriber_lag_updates", "Updates not yet taken.", labels, each.lag);
     metrics.add("subscriber_queued_bytes", "Large values queued.", labels, each.queued_bytes);
     metrics.add("subscriber_missed_updates_total", "Versions skipped.", labels, each.missed);
+  }
+}
+
+/// A series for each of a million keys would swamp whoever collects them. So keys that have no
+/// publisher are counted only up to this many.
+constexpr std::size_t kMostKeysWithNoPublisher = 1000;
+
+void add_publishes(Exposition& metrics, const Bus& bus, const Stats& stats) {
+  std::map<std::string, Seq> counts;
+  for (const PublisherStats& each : stats.publishers) {
+    metrics.add(
+        "publishers", "Open publishers.",
+        label("node", each.node) + label("pid", std::to_string(each.pid)) + label("key", each.key),
+        1);
+    if (!each.has_template) counts[each.key] = bus.last_write(each.key).value_or(LastWrite()).seq;
+  }
+  const std::size_t most = counts.size() + kMostKeysWithNoPublisher;
+  bool is_cut_short = false;
+  for (const Value& value : bus.list()) {
+    const std::string key(value.key());
+    if (counts.contains(key)) continue;
+    is_cut_short = counts.size() == most;
+    if (is_cut_short) break;
+    counts[key] = value.seq();
+  }
+  for (const auto& [key, seq] : counts)
+    metrics.add("publishes_total", "A key's sequence number, which each write raises by 1.",
+                label("key", key), seq);
+  metrics.add("publishes_truncated", "1 if some keys that have no publisher are left out.", "",
+              is_cut_short ? 1 : 0);
+}
+
+void add_services(Exposition& metrics, const std::vector<ServiceStats>& services) {
+  for (const ServiceStats& service : services) {
+    const std::string labels = label("service", service.name);
+    std::size_t waiting = 0;
+    std::size_t running = 0;
+    for (const ClientStats& client : service.clients) {
+      waiting += client.waiting;
+      running += client.running;
+    }
+    metrics.add("service_servers", "Open servers.", labels, service.servers.size());
+    metrics.add("service_clients", "Open clients.", labels, service.clients.size());
+    metrics.add("service_waiting_calls", "Calls that no server has taken.", labels, waiting);
+    metrics.add("service_running_calls", "Calls that a server is at work on.", labels, running);
   }
 }
 
@@ -113,6 +180,18 @@ void add_store(Exposition& metrics, const Stats& stats) {
               stats.unlogged_writes);
 }
 
+/// Empty if the message cannot be read, which must not cost the other metrics.
+std::optional<Duration> age_of_oldest(Bus bus, const StreamInfo& stream,
+                                      const DurableInfo& durable) try {
+  if (durable.lag == 0) return Duration::zero();
+  const From oldest = From::at(durable.acknowledged + 1);
+  const std::optional<Message> message =
+      bus.stream(stream.name, {.create = false}).read(oldest).try_next();
+  return message ? message->age() : Duration::zero();
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 void add_durable(Exposition& metrics, const std::string& labels, const DurableInfo& durable) {
   metrics.add("durable_lag_messages", "Messages not yet settled.", labels, durable.lag);
   metrics.add("durable_pending_messages", "Handed out, and not settled.", labels, durable.pending);
@@ -122,7 +201,7 @@ void add_durable(Exposition& metrics, const std::string& labels, const DurableIn
   metrics.add("durable_lost_messages_total", "Dropped while unsettled.", labels, durable.lost);
 }
 
-void add_stream(Exposition& metrics, const StreamInfo& stream) {
+void add_stream(Exposition& metrics, const Bus& bus, const StreamInfo& stream) {
   const std::string labels = label("stream", stream.name);
   metrics.add("stream_kept_messages", "Messages that are kept.", labels, message_count(stream));
   metrics.add("stream_appended_messages_total", "The newest offset.", labels, stream.last);
@@ -130,7 +209,11 @@ void add_stream(Exposition& metrics, const StreamInfo& stream) {
   metrics.add("stream_disk_bytes", "The size of its files.", labels, stream.disk_bytes);
   metrics.add("stream_failed", "1 once a sync has failed.", labels, stream.failure.empty() ? 0 : 1);
   for (const DurableInfo& durable : stream.durables) {
-    add_durable(metrics, labels + label("durable", durable.name), durable);
+    const std::string own_labels = labels + label("durable", durable.name);
+    add_durable(metrics, own_labels, durable);
+    if (const std::optional<Duration> age = age_of_oldest(bus, stream, durable))
+      metrics.add("durable_oldest_message_age_seconds", "Of the first message not yet settled.",
+                  own_labels, *age);
   }
 }
 
@@ -199,8 +282,10 @@ std::string prometheus_metrics(const Bus& bus, const Stats& stats,
   add_memory(metrics, stats);
   add_processes(metrics, stats.processes);
   add_subscribers(metrics, stats.subscribers);
+  add_publishes(metrics, bus, stats);
+  add_services(metrics, stats.services);
   add_store(metrics, stats);
-  for (const StreamInfo& stream : streams) add_stream(metrics, stream);
+  for (const StreamInfo& stream : streams) add_stream(metrics, bus, stream);
   for (const std::string kind : {"mqtt", "iceoryx"}) {
     for (const Value& health : bus.list("latchbus/" + kind + "/+"))
       add_bridge(metrics, bus, kind, health);

@@ -31,8 +31,10 @@ std::size_t position_among(std::span<const std::string_view> names, std::string_
 }
 
 Kind parse_kind(std::string_view text) {
-  constexpr std::array kKinds{Kind::created, Kind::updated, Kind::erased};
-  return kKinds.at(position_among(std::array{"created"sv, "updated"sv, "erased"sv}, text));
+  constexpr std::array kKinds{Kind::created, Kind::updated, Kind::erased, Kind::stale,
+                              Kind::writer_lost};
+  return kKinds.at(position_among(
+      std::array{"created"sv, "updated"sv, "erased"sv, "stale"sv, "writer_lost"sv}, text));
 }
 
 }  // namespace

@@ -22,12 +22,26 @@ std::optional<Update> take_update(Subscriber& subscriber) {
   }
 }
 
+/// Whether it tells of a key's liveliness, and is no version of the key.
+bool is_liveliness(Kind kind) { return kind == Kind::stale || kind == Kind::writer_lost; }
+
+void check_liveliness_options(const SubscriberOptions& options, bool is_table) {
+  const bool has_deadline = options.deadline != Duration::zero();
+  if (options.kinds.contains(Kind::stale) && !has_deadline)
+    throw std::invalid_argument("the kind stale needs --deadline");
+  if (is_table &&
+      (has_deadline || options.report_writer_lost || options.kinds.contains(Kind::writer_lost)))
+    throw std::invalid_argument(
+        "a table has no place for stale or writer_lost. Use --fields without --csv");
+}
+
 }  // namespace
 
 Status run_sub(const Request& request, Output& output) {
   for (const std::string& pattern : request.patterns) validate_pattern(pattern);
   if (request.csv && request.json) throw std::invalid_argument("give --csv or --json, not both");
   SubscriberOptions options = request.subscriber_options;
+  check_liveliness_options(options, request.csv);
   if (request.file) options.known = read_hash_list(*request.file);
   catch_stop_signals(OutputOnStop::cut);
   const Bus bus = request.open_or_create_bus();
@@ -39,11 +53,12 @@ Status run_sub(const Request& request, Output& output) {
   const auto print_next = [&] {
     const std::optional<Update> update = take_update(subscriber);
     if (!update) return false;
-    if (columns) {
+    if (columns && !is_liveliness(update->kind())) {
       columns->write(*update);
     } else {
-      output.line(request.json ? format.update_json(*update, options.keys_only).str()
-                               : format.update_line(*update, options.keys_only));
+      const bool keys_only = options.keys_only || is_liveliness(update->kind());
+      output.line(request.json ? format.update_json(*update, keys_only).str()
+                               : format.update_line(*update, keys_only));
     }
     output.flush();
     return true;

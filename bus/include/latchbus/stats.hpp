@@ -43,6 +43,7 @@ struct SubscriberStats {
   std::uint64_t missed = 0;
   WriterId process{};  ///< A `ProcessStats::id`.
   std::string node;
+  std::uint32_t id = 0;  ///< No other open subscriber of the bus has it.
 };
 
 struct ServerStats {

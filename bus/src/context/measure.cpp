@@ -174,6 +174,7 @@ void add_subscribers(const Context& bus, Stats& stats) {
         details.emplace_back(bus.channels.subscribers, number, stats.subscribers.size());
         SubscriberStats& each = stats.subscribers.emplace_back();
         each.pid = bus.cache.participants.pid_of(state.owner());
+        each.id = number - kMaxListeners;
         each.process = static_cast<WriterId>(state.owner());
         each.node = bus.cache.participants.name_of(state.owner());
         each.delivery = slot.queues() ? Delivery::every : Delivery::latest;

@@ -15,6 +15,13 @@ float per_second(Seq versions, Duration elapsed) {
 
 }  // namespace
 
+std::vector<std::string> SweepResult::names(std::size_t from, std::size_t count) const {
+  std::vector<std::string> all;
+  for (std::size_t row = from; row < first.size() && row - from < count; ++row)
+    all.push_back(first[row].key);
+  return all;
+}
+
 void KeySweep::begin(const KeyQuery& query) {
   query_ = query;
   listing_.emplace(bus_.list(query.pattern));

@@ -26,6 +26,9 @@ struct SweepResult {
   std::vector<KeyRate> first;
   std::size_t keys = 0;  ///< All that matched.
   std::optional<double> rate;
+
+  /// The keys of so many rows of `first`.
+  [[nodiscard]] std::vector<std::string> names(std::size_t from, std::size_t count) const;
 };
 
 class KeySweep {

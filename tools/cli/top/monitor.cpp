@@ -12,6 +12,7 @@
 #include "common/text.hpp"
 #include "follow.hpp"
 #include "top/overview.hpp"
+#include "top/plot.hpp"
 #include "top/screen.hpp"
 
 namespace latchbus::tools::cli {
@@ -24,6 +25,7 @@ constexpr Duration kSlice = std::chrono::milliseconds(20);
 /// On a bus so large that a sweep takes long, resting this many times as long bounds top's load.
 constexpr int kRestFactor = 4;
 constexpr std::size_t kMostRowsAtAGlance = 5;
+constexpr int kPointsAnInterval = 4;
 /// A blank line and the headings.
 constexpr std::size_t kTableOverhead = 2;
 
@@ -34,26 +36,46 @@ class Monitor {
         interval_(options.interval),
         query_(options.query),
         shown_query_(query_),
-        sweep_(bus, options.interval) {}
+        sweep_(bus, options.interval),
+        periods_(bus) {
+    start_plot(options.plotted_field);
+  }
 
   void run() {
     while (!has_quit_ && !stop_was_requested()) {
       bool is_stale = advance();
       while (const std::optional<Keystroke> keystroke = screen_.read_keystroke()) {
-        if (typed_pattern_) {
-          edit_pattern(*keystroke);
+        if (prompt_) {
+          edit_answer(*keystroke);
         } else {
           obey(*keystroke);
         }
         is_stale = true;
       }
       if (is_stale) draw();
-      if (!has_quit_ && !sweep_.is_under_way())
-        wait_for(STDIN_FILENO, rest_ - (Clock::now() - swept_));
+      const Clock::time_point next_sample =
+          std::min(periods_.sample(), plot_ ? plot_->sample() : Clock::time_point::max());
+      if (!has_quit_ && !sweep_.is_under_way()) {
+        const Clock::time_point now = Clock::now();
+        wait_for(STDIN_FILENO, std::min<Duration>(rest_ - (now - swept_), next_sample - now));
+      }
     }
   }
 
  private:
+  enum class Prompt : std::uint8_t { pattern, field };
+
+  void start_plot(const std::string& field) {
+    plot_.reset();
+    if (!field.empty()) plot_.emplace(bus_, field, interval_ / kPointsAnInterval);
+    choose_plotted_keys();
+  }
+
+  void choose_plotted_keys() {
+    if (plot_ && overview_)
+      plot_->choose_among(overview_->sweep().names(0, overview_->key_count()));
+  }
+
   void begin_sweep() {
     sweep_.begin(query_);
     swept_ = Clock::now();
@@ -69,6 +91,7 @@ class Monitor {
     if (!result) return !overview_;
     overview_.emplace(bus_, *std::move(result));
     shown_query_ = query_;
+    choose_plotted_keys();
     rest_ = std::max(interval_, (1 + kRestFactor) * (Clock::now() - swept_));
     return true;
   }
@@ -81,7 +104,8 @@ class Monitor {
   void obey(const Keystroke& keystroke) {
     const std::string& letter = keystroke.text;
     if (letter == "q") has_quit_ = true;
-    if (letter == "/") typed_pattern_ = "";
+    if (letter == "/") prompt_ = Prompt::pattern;
+    if (letter == "p") prompt_ = Prompt::field;
     if (letter == "s") {
       const std::size_t next = static_cast<std::size_t>(query_.order) + 1;
       query_.order = static_cast<KeyOrder>(next % kKeyOrderNames.size());
@@ -108,27 +132,34 @@ class Monitor {
     if (name == Name::home) scroll_ = 0;
   }
 
-  void edit_pattern(const Keystroke& keystroke) {
-    std::string& typed = *typed_pattern_;
+  void edit_answer(const Keystroke& keystroke) {
     complaint_.clear();
-    typed += keystroke.text;
+    typed_ += keystroke.text;
     if (keystroke.name == Name::backspace) {
-      while (!typed.empty() && (typed.back() & 0xC0) == 0x80) typed.pop_back();
-      if (!typed.empty()) typed.pop_back();
-    } else if (keystroke.name == Name::escape) {
-      typed_pattern_.reset();
-    } else if (keystroke.name == Name::enter) {
-      const std::string pattern = typed.empty() || typed.ends_with('/') ? typed + '#' : typed;
-      try {
-        validate_pattern(pattern);
-      } catch (const Error& error) {
-        complaint_ = error.what();
-        return;
-      }
-      query_.pattern = pattern;
-      typed_pattern_.reset();
-      ask_anew();
+      while (!typed_.empty() && (typed_.back() & 0xC0) == 0x80) typed_.pop_back();
+      if (!typed_.empty()) typed_.pop_back();
+    } else if (keystroke.name == Name::escape ||
+               (keystroke.name == Name::enter && accept_answer())) {
+      prompt_.reset();
+      typed_.clear();
     }
+  }
+
+  bool accept_answer() {
+    if (prompt_ == Prompt::field) {
+      start_plot(typed_);
+      return true;
+    }
+    const std::string pattern = typed_.empty() || typed_.ends_with('/') ? typed_ + '#' : typed_;
+    try {
+      validate_pattern(pattern);
+    } catch (const Error& error) {
+      complaint_ = error.what();
+      return false;
+    }
+    query_.pattern = pattern;
+    ask_anew();
+    return true;
   }
 
   void add_line(const std::string& text, Style style = Style::plain) {
@@ -188,9 +219,11 @@ class Monitor {
       add_table(part_of(table, scroll_, page_));
       return;
     }
+    if (plot_) add_table(plot_->table());
     if (view_ == 0) add_holders_at_a_glance();
     fit_page(overview_->key_count());
-    add_table(overview_->keys(scroll_, page_));
+    periods_.follow(overview_->sweep().names(scroll_, page_));
+    add_table(overview_->keys(scroll_, page_, periods_));
   }
 
   void draw() {
@@ -201,10 +234,13 @@ class Monitor {
       add_line("bus " + bus_.name() + ": reading the keys", Style::bold);
     }
     lines_.resize(screen_.height() - 1);
-    if (!typed_pattern_) {
-      add_line("q quit   / filter   s sort   r reverse   Tab next table   arrows scroll");
+    if (!prompt_) {
+      add_line("q quit   / filter   s sort   r reverse   p plot   Tab next table   arrows scroll");
     } else if (complaint_.empty()) {
-      add_line("pattern, such as arm/#, or nothing for all: " + printable(*typed_pattern_) + '_');
+      const char* const question = prompt_ == Prompt::field
+                                       ? "field, such as pose.x, or nothing for no plot: "
+                                       : "pattern, such as arm/#, or nothing for all: ";
+      add_line(question + printable(typed_) + '_');
     } else {
       add_line(printable(complaint_), Style::bold);
     }
@@ -219,13 +255,16 @@ class Monitor {
   Clock::time_point swept_;  ///< When the last sweep began.
   Duration rest_{};          ///< From then until the next.
   std::optional<Overview> overview_;
+  PeriodSampler periods_;  ///< Of the keys on the screen.
+  std::optional<FieldPlot> plot_;
 
   Screen screen_;
   std::vector<ScreenLine> lines_;
   std::size_t view_ = 0;  ///< 0 is everything, 1 the keys alone, and then each other table alone.
   std::size_t scroll_ = 0;
   std::size_t page_ = 0;
-  std::optional<std::string> typed_pattern_;
+  std::optional<Prompt> prompt_;
+  std::string typed_;
   std::string complaint_;
   bool has_quit_ = false;
 };

@@ -27,6 +27,7 @@ struct TopOptions {
   KeyQuery query;
   Duration interval = std::chrono::seconds(1);
   bool once = false;
+  std::string plotted_field;  ///< Empty for no plot.
 };
 
 }  // namespace latchbus::tools::cli

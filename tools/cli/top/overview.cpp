@@ -1,10 +1,12 @@
 #include "top/overview.hpp"
 
 #include <algorithm>
+#include <chrono>
 #include <map>
 #include <utility>
 
 #include "common/quantities.hpp"
+#include "common/schema_cache.hpp"
 #include "common/text.hpp"
 #include "stream_format.hpp"
 #include "value_format.hpp"
@@ -18,9 +20,21 @@ Table::Column figure(std::string heading) { return {std::move(heading), Table::A
 
 std::string rate_cell(std::optional<double> rate) { return rate ? rate_text(*rate) : "-"; }
 
-template <class Field>
-std::string process_name(const Stats& stats, Field wanted, Field ProcessStats::* field) {
-  const auto process = std::ranges::find(stats.processes, wanted, field);
+std::string jitter_cell(std::optional<Duration> jitter) {
+  if (!jitter) return "-";
+  if (*jitter >= std::chrono::milliseconds(1)) return age_text(*jitter);
+  return to_string(std::chrono::round<std::chrono::microseconds>(*jitter).count()) + "us";
+}
+
+/// Without its namespaces, for which a column has no room.
+std::string type_cell(const Schema* schema) {
+  if (schema == nullptr) return "bytes";
+  const std::size_t scope = schema->name.rfind("::", schema->name.find('<'));
+  return printable(schema->name.substr(scope != std::string::npos ? scope + 2 : 0));
+}
+
+std::string process_name(const Stats& stats, WriterId id) {
+  const auto process = std::ranges::find(stats.processes, id, &ProcessStats::id);
   if (process == stats.processes.end()) return "(gone)";
   return printable(process->name) + ':' + to_string(process->pid);
 }
@@ -35,7 +49,7 @@ Table subscriber_table(const Stats& stats) {
   std::vector<SubscriberStats> subscribers = stats.subscribers;
   std::ranges::stable_sort(subscribers, std::greater(), &SubscriberStats::lag);
   for (const SubscriberStats& each : subscribers) {
-    table.rows.push_back({process_name(stats, each.pid, &ProcessStats::pid),
+    table.rows.push_back({process_name(stats, each.process),
                           each.delivery == Delivery::latest ? "latest" : "every",
                           to_string(each.lag), to_string(each.missed), size_text(each.queued_bytes),
                           printable(joined(each.patterns, " "))});
@@ -113,19 +127,29 @@ std::vector<std::string> Overview::summary(const KeyQuery& query) const {
               size_text(stats_.subscriber_bytes)};
 }
 
-Table Overview::keys(std::size_t first, std::size_t count) const {
-  Table table{{{"KEY"}, figure("RATE/S"), figure("SIZE"), figure("AGE"), {"WRITER"}, {"VALUE"}}};
+Table Overview::keys(std::size_t first, std::size_t count, const PeriodSampler& periods) const {
+  Table table{{{"KEY"},
+               figure("RATE/S"),
+               figure("JITTER"),
+               figure("SIZE"),
+               figure("AGE"),
+               {"WRITER"},
+               {"TYPE"},
+               {"VALUE"}}};
+  SchemaCache schemas(bus_);
   ValueFormat format(bus_);
   for (std::size_t index = first; index < key_count() && index - first < count; ++index) {
     const auto& [key, rate] = sweep_.first[index];
     const std::optional<Value> value = bus_.get(key);
     if (!value) {
-      table.rows.push_back({quote_if_needed(key), rate_cell(rate), "-", "-", "-", "(erased)"});
+      table.rows.push_back(
+          {quote_if_needed(key), rate_cell(rate), "-", "-", "-", "-", "-", "(erased)"});
       continue;
     }
-    table.rows.push_back(
-        {quote_if_needed(key), rate_cell(rate), size_text(value->size()), age_text(value->age()),
-         process_name(stats_, value->writer(), &ProcessStats::id), format.summary(*value)});
+    table.rows.push_back({quote_if_needed(key), rate_cell(rate), jitter_cell(periods.jitter(key)),
+                          size_text(value->size()), age_text(value->age()),
+                          process_name(stats_, value->writer()), type_cell(schemas.find(*value)),
+                          format.summary(*value)});
   }
   return table;
 }

@@ -8,6 +8,7 @@
 #include <latchbus/bus.hpp>
 
 #include "top/key_sweep.hpp"
+#include "top/period_sampler.hpp"
 #include "top/table.hpp"
 
 namespace latchbus::tools::cli {
@@ -21,9 +22,11 @@ class Overview {
   /// All the tables but that of keys, less the empty ones. Whoever is furthest behind comes first.
   [[nodiscard]] const std::vector<Table>& holders() const { return holders_; }
 
+  [[nodiscard]] const SweepResult& sweep() const { return sweep_; }
   [[nodiscard]] std::size_t key_count() const { return sweep_.first.size(); }
   /// Reads the values of just these rows.
-  [[nodiscard]] Table keys(std::size_t first, std::size_t count) const;
+  [[nodiscard]] Table keys(std::size_t first, std::size_t count,
+                           const PeriodSampler& periods) const;
 
  private:
   Bus bus_;
