@@ -238,7 +238,7 @@ TEST_F(Metrics, CountPublishesOfEveryPublishersKeyAndOfSomeOthers) {
 }
 
 TEST_F(Metrics, GiveTheAgeOfADurablesOldestMessage) {
-  ASSERT_THAT(run({"init", "--store-dir", files.path() / "store"}), Prints(""));
+  ASSERT_THAT(run({"init", "--store-dir", bus.options().directory / "store"}), Prints(""));
   Stream jobs = bus->stream("jobs");
   Durable durable = jobs.durable("workers");
   const auto reported_age = [&] {

@@ -8,6 +8,10 @@ target_include_directories(crash_test PRIVATE
 target_link_options(crash_test PRIVATE LINKER:-z,now)
 target_link_libraries(crash_test PRIVATE ${CMAKE_DL_LIBS})
 
+latchbus_add_test(liveliness_crash OPTIMISED explore.cpp victim.cpp liveliness_test.cpp)
+target_link_options(liveliness_crash_test PRIVATE LINKER:-z,now)
+target_link_libraries(liveliness_crash_test PRIVATE ${CMAKE_DL_LIBS})
+
 latchbus_add_test(service_crash OPTIMISED explore.cpp victim.cpp service_test.cpp)
 target_link_options(service_crash_test PRIVATE LINKER:-z,now)
 target_link_libraries(service_crash_test PRIVATE ${CMAKE_DL_LIBS})
