@@ -37,6 +37,7 @@ is_present() {
     libbenchmark-dev) has_header benchmark/benchmark.h ;;
     libboost-dev) has_header boost/interprocess/mapped_region.hpp ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
+    libdeflate-dev) has_header libdeflate.h ;;
     libeigen3-dev) has_header eigen3/Eigen/Core ;;
     libflatbuffers-dev) has_header flatbuffers/idl.h ;;
     libgmock-dev) has_header gmock/gmock.h ;;
@@ -45,6 +46,7 @@ is_present() {
     libiceoryx-posh-dev) has_header 'iceoryx/*/iceoryx_posh' ;;
     libicu-dev) has_header unicode/uchar.h ;;
     liblmdb-dev) has_header lmdb.h ;;
+    liblz4-dev) has_header lz4frame.h ;;
     libsimdjson-dev) has_header simdjson.h ;;
     libmosquitto-dev) has_header mosquitto.h ;;
     libncurses-dev) has_header curses.h ;;
@@ -53,10 +55,12 @@ is_present() {
     libssl-dev) has_header openssl/ssl.h ;;
     libxxhash-dev) has_header xxhash.h ;;
     libzmq3-dev) has_header zmq.h ;;
+    libzstd-dev) has_header zstd.h ;;
     mosquitto) PATH=$PATH:/usr/sbin:/usr/local/sbin has_command mosquitto ;;
     mosquitto-clients) has_command mosquitto_sub ;;
     ninja-build) has_command ninja ;;
     nlohmann-json3-dev) has_header nlohmann/json.hpp ;;
+    nodejs) has_command node ;;
     protobuf-compiler) has_command protoc ;;
     pybind11-dev) has_header pybind11/pybind11.h || python_runs 'import pybind11' ;;
     python3-dev) python_runs 'import sysconfig; open(sysconfig.get_path("include") + "/Python.h")' ;;
@@ -109,6 +113,23 @@ need_promtool() {
     cd "$directory" && apt-get download -qq -o APT::Sandbox::User="$(id -un)" prometheus &&
       dpkg-deb --fsys-tarfile prometheus_*.deb | tar -x ./usr/bin/promtool && rm prometheus_*.deb
   ) || say "That failed, so the tests that need promtool will be skipped. Try: apt-get update"
+}
+
+# Installs Foxglove's MCAP and ROS packages under build/, for the tests that exchange files with them.
+# The lock file fixes each version and checksum, and npm takes them from whichever registry it is set to.
+need_foxglove() {
+  local sources=$PWD/tests/recording/foxglove directory=$PWD/build/foxglove
+  need nodejs
+  if cmp -s "$sources/package-lock.json" "$directory/installed.json"; then return 0; fi
+  need npm
+  say "Installing Foxglove's packages with npm into build/foxglove"
+  mkdir -p "$directory"
+  rm -f "$directory/installed.json"
+  (
+    cd "$directory" && cp "$sources/package.json" "$sources/package-lock.json" . &&
+      npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null &&
+      cp "$sources/package-lock.json" installed.json
+  ) || say "That failed, so the tests that need them will be skipped"
 }
 
 # Sets $LATCHBUS_RABBITMQ for the test of a cluster. Debian 12 has only RabbitMQ 3, which lacks

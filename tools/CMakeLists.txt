@@ -1,5 +1,7 @@
 add_subdirectory(common)
 add_subdirectory(bench_timing)
+add_subdirectory(mcap)
+add_subdirectory(recording)
 add_subdirectory(cli)
 add_subdirectory(bridge)
 add_subdirectory(mqtt)

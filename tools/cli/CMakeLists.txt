@@ -38,9 +38,15 @@ add_executable(latchbus_cli
   node_commands.cpp
   option_values.cpp
   output.cpp
+  play_command.cpp
+  playback/controls.cpp
+  playback/file_info.cpp
+  playback/republisher.cpp
   put_command.cpp
+  record_commands.cpp
   replay_command.cpp
   scan_commands.cpp
+  status_line.cpp
   store_commands.cpp
   stream_commands.cpp
   stream_format.cpp
@@ -63,6 +69,7 @@ target_compile_definitions(latchbus_cli PRIVATE LATCHBUS_CLI_VERSION="${PROJECT_
 target_link_libraries(latchbus_cli PRIVATE
   latchbus_tools_common latchbus_bench_timing
   absl::strings absl::time CLI11::CLI11 ICU::i18n ICU::uc ${CURSES_LIBRARIES})
+target_link_libraries(latchbus_cli PRIVATE latchbus_recording absl::str_format)
 target_include_directories(latchbus_cli PRIVATE .)
 target_include_directories(latchbus_cli SYSTEM PRIVATE ${CURSES_INCLUDE_DIRS})
 set_target_properties(latchbus_cli PROPERTIES OUTPUT_NAME latchbus)

@@ -30,7 +30,7 @@ std::vector<std::string> shielded(const std::vector<std::string>& words) {
     // All that follows `--exec` is the command, even a `--`, unless that comes first.
     const bool starts_command = !result.empty() && result.back().starts_with("--exec");
     options_ended = options_ended || starts_command;
-    // `-h` is the only short option, so after `put KEY`, `append STREAM` or `call SERVICE` any
+    // `-h` is their only short option, so after `put KEY`, `append STREAM` or `call SERVICE` any
     // other such word is the value.
     const std::string command = result.size() >= 2 ? result[result.size() - 2] : "";
     const bool is_dashed_value = (command == "put" || command == "append" || command == "call") &&
@@ -80,6 +80,18 @@ CLI::Option* add(CLI::App& app, const std::string& name, const std::string& plac
   return app.add_option(name, store, help)->type_name(placeholder);
 }
 
+/// Adds an option that may be repeated, or an operand of one word or more.
+CLI::Option* add_list(CLI::App& app, const std::string& name, const std::string& placeholder,
+                      const std::string& help, std::vector<std::string>& list) {
+  const auto store = [&list](const CLI::results_t& words) {
+    for (const std::string& word : words) list.push_back(unshielded(word));
+    return true;
+  };
+  CLI::Option* option = app.add_option(name, store, help)->type_name(placeholder);
+  if (name.starts_with('-')) return option->take_all();
+  return option->expected(1, -1)->allow_extra_args()->required();
+}
+
 template <class Field>
 CLI::Option* add_flag(CLI::App& app, const std::string& name, const std::string& help, Field& field,
                       Field value) {
@@ -100,6 +112,7 @@ class Grammar {
     add_scan_commands();
     add_version_commands();
     add_transfer_commands();
+    add_recording_commands();
     add_top_command();
     add_node_commands();
     add_stream_commands();
@@ -198,14 +211,8 @@ class Grammar {
     add_value(put);
     add(put, "--type", "TYPE", "One of " + std::string(kTypeWords) + ", or a file with a schema",
         request_.type);
-    const auto store_assignments = [this](const CLI::results_t& words) {
-      for (const std::string& word : words) request_.assignments.push_back(unshielded(word));
-      return true;
-    };
-    put.add_option("--set", store_assignments,
-                   "Change one field, and keep the rest. May be repeated")
-        ->type_name("FIELD=VALUE")
-        ->take_all();
+    add_list(put, "--set", "FIELD=VALUE", "Change one field, and keep the rest. May be repeated",
+             request_.assignments);
     add(put, "--like", "KEY", "Give the value the type that this key has", request_.like);
     add_flag(put, "--raw", "For a typed key: the value is its bytes, not JSON", request_.raw, true);
     add(put, "--if-seq", "N", "Write only if the key is at this number; 0 means if it is absent",
@@ -224,14 +231,7 @@ class Grammar {
 
   void add_sub_command() {
     CLI::App& sub = add_command("sub", "Print the current values, then each update", run_sub);
-    const auto store_patterns = [this](const CLI::results_t& words) {
-      for (const std::string& word : words) request_.patterns.push_back(unshielded(word));
-      return true;
-    };
-    sub.add_option("PATTERN", store_patterns, "Which keys: one pattern or more")
-        ->expected(1, -1)
-        ->allow_extra_args()
-        ->required();
+    add_list(sub, "PATTERN", "", "Which keys: one pattern or more", request_.patterns);
     SubscriberOptions& options = request_.subscriber_options;
     add_flag(sub, "--latest", "Queue nothing: give each changed key's latest value",
              options.delivery, Delivery::latest);
@@ -335,6 +335,58 @@ class Grammar {
         request_.export_format, parse_file_format);
   }
 
+  void add_mcap_output(CLI::App& app) {
+    recording::RecordingOptions& options = request_.recording_options;
+    add(app, "-o,--output", "FILE", "The MCAP file to write", options.path)->required();
+    add_flag(app, "--force", "Overwrite it if it exists", options.overwrite, true);
+    add(app, "--count", "N", "End after this many messages", request_.count, parse_number);
+    add(app, "--compression", "zstd|lz4|none", "By default zstd", options.compression,
+        parse_compression);
+    add(app, "--split-size", "SIZE", "Go on in a new file at this size", options.split_bytes,
+        parse_split_size);
+    add(app, "--split-time", "SECONDS", "Go on in a new file after this long", options.split_time,
+        parse_split_time);
+    CLI::Option* images =
+        add_list(app, "--image", "PATTERN",
+                 "Write these keys' tensors as pictures. May be repeated", options.images);
+    add_flag(app, "--bgr", "Their colours are blue first, as OpenCV's", options.is_bgr, true)
+        ->needs(images);
+  }
+
+  void add_pace(CLI::App& app) {
+    CLI::Option* speed =
+        add(app, "--speed", "FACTOR", "Go this many times as fast", request_.speed, parse_speed);
+    add_flag(app, "--flat-out", "Leave no gaps, but wait for slow subscribers", request_.flat_out,
+             true)
+        ->excludes(speed);
+    add(app, "--count", "N", "End after this many messages", request_.count, parse_number);
+    add(app, "--prefix", "TEXT", "Put this before each key, such as replay/", request_.prefix);
+  }
+
+  void add_recording_commands() {
+    CLI::App& record =
+        add_command("record", "Write the current values and each update to MCAP", run_record);
+    add_list(record, "PATTERN", "", "Which keys: one pattern or more", request_.patterns);
+    add_mcap_output(record);
+    add(record, "--duration", "SECONDS", "End after this long", request_.timeout, parse_seconds);
+    add(record, "--queue-depth", "N", "Updates that may wait for it; by default 1048576",
+        request_.recorder_depth, parse_number);
+    add(record, "--queue-bytes", "SIZE", "Large values that may wait; by default up to 256M",
+        request_.subscriber_options.queue_bytes, parse_size);
+
+    CLI::App& play = add_command("play", "Publish what MCAP files have, at their pace", run_play);
+    recording::PlaybackOptions& options = request_.playback_options;
+    add_list(play, "FILE", "", "One file or more, or a directory of them", options.paths);
+    add_flag(play, "--info", "List what they have, and publish nothing", options.info, true);
+    add_list(play, "--keys", "PATTERN", "Only these keys. May be repeated", request_.patterns);
+    add(play, "--from", "TIME", "Seconds from the start, or a date and time", options.from,
+        parse_moment);
+    add(play, "--to", "TIME", "Where to end, in the same way", options.to, parse_moment);
+    add_pace(play);
+    add_flag(play, "--loop", "Start again at the end", options.loop, true);
+    add_flag(play, "--paused", "Wait for the space bar, or SIGUSR1", options.paused, true);
+  }
+
   void add_top_command() {
     CLI::App& top = add_command("top", "Watch keys, subscribers, streams and memory", run_top);
     TopOptions& options = request_.top_options;
@@ -365,8 +417,8 @@ class Grammar {
   }
 
   void add_stream_commands() {
-    CLI::App& group =
-        add_command("stream", "Logs on disk: create, ls, rm, append, read, replay", nullptr);
+    CLI::App& group = add_command(
+        "stream", "Logs on disk: create, ls, rm, append, read, replay, export", nullptr);
     CLI::App& create = add_command_on_stream(
         group, "create", "Create a stream, or change its options", run_stream_create);
     StreamOptions& options = request_.stream_options;
@@ -399,12 +451,13 @@ class Grammar {
     CLI::App& replay = add_command_on_stream(
         group, "replay", "Publish the messages again, at their recorded pace", run_stream_replay);
     add_start(replay, "Where to start");
-    add(replay, "--count", "N", "End after this many messages", request_.count, parse_number);
-    CLI::Option* speed =
-        add(replay, "--speed", "FACTOR", "Go this many times as fast", request_.speed, parse_speed);
-    add_flag(replay, "--flat-out", "Leave no gaps", request_.flat_out, true)->excludes(speed);
+    add_pace(replay);
     add(replay, "--to-bus", "BUS", "Publish on this bus instead", request_.target_bus);
-    add(replay, "--prefix", "TEXT", "Put this before each key, such as replay/", request_.prefix);
+
+    CLI::App& exporter =
+        add_command_on_stream(group, "export", "Write the messages to MCAP", run_stream_export);
+    add_start(exporter, "Where to start");
+    add_mcap_output(exporter);
   }
 
   void add_durable_commands() {

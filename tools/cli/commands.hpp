@@ -12,6 +12,7 @@
 
 #include "import/options.hpp"
 #include "output.hpp"
+#include "recording/options.hpp"
 #include "top/options.hpp"
 
 namespace latchbus::tools::cli {
@@ -73,6 +74,9 @@ struct Request {
   std::string prefix;
   double speed = 1;
   bool flat_out = false;
+  recording::RecordingOptions recording_options;
+  std::size_t recorder_depth = std::size_t{1} << 20;
+  recording::PlaybackOptions playback_options;
   std::vector<std::string> exec;
   std::string backup_dir;
 
@@ -142,6 +146,13 @@ Status run_stream_read(const Request& request, Output& output);
 
 // replay_command.cpp
 Status run_stream_replay(const Request& request, Output& output);
+
+// record_commands.cpp
+Status run_record(const Request& request, Output& output);
+Status run_stream_export(const Request& request, Output& output);
+
+// play_command.cpp
+Status run_play(const Request& request, Output& output);
 
 // durable_commands.cpp
 Status run_consume(const Request& request, Output& output);

@@ -37,8 +37,8 @@ _latchbus_commands() { sed -nE '/^Commands:/,/^$/s/^  ([a-z]+).*/\1/p' <<<"$help
 
 # What stands for an option's value in the help. Empty if it takes none.
 _latchbus_placeholder() {
-  awk -v option="$1" '/^  -/ && $1 == option && $2 ~ /^([A-Z]+|[a-z]+(\|[a-z]+)+)$/ &&
-    index($0, $1 " " $2) { print $2 }' <<<"$help"
+  awk -v option="$1" '/^  -/ && ($1 == option || $1 == "-o," option) &&
+    $2 ~ /^([A-Z]+|[a-z0-9]+(\|[a-z0-9]+)+)$/ && index($0, $1 " " $2) { print $2 }' <<<"$help"
 }
 
 # What stands for the operand that is being typed.
@@ -96,6 +96,7 @@ _latchbus() {
   help=$("$program" --help 2>/dev/null) || return 0
   for word in "${words[@]:1:${#words[@]}-2}"; do
     word=${word//[\\\'\"]/}
+    [[ $word == -o && ! $placeholder ]] && word=--output
     if [[ $placeholder ]]; then
       [[ $option == --bus ]] && bus=(--bus "$word")
       placeholder=''
@@ -115,7 +116,7 @@ _latchbus() {
     placeholder=$(_latchbus_placeholder "${typed%%=*}")
     typed=${typed#*=}
   elif [[ ! $placeholder && $typed == -* ]]; then
-    _latchbus_offer < <(sed -nE 's/^  (-h,)?(--[a-z-]+).*/\2/p' <<<"$help")
+    _latchbus_offer < <(sed -nE 's/^  (-[ho],)?(--[a-z-]+).*/\2/p' <<<"$help")
     return 0
   fi
   [[ ${words[-1]} != [\'\"]* && $typed == *[=:]* ]] && kept=${typed%"${typed##*[=:]}"}

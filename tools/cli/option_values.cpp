@@ -104,6 +104,30 @@ double parse_speed(std::string_view text) {
   return speed;
 }
 
+mcap::Compression parse_compression(std::string_view text) {
+  return static_cast<mcap::Compression>(
+      position_among(std::array{"zstd"sv, "lz4"sv, "none"sv}, text));
+}
+
+std::size_t parse_split_size(std::string_view text) {
+  const std::size_t size = parse_size(text);
+  if (size >= 4096 && size <= std::size_t{1} << 60) return size;
+  refuse(text, "a size of 4K or more, such as 500M");
+}
+
+Duration parse_split_time(std::string_view text) {
+  const Duration time = parse_seconds(text);
+  if (time >= std::chrono::milliseconds(10)) return time;
+  refuse(text, "a time of 10ms or more, such as 5m");
+}
+
+recording::Moment parse_moment(std::string_view text) try {
+  if (const auto time = parse_wall_time(text)) return {time->time_since_epoch(), false};
+  return {parse_seconds(text), true};
+} catch (const std::invalid_argument&) {
+  refuse(text, "seconds from the start, such as 90 or 1.5m, or a time such as 2026-03-01T09:30");
+}
+
 FileFormat parse_file_format(std::string_view text) {
   const bool is_csv = position_among(std::array{"csv"sv, "json"sv, "jsonl"sv}, text) == 0;
   return is_csv ? FileFormat::csv : FileFormat::json;

@@ -11,6 +11,7 @@
 #include <latchbus/stream_options.hpp>
 
 #include "import/options.hpp"
+#include "recording/options.hpp"
 #include "top/options.hpp"
 
 namespace latchbus::tools::cli {
@@ -30,6 +31,12 @@ Sync parse_sync(std::string_view text);
 From parse_place(std::string_view text);
 std::uint32_t parse_deliveries(std::string_view text);
 double parse_speed(std::string_view text);
+
+mcap::Compression parse_compression(std::string_view text);
+std::size_t parse_split_size(std::string_view text);
+Duration parse_split_time(std::string_view text);
+/// Seconds from a recording's start, or a date and time.
+recording::Moment parse_moment(std::string_view text);
 
 FileFormat parse_file_format(std::string_view text);
 char parse_delimiter(std::string_view text);

@@ -8,36 +8,11 @@
 #include "common/stop_signal.hpp"
 #include "common/text.hpp"
 #include "follow.hpp"
+#include "playback/pacer.hpp"
+#include "playback/republisher.hpp"
 
 namespace latchbus::tools::cli {
 namespace {
-
-/// Keeps the gaps between messages. Times are counted from the start, so that errors do not add up.
-class Pacer {
- public:
-  explicit Pacer(double speed) : speed_(speed) {}
-
-  /// Returns early if the program is told to stop.
-  void wait_until_due(WallClock::time_point recorded) {
-    if (!previous_) start_ = Clock::now();
-    // A wall clock that was set back makes no gap.
-    elapsed_ += std::max<Duration>(recorded - previous_.value_or(recorded), Duration::zero());
-    previous_ = recorded;
-    while (!stop_was_requested()) {
-      const Seconds left = Seconds(elapsed_) / speed_ - (Clock::now() - start_);
-      if (left <= Seconds::zero()) return;
-      wait_for(-1, std::chrono::ceil<Duration>(std::min<Seconds>(left, std::chrono::hours(1))));
-    }
-  }
-
- private:
-  using Seconds = std::chrono::duration<double>;
-
-  double speed_;
-  Clock::time_point start_;
-  std::optional<WallClock::time_point> previous_;
-  Duration elapsed_{};
-};
 
 class Replay {
  public:
@@ -47,6 +22,7 @@ class Replay {
         stream_(request.stream_in(source_)),
         target_(request.target_bus ? request.open(*request.target_bus) : source_),
         schemas_(source_),
+        republisher_(target_, request.flat_out, [] { return !stop_was_requested(); }),
         pacer_(request.speed) {}
 
   /// Returns the number of messages published.
@@ -68,22 +44,33 @@ class Replay {
   }
 
  private:
+  /// Returns early if the program is told to stop.
+  void wait_until_due(WallClock::time_point recorded) {
+    if (!previous_) pacer_.start_at(elapsed_);
+    // A wall clock that was set back makes no gap.
+    elapsed_ += std::max<Duration>(recorded - previous_.value_or(recorded), Duration::zero());
+    previous_ = recorded;
+    while (!stop_was_requested()) {
+      const Duration left = pacer_.time_until(elapsed_, std::chrono::hours(1));
+      if (left == Duration::zero()) return;
+      wait_for(-1, left);
+    }
+  }
+
   void publish_when_due(const Message& message) {
     if (message.key().empty()) {
       ++keyless_;
       return;
     }
-    if (!request_.flat_out) pacer_.wait_until_due(message.wall_time());
+    if (!request_.flat_out) wait_until_due(message.wall_time());
     if (stop_was_requested()) return;
     const std::string key = request_.prefix + std::string(message.key());
     try {
-      if (message.kind() == Kind::erased) {
-        target_.erase(key);
-      } else if (const Schema* schema = schemas_.find(message)) {
-        target_.put_as(key, *schema, message.bytes());
-      } else {
-        target_.put(key, message.bytes());
-      }
+      const bool is_done =
+          message.kind() == Kind::erased
+              ? republisher_.erase(key)
+              : republisher_.put(key, schemas_.find(message), chars_of(message.bytes()));
+      if (!is_done) return;
     } catch (const Error& error) {
       fail(message.offset(), error.what());
     }
@@ -106,7 +93,10 @@ class Replay {
   Stream stream_;
   Bus target_;
   SchemaCache schemas_;
+  Republisher republisher_;
   Pacer pacer_;
+  std::optional<WallClock::time_point> previous_;
+  Duration elapsed_{};
   std::string own_pattern_;  ///< The keys that would go back into the stream, until that is said.
   Offset reached_ = 0;
   std::uint64_t published_ = 0;

@@ -1,30 +1,24 @@
-// A line on standard error that shows how far a long job has got, if that is a terminal.
+// Shows how far an import has got, if standard error is a terminal.
 #pragma once
 
 #include <string_view>
 
-#include <latchbus/types.hpp>
-
 #include "line_reader.hpp"
+#include "status_line.hpp"
 
 namespace latchbus::tools::cli {
 
 class Progress {
  public:
-  explicit Progress(const LineReader& lines);
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress() { clear(); }
+  explicit Progress(const LineReader& lines) : lines_(lines) {}
 
   /// Cheap enough to call for every line.
   void show(std::string_view activity);
-  void clear();
+  void clear() { status_.clear(); }
 
  private:
   const LineReader& lines_;
-  bool is_terminal_;
-  bool is_shown_ = false;
-  Clock::time_point due_;
+  StatusLine status_;
 };
 
 }  // namespace latchbus::tools::cli
