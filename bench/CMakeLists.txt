@@ -35,6 +35,7 @@ add_executable(latchbus_benchmarks
   reader/rows.cpp
   real_time/load.cpp
   real_time/rows.cpp
+  recording/rows.cpp
   round_trip/array_rows.cpp
   round_trip/call_rows.cpp
   round_trip/figures.cpp
@@ -119,6 +120,12 @@ if(TARGET latchbus_python)
 endif()
 set_source_files_properties(python/rows.cpp PROPERTIES COMPILE_DEFINITIONS
   "BENCH_PYTHON=\"${python}\";BENCH_PYTHONPATH=\"${python_path}\";BENCH_PYTHON_SCRIPT=\"${CMAKE_CURRENT_SOURCE_DIR}/python/round_trip.py\"")
+
+if(TARGET latchbus_cli)
+  add_dependencies(latchbus_benchmarks latchbus_cli)
+  set(command_line $<TARGET_FILE:latchbus_cli>)
+endif()
+set_property(SOURCE recording/rows.cpp PROPERTY COMPILE_DEFINITIONS BENCH_COMMAND_LINE="${command_line}")
 
 find_program(MOSQUITTO_BROKER mosquitto PATHS /usr/sbin /usr/local/sbin)
 if(TARGET latchbus_mqtt AND MOSQUITTO_BROKER)

@@ -18,6 +18,7 @@
 #include "python/rows.hpp"
 #include "reader/rows.hpp"
 #include "real_time/rows.hpp"
+#include "recording/rows.hpp"
 #include "round_trip/rows.hpp"
 #include "streams/rows.hpp"
 #include "support/rows.hpp"
@@ -64,6 +65,7 @@ int run() {
   add_growth_rows(rows);
   add_ways_rows(rows);
   add_mqtt_rows(rows);
+  add_recording_rows(rows);
   add_filter_workload_rows(rows);
   add_filter_change_rows(rows);
   add_stream_rows(rows);
