@@ -19,13 +19,8 @@
 
 namespace latchbus {
 namespace detail {
-namespace {
 
-/// Holds every integer of up to 64 bits and every float exactly, so one comparison tests any pair.
-using Exact = long double;
-static_assert(std::numeric_limits<Exact>::digits >= 64);
-
-struct Step {
+struct ConversionStep {
   enum class Action : std::uint8_t { copy, number, text, members, elements };
 
   /// One side of a step, from the start of what holds it.
@@ -39,10 +34,18 @@ struct Step {
   Action action = Action::copy;
   Place from;
   Place to;
-  std::string name;           ///< Empty for an array's element.
-  std::vector<Step> parts{};  ///< The members, or the one step that every element takes.
+  std::string name;                     ///< Empty for an array's element.
+  std::vector<ConversionStep> parts{};  ///< The members, or the one step that every element takes.
 };
+
+namespace {
+
+using Step = ConversionStep;
 using Action = Step::Action;
+
+/// Holds every integer of up to 64 bits and every float exactly, so one comparison tests any pair.
+using Exact = long double;
+static_assert(std::numeric_limits<Exact>::digits >= 64);
 
 // Numbers -----------------------------------------------------------------------------------------
 
