@@ -1,5 +1,5 @@
 set(examples hello typed_values epoll changed watch_set changes_since latest versions maps job_queue
-  planner stock_alerts)
+  planner stock_alerts transfers exactly_once)
 
 foreach(name IN LISTS examples)
   add_executable(example_${name} ${name}.cpp)

@@ -7,7 +7,9 @@
 // Calls throw `Error`. "Nothing there" is no error, but an empty `std::optional`.
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <initializer_list>
 #include <memory>
@@ -24,6 +26,7 @@
 #include <latchbus/diff.hpp>
 #include <latchbus/error.hpp>
 #include <latchbus/export.hpp>
+#include <latchbus/group.hpp>
 #include <latchbus/listing.hpp>
 #include <latchbus/nodes.hpp>
 #include <latchbus/options.hpp>
@@ -35,6 +38,7 @@
 #include <latchbus/stream.hpp>
 #include <latchbus/subscriber.hpp>
 #include <latchbus/tensor.hpp>
+#include <latchbus/transaction.hpp>
 #include <latchbus/types.hpp>
 #include <latchbus/value.hpp>
 #include <latchbus/watch_set.hpp>
@@ -122,6 +126,48 @@ class LATCHBUS_API Bus {
   Seq put_as(std::string_view key, const Schema& schema, std::span<const std::byte> bytes);
   std::optional<Seq> put_as_if(std::string_view key, const Schema& schema,
                                std::span<const std::byte> bytes, Seq expected);
+
+  // Several keys at once ------------------------------------------------------------------------
+
+  [[nodiscard]] Transaction transaction();
+
+  /// The keys' values as they were at one instant, in the order given. It takes no lock.
+  [[nodiscard]] std::vector<std::optional<Value>> get_many(
+      std::span<const std::string_view> keys) const;
+  [[nodiscard]] std::vector<std::optional<Value>> get_many(
+      std::initializer_list<std::string_view> keys) const {
+    return get_many(std::span(keys.begin(), keys.size()));
+  }
+  [[nodiscard]] std::vector<std::optional<Value>> get_many(
+      std::span<const std::string> keys) const {
+    return get_many(std::vector<std::string_view>(keys.begin(), keys.end()));
+  }
+
+  /// Adds to an integer, and returns the sum. The key keeps its form: any integer type, or decimal
+  /// text. One with no value starts as a `std::int64_t` of 0. An overflow is `Errc::limit`.
+  std::int64_t add(std::string_view key, std::int64_t amount = 1);
+
+  /// One key for each type. `backpressure` and `skip_unchanged` are refused.
+  template <class First, class... Rest>
+  GroupPublisher<First, Rest...> group_publisher(std::string_view first,
+                                                 detail::KeyOf<Rest>... rest,
+                                                 const PublisherOptions& options = {}) {
+    const std::array<detail::GroupMember, 1 + sizeof...(Rest)> members{
+        {{first, detail::type_info<First>()}, {rest, detail::type_info<Rest>()}...}};
+    return GroupPublisher<First, Rest...>({attachment_, members, options});
+  }
+  template <class First, class... Rest>
+  [[nodiscard]] GroupReader<First, Rest...> group_reader(std::string_view first,
+                                                         detail::KeyOf<Rest>... rest) const {
+    const std::array<detail::GroupMember, 1 + sizeof...(Rest)> members{
+        {{first, detail::type_info<First>()}, {rest, detail::type_info<Rest>()}...}};
+    return GroupReader<First, Rest...>({attachment_, members});
+  }
+
+  /// The same, for keys and types that are known only at run time.
+  GroupPublisher<> group_publisher_as(std::span<const GroupKey> keys,
+                                      const PublisherOptions& options = {});
+  [[nodiscard]] GroupReader<> group_reader(std::span<const std::string> keys) const;
 
   // Push ----------------------------------------------------------------------------------------
 

@@ -40,6 +40,9 @@ class UpdateView : public detail::TypedAccess<UpdateView, 32> {
   [[nodiscard]] std::uint64_t missed() const noexcept {
     return update_ != nullptr ? update_->missed() : 0;
   }
+  [[nodiscard]] bool ends_transaction() const noexcept {
+    return update_ == nullptr || update_->ends_transaction();
+  }
   [[nodiscard]] std::span<const FilterId> matches() const noexcept {
     return update_ != nullptr ? update_->matches() : std::span<const FilterId>();
   }

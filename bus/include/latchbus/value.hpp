@@ -79,6 +79,8 @@ class LATCHBUS_API Value : public detail::TypedAccess<Value, 64> {
   friend class detail::ValueBuilder;
   template <class T>
   friend class Reader;
+  template <class... T>
+  friend class GroupReader;
   friend TypedAccess;
   static constexpr std::size_t kShortKeyBytes = 96;
 
@@ -109,6 +111,8 @@ class Update : public Value {
   /// Versions of this key that were lost since its previous delivery, or else since subscribing.
   /// Those that were tested and failed its filters do not count.
   [[nodiscard]] std::uint64_t missed() const noexcept { return missed_; }
+  /// False if more of the same transaction follows. A plain publish is a transaction of one.
+  [[nodiscard]] bool ends_transaction() const noexcept { return !is_continued_; }
   /// The subscriber's filters that the value satisfies, in rising order. A view, as `bytes()` is.
   [[nodiscard]] std::span<const FilterId> matches() const noexcept {
     return {match_count_ <= kFewMatches ? few_matches_.data() : many_matches_.get(), match_count_};
@@ -121,6 +125,7 @@ class Update : public Value {
 
   std::uint64_t missed_ = 0;
   Kind kind_ = Kind::created;
+  bool is_continued_ = false;
   std::uint32_t match_count_ = 0;
   std::array<FilterId, kFewMatches> few_matches_;
   std::shared_ptr<const FilterId> many_matches_;

@@ -4,5 +4,6 @@ target_sources(latchbus PRIVATE
   bus.cpp
   nodes.cpp
   services.cpp
+  transactions.cpp
   versions.cpp)
 latchbus_compile_apart(bus.cpp)

@@ -207,7 +207,7 @@ Refusal Appender::start_term(std::size_t frame_bytes, std::uint64_t now,
   term.first.store(count, kRelease);  // [term] Pairs with the load in `Inbox::enter`.
   if (last != 0) {
     segment().at<Term>(last)->end.store(count, kRelaxed);
-    tail().shape = {next, 0, 0, Frame::kJump, false};
+    tail().shape = Frame::Shape::of(next, 0, 0, Frame::kJump, false);
     tail().mark.store(id_ ^ count, kRelease);  // [ready]
   }
   queue_->term.store(next, kRelease);

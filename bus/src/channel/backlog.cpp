@@ -64,26 +64,33 @@ std::optional<QueuedValues::Place> QueuedValues::search(const ChannelView& chann
                                                         Ref block) const noexcept {
   const Segment& segment = subscribers_.cache().segment;
   const std::uint64_t time_ns = segment.at<ValueHeader>(block)->time_ns.load(kRelaxed);
+  const auto search_term = [&](Ref from, std::uint64_t count) -> std::optional<Place> {
+    while (segment.contains(from, sizeof(FrameCopy))) {
+      const FrameCopy copy(segment, from);
+      if (copy.mark != (channel->id() ^ count) || copy.shape.count == 0 || copy.time_ns > time_ns)
+        break;
+      if (const std::optional<Place> found = place_at(from, channel, block)) return found;
+      count += copy.shape.count;
+      from += static_cast<Ref>(copy.shape.frame_bytes() / kRefBytes);
+    }
+    return std::nullopt;
+  };
+  std::optional<Place> place;
   Ref frame = 0;
   std::uint64_t number = 0;
   for_each_term(segment, queue, [&](Ref ref, const Term& term) {
     const std::uint64_t first = term.first.load();
     const FrameCopy copy(segment, first_frame_in(ref));
-    if (copy.mark == (channel->id() ^ first) && copy.shape.kind != Frame::kJump &&
-        copy.time_ns <= time_ns && (frame == 0 || first > number)) {
+    if (copy.mark != (channel->id() ^ first) || copy.shape.kind == Frame::kJump) return true;
+    // A transaction's frames share one time, and may fill several terms.
+    if (copy.time_ns == time_ns) place = search_term(first_frame_in(ref), first);
+    if (copy.time_ns < time_ns && (frame == 0 || first > number)) {
       frame = first_frame_in(ref);
       number = first;
     }
-    return true;
+    return !place;
   });
-  while (segment.contains(frame, sizeof(FrameCopy))) {
-    const FrameCopy copy(segment, frame);
-    if (copy.mark != (channel->id() ^ number) || copy.shape.count == 0) break;
-    if (copy.time_ns >= time_ns) return place_at(frame, channel, block);
-    number += copy.shape.count;
-    frame += static_cast<Ref>(copy.shape.frame_bytes() / kRefBytes);
-  }
-  return std::nullopt;
+  return place ? place : search_term(frame, number);
 }
 
 bool QueuedValues::is_in(const ChannelView& channel, const Queue& queue, Ref block) const noexcept {

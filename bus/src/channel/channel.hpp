@@ -34,6 +34,11 @@ struct Frame {
       return std::bit_cast<Shape>(key | size << 32 | count << 48 | std::uint64_t{kind} << 56 |
                                   std::uint64_t{is_filtered} << 63);
     }
+    [[nodiscard]] Shape for_transaction() const noexcept {
+      return std::bit_cast<Shape>(bits() | bit(62));
+    }
+    /// Its kind, or more than any kind if it is in a transaction. One test then serves for both.
+    [[nodiscard]] unsigned plain_kind() const noexcept { return bits() >> 56 & 0x7F; }
     [[nodiscard]] std::size_t frame_bytes() const noexcept {
       return round_up(sizeof(Frame) + std::size_t{size} * count + (is_filtered ? 8 : 0), 64);
     }
@@ -44,8 +49,9 @@ struct Frame {
     KeyNumber key;
     std::uint16_t size;  // Of each payload.
     std::uint8_t count;
-    Kind kind : 7;
-    bool is_filtered : 1;  // Its last word is the key's `Withheld`.
+    Kind kind : 6;
+    bool in_transaction : 1;  // See publish/transaction_push.hpp.
+    bool is_filtered : 1;     // Its last word is the key's `Withheld`.
   };
 
   static constexpr std::uint64_t pack(Seq seq, TypeId type) noexcept { return seq << 16 | type; }
@@ -88,6 +94,12 @@ struct alignas(64) Queue {
   /// What the publish that is under way does with it.
   enum class Plan : std::uint8_t { skip, push, lose };
 
+  /// What `transaction` is while the frames of that time are held back, and afterwards.
+  static constexpr std::uint64_t held(std::uint64_t time_ns) noexcept { return time_ns << 1; }
+  static constexpr std::uint64_t released(std::uint64_t time_ns) noexcept {
+    return held(time_ns) + 1;
+  }
+
   // For every publish.
   Word count;
   std::uint64_t limit;    // No member's queue is over its depth until `count` passes this.
@@ -108,6 +120,8 @@ struct alignas(64) Queue {
   Word ring_bytes;
   Word largest_value_bytes;
   Word value_quota;  // The most that its large values may keep alive.
+  Word transaction;  // Only rises.
+  Ref next_held;     // In a channel's first queue: the next channel of that transaction.
 };
 LATCHBUS_PIN_LAYOUT(Queue, 128);
 
@@ -154,6 +168,7 @@ struct alignas(64) Position {
   Ref next_active;
   std::uint32_t idleness;
   ParticipantId author;
+  std::uint64_t transaction_seen;  // A copy of the queue's `transaction`.
 };
 LATCHBUS_PIN_LAYOUT(Position, 128);
 

@@ -16,12 +16,14 @@ namespace latchbus::detail {
 
 /// One thread that writes. Its owner alone writes it, and whoever repairs a key reads it.
 struct alignas(64) WriterSlot {
+  Word decision;                     // Of its latest transaction; see transaction_slot.hpp.
   std::atomic<ParticipantId> owner;  // Claimed by compare-exchange.
   std::atomic<KeyNumber> key;        // The only key whose lock it can have, but for biased ones.
   Word last_time_ns;                 // Of its latest publish.
   std::atomic<KeyNumber> busy;       // The key that it is publishing to this moment, or 0.
   std::atomic<Ref> channel;          // While it is busy, no other channel can be in its use.
-  std::byte reserved[40];
+  std::atomic<KeyNumber> last_key;   // A transaction may have any lock from `key` to this.
+  std::byte reserved[28];
 };
 LATCHBUS_PIN_LAYOUT(WriterSlot, 64);
 

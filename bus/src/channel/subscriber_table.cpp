@@ -12,13 +12,13 @@ constexpr std::size_t kStepsToFree = 8;
 
 /// Whether the writer that was in the key, if any, is still there.
 bool is_writer_still_in(const Key& key) {
-  Seq seq = key.cell().seq.load();
+  Seq seq = key.last_seq();
   const auto is_locked = [&] { return key.holder() != 0 && !Biases::is_bias(key.holder()); };
   // A writer that never pauses is seldom seen outside, but two commits prove that it was.
   for (int spins = 0, commits = 0; spins < 256; ++spins) {
     if (commits == 2 || !is_locked()) return false;
     relax_cpu();
-    const Seq earlier = std::exchange(seq, key.cell().seq.load());
+    const Seq earlier = std::exchange(seq, key.last_seq());
     if (seq != earlier) ++commits;
   }
   return true;

@@ -4,6 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "channel/transaction_slot.hpp"
 #include "channel/validation.hpp"
 #include "publish/commit.hpp"
 
@@ -202,8 +203,10 @@ class ChannelMaintenance {
     const WriterSlot& slot =
         subscribers_.header().writers[channel->writer_slot.load() % kMaxWriters];
     const auto is_in_use = [&] {
-      return slot.owner.load() != 0 && slot.busy.load() != 0 &&
-             slot.channel.load() == channel.ref();  // [closing]
+      // [closing] A transaction may be using any of its thread's channels.
+      return slot.owner.load() != 0 &&
+             (TransactionSlot::is_under_way(slot) ||
+              (slot.busy.load() != 0 && slot.channel.load() == channel.ref()));
     };
     // The first look is for a writer that is taking a bias, and the second for one that had it.
     if (is_in_use() || !bus_.channels.biases.revoke_on(channel.ref(), Biases::Wait::for_barrier) ||

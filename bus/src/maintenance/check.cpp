@@ -11,6 +11,7 @@
 #include <latchbus/bus.hpp>
 
 #include "base/messages.hpp"
+#include "channel/transaction_slot.hpp"
 #include "channel/validation.hpp"
 #include "context/measure.hpp"
 #include "data/topic_rules.hpp"
@@ -158,8 +159,10 @@ class Checker {
     writer->note(key);
     Backoff backoff(kKeyTimeout);
     while (!key.pass_lock(0, bus_.self())) {
-      const ParticipantId holder = key.holder();
-      if (bus_.channels.biases.find(holder) != nullptr) {
+      ParticipantId holder = key.holder();
+      if (TransactionSlot::stands_behind(bus_.channels.header(), key, holder)) {
+        holder = TransactionSlot::of_holder(bus_.channels.header(), holder).slot().owner.load();
+      } else if (bus_.channels.biases.find(holder) != nullptr) {
         if (pass_through_lock(bus_, key)) continue;
       } else if (holder != 0 && key.holder() == holder && cache_.participants.is_gone(holder)) {
         report("key number ", key.number(), " is locked by nobody who lives");

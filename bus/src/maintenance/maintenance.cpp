@@ -7,6 +7,7 @@
 #include "maintenance/collector.hpp"
 #include "maintenance/expiry.hpp"
 #include "publish/commit.hpp"
+#include "publish/transaction_commit.hpp"
 #include "service/service_table.hpp"
 
 namespace latchbus::detail {
@@ -30,6 +31,16 @@ void close_orphaned_subscribers(const Context& bus) {
   });
 }
 
+bool try_repair_transaction(Context& bus, const WriterSlot& dead, ParticipantId owner) {
+  ChannelHeader& header = bus.channels.header();
+  const TransactionSlot slot(header, static_cast<std::uint32_t>(&dead - header.writers.data()));
+  bool is_safe = true;
+  slot.for_each_key(bus.cache.segment, [&](const Key& key, std::uint32_t /*place*/) {
+    is_safe = is_safe && is_safe_to_write(bus.channels.subscribers, key);
+  });
+  return is_safe && repair_transaction(bus, slot, owner).ok();
+}
+
 /// Repairs the key that each dead writer had locked, and frees its slot. False if some remain.
 bool release_orphaned_writers(Context& bus) {
   bool all = maintain_biases(bus);
@@ -37,6 +48,10 @@ bool release_orphaned_writers(Context& bus) {
   for (WriterSlot& slot : std::span(header.writers).first(header.writer_limit.load())) {
     const ParticipantId owner = slot.owner.load();
     if (owner == 0 || !bus.cache.participants.is_gone(owner)) continue;
+    if (TransactionSlot::is_under_way(slot)) {
+      all = try_repair_transaction(bus, slot, owner) && all;
+      continue;
+    }
     const Key key = Key::at(bus.cache.segment, slot.key.load());  // [noted key]
     // Whoever has taken the lock from it needs its slot to finish its publish.
     const bool was_in_key =

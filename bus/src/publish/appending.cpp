@@ -1,70 +1,11 @@
 #include "publish/appending.hpp"
 
-#include <latchbus/topic.hpp>
-
 #include "log/store.hpp"
 #include "log/stored_types.hpp"
+#include "publish/log_locks.hpp"
 
 namespace latchbus::detail {
 namespace {
-
-Status lock_log(const Context& bus, LogSlot& slot) {
-  // [log lock] Pairs with the release in `unlock_log`.
-  if (ParticipantId holder = 0; !slot.holder.compare_exchange_strong(holder, bus.self())) {
-    return {Status::log_locked, holder};
-  }
-  if (bus.header().status.load() == BusStatus::open) [[likely]]  // [withdraw]
-    return Status::done;
-  slot.holder.store(0);
-  return Status::detached;
-}
-
-void unlock_log(LogSlot& slot) {
-  // [noted] Pairs with the load in `roll_forward`. The key has the version before the note goes.
-  slot.noted_key.store(0, kRelease);
-  slot.holder.store(0, kRelease);  // [log lock] The next holder sees all that we wrote.
-}
-
-/// The slot may be changing hands, which the caller finds out from the routing version.
-[[gnu::noinline]] bool takes(const LogSlot& slot, std::string_view key) {
-  if (slot.id.load() == 0) return false;
-  KeyName pattern;
-  pattern.size = std::min<std::size_t>(slot.pattern_bytes.load(kRelaxed), kMaxKeyBytes);
-  load_words(pattern.bytes.data(), slot.pattern.data(), pattern.size);
-  return pattern.size != 0 && matches(pattern.view(), key);
-}
-
-/// Calls `visit(number, syncs_always)` on each of a key's logs in order, until one fails.
-template <class Visit>
-Status for_each_log_of(const StoreControl& control, Route route, std::string_view key,
-                       Visit&& visit) {
-  const auto visit_stream = [&](LogNumber number) {
-    return visit(number, control.logs[number].syncs_always.load(kRelaxed) != 0);
-  };
-  Status status = route.is_stored() ? visit(kKeysLog, route.syncs_always()) : Status::done;
-  if (route.stream() != Route::kSeveralStreams) {
-    return status.ok() && route.stream() != 0 ? visit_stream(route.stream()) : status;
-  }
-  for (LogNumber number = 1; status.ok() && number < control.log_limit.load(); ++number) {
-    if (takes(control.logs[number], key)) status = visit_stream(number);
-  }
-  return status;
-}
-
-RecordKind kind_of_change(const Version& before, const Version& after) {
-  if (!after.present()) return RecordKind::erased;
-  return before.present() ? RecordKind::updated : RecordKind::created;
-}
-
-void count_stored_bytes(StoreControl& control, const Version& before, const Record& record) {
-  const std::uint64_t added = stored_bytes(record.key.size(), record.bytes.size());
-  const std::uint64_t replaced =
-      before.present() ? stored_bytes(record.key.size(), before.size()) : 0;
-  const std::uint64_t live =
-      control.live_key_bytes.load(kRelaxed) + (record.kind != RecordKind::erased ? added : 0);
-  control.live_key_bytes.store(live - std::min(live, replaced), kRelaxed);
-  control.kept_key_bytes.store(control.kept_key_bytes.load(kRelaxed) + added, kRelaxed);
-}
 
 void finish_noted(Context& bus, const Key& key, std::span<const LogNumber> numbers) {
   Store& store = bus.store.get();
@@ -218,15 +159,19 @@ Status LoggedChange::finish(Seq seq, const Draft& draft) const noexcept {
   }
   for (const Entry& entry : entries()) {
     if (!entry.syncs_always || entry.offset == 0 || !draft.awaits_sync) continue;
-    try {
-      const std::shared_ptr<const Log> log = bus_.store.get().log_in(entry.number);
-      if (log && log->id() == entry.id) log->await_flush(entry.offset);
-    } catch (...) {
-      const Status failed = status_of_exception();
-      if (code_of(failed) != Errc::removed) return failed.with_seq(seq);
-    }
+    const Status synced = await_sync(bus_, entry.number, entry.id, entry.offset);
+    if (!synced.ok()) return synced.with_seq(seq);
   }
   return Status::done_at(seq);
+}
+
+Status await_sync(Context& bus, LogNumber number, StoreId id, Offset offset) noexcept try {
+  const std::shared_ptr<const Log> log = bus.store.get().log_in(number);
+  if (log && log->id() == id) log->await_flush(offset);
+  return Status::done;
+} catch (...) {
+  const Status failed = status_of_exception();
+  return code_of(failed) != Errc::removed ? failed : Status::done;
 }
 
 Status confirm_logged(Context& bus, const Key& key, Seq seq) noexcept {
@@ -250,29 +195,9 @@ Status confirm_logged(Context& bus, const Key& key, Seq seq) noexcept {
 }
 
 Status roll_forward(Context& bus, const Key& key, ParticipantId dead) noexcept {
-  StoreControl* const control = bus.store.control();
-  if (control == nullptr) return Status::done;
-  std::array<LogNumber, kMaxStreams + 1> found;
-  std::size_t count = 0;
-  for (LogNumber number = 0; number < control->log_limit.load(); ++number) {
-    if (control->logs[number].noted_key.load() != key.id()) continue;  // [noted]
-    control->logs[number].holder.store(bus.self());
-    found[count++] = number;
-  }
-  if (count == 0) return Status::done;
-  const std::span<const LogNumber> numbers(found.data(), count);
-  try {
-    bus.require_usable();  // [withdraw]
-    finish_noted(bus, key, numbers);
-  } catch (...) {
-    for (const LogNumber number : numbers) control->logs[number].holder.store(dead);
-    return status_of_exception();
-  }
-  for (const LogNumber number : numbers) unlock_log(control->logs[number]);
-  full_fence();  // [sleep]
-  for (const LogNumber number : numbers)
-    wake_listeners(bus.channels, control->logs[number], number);
-  return Status::done;
+  return take_over_noted_logs(
+      bus, dead, [&](std::uint64_t noted) { return noted == key.id(); },
+      [&](std::span<const LogNumber> numbers) { finish_noted(bus, key, numbers); });
 }
 
 void take_over_log(Context& bus, LogNumber number, ParticipantId dead) {

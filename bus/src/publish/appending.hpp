@@ -63,6 +63,9 @@ class LoggedChange {
   std::array<Entry, kMaxStreams + 1> entries_;
 };
 
+/// Returns once that record is synced, or its log is removed.
+Status await_sync(Context& bus, LogNumber number, StoreId id, Offset offset) noexcept;
+
 /// For a publish that changes nothing, once it has let go of the key: the version that it found
 /// must be as safe as a new one would be, and its own publisher may still be waiting or have
 /// failed.

@@ -8,6 +8,7 @@
 #include "log/store.hpp"
 #include "publish/appending.hpp"
 #include "publish/push.hpp"
+#include "publish/transaction_commit.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -69,6 +70,11 @@ Status free_from_bias(Context& bus, Writer& writer, const Key& key, Bias& bias,
       const ParticipantId owner = holds_claim ? 0 : bus.cache.claims.exclusive_owner(key);
       status = owner != 0 ? Status(Status::exclusive, owner)
                           : free_from_bias(bus, writer, key, *bias, holder);
+    } else if (TransactionSlot::stands_behind(bus.channels.header(), key, holder)) {
+      const TransactionSlot slot = TransactionSlot::of_holder(bus.channels.header(), holder);
+      const ParticipantId owner = slot.slot().owner.load();
+      status = bus.cache.participants.is_gone(owner) ? repair_transaction(bus, slot, owner)
+                                                     : Status(Status::key_locked, owner);
     } else if (holder != 0 && !bus.cache.participants.is_gone(holder)) {
       status = {Status::key_locked, holder};
     } else if (holder != 0 && key.pass_lock(holder, bus.self())) {
@@ -93,6 +99,18 @@ Status check_access(const Context& bus, const Key& key, TypeId type, bool holds_
   return Status::done;
 }
 
+Status check_access(const Context& bus, const Key& key, const Draft& draft) {
+  const TypeId type = draft.version.present() ? draft.version.type : key.cell().type.load(kRelaxed);
+  return check_access(bus, key, type, draft.holds_claim);
+}
+
+/// An erase must work on a full bus, with whatever history the key has.
+Status conform_history(const Context& bus, const Key& key, const Draft& draft) {
+  const bool conforms =
+      !HistoryWriter::applies_to(key.cell()) || HistoryWriter(bus.cache.heap, key).conform();
+  return conforms || !draft.version.present() ? Status::done : Status::no_room;
+}
+
 bool holds_same_bytes(const Key& key, const Draft& draft) {
   const Version& current = key.current();
   if (!current.present() || current.size() != draft.bytes.size()) return false;
@@ -100,32 +118,14 @@ bool holds_same_bytes(const Key& key, const Draft& draft) {
          std::memcmp(key.bytes_of(current).data(), draft.bytes.data(), draft.bytes.size()) == 0;
 }
 
-/// Whether only back-pressure could refuse the draft, and the key has no history or log to keep.
-bool is_plain(const Context& bus, const Key& key, const Draft& draft) {
-  const KeyCell& cell = key.cell();
-  return draft.version.present() && !draft.expected && !draft.skip_unchanged &&
-         cell.type.load(kRelaxed) == draft.version.type &&
-         (draft.holds_claim || bus.cache.claims.exclusive_owner(key) == 0) &&
-         !HistoryWriter::applies_to(cell) && !goes_to_disk(bus, key);
-}
-
 /// `done` with no number means go ahead; with one, that there is nothing to do.
 [[gnu::noinline]] Status check(const Context& bus, const Key& key, const Draft& draft) {
-  const bool erasing = !draft.version.present();
   const bool present = key.current().present();
-  if (erasing && !present) return Status::unmet;
-  const TypeId type = erasing ? key.cell().type.load(kRelaxed) : draft.version.type;
-  if (const Status access = check_access(bus, key, type, draft.holds_claim); !access.ok()) {
-    return access;
-  }
+  if (!draft.version.present() && !present) return Status::unmet;
+  if (const Status access = check_access(bus, key, draft); !access.ok()) return access;
   if (draft.expected && *draft.expected != (present ? key.seq() : 0)) return Status::unmet;
   if (draft.skip_unchanged && holds_same_bytes(key, draft)) return Status::done_at(key.seq());
-  // An erase must work on a full bus, with whatever history the key has.
-  if (HistoryWriter::applies_to(key.cell()) && !HistoryWriter(bus.cache.heap, key).conform() &&
-      !erasing) {
-    return Status::no_room;
-  }
-  return Status::done;
+  return conform_history(bus, key, draft);
 }
 
 Run run_of(const Draft& draft) { return {draft.bytes.data(), draft.bytes.size()}; }
@@ -196,16 +196,29 @@ Status lock_key(Context& bus, Writer& writer, const Key& key) noexcept {
   return contend_for(bus, writer, key, true);
 }
 
+Status check_write(const Context& bus, const Key& key, const Draft& draft) noexcept {
+  const Status access = check_access(bus, key, draft);
+  return access.ok() ? conform_history(bus, key, draft) : access;
+}
+
+Status enter_key(Context& bus, Writer& writer, const Key& key, bool holds_claim) noexcept {
+  writer.enter(key);
+  if (key.pass_lock(0, bus.self())) [[likely]]
+    return Status::done;
+  const Status locked = contend_for(bus, writer, key, holds_claim);
+  if (!locked.ok()) writer.leave();
+  return locked;
+}
+
 [[gnu::flatten]] Status commit(Context& bus, Writer& writer, const Key& key,
                                Draft& draft) noexcept {
   const std::uint64_t now = writer.clock.now();
-  writer.enter(key);
-  if (!key.pass_lock(0, bus.self())) [[unlikely]] {
-    if (const Status locked = contend_for(bus, writer, key, draft.holds_claim); !locked.ok()) {
-      writer.leave();
-      return locked;
-    }
-  }
+  const Status locked = enter_key(bus, writer, key, draft.holds_claim);
+  return locked.ok() ? commit_entered(bus, writer, key, draft, now) : locked;
+}
+
+Status commit_entered(Context& bus, Writer& writer, const Key& key, Draft& draft,
+                      std::uint64_t now) noexcept {
   Push push(bus, writer, key, draft.defers_wakes);
   if (draft.backpressure) draft.version.is_lossless = true;
   if (draft.backpressure || !is_plain(bus, key, draft)) [[unlikely]]

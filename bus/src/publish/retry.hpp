@@ -47,6 +47,18 @@ Status retry(Context& bus, const Attempt& attempt, Step&& step,
   return status;
 }
 
+/// Repeats `try_make(slice)` for as long as all that it lacks is a large block.
+template <class TryMake>
+Status make_keys(Context& bus, TryMake&& try_make) noexcept {
+  Backoff backoff(kBriefTimeout);
+  for (Slice slice(bus.cache.heap);; slice.renew()) {
+    const Status status = try_make(slice);
+    if (status.code == Status::no_room && slice.lacks_block()) continue;
+    // A large block that has been prepared is worth a short wait.
+    if (status.code != Status::setup_locked || !slice.has_block() || !backoff.wait()) return status;
+  }
+}
+
 /// Retries a step that needs the set-up lock.
 void in_setup(Context& bus, const Attempt& attempt, const std::function<Status()>& step);
 /// The same for each slice of longer work. The step returns `unmet` while there is more to do.

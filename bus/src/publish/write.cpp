@@ -22,13 +22,7 @@ Status resolve(Context& bus, Target& target, bool create) noexcept {
   if (target.key) return Status::done;
   if (!create) return Status::unmet;
 
-  Backoff backoff(kBriefTimeout);
-  for (Slice slice(bus.cache.heap);; slice.renew()) {
-    const Status status = try_make(bus, target, slice);
-    if (status.code == Status::no_room && slice.lacks_block()) continue;
-    // A large block that has been prepared is worth a short wait.
-    if (status.code != Status::setup_locked || !slice.has_block() || !backoff.wait()) return status;
-  }
+  return make_keys(bus, [&](Slice& slice) { return try_make(bus, target, slice); });
 }
 
 Status copy_into_draft(Context& bus, Draft& draft, TypeId type,

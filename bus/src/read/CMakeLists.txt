@@ -4,6 +4,7 @@ target_sources(latchbus PRIVATE
   content.cpp
   listing.cpp
   reader.cpp
+  together.cpp
   value.cpp
   watch_set.cpp
   watcher.cpp)

@@ -153,8 +153,10 @@ class ValueBuilder {
 
   static void finish(Update& update, Kind kind, std::uint64_t missed) noexcept {
     update.kind_ = kind;
+    update.is_continued_ = false;
     update.missed_ = missed;
   }
+  static void mark_as_continued(Update& update) noexcept { update.is_continued_ = true; }
 
  private:
   void set_time(std::uint64_t time_ns) const noexcept {

@@ -22,6 +22,7 @@ class MessageBuilder {
     builder.copy_name(record.key);
     if (record.kind != RecordKind::erased) builder.share_bytes(record.bytes, cursor.mapping());
     ValueBuilder::finish(into, kind_of(record.kind), missed);
+    if ((record.flags & kMoreFollows) != 0) ValueBuilder::mark_as_continued(into);
     into.offset_ = offset;
     into.wall_time_ = WallClock::time_point(Duration(record.wall_ns));
   }

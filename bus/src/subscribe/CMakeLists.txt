@@ -7,6 +7,7 @@ target_sources(latchbus PRIVATE
   liveliness.cpp
   node_watch.cpp
   receiver.cpp
+  receiver_marks.cpp
   receiver_steps.cpp
   selector.cpp
   subscriber.cpp

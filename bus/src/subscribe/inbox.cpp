@@ -26,6 +26,7 @@ void Inbox::reset() noexcept {
   first_active_ = 0;
   active_count_ = 0;
   has_lost_ = false;
+  followed_ = {};
 }
 
 bool Inbox::enter(Position& position, Ref term, std::uint64_t first) const noexcept {
@@ -106,6 +107,39 @@ bool Inbox::is_pushed_out(const Position& position) const noexcept {
   return newer != 0 && newer + frame.words()[2] > slot_.queue_bytes.load(kRelaxed);
 }
 
+Inbox::TransactionId Inbox::transaction_at(const Position& position) const noexcept {
+  return {segment_.at<Channel>(position.channel)->writer_slot.load(kRelaxed),
+          frame_at(position).time_ns};
+}
+
+bool Inbox::is_held(Position& position) const noexcept {
+  const Frame& frame = frame_at(position);
+  if (!frame.shape.in_transaction || position.transaction_seen > Queue::held(frame.time_ns))
+      [[likely]] {
+    return false;
+  }
+  // [held] Pairs with the release in `TransactionPush::release_all`.
+  position.transaction_seen = segment_.at<Queue>(position.queue)->transaction.load(kAcquire);
+  return position.transaction_seen <= Queue::held(frame.time_ns);
+}
+
+bool Inbox::awaits_release(Position& position) const noexcept {
+  return is_marked(position) && is_held(position) &&
+         Position::phase_of(position.state.load()) == Position::kParking;  // [attention] [sleep]
+}
+
+// Once one of its queues is released, the others need not be asked.
+Position* Inbox::next_in_transaction() noexcept {
+  if (followed_ == TransactionId()) return nullptr;
+  if (has_news()) answer_doorbell();
+  for (Ref ref = first_active_; ref != 0; ref = at(ref).next_active) {
+    Position& position = at(ref);
+    if (find_frame(position) && transaction_at(position) == followed_) return &position;
+  }
+  followed_ = {};
+  return nullptr;
+}
+
 Position* Inbox::merge() noexcept {
   // Seeing a frame shows us all that came before it, perhaps in a position already passed over. So
   // look again until the choice stands.
@@ -119,7 +153,7 @@ Position* Inbox::merge() noexcept {
         position.idleness = std::min(position.idleness + active_count_, kPollsToPark);
         const bool is_idle = active_count_ > kFewActive && position.idleness == kPollsToPark;
         if ((is_idle || is_closed(position)) && try_park(*link, Biases::Wait::never)) continue;
-      } else if (time_at(position) < best_time) {
+      } else if (time_at(position) < best_time && !is_held(position)) {
         best = &position;
         best_time = time_at(position);
       }
@@ -134,7 +168,8 @@ std::uint64_t Inbox::time_of_others(const Position& position) noexcept {
   if (has_news()) answer_doorbell();
   std::uint64_t time = kNever;
   for (Ref ref = first_active_; ref != 0; ref = at(ref).next_active) {
-    if (&at(ref) != &position && find_frame(at(ref))) time = std::min(time, time_at(at(ref)));
+    if (&at(ref) != &position && find_released_frame(at(ref)))
+      time = std::min(time, time_at(at(ref)));
   }
   return time;
 }
@@ -190,17 +225,22 @@ bool Inbox::try_park(Ref& link, Biases::Wait wait) noexcept {
 
 bool Inbox::may_have_any() const noexcept {
   for (Ref ref = first_active_; ref != 0; ref = at(ref).next_active) {
-    if (is_marked(at(ref))) return true;
+    if (is_marked(at(ref)) && !awaits_release(at(ref))) return true;
   }
   return has_lost_ || has_news();
 }
 
 bool Inbox::park_all() noexcept {
+  bool is_sure = true;
   for (Ref* link = &first_active_; *link != 0;) {
-    if (is_marked(at(*link))) return false;
-    if (!try_park(*link, Biases::Wait::for_barrier)) link = &at(*link).next_active;
+    Position& position = at(*link);
+    if (is_marked(position) && !is_held(position)) return false;
+    if (try_park(*link, Biases::Wait::for_barrier)) continue;
+    // One with a frame that is held stays active, so that the rest of the transaction can be found.
+    is_sure = is_sure && awaits_release(position);
+    link = &position.next_active;
   }
-  return first_active_ == 0;
+  return is_sure;
 }
 
 }  // namespace latchbus::detail

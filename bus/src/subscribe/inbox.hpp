@@ -30,14 +30,20 @@ class Inbox {
       return has_news() || is_closed(only) ? merge() : nullptr;
     }
     // Seeing a frame shows us all that came before it, which may have rung the doorbell.
-    const bool is_next =
-        frame.shape.kind != Frame::kJump && only.is_lapped.load(kRelaxed) == 0 && !has_news();
+    const bool is_next = frame.shape.plain_kind() < Frame::kJump &&
+                         only.is_lapped.load(kRelaxed) == 0 && !has_news();
     return is_next ? &only : merge();
   }
   /// Ask after seeing frames in one position. If false, older ones may be waiting in another.
   [[nodiscard]] bool has_one_source() const noexcept { return active_count_ == 1 && !has_news(); }
   /// Those of that position's frames that are older than this come next.
   [[nodiscard]] std::uint64_t time_of_others(const Position& position) noexcept;
+
+  /// On taking a transaction's frame. `next_in_transaction` then finds the rest, in any channel.
+  void follow_transaction_at(const Position& position) noexcept {
+    followed_ = transaction_at(position);
+  }
+  Position* next_in_transaction() noexcept;
 
   [[nodiscard]] const Frame& frame_at(const Position& position) const noexcept {
     return at<Frame>(position.frame);
@@ -98,9 +104,20 @@ class Inbox {
     return at<Channel>(position.channel).phase() != Channel::kOpen;
   }
 
+  /// A thread's writer slot, and the time that all the frames have.
+  using TransactionId = std::pair<std::uint32_t, std::uint64_t>;
+  [[nodiscard]] TransactionId transaction_at(const Position& position) const noexcept;
+  /// For a frame that is marked: whether its transaction has frames yet to write.
+  [[nodiscard]] bool is_held(Position& position) const noexcept;
+  /// Whether it has such a frame, and the writer will wake us for it.
+  [[nodiscard]] bool awaits_release(Position& position) const noexcept;
+
   Position* merge() noexcept;
   /// Whether it has a frame, once it has followed jumps and skipped what is beyond its depth.
   bool find_frame(Position& position) noexcept;
+  bool find_released_frame(Position& position) noexcept {
+    return find_frame(position) && !is_held(position);
+  }
   [[nodiscard]] bool enter(Position& position, Ref term, std::uint64_t first) const noexcept;
   /// Moves to that message, or else to the oldest that is left.
   void seek(Position& position, std::uint64_t number) noexcept;
@@ -120,6 +137,7 @@ class Inbox {
   Ref first_active_ = 0;
   std::uint32_t active_count_ = 0;
   bool has_lost_ = false;
+  TransactionId followed_{};
 };
 
 }  // namespace latchbus::detail

@@ -52,6 +52,7 @@ class Liveliness {
   /// When `take` may have something though no update has come.
   [[nodiscard]] Clock::time_point due() const noexcept;
   [[nodiscard]] bool has_deadline() const noexcept { return deadline_ns_ != 0; }
+  [[nodiscard]] bool holds_update() const noexcept { return held_.has_value(); }
   [[nodiscard]] bool holds_snapshot_value() const noexcept { return held_ && is_in_snapshot_; }
 
  private:

@@ -47,7 +47,7 @@ void Receiver::update_fast_path() noexcept {
   const SubscriberOptions& options = subscription_.options();
   is_plain_ = !selector_ && !liveliness_ && !options.keys_only &&
               options.delivery == Delivery::every && options.kinds.contains(Kind::updated) &&
-              has_only_frames();
+              has_only_frames() && !is_in_transaction_ && !has_kept_;
 }
 
 void Receiver::add(std::span<const std::string> patterns) {
@@ -58,6 +58,7 @@ void Receiver::add(std::span<const std::string> patterns) {
   if (selector_) selector_->check_patterns(patterns);
   subscription_.add(patterns, snapshot_);
   if (liveliness_) liveliness_->adopt_keys();
+  horizon_ns_ = now_ns();
   waiter_.signal_if_ready();
 }
 
@@ -85,6 +86,11 @@ void Receiver::restart() {
   subscription_.restart(snapshot_);
   inbox_.reset();
   recovery_ = {};
+  horizon_ns_ = now_ns();
+  if (std::exchange(has_kept_, false)) {
+    subscription_.progress().body().missed.fetch_add(1, kRelaxed);
+    kept_ = {};
+  }
   if (liveliness_) liveliness_->restart();
   if (selector_) selector_->start();
   waiter_.signal_if_ready();
@@ -92,8 +98,7 @@ void Receiver::restart() {
 
 bool Receiver::caught_up() {
   subscription_.require_open();
-  return snapshot_.is_delivered(subscription_.progress()) &&
-         !(liveliness_ && liveliness_->holds_snapshot_value());
+  return !has_snapshot_left() && !(has_kept_ && kept_is_initial_);
 }
 
 std::uint64_t Receiver::missed() const {
@@ -128,7 +133,7 @@ bool Receiver::recall(const Progress& progress) noexcept {
   const Frame& frame = inbox_.frame_at(position);
   const Frame::Shape shape = frame.shape;
   const Seq seq = frame.seq() + position.index;
-  if (shape.kind != Frame::kValues || !is_successor(shape.key, seq)) return false;
+  if (shape.plain_kind() != Frame::kValues || !is_successor(shape.key, seq)) return false;
 
   const bool is_batch = shape.count != 1;
   UpdateView& view = run_.first_;

@@ -34,7 +34,7 @@ class Receiver {
     return true;
   }
   [[nodiscard]] bool may_have_any() const noexcept {
-    return !has_only_frames() || inbox_.may_have_any() || !is_usable();
+    return !has_only_frames() || has_kept_ || inbox_.may_have_any() || !is_usable();
   }
   bool prepare_to_sleep() noexcept { return !is_usable() || inbox_.park_all(); }
   [[nodiscard]] bool has_due_times() const noexcept {
@@ -64,6 +64,8 @@ class Receiver {
   static constexpr std::size_t kLongestRun = 256;
 
   enum class Found : std::uint8_t { nothing, run, unclear };
+  enum class Taken : std::uint8_t { update, nothing, gave_up };
+  enum class Until : std::uint8_t { empty, end_of_transaction };
 
   /// The key of the last run, since the next is often the same.
   struct RecentKey {
@@ -130,7 +132,12 @@ class Receiver {
 
   // The careful way, in receiver_steps.cpp. Each step returns whether it delivered.
   bool take_carefully(Update& into);
-  bool take_update(Update& into, bool& is_empty);
+  Taken take_update(Update& into, Until until);
+  Taken take_update_or_report(Update& into, Until until);
+  [[nodiscard]] bool has_snapshot_left() noexcept {
+    return !snapshot_.is_delivered(subscription_.progress()) ||
+           (liveliness_ && liveliness_->holds_snapshot_value());
+  }
   bool take_next(Update& into, bool& is_empty);
   bool take_ready(const InitialSnapshot::Ready& ready, Update& into);
   bool take_frame(Position& position, Update& into);
@@ -144,6 +151,14 @@ class Receiver {
   [[nodiscard]] bool is_wanted(const Progress& progress, const Offer& offer) const noexcept;
   /// Passes a version that `read` has had.
   bool conclude(const Progress& progress, const Offer& offer, Update& update);
+
+  // Transactions, in receiver_marks.cpp.
+  bool take_and_mark(Update& into);
+  /// Before taking a frame, or a version from the key itself.
+  void note_frame(const Position& position, const Progress& progress) noexcept;
+  void note_last_value(const Progress& progress, const Offer& offer) noexcept;
+  /// Whether what it has taken so far may include only part of a transaction.
+  bool is_still_in_transaction() noexcept;
 
   Subscription subscription_;
   const Header& header_;
@@ -167,6 +182,11 @@ class Receiver {
   std::unique_ptr<Liveliness> liveliness_ = Liveliness::start_for(subscription_);  // Or null.
   Waiter<Receiver> waiter_;
   Update viewed_;
+  bool is_in_transaction_ = false;
+  bool has_kept_ = false;
+  bool kept_is_initial_ = false;  // It may be of the initial snapshot.
+  std::uint64_t horizon_ns_ = 0;  // Of the newest version that came from a key.
+  Update kept_;                   // The next to be delivered.
 };
 
 }  // namespace latchbus::detail

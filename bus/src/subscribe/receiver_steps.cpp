@@ -105,6 +105,7 @@ bool Receiver::conclude(const Progress& progress, const Offer& offer, Update& up
 bool Receiver::take_ready(const InitialSnapshot::Ready& ready, Update& into) {
   const Progress progress = subscription_.progress().find(ready.key);
   if (!progress) subscription_.throw_lagged();
+  note_last_value(progress, ready.offer);
   // A held value has had a hazard pointer since it was read.
   static_cast<void>(
       read(progress, ready.offer, snapshot_.bytes_of(ready), [] { return true; }, into));
@@ -131,6 +132,7 @@ bool Receiver::take_last_value(const Progress& progress, Update& into) {
   for (Offer offer{}; progress.read(key, offer) && offer.seq > progress.last_seq();) {
     if (must_wait(progress, offer)) return false;
     if (read(progress, offer, nullptr, [&] { return key.is_current(offer.seq); }, into)) {
+      note_last_value(progress, offer);
       return conclude(progress, offer, into);
     }
   }
@@ -147,6 +149,7 @@ bool Receiver::take_frame(Position& position, Update& into) {
     prefetch_for_reading(segment.at<ValueHeader>(block)->bytes());
   }
   const Progress progress = subscription_.progress().find(shape.key);
+  note_frame(position, progress);
   const std::uint32_t left = shape.count - position.index;
   const Seq last_seq = progress ? progress.last_seq() : ~Seq{0};
   if (const Seq seq = frame.seq() + position.index; seq <= last_seq) {
@@ -196,7 +199,8 @@ bool Receiver::take_next(Update& into, bool& is_empty) {
     snapshot_.pop_unread();
     return is_delivered;
   }
-  Position* const position = inbox_.earliest();
+  Position* position = is_in_transaction_ ? inbox_.next_in_transaction() : nullptr;
+  if (position == nullptr) position = inbox_.earliest();
   if (inbox_.take_loss()) recovery_.request();
   if (!recovery_.is_idle()) {
     const std::uint64_t frame_time =
@@ -211,27 +215,39 @@ bool Receiver::take_next(Update& into, bool& is_empty) {
   return !is_empty && take_frame(*position, into);
 }
 
+Receiver::Taken Receiver::take_update(Update& into, Until until) {
+  for (WorkBudget budget; until == Until::empty || is_still_in_transaction();) {
+    bool is_empty = false;
+    if (take_next(into, is_empty)) return Taken::update;
+    if (is_empty) {
+      is_in_transaction_ = false;
+      if (selector_) selector_->note_drained();
+      break;
+    }
+    if (budget.is_spent(last_offer_ns_, subscription_.progress().capacity())) return Taken::gave_up;
+  }
+  return Taken::nothing;
+}
+
+Receiver::Taken Receiver::take_update_or_report(Update& into, Until until) {
+  if (!liveliness_) return take_update(into, until);
+  if (until == Until::end_of_transaction && !is_still_in_transaction() &&
+      !liveliness_->holds_update())
+    return Taken::nothing;
+  Taken taken = Taken::nothing;
+  const bool has_either = liveliness_->take(into, [&](Update& update, bool& is_empty) {
+    taken = take_update(update, until);
+    is_empty = until == Until::empty && taken == Taken::nothing;
+    return taken == Taken::update;
+  });
+  return has_either ? Taken::update : taken;
+}
+
 bool Receiver::take_carefully(Update& into) {
   leave_fast_path();
   subscription_.require_open();
-  if (liveliness_) {
-    return liveliness_->take(
-        into, [this](Update& update, bool& is_empty) { return take_update(update, is_empty); });
-  }
-  bool is_empty = false;
-  return take_update(into, is_empty);
-}
-
-bool Receiver::take_update(Update& into, bool& is_empty) {
-  bool is_delivered = false;
-  for (WorkBudget budget;;) {
-    is_delivered = take_next(into, is_empty);
-    if (is_delivered || is_empty ||
-        budget.is_spent(last_offer_ns_, subscription_.progress().capacity()))
-      break;
-  }
+  const bool is_delivered = take_and_mark(into);
   if (!is_delivered) ValueBuilder::clear(into);
-  if (is_empty && selector_) selector_->note_drained();
   update_fast_path();
   return is_delivered;
 }

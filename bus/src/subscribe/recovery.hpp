@@ -33,7 +33,7 @@ class Recovery {
       const Progress progress = find_entry(table, frame_time_ns);
       if (!progress) break;
       const Key key = table.key_of(progress);
-      if (key && key.cell().seq.load() > progress.last_seq()) return progress;
+      if (key && key.last_seq() > progress.last_seq()) return progress;
     }
     return {};
   }

@@ -53,6 +53,7 @@ inline constexpr std::size_t kMaxSubscribers = 16384;
 inline constexpr std::size_t kMaxQueueDepth = std::size_t{1} << 22;
 inline constexpr std::size_t kMaxTypes = 4096;
 inline constexpr std::size_t kMaxHistory = 65535;
+inline constexpr std::size_t kMaxTransactionKeys = 1024;
 
 /// Values up to this size are copied to their readers. Larger ones are held in place.
 inline constexpr std::size_t kMaxCopiedBytes = 1024;

@@ -10,6 +10,19 @@ bool Key::copy_name(KeyName& into) const noexcept {
   return exists();
 }
 
+Seq Key::decided_seq(const Segment& segment, const KeyCell& cell) noexcept {
+  for (;;) {
+    const std::uint64_t word = cell.seq.load();  // [commit]
+    if (word >> kSeqBits == 0) return word;
+    // If the key is gone the word is garbage, which must not lead out of the header.
+    const Word& decision = *segment.at_offset<Word>((word >> kSeqBits) * 64 % sizeof(Header));
+    // [decision] No value of it recurs, so these three loads are as of the one in the middle.
+    const std::uint64_t decided = decision.load();
+    if (cell.seq.load() == word && decision.load() == decided)
+      return word % bit(kSeqBits) + decided % 2;
+  }
+}
+
 Hash known_hash(const Segment& segment, const Version& version) noexcept {
   if (!version.present()) return 0;
   if (version.form == Form::embedded) {

@@ -106,6 +106,9 @@ class Key {
   [[nodiscard]] std::atomic<bool>& has_had_several_claims() const noexcept {
     return page().several_claims[place_of(number_)];
   }
+  [[nodiscard]] std::atomic<bool>& has_been_in_transaction() const noexcept {
+    return page().in_transactions[place_of(number_)];
+  }
   [[nodiscard]] Word& stamp() const noexcept { return page().stamps[place_of(number_)]; }
   /// [route] A writer locks the key and then reads this. Whoever sets it and must have every
   /// version then looks at the lock.
@@ -127,16 +130,25 @@ class Key {
     std::atomic_thread_fence(kAcquire);
     return cell_->lock.load() >> 32 == generation_ && is_page(*segment_, chunk_of(number_));
   }
+  /// The number of the current version.
+  [[nodiscard]] Seq last_seq() const noexcept {
+    const std::uint64_t word = cell_->seq.load();  // [commit]
+    if (word >> kSeqBits != 0) [[unlikely]]
+      return decided_seq(*segment_, *cell_);
+    return word;
+  }
   /// Confirms that what was read so far was read while this was the current version.
   [[nodiscard]] bool is_current(Seq seq) const noexcept {
     std::atomic_thread_fence(kAcquire);  // [overwrite]
-    return cell_->seq.load() == seq && exists();
+    if (cell_->seq.load() != seq && decided_seq(*segment_, *cell_) != seq) [[unlikely]]
+      return false;
+    return exists();
   }
 
   /// False if the key is gone.
   [[nodiscard]] bool read(Snapshot& into) const noexcept {
     for (;;) {
-      into.seq = cell_->seq.load();  // [commit]
+      into.seq = last_seq();
       load_words(&into.version, &cell_->versions[into.seq % 2], sizeof(Version));
       if (is_current(into.seq)) [[likely]]
         return true;
@@ -227,8 +239,19 @@ class Key {
     // block. Dying before this line leaves the old value, and after it the new one.
     cell_->seq.store(seq, kRelease);
   }
+  /// For a transaction, once the next version is staged. Until `commit`, readers take that version
+  /// if `decision` is odd. It must be the first word of a cache line of the bus's header.
+  void tie_to(const Word& decision) const noexcept {
+    if (!has_been_in_transaction().load(kRelaxed)) has_been_in_transaction().store(true, kRelaxed);
+    commit(segment_->offset_of(&decision) / 64 << kSeqBits | seq());
+  }
 
  private:
+  static constexpr int kSeqBits = 48;
+
+  /// `last_seq`, for a key that may be tied.
+  [[gnu::cold, gnu::noinline]] static Seq decided_seq(const Segment& segment,
+                                                      const KeyCell& cell) noexcept;
   static const std::byte* address_of(const Segment& segment, KeyNumber number) noexcept {
     return segment.at_offset<std::byte>(chunk_of(number) * kChunkBytes +
                                         place_of(number) * sizeof(KeyCell));

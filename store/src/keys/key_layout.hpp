@@ -1,6 +1,6 @@
 // Keys as they lie in the segment. A page of them is one chunk:
 //
-//   | 320 cells | 320 stamps | 8 stamps of its parts | 320 routes | 2 x 320 flags |
+//   | 320 cells | 320 stamps | 8 stamps of its parts | 320 routes | 3 x 320 flags |
 //
 // A key's number is its chunk and its place there, so finding its cell takes no table.
 #pragma once
@@ -125,6 +125,7 @@ struct alignas(64) KeyCell {
 
   Word lock;                 // The key's generation, and its holder; see `Key`. 0 in a free cell.
   Word seq;                  // Storing it is the commit: `versions[seq % 2]` becomes the value.
+                             // A transaction uses the top bits for a while: see `Key::tie_to`.
   std::atomic<Ref> fan_out;  // It belongs to the layer above. Under the set-up lock.
   HalfWord claim;            // See claims.hpp.
   std::atomic<Ref> history;
@@ -180,9 +181,10 @@ struct KeyPage {
   std::array<Word, round_up(kKeysPerPage, kKeysPerPart) / kKeysPerPart> part_stamps;
   std::array<std::atomic<std::uint8_t>, kKeysPerPage> routes;  // Under the set-up lock.
   std::array<std::atomic<bool>, kKeysPerPage> present;  // So that counting keys reads no cell.
-  std::array<std::atomic<bool>, kKeysPerPage> several_claims;  // See claims.hpp.
+  std::array<std::atomic<bool>, kKeysPerPage> several_claims;   // See claims.hpp.
+  std::array<std::atomic<bool>, kKeysPerPage> in_transactions;  // One has written the key.
 };
-LATCHBUS_PIN_LAYOUT(KeyPage, 65024);
+LATCHBUS_PIN_LAYOUT(KeyPage, 65344);
 static_assert(sizeof(KeyPage) <= kChunkBytes && kKeysPerPage <= 1U << kPlaceBits);
 
 }  // namespace latchbus::detail

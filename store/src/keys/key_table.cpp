@@ -60,6 +60,7 @@ bool KeyTable::fill_cell(const Key& key, std::string_view name) const noexcept {
   std::atomic_thread_fence(kRelease);
   zero_words(&cell.seq, sizeof cell - sizeof cell.lock);
   key.has_had_several_claims().store(false, kRelaxed);
+  key.has_been_in_transaction().store(false, kRelaxed);
   cell.seq.store(floor, kRelaxed);
   cell.origin.store(floor << 16 | name.size(), kRelaxed);
 

@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "keys/key.hpp"
+#include "keys/pauses.hpp"
 
 namespace latchbus::detail {
 
@@ -65,6 +66,7 @@ inline void stamp_past_change(const Key& key, std::uint64_t epoch) noexcept {
     if (epoch <= raised) break;
   }
   key.stamp().store(epoch, kRelaxed);
+  Pause(key).observe();
 }
 
 inline bool group_changed_since(const Header& header, std::uint32_t chunk,

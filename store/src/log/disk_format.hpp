@@ -74,7 +74,7 @@ struct SegmentHeader {
 
   std::uint64_t magic;
   Offset first;
-  std::uint64_t capacity;  // Only a first record may end past this.
+  std::uint64_t capacity;  // Only a first record or transaction may end past this.
   std::uint64_t checksum;
   /// Hints for seeking, spread evenly over the capacity: | offset less `first` | position |.
   std::array<Word, kMarks> marks;
@@ -93,6 +93,8 @@ enum class RecordKind : std::uint8_t {
 
 /// In `RecordHeader::flags`: the record has an `ExtentLink` in place of its value.
 inline constexpr std::uint8_t kLinksToExtent = 1;
+/// Likewise: the next record is of the same transaction, and this one counts only if that does.
+inline constexpr std::uint8_t kMoreFollows = 2;
 
 struct ExtentLink {
   std::uint64_t position;  // Of the value, earlier in the same segment.

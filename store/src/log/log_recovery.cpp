@@ -47,10 +47,9 @@ std::optional<LogEnd> follow_tail(const LogFiles& files, Offset first, Offset sy
     // Only the first segment can have a mark that is known to follow whole records.
     Place place = end ? Place{segment->first()} : segment->mark_before(start);
     std::size_t unsynced = end || place.offset == segment->first() ? 0 : place.position;
-    std::optional<Record> last;
-    for (Record record; segment->read(place, record); last = record) {
+    const std::optional<Record> last = segment->read_to_end(place, [&](const Record& record) {
       unsynced = std::min(unsynced, segment->position_of(record.bytes.data()));  // In an extent.
-    }
+    });
     if (place.offset <= synced || !segment->has_valid_header()) {
       if (!end && synced >= first) segment->fail_damaged(place);
       break;

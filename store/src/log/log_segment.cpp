@@ -172,9 +172,23 @@ bool LogSegment::skip(Place& place) {
   return true;
 }
 
-void LogSegment::read_to_end(Place& place) {
-  for (Record record; read(place, record);) {
+std::optional<Record> LogSegment::read_to_end(Place& place,
+                                              const std::function<void(const Record&)>& visit) {
+  std::optional<Record> last;
+  // A transaction's records share one time. After a power cut, those of one that was wiped may be
+  // back among later ones.
+  std::optional<std::uint64_t> shared_time_ns;
+  Place next = place;
+  for (Record record;
+       read(next, record) && record.time_ns == shared_time_ns.value_or(record.time_ns);) {
+    if (visit) visit(record);
+    shared_time_ns = record.time_ns;
+    if ((record.flags & kMoreFollows) != 0) continue;
+    shared_time_ns.reset();
+    place = next;
+    last = record;
   }
+  return last;
 }
 
 Place LogSegment::mark_before(Offset offset) {
@@ -209,6 +223,24 @@ void LogSegment::fail_damaged(Place place) const {
 }
 
 void LogSegment::write(Place& place, const Record& record) const noexcept {
+  const Place start = place;
+  write_unsealed(place, record);
+  seal(start);
+}
+
+void LogSegment::seal(Place place) const noexcept {
+  auto& target = *reinterpret_cast<RecordHeader*>(base_ + place.position);
+  const std::size_t end =
+      value_position(place.position, target.key_bytes, target.value_bytes) + target.value_bytes;
+  // Readers go by the log's `last`. This order is for whoever finds us dead.
+  std::atomic_ref(target.checksum).store(checksum_at(place, end), kRelease);
+}
+
+void LogSegment::wipe(std::size_t from, std::size_t to) const noexcept {
+  if (from < to) std::memset(base_ + from, 0, to - from);
+}
+
+void LogSegment::write_unsealed(Place& place, const Record& record) const noexcept {
   auto& target = *reinterpret_cast<RecordHeader*>(base_ + place.position);
   const std::size_t value = value_position(place.position, record.key.size(), record.bytes.size());
   target = {0,
@@ -224,8 +256,6 @@ void LogSegment::write(Place& place, const Record& record) const noexcept {
             record.type};
   copy_bytes(reinterpret_cast<std::byte*>(&target + 1), std::as_bytes(std::span(record.key)));
   copy_bytes(base_ + value, record.bytes);
-  // Readers go by the log's `last`. This order is for whoever finds us dead.
-  std::atomic_ref(target.checksum).store(checksum_at(place, value + record.bytes.size()), kRelease);
 
   const std::size_t end = round_up(value + record.bytes.size(), 8);
   const std::size_t stretch = place.position >> mark_shift_;

@@ -2,6 +2,7 @@
 // checksum is what appends it. Nothing here trusts the file's contents.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -71,8 +72,10 @@ class LogSegment {
   [[nodiscard]] bool read(Place& place, Record& into);
   /// Reads the header alone, so it may pass a record that is not whole.
   [[nodiscard]] bool skip(Place& place);
-  /// Passes every record from `place` on.
-  void read_to_end(Place& place);
+  /// Passes every record from `place` on, but for those of a transaction that is not whole, and
+  /// gives the last. `visit` is shown each that is read.
+  std::optional<Record> read_to_end(Place& place,
+                                    const std::function<void(const Record&)>& visit = {});
 
   /// A place at `offset` or shortly before.
   [[nodiscard]] Place mark_before(Offset offset);
@@ -89,6 +92,15 @@ class LogSegment {
   }
   /// The file must be long enough. Dying part-way leaves no record.
   void write(Place& place, const Record& record) const noexcept;
+  /// The two halves of that. The record is there only once it is sealed.
+  void write_unsealed(Place& place, const Record& record) const noexcept;
+  void seal(Place place) const noexcept;
+  void wipe(std::size_t from, std::size_t to) const noexcept;
+  /// What a record of these sizes takes at most, wherever it lies.
+  static constexpr std::size_t most_bytes_for(std::size_t key_bytes,
+                                              std::size_t value_bytes) noexcept {
+    return end_of(0, key_bytes, value_bytes) + (value_bytes > kMostUnalignedBytes ? 64 : 0);
+  }
 
   /// Fetches the lines of a later small record, which the fence after it would otherwise wait for.
   void prefetch_after(std::size_t position) const noexcept {

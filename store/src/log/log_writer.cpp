@@ -111,6 +111,34 @@ void LogWriter::make_room(std::size_t key_bytes, std::size_t value_bytes, RoomFo
   ready_ = std::min(ready, present_capacity());
 }
 
+void LogWriter::stage(Place& place, const Record& record) noexcept {
+  appended_bytes_ += sizeof(RecordHeader) + record.key.size() + record.bytes.size();
+  const Place start = place;
+  segment_->write_unsealed(place, record);
+  if ((record.flags & kMoreFollows) != 0) segment_->seal(start);
+}
+
+void LogWriter::append_staged(Place last, Place end) const noexcept {
+  segment_->seal(last);
+  slot_.position.store(end.position, kRelaxed);
+  slot_.last.store(last.offset, kRelease);  // [appended]
+}
+
+void LogWriter::finish_staged(Offset last) {
+  Place place = end();
+  for (Place next = place; next.offset <= last;) {
+    place = next;
+    if (!segment_->skip(next)) segment_->fail_damaged(place);
+  }
+  segment_->seal(place);
+  find_end();
+}
+
+// Or one that stays whole past the log's end could be taken for a later record.
+void LogWriter::wipe_staged(std::size_t limit) const noexcept {
+  segment_->wipe(end().position, std::min(limit, slot_.allocated.load(kRelaxed)));
+}
+
 void LogWriter::find_end() {
   segment_.reset();  // Its one record may be larger than what we have mapped.
   ready_ = requested_ = released_ = 0;

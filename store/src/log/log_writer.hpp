@@ -48,6 +48,18 @@ class LogWriter {
     return append_to(slot_, *segment_, record);
   }
 
+  // A transaction's records are staged, from `end` on, and then appended together.
+
+  [[nodiscard]] Place end() const noexcept {
+    return {slot_.last.load(kRelaxed) + 1, slot_.position.load(kRelaxed)};
+  }
+  void stage(Place& place, const Record& record) noexcept;
+  void append_staged(Place last, Place end) const noexcept;
+  /// After `find_end`, for those that the dead had staged: all of them, up to that offset, or else
+  /// any of them, before that position.
+  void finish_staged(Offset last);
+  void wipe_staged(std::size_t limit) const noexcept;
+
   /// Makes the next record the first of a segment.
   void start_segment();
   /// After taking the lock from the dead: counts a record that was whole, and forgets any other.

@@ -176,9 +176,11 @@ void rebuild_state(const Disk& disk, const Catalog& catalog, const StoredLog& lo
   const LogFiles files(disk, catalog, log);
   Place end{segments.empty() ? first : segments.back()};
   if (std::optional<LogSegment> segment = LogSegment::open(files, end.offset)) {
-    while (const std::optional<Place> found = segment->search(end, kNoLimit)) {
-      end = *found;
+    for (Place next = end; const std::optional<Place> found = segment->search(next, kNoLimit);) {
+      next = end = *found;
       segment->read_to_end(end);
+      for (Record record; segment->read(next, record);) {  // Past a transaction with no end, too.
+      }
     }
   }
   LogFiles::write_state(disk, log, first, end.offset - 1);

@@ -45,6 +45,7 @@ struct alignas(64) LogSlot {
   Word position;      // Of the next record in it.
   Word allocated;     // How long its file is.
   alignas(64) Word last;
+  Word noted_end;  // A transaction's records lie before this. The last has `noted_offset`.
   // Who is filling the extent that a segment with no record starts with. Such a segment cannot be
   // ended, so it has one extent at most, and that is used again if its record never comes.
   std::atomic<ParticipantId> copier;

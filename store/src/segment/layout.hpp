@@ -38,6 +38,7 @@ inline constexpr std::uint32_t kChunksPerGroup = 64;
 inline constexpr std::size_t kMaxGroups = kMaxCapacityBytes / kChunkBytes / kChunksPerGroup;
 inline constexpr std::size_t kMaxKeyHeight = 14;
 inline constexpr std::size_t kBirthsKept = 4096;
+inline constexpr std::size_t kPauseEntries = 256;
 
 enum class BusStatus : std::uint32_t { open = 0, removed = 1, lost = 2 };
 
@@ -123,13 +124,14 @@ struct Header {
 
   alignas(128) std::array<Word, kMaxAttachments / 64> holders;  // Slots that may hold values.
   std::array<HalfWord, kBirthsKept> births;   // The name tags of the latest keys made.
+  std::array<Word, kPauseEntries> pauses;     // See keys/pauses.hpp.
   std::array<Word, kMaxGroups> group_offers;  // The union of each group's `ChunkEntry::offers`.
   std::array<Word, kMaxGroups> group_stamps;  // The latest of each group's `ChunkEntry::stamp`.
   std::array<ParticipantSlot, kMaxAttachments> participants;
   std::array<TypeSlot, kMaxTypes + 1> types;  // From 1, as 0 stands for bytes.
   alignas(128) std::byte channels[kChannelHeaderBytes];
 };
-LATCHBUS_PIN_LAYOUT(Header, 766720);
+LATCHBUS_PIN_LAYOUT(Header, 768768);
 
 /// A number that this bus has given to nothing else, and that no other data is likely to equal. Its
 /// top bit is set, and its two lowest are clear.
