@@ -9,6 +9,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <concepts>
 #include <cstddef>
 #include <cstring>
@@ -32,14 +33,16 @@ class Tensor;
 template <class Element, class Storage>
 class BasicTensor {
  public:
-  [[nodiscard]] DType dtype() const noexcept { return header().dtype; }
-  [[nodiscard]] std::size_t rank() const noexcept { return header().rank; }
+  [[nodiscard]] DType dtype() const noexcept { return header().dtype(); }
+  [[nodiscard]] std::size_t rank() const noexcept { return header().rank(); }
   [[nodiscard]] Shape shape() const {
-    const TensorHeader copy = header();
-    return std::span(copy.shape).first(copy.rank);
+    std::array<std::size_t, kMaxRank> extents{};
+    const std::size_t axes = std::min(rank(), kMaxRank);
+    for (std::size_t axis = 0; axis < axes; ++axis) extents[axis] = header().extent(axis);
+    return std::span(extents).first(axes);
   }
   /// How many elements it has.
-  [[nodiscard]] std::size_t size() const noexcept { return header().count; }
+  [[nodiscard]] std::size_t size() const noexcept { return header().count(); }
 
   /// A `std::span` of all the elements, in C order. Of a `Tensor<>`, ask for `elements<float>()`,
   /// which throws `Errc::type_mismatch` if it holds another type.
@@ -74,7 +77,10 @@ class BasicTensor {
 
  protected:
   explicit BasicTensor(Storage storage) noexcept : storage_(std::move(storage)) {}
-  BasicTensor(Storage storage, const TensorHeader& first) noexcept : storage_(std::move(storage)) {
+  /// `make_room(size)` gives the storage, so that it is made in place: a move shows in a round
+  /// trip.
+  BasicTensor(const auto& make_room, const TensorHeader& first)
+      : storage_(make_room(first.value_bytes())) {
     // A loan that is used again mostly has this header already. Left unwritten, its cache line
     // stays with the readers.
     std::byte* const place = storage_.bytes().data();
@@ -94,11 +100,10 @@ class BasicTensor {
  private:
   friend struct detail::MessageTraits<Tensor<Element>>;
 
-  /// A copy, since a view's bytes may have any alignment. Zeroes if there are no bytes.
-  [[nodiscard]] TensorHeader header() const noexcept {
-    TensorHeader copy;
-    if (!bytes().empty()) std::memcpy(&copy, bytes().data(), sizeof copy);
-    return copy;
+  /// Zeroes if there are no bytes, as in a loan that was published.
+  [[nodiscard]] detail::TensorFields header() const noexcept {
+    static constexpr std::array<std::byte, sizeof(TensorHeader)> kZeroes{};
+    return detail::TensorFields(bytes().empty() ? kZeroes.data() : bytes().data());
   }
 
   template <class As>
@@ -112,10 +117,10 @@ class BasicTensor {
 
   [[nodiscard]] std::size_t position(std::integral auto... index) const noexcept {
     static_assert(sizeof...(index) <= kMaxRank);
-    [[maybe_unused]] const TensorHeader copy = header();
+    [[maybe_unused]] const detail::TensorFields fields(bytes().data());
     [[maybe_unused]] std::size_t axis = 0;
     std::size_t sum = 0;
-    ((sum = sum * copy.shape[axis++] + static_cast<std::size_t>(index)), ...);
+    ((sum = sum * fields.extent(axis++) + static_cast<std::size_t>(index)), ...);
     return sum;
   }
 
@@ -156,7 +161,7 @@ class Tensor : public BasicTensor<Element, detail::OwnedBytes> {
  private:
   template <std::same_as<TensorHeader> Header>  // So that braces never mean one.
   explicit Tensor(const Header& first)
-      : Tensor::BasicTensor(detail::OwnedBytes(first.value_bytes()), first) {}
+      : Tensor::BasicTensor([](std::size_t room) { return detail::OwnedBytes(room); }, first) {}
 };
 
 /// Its elements start as a `Loan`'s bytes do, so write them all.
@@ -172,8 +177,7 @@ class TensorLoan : public BasicTensor<Element, Loan> {
   template <class T>
   friend class Publisher;
   friend struct detail::Lender<Tensor<Element>>;
-  TensorLoan(Loan loan, const TensorHeader& first) noexcept
-      : TensorLoan::BasicTensor(std::move(loan), first) {}
+  TensorLoan(const auto& lend, const TensorHeader& first) : TensorLoan::BasicTensor(lend, first) {}
 };
 
 template <class Element>
@@ -206,19 +210,14 @@ struct detail::Lender<Tensor<Element>> {
   using Extent = Shape;
 
   static Type make(const auto& lend, const Shape& shape) {
-    return with(lend, TensorHeader::make(dtype_of<Element>(), shape));
+    return {lend, TensorHeader::make(dtype_of<Element>(), shape)};
   }
   static Type make(const auto& lend, DType dtype, const Shape& shape)
     requires std::is_void_v<Element>
   {
-    return with(lend, TensorHeader::make(dtype, shape));
+    return {lend, TensorHeader::make(dtype, shape)};
   }
   static Loan& finish(Type& draft) noexcept { return draft.storage(); }
-
- private:
-  static Type with(const auto& lend, const TensorHeader& header) {
-    return {lend(header.value_bytes()), header};
-  }
 };
 
 template <class Element>
@@ -230,7 +229,7 @@ class Publisher<Tensor<Element>> : public detail::VariablePublisher<Tensor<Eleme
   /// A `Publisher<Tensor<>>` is told the element type, as in `loan<float>({3, 4})`.
   template <class As = Element>
     requires(kTakesAny != std::is_same_v<As, Element>)
-  TensorLoan<As> loan(const Shape& shape) {
+  [[gnu::always_inline, gnu::flatten]] TensorLoan<As> loan(const Shape& shape) {
     return lend<As>(TensorHeader::make(dtype_of<As>(), shape));
   }
   template <class As = Element>
@@ -270,14 +269,14 @@ class Publisher<Tensor<Element>> : public detail::VariablePublisher<Tensor<Eleme
 
   template <class As>
   TensorLoan<As> lend(const TensorHeader& header) {
-    return {this->core().loan(header.value_bytes()), header};
+    return {[this](std::size_t size) { return this->core().loan(size); }, header};
   }
   template <class As>
   Result<TensorLoan<As>> try_lend(const Result<TensorHeader>& header) noexcept {
     if (!header) return header.error();
     Result<Loan> lent = this->core().try_loan(header->value_bytes());
     if (!lent) return lent.error();
-    return TensorLoan<As>(*std::move(lent), *header);
+    return TensorLoan<As>([&](std::size_t /*size*/) { return *std::move(lent); }, *header);
   }
 };
 

@@ -38,11 +38,15 @@ enum class DType : std::uint8_t {
   complex128 = 15,
 };
 
+namespace detail {
+inline constexpr std::array<std::uint8_t, 16> kDTypeSizes{0, 1, 1, 2, 4, 8, 1, 2,
+                                                          4, 8, 2, 4, 8, 2, 8, 16};
+}
+
 /// The bytes of one element, or 0 if that is no `DType`.
 constexpr std::size_t size_of(DType dtype) noexcept {
-  constexpr std::array<std::uint8_t, 16> kSizes{0, 1, 1, 2, 4, 8, 1, 2, 4, 8, 2, 4, 8, 2, 8, 16};
   const auto number = static_cast<std::size_t>(dtype);
-  return number < kSizes.size() ? kSizes[number] : 0;
+  return number < detail::kDTypeSizes.size() ? detail::kDTypeSizes[number] : 0;
 }
 
 /// Such as "uint8" or "bool".
@@ -85,7 +89,7 @@ class Shape {
   template <std::integral... Extent>
     requires(sizeof...(Extent) <= kMaxRank)
   constexpr Shape(Extent... extents) noexcept
-      : extents_{static_cast<std::size_t>(extents)...}, rank_(sizeof...(Extent)) {}
+      : extents_{narrowed(extents)...}, rank_(sizeof...(Extent)) {}
 
   /// From a range of integers. Throws `Errc::invalid_argument` if it has more than `kMaxRank`.
   template <class Extents>
@@ -95,52 +99,48 @@ class Shape {
   Shape(const Extents& extents) {
     for (const auto extent : extents) {
       if (rank_ == kMaxRank) detail::throw_too_many_dimensions();
-      extents_[rank_++] = static_cast<std::size_t>(extent);
+      extents_[rank_++] = narrowed(extent);
     }
   }
 
   [[nodiscard]] constexpr std::size_t size() const noexcept { return rank_; }
   constexpr std::size_t operator[](std::size_t axis) const noexcept { return extents_[axis]; }
-  [[nodiscard]] constexpr const std::size_t* begin() const noexcept { return extents_.data(); }
-  [[nodiscard]] constexpr const std::size_t* end() const noexcept { return begin() + rank_; }
+  [[nodiscard]] constexpr const std::uint32_t* begin() const noexcept { return extents_.data(); }
+  [[nodiscard]] constexpr const std::uint32_t* end() const noexcept { return begin() + rank_; }
 
   friend constexpr bool operator==(const Shape&, const Shape&) = default;
 
  private:
-  std::array<std::size_t, kMaxRank> extents_{};
-  std::size_t rank_ = 0;
+  /// One that is negative or huge stays too large for any tensor.
+  static constexpr std::uint32_t narrowed(std::integral auto extent) noexcept {
+    const auto wide = static_cast<std::int64_t>(extent);
+    return static_cast<std::uint32_t>(std::clamp<std::int64_t>(wide, INT32_MIN, INT32_MAX));
+  }
+
+  std::array<std::uint32_t, kMaxRank> extents_{};
+  std::uint32_t rank_ = 0;
 };
 
 struct TensorHeader {
-  /// `Errc::invalid_argument` if that is no `DType`, and `Errc::too_large` if an extent is negative
-  /// or the value would pass `kMaxValueBytes`.
-  static Result<TensorHeader> try_make(DType dtype, const Shape& shape) noexcept {
-    if (size_of(dtype) == 0) return Errc::invalid_argument;
-    TensorHeader header{dtype, static_cast<std::uint8_t>(shape.size())};
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      header.shape[axis] = static_cast<std::uint32_t>(std::min(shape[axis], kMaxValueBytes));
-    }
-    const std::optional<std::uint32_t> count = header.count_by_shape();
-    if (!count) return Errc::too_large;
-    header.count = *count;
+  /// Throws `Errc::invalid_argument` if that is no `DType`, and `Errc::too_large` if an extent is
+  /// negative or the value would pass `kMaxValueBytes`.
+  static TensorHeader make(DType type, const Shape& extents) {
+    TensorHeader header;
+    if (!header.assign(type, extents)) detail::throw_bad_shape(type, extents);
     return header;
   }
 
-  /// The same, but it throws.
-  static TensorHeader make(DType dtype, const Shape& shape) {
-    const Result<TensorHeader> header = try_make(dtype, shape);
-    if (!header) detail::throw_bad_shape(dtype, shape);
-    return *header;
+  /// The same, for a hot call.
+  static Result<TensorHeader> try_make(DType type, const Shape& extents) noexcept {
+    Result<TensorHeader> header = TensorHeader();
+    if (!header->assign(type, extents)) {
+      header = size_of(type) != 0 ? Errc::too_large : Errc::invalid_argument;
+    }
+    return header;
   }
 
   /// Whether the bytes are a header, and exactly the elements that it tells of.
-  static bool describes(std::span<const std::byte> value) noexcept {
-    TensorHeader header;
-    if (value.size() < sizeof header) return false;
-    std::memcpy(&header, value.data(), sizeof header);
-    return size_of(header.dtype) != 0 && header.rank <= kMaxRank &&
-           header.count_by_shape() == header.count && header.value_bytes() == value.size();
-  }
+  static bool describes(std::span<const std::byte> value) noexcept;
 
   /// Of the header and the elements together.
   [[nodiscard]] std::size_t value_bytes() const noexcept {
@@ -154,20 +154,76 @@ struct TensorHeader {
   std::array<std::uint32_t, kMaxRank> shape{};  ///< Zeroes follow the first `rank`.
 
  private:
-  /// Empty if it is too large. An extent of 0 does not excuse the others, so no stride overflows.
-  [[nodiscard]] std::optional<std::uint32_t> count_by_shape() const noexcept {
+  static constexpr std::uint64_t kNoCount = ~std::uint64_t{0};
+
+  /// On a header of zeroes, in place, since copying one slows a round trip. False if it cannot be.
+  bool assign(DType type, const Shape& extents) noexcept {
+    const std::uint64_t elements =
+        count_for(type, extents.size(), [&](std::size_t axis) { return extents[axis]; });
+    dtype = type;
+    rank = static_cast<std::uint8_t>(extents.size());
+    count = static_cast<std::uint32_t>(elements);
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      shape[axis] = extents.begin()[axis];
+    }
+    return elements != kNoCount;
+  }
+
+  /// An extent of 0 does not excuse the others from the limit, so no stride overflows.
+  static std::uint64_t count_for(DType type, std::size_t axes, const auto& extent_of) noexcept {
+    if (size_of(type) == 0 || axes > kMaxRank) return kNoCount;
     std::uint64_t product = 1;
     bool is_empty = false;
-    for (const std::uint32_t extent : std::span(shape).first(rank)) {
+    for (std::size_t axis = 0; axis < axes; ++axis) {
+      const std::uint64_t extent = extent_of(axis);
       is_empty = is_empty || extent == 0;
       product *= std::max<std::uint64_t>(extent, 1);
-      if (product > kMaxValueBytes) return std::nullopt;
+      if (extent > kMaxValueBytes || product > kMaxValueBytes) return kNoCount;
     }
-    if (product * size_of(dtype) > kMaxValueBytes - sizeof(TensorHeader)) return std::nullopt;
-    return static_cast<std::uint32_t>(is_empty ? 0 : product);
+    if (product * size_of(type) > kMaxValueBytes - sizeof(TensorHeader)) return kNoCount;
+    return is_empty ? 0 : product;
   }
 };
 static_assert(sizeof(TensorHeader) == 64 && offsetof(TensorHeader, shape) == 8,
               "stored tensors have this layout");
+
+namespace detail {
+
+/// Reads a header where it lies, at any alignment. Copying it whole would slow a round trip.
+class TensorFields {
+ public:
+  explicit TensorFields(const std::byte* header) noexcept : header_(header) {}
+
+  [[nodiscard]] DType dtype() const noexcept { return at<DType>(offsetof(TensorHeader, dtype)); }
+  [[nodiscard]] std::size_t rank() const noexcept {
+    return at<std::uint8_t>(offsetof(TensorHeader, rank));
+  }
+  [[nodiscard]] std::size_t count() const noexcept {
+    return at<std::uint32_t>(offsetof(TensorHeader, count));
+  }
+  [[nodiscard]] std::size_t extent(std::size_t axis) const noexcept {
+    return at<std::uint32_t>(offsetof(TensorHeader, shape) + axis * sizeof(std::uint32_t));
+  }
+
+ private:
+  template <class T>
+  [[nodiscard]] T at(std::size_t offset) const noexcept {
+    T field{};
+    std::memcpy(&field, header_ + offset, sizeof field);
+    return field;
+  }
+
+  const std::byte* header_;
+};
+
+}  // namespace detail
+
+inline bool TensorHeader::describes(std::span<const std::byte> value) noexcept {
+  if (value.size() < sizeof(TensorHeader)) return false;
+  const detail::TensorFields fields(value.data());
+  const auto extent_of = [&](std::size_t axis) { return fields.extent(axis); };
+  return count_for(fields.dtype(), fields.rank(), extent_of) == fields.count() &&
+         sizeof(TensorHeader) + fields.count() * size_of(fields.dtype()) == value.size();
+}
 
 }  // namespace latchbus

@@ -33,7 +33,7 @@ void detail::throw_bad_shape(DType dtype, const Shape& shape) {
   }
   std::string extents;
   for (const std::size_t extent : shape) {
-    extents += join(extents.empty() ? "" : ", ", static_cast<std::ptrdiff_t>(extent));
+    extents += join(extents.empty() ? "" : ", ", static_cast<std::int32_t>(extent));
   }
   fail(Errc::too_large, "a tensor of ", to_string(dtype), " cannot have the shape [", extents,
        "]: no extent may be negative, and a value has at most ", in_units(kMaxValueBytes));
