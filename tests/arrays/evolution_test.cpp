@@ -81,6 +81,17 @@ TEST(Evolution, PublishersOfBothVersionsShareAKey) {
   }
 }
 
+TEST(Evolution, TheSameBytesOfAnotherVersionAreAChange) {
+  ScratchBus bus;
+  Schema renamed = schema_of<limits::Limits>();
+  renamed.fields.front().name = "least";
+  bus->put_as("limits", renamed, object_bytes(7));
+  auto newer = bus->publisher<limits::Limits>("limits", {.skip_unchanged = true});
+  EXPECT_EQ(newer.publish({7}), 2);
+  EXPECT_EQ(newer.publish({7}), 2);
+  EXPECT_EQ(bus->get("limits")->as<limits::Limits>().most, 7);
+}
+
 TEST(Evolution, WhatAProgramStoredBeforeItsStructEvolvedStillReads) {
   StoredBus bus;
   bus->persist("gains");

@@ -111,9 +111,12 @@ Status conform_history(const Context& bus, const Key& key, const Draft& draft) {
   return conforms || !draft.version.present() ? Status::done : Status::no_room;
 }
 
-bool holds_same_bytes(const Key& key, const Draft& draft) {
+/// Under another version of a struct, the same bytes may be another value.
+bool holds_same_value(const Key& key, const Draft& draft) {
   const Version& current = key.current();
-  if (!current.present() || current.size() != draft.bytes.size()) return false;
+  if (!current.present() || current.type != draft.version.type ||
+      current.size() != draft.bytes.size())
+    return false;
   return draft.bytes.empty() ||
          std::memcmp(key.bytes_of(current).data(), draft.bytes.data(), draft.bytes.size()) == 0;
 }
@@ -124,7 +127,7 @@ bool holds_same_bytes(const Key& key, const Draft& draft) {
   if (!draft.version.present() && !present) return Status::unmet;
   if (const Status access = check_access(bus, key, draft); !access.ok()) return access;
   if (draft.expected && *draft.expected != (present ? key.seq() : 0)) return Status::unmet;
-  if (draft.skip_unchanged && holds_same_bytes(key, draft)) return Status::done_at(key.seq());
+  if (draft.skip_unchanged && holds_same_value(key, draft)) return Status::done_at(key.seq());
   return conform_history(bus, key, draft);
 }
 
