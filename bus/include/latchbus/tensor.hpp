@@ -150,6 +150,9 @@ class Tensor : public BasicTensor<Element, detail::OwnedBytes> {
   explicit Tensor(const Shape& extents)
     requires(!std::is_void_v<Element>)
       : Tensor(TensorHeader::make(dtype_of<Typed>(), extents)) {}
+  /// Or g++ could not tell `Tensor({5})` from a copy of `Tensor{5}`.
+  template <std::integral Extent>
+  explicit Tensor(const Extent (&only)[1]) : Tensor(Shape(only[0])) {}
   Tensor(DType type, const Shape& extents)
     requires std::is_void_v<Element>
       : Tensor(TensorHeader::make(type, extents)) {}
