@@ -65,8 +65,6 @@ TEST_F(Calls, InLoansAreNeverCopied) {
 }
 
 TEST_F(Calls, InLoansComeToReuseEachSidesOwnMemoryWithNoClearing) {
-  Call<> call;
-  Request<> request;
   int cleared = 0;
   const auto marked = [&](Loan loan, char mark) {
     std::byte& last = loan.bytes().back();
@@ -75,11 +73,13 @@ TEST_F(Calls, InLoansComeToReuseEachSidesOwnMemoryWithNoClearing) {
     last = static_cast<std::byte>(mark);
     return loan;
   };
+  // Each side's block is free whenever the other side wants one.
   for (int round = 0; round < 100; ++round) {
-    call = client_.send(marked(client_.loan(kMiB), 'q'));
-    request = take(server_);
+    Call<> call = client_.send(marked(client_.loan(kMiB), 'q'));
+    take(server_).reply("thanks");
+    call = client_.send("now yours");
+    Request<> request = take(server_);
     request.reply(marked(request.loan(kMiB), 'a'));
-    call.get();
   }
   EXPECT_LT(cleared, 25);
 }

@@ -114,13 +114,12 @@ TEST(Sharing, EachCallGoesToExactlyOneOfSeveralThreads) {
   std::vector<std::jthread> workers;
   workers.reserve(3);
   for (int count = 0; count < 3; ++count) {
-    workers.emplace_back(
-        [&runs, &server = servers.emplace_back(bus.open().server<int, int>("work"))] {
-          while (auto request = server.next()) {
-            ++runs[request->value()];
-            request->reply(-request->value());
-          }
-        });
+    workers.emplace_back([&runs, &server = servers.emplace_back(bus->server<int, int>("work"))] {
+      while (auto request = server.next()) {
+        ++runs[request->value()];
+        request->reply(-request->value());
+      }
+    });
   }
   {
     std::vector<std::jthread> callers;
