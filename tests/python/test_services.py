@@ -194,4 +194,4 @@ def test_tensors_and_arrays_go_by_copy_or_in_loans(bus):
         request = server.try_next()
         assert request.value.shape == (48, 64) and request.value[47, 63] == 3
         request.reply([(1, 2), (3, 4)])
-        assert list(call.get()["y"]) == [2, 4]
+        assert list(call.get().items["y"]) == [2, 4]
