@@ -12,7 +12,7 @@ from ._enums import FieldKind
 from ._errors import InvalidArgumentError, TypeMismatchError
 from ._native import Loan, Value
 from ._packing import pack_fixed, pack_rows
-from ._schema import Schema, as_schema, has_elements, require_type
+from ._schema import Schema, as_schema, has_elements, pack_message, require_type
 
 Room = TypeVar("Room")
 Shape = int | Iterable[int]
@@ -188,8 +188,10 @@ def pack(schema: Schema, value: Any) -> Any:
     """A buffer of any type. One that is raw bytes is taken as it is."""
     if schema.has_fixed_size:
         return pack_fixed(schema, value)
-    if is_packed(schema, value) or not is_array_or_tensor(schema):
+    if is_packed(schema, value):
         return value
+    if not is_array_or_tensor(schema):
+        return pack_message(schema, value)
     return write_into(bytearray, schema, value)
 
 

@@ -15,7 +15,7 @@ from ._errors import TypeMismatchError
 from ._evolution import bytes_as
 from ._handle import refuse_to_pickle
 from ._native import Loan, Message, Value
-from ._schema import Schema, as_schema, describe, require_elements, require_type
+from ._schema import Schema, as_schema, describe, require_elements, require_type, unpack_message
 
 
 def view(self: Any) -> memoryview:
@@ -78,7 +78,7 @@ def text(self: Value) -> str:
 
 
 def copy_as(self: Value, schema: Any = None) -> Any:
-    """A copy, as a NumPy record, scalar or array, of that type or else of its own."""
+    """A copy, of that type or else of its own: a NumPy record, scalar or array, or a message."""
     wanted = self.schema if schema is None else as_schema(schema)
     if wanted is None:
         raise TypeMismatchError(f"{self.key!r} holds untyped bytes, so use as_unchecked(schema)")
@@ -86,7 +86,7 @@ def copy_as(self: Value, schema: Any = None) -> Any:
     if is_array_or_tensor(wanted):
         return parts_of(self, wanted, copy=True)
     if not wanted.has_fixed_size:
-        return bytes(view(self))
+        return unpack_message(self, wanted)
     return array_unchecked(data, wanted).copy()[()]
 
 

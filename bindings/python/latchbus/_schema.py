@@ -10,7 +10,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from . import _native
+from . import _native, _protobuf
 from ._enums import FieldKind
 from ._errors import InvalidArgumentError, TypeMismatchError
 
@@ -71,6 +71,8 @@ class Field:
     #: For a struct that evolves: the bytes of its default value, or none for zeroes. The bus does
     #: not record them.
     defaults: bytes = dataclasses.field(default=b"", repr=False, compare=False)
+    #: For a protobuf type that was given as its generated class: that class.
+    message_class: Any = dataclasses.field(default=None, repr=False, compare=False)
 
     @functools.cached_property
     def has_fixed_size(self) -> bool:
@@ -165,6 +167,38 @@ def encoded_schema(
     return schema
 
 
+@functools.lru_cache(maxsize=1024)
+def protobuf_schema(message_class: Any) -> Schema:
+    name, descriptor = message_class.DESCRIPTOR.full_name, _protobuf.descriptor_set(message_class)
+    schema = encoded_schema(name, "protobuf", "protobuf", descriptor)
+    return dataclasses.replace(schema, message_class=message_class)
+
+
+def pack_message(schema: Schema, value: Any) -> Any:
+    """Serialises a message of protobuf, if it is of that type. Any other value stays as it is."""
+    if not _protobuf.is_message_class(type(value)):
+        return value
+    given = protobuf_schema(type(value))
+    if given is not schema and not same_type(given, schema):
+        raise TypeMismatchError(f"the message is {given}, and is no version of {schema}")
+    return _protobuf.serialise(value)
+
+
+def unpack_message(value: _native.Value, schema: Schema) -> Any:
+    """A message of protobuf, or for another encoding a copy of the bytes."""
+    how = schema.encoding
+    if how is None or how.name != "protobuf" or not how.descriptor:
+        return bytes(value.bytes())
+    wanted = schema.message_class or _protobuf.class_from_descriptor(schema.name, how.descriptor)
+    message = _protobuf.parse(wanted, value.bytes())
+    if message is None:
+        raise TypeMismatchError(
+            f"version {value.seq} of {value.key!r} is not a well-formed {schema.name}, "
+            "or lacks a required field"
+        )
+    return message
+
+
 def enumeration(names: type[enum.Enum] | Mapping[str, int], dtype: Any = "i4") -> numpy.dtype[Any]:
     """The NumPy type of a C++ enumeration, for `describe`. `dtype` is its underlying type."""
     if not isinstance(names, Mapping):
@@ -213,9 +247,11 @@ def _field_for(name: str, dtype: numpy.dtype[Any], offset: int) -> Field:
 
 
 def as_schema(given: Any) -> Schema:
-    """A schema, given as itself or as the NumPy type of a number."""
+    """A schema, given as itself, as a class of protobuf, or as the NumPy type of a number."""
     if isinstance(given, Schema):
         return given
+    if _protobuf.is_message_class(given):
+        return protobuf_schema(given)
     import numpy
 
     dtype = numpy.dtype(given)
