@@ -24,7 +24,7 @@ endforeach()
 
 add_library(encodings_generated STATIC ${generated}/legacy.pb.cc ${generated}/robot.pb.cc)
 target_compile_features(encodings_generated PUBLIC cxx_std_20)
-target_compile_options(encodings_generated PRIVATE -O0)
+target_compile_options(encodings_generated PRIVATE -O0 -fno-sanitize=undefined)
 target_include_directories(encodings_generated SYSTEM PUBLIC ${generated} ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(encodings_generated PUBLIC protobuf::libprotobuf ${FLATBUFFERS_LIBRARY})
 

@@ -65,11 +65,22 @@ TEST_F(EncodedCommands, SetChangesOneFieldAndKeepsWhatTheDescriptorDoesNotExplai
               Prints("pixels[2]: 9 -> 1\nquality: \"good\" -> \"poor\"\n"));
 }
 
+TEST_F(EncodedCommands, SetTakesABareWordAsItsFieldsType) {
+  bus->publisher<robot::Everything>("all").publish({});
+  EXPECT_THAT(run({"put", "all", "--set", "on=on", "--set", "maybe=1", "--set", "stop.reason=1"}),
+              Prints("2\n"));
+  const auto all = bus->get("all")->as<robot::Everything>();
+  EXPECT_THAT(std::tuple(all.on(), all.maybe(), all.stop().reason()), FieldsAre(true, 1, "1"));
+  EXPECT_THAT(run({"put", "all", "--set", "small=on"}), Exits(2, "not a whole number"));
+  EXPECT_THAT(run({"put", "scan", "--set", "sensor=12"}), Prints("2\n"));
+  EXPECT_EQ(bus->get("scan")->view<ScanBuffer>()->sensor()->str(), "12");
+}
+
 TEST_F(EncodedCommands, ATypeComesFromASourceFileOrADescriptor) {
   const std::string set = write_file("robot.desc", type_of<Goal>().encoding.descriptor);
   const std::string bfbs = write_file("lidar.bfbs", type_of<ScanBuffer>().encoding.descriptor);
   const std::string marked = write_file(
-      "one.proto",
+      "ONE.PROTO",
       "\xEF\xBB\xBFsyntax = \"proto3\";\r\npackage robot;\r\nmessage Goal { string label = 3; }");
   int number = 0;
   const auto put = [&](const std::string& type, const std::string& json) {
@@ -93,6 +104,7 @@ TEST_F(EncodedCommands, ATypeComesFromASourceFileOrADescriptor) {
   EXPECT_THAT(put_as(set + ":Gaol"), Exits(2, "no message"));
   EXPECT_THAT(put_as(write_file("bad.proto", "\nmessage {")), Exits(2, "bad.proto, line 2"));
   EXPECT_THAT(put_as(write_file("lone.proto", "import \"gone.proto\";")), Exits(2, "gone.proto"));
+  EXPECT_THAT(put_as(write_file("cr.proto", "// a\rmessage M {}")), Exits(2, "CR alone"));
   EXPECT_THAT(put_as(write_file("bad.fbs", "table T { a: nothing; }")), Exits(2, "nothing"));
   EXPECT_THAT(put_as(write_file("wide.fbs", std::string("\xff\xfet\0", 4))), Exits(2, "UTF-8"));
 }
@@ -163,6 +175,14 @@ TEST_F(EncodedCommands, SubSummarisesThemAndGivesTheirFieldsAsColumns) {
               FieldsAre(0, EndsWith(",scan,2,8,,good\n"), HasSubstr(R"(no field "sensor")")));
   EXPECT_THAT(run({"sub", "goal", "--fields", "speed"}),
               Exits(2, "among target, max_speed, label"));
+}
+
+TEST_F(EncodedCommands, CallTakesJsonAndShowsTheReply) {
+  auto server = bus->server<Goal, ScanBuffer>("look");
+  Program call = start({"call", "look", R"({"max_speed":7})", "--timeout", "60"});
+  auto request = server.next(kLongWait).value();
+  request.reply(scan_of(static_cast<std::uint64_t>(request.value().max_speed())));
+  EXPECT_THAT(call.finish(), Prints(scan_ + '\n'));
 }
 
 TEST_F(EncodedCommands, AStreamIsShownAndReplayedWithItsTypes) {

@@ -1,4 +1,6 @@
 // Protobuf and FlatBuffers as types of a bus, in C++.
+#include <latchbus/latchbus.h>
+
 #include "encodings/types.hpp"
 #include "support/stored_bus.hpp"
 
@@ -180,6 +182,84 @@ TEST(Encoded, StoredKeysAndStreamsKeepEachVersionsTypeAcrossAReboot) {
   EXPECT_TRUE(reader.try_next()->schema() == type_of<Goal>());
   EXPECT_EQ(reader.try_next()->as<Goal>().label(), "up");
   EXPECT_EQ(reader.try_next()->view<ScanBuffer>()->pixels()->size(), 100'000);
+}
+
+TEST(Encoded, AServiceTakesAndGivesEither) {
+  ScratchBus bus;
+  auto scanner = bus->server<Goal, ScanBuffer>("scan");
+  auto planner = bus->server<ScanBuffer, Goal>("plan");
+  for (const std::size_t size : {std::size_t{0}, kMiB}) {
+    Call<ScanBuffer> scan =
+        bus->client<Goal, ScanBuffer>("scan").send(goal_at(1, std::string(size, 'x')));
+    auto goal = scanner.next(kLongWait).value();
+    goal.reply(scan_of(7, goal.value().label().size()));
+    Call<Goal> plan = bus->client<ScanBuffer, Goal>("plan").send(scan.get(kLongWait));
+    auto image = planner.next(kLongWait).value();
+    image.reply(goal_at(image.value()->pixels()->size()));
+    EXPECT_EQ(plan.get(kLongWait).target().x(), size);
+  }
+  const auto join_as_another = [&] { static_cast<void>(bus->client<Stop, ScanBuffer>("scan")); };
+  EXPECT_THAT(join_as_another, Fails(Errc::type_mismatch, {"robot.Stop"}));
+}
+
+TEST(Encoded, AClientOfAnotherVersionIsServed) {
+  ScratchBus bus;
+  auto server = bus->server<Goal, Goal>("echo");
+  const Schema newer = proto_type(
+      R"(syntax = "proto3"; package robot; message Goal { string name = 3; int32 priority = 9; })",
+      "robot.Goal");
+  Call<> call = bus->client_as("echo", newer, newer).send("\x1a\x02up");
+  auto request = server.next(kLongWait).value();
+  request.reply(goal_at(1, request.value().label() + "!"));
+  EXPECT_EQ(call.get(kLongWait).as<Goal>().label(), "up!");
+}
+
+TEST(Encoded, CWritesAndReadsWhatCppDoes) {
+  ScratchBus bus;
+  latchbus_bus_options options{};
+  options.struct_size = sizeof options;
+  options.directory = bus.options().directory.c_str();
+  latchbus_bus* own = nullptr;
+  ASSERT_EQ(latchbus_open(ScratchBus::kName, &options, &own), LATCHBUS_OK);
+  const auto put = [&](const char* key, const Schema& type, const std::string& bytes) {
+    const auto& [encoding, format, descriptor] = type.encoding;
+    const latchbus_schema* schema = nullptr;
+    EXPECT_EQ(latchbus_encoded_schema(type.name.c_str(), encoding.c_str(), format.c_str(),
+                                      descriptor.data(), descriptor.size(), &schema),
+              LATCHBUS_OK);
+    const latchbus_status status =
+        latchbus_put_as(own, key, schema, bytes.data(), bytes.size(), nullptr);
+    latchbus_free(schema);
+    return status;
+  };
+  EXPECT_EQ(put("goal", type_of<Goal>(), goal_at(2).SerializeAsString()), LATCHBUS_OK);
+  EXPECT_EQ(put("goal", type_of<Stop>(), ""), LATCHBUS_TYPE_MISMATCH);
+  EXPECT_EQ(bus->get("goal")->as<Goal>().target().x(), 2);
+
+  bus->publisher<ScanBuffer>("scan").publish(scan_of(7));
+  latchbus_value* const value = latchbus_value_new();
+  EXPECT_EQ(latchbus_get(own, "scan", value), LATCHBUS_OK);
+  EXPECT_EQ(lidar::GetScan(latchbus_value_data(value))->frame(), 7);
+  EXPECT_EQ(
+      put("scan", fbs_type("namespace lidar; table Scan { frame: int; } root_type Scan;"), ""),
+      LATCHBUS_TYPE_MISMATCH);
+  EXPECT_THAT(latchbus_last_error(), testing::HasSubstr("'frame'"));
+  latchbus_value_free(value);
+  latchbus_close(own);
+}
+
+TEST(Encoded, FiltersSeeIntoJsonAndSayThatTheyCannotSeeIntoOthers) {
+  ScratchBus bus;
+  const Schema note = encoded_schema("Note", {"json"});
+  bus->put_as("note", note, as_bytes(R"({"level":9})"));
+  Subscriber subscriber = bus->subscribe("note", {.where = "level > 5"});
+  EXPECT_EQ(text_of(subscriber.try_next()), R"({"level":9})");
+  bus->put_as("note", note, as_bytes(R"({"level":1})"));
+  bus->put_as("note", note, as_bytes(R"({"level":6})"));
+  EXPECT_EQ(text_of(subscriber.try_next()), R"({"level":6})");
+  bus->publisher<Goal>("goal").publish({});
+  EXPECT_THAT([&] { static_cast<void>(bus->subscribe("goal", {.where = "max_speed > 1"})); },
+              Fails(Errc::invalid_argument, {"cannot see into"}));
 }
 
 TEST(Encoded, AMutatedValueIsReadWithinItsBoundsOrIsRefused) {

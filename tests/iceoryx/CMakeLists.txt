@@ -15,6 +15,7 @@ latchbus_configure_target(iceoryx_test)
 target_link_libraries(iceoryx_test PRIVATE latchbus_bridge_test_support)
 target_compile_definitions(iceoryx_test PRIVATE
   IOX_ROUDI="${IOX_ROUDI}"
+  SCHEMAS="${PROJECT_SOURCE_DIR}/tests/encodings/schemas"
   ICEORYX_PEER="$<TARGET_FILE:iceoryx_peer>"
   LATCHBUS_ICEORYX="$<TARGET_FILE:latchbus_iceoryx>")
 add_dependencies(iceoryx_test iceoryx_peer latchbus_iceoryx)

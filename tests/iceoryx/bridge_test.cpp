@@ -10,6 +10,8 @@
 
 #include "bridge/service.hpp"
 #include "common/schema_json.hpp"
+#include "common/text.hpp"
+#include "common/value_type.hpp"
 #include "iceoryx/radar.hpp"
 
 LATCHBUS_DESCRIBE(Radar, range, bearing);
@@ -118,6 +120,28 @@ TEST_F(Iceoryx, EverySampleOfAServiceThatAppearsLaterReachesTheBusWithItsType) {
   publisher.terminate();
   EXPECT_EQ(bus->schema(bus->get(kFrontKey).value()), schema_of<Radar>());
   EXPECT_FALSE(bus->get("lidar/front/cloud"));
+}
+
+TEST_F(Iceoryx, EncodedMessagesOfAnySizeCrossToAnotherBusThatNamesTheirTypes) {
+  const std::string goal = SCHEMAS "/robot.proto:Goal";
+  const std::string scan = SCHEMAS "/lidar.fbs";
+  start_bridge({"--out", "robot/#"});
+  ScratchBus far;
+  programs.emplace_front(bridge_command(LATCHBUS_ICEORYX, far) +
+                         Arguments{"--id", "far", "--in", "robot/#", "--type",
+                                   "robot/a/goal=" + goal, "--type", "robot/a/scan=" + scan});
+  const auto expect_to_cross = [&](const char* key, const std::string& named, const char* json) {
+    const Schema type = tools::type_named(named);
+    const std::string bytes = tools::bytes_from_text(type, json);
+    bus->put_as(key, type, tools::bytes_of(bytes));
+    ASSERT_TRUE(comes_to_hold(*far, key, bytes));
+    EXPECT_TRUE(far->get(key)->schema() == type);
+  };
+  expect_to_cross("robot/a/goal", goal, R"({"label":"dock"})");
+  expect_to_cross("robot/a/goal", goal, "{}");
+  expect_to_cross("robot/a/scan", scan, R"({"frame":7,"pixels":[1,2,3]})");
+  programs.front().terminate();
+  programs.pop_front();
 }
 
 TEST_F(Iceoryx, ATypedSubscriberGetsEachValueAndALateOneTheLast) {

@@ -1,5 +1,6 @@
 // put: a whole value, as bytes or as a type, or some fields of the value that a key has.
 #include <chrono>
+#include <exception>
 
 #include "commands.hpp"
 #include "common/encoded/encoded_json.hpp"
@@ -79,7 +80,7 @@ void put_whole(const Request& request, Output& output) {
 }
 
 std::string with_encoded_field_set(const Schema& type, std::string_view path, std::string_view text,
-                                   std::string bytes) {
+                                   const std::string& bytes) {
   auto [json, fault, has_fields] = decode(type, bytes);
   if (!has_fields) {
     throw std::invalid_argument(
@@ -90,7 +91,17 @@ std::string with_encoded_field_set(const Schema& type, std::string_view path, st
     const std::string_view holder = path.substr(0, dot);
     if (!json_at(parse_json(json), holder)) json = with_member_set(json, holder, "{}");
   }
-  return encode(type, parse_json(with_member_set(json, path, text)), std::move(bytes));
+  // Only the descriptor knows whether a bare 1 is a number, a text or a truth value.
+  const std::string word(text);
+  std::exception_ptr first_fault;
+  for (const std::string& reading : {word, truth_from_text(word).dump(), quote(word)}) {
+    try {
+      return encode(type, parse_json(with_member_set(json, path, reading)), bytes);
+    } catch (const JsonError&) {
+      if (!first_fault) first_fault = std::current_exception();
+    }
+  }
+  std::rethrow_exception(first_fault);
 }
 
 std::string with_fields_set(const Request& request, const Schema* type, std::string bytes) {
@@ -102,7 +113,7 @@ std::string with_fields_set(const Request& request, const Schema* type, std::str
     const std::string_view path = assignment.substr(0, equals);
     const std::string_view text = assignment.substr(equals + 1);
     if (type != nullptr && type->kind == FieldKind::encoded) {
-      bytes = with_encoded_field_set(*type, path, text, std::move(bytes));
+      bytes = with_encoded_field_set(*type, path, text, bytes);
     } else if (type != nullptr) {
       set_field(*type, path, text, bytes);
     } else {

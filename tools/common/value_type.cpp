@@ -46,15 +46,6 @@ std::string_view without_space_around(std::string_view text) {
   return text.substr(0, text.find_last_not_of(kSpace) + 1);
 }
 
-Json truth_from_text(const std::string& text) {
-  const auto is = [&](const char* word) { return ::strcasecmp(text.c_str(), word) == 0; };
-  if (is_text(text)) {
-    if (is("true") || is("1") || is("on")) return {Json::Type::boolean, "true"};
-    if (is("false") || is("0") || is("off")) return {Json::Type::boolean, "false"};
-  }
-  return {Json::Type::string, text};
-}
-
 /// The JSON that text stands for, as a value of this field.
 Json json_from_text(const Field& field, std::string_view text) {
   std::string_view word = without_space_around(text);
@@ -77,6 +68,15 @@ Json json_from_text(const Field& field, std::string_view text) {
 }
 
 }  // namespace
+
+Json truth_from_text(const std::string& text) {
+  const auto is = [&](const char* word) { return ::strcasecmp(text.c_str(), word) == 0; };
+  if (is_text(text)) {
+    if (is("true") || is("1") || is("on")) return {Json::Type::boolean, "true"};
+    if (is("false") || is("0") || is("off")) return {Json::Type::boolean, "false"};
+  }
+  return {Json::Type::string, text};
+}
 
 Schema type_named(const std::string& word) {
   for (const auto& [name, schema] : kNumberTypes) {

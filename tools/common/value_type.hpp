@@ -6,6 +6,8 @@
 
 #include <latchbus/schema.hpp>
 
+#include "common/json.hpp"
+
 namespace latchbus::tools {
 
 /// For help texts and messages.
@@ -16,6 +18,9 @@ inline constexpr std::string_view kTypeWords =
 /// "f32[]" gives an `Array` of it. Any other word names a file that holds a schema as JSON, or one
 /// line of an export. Throws `std::invalid_argument`.
 Schema type_named(const std::string& word);
+
+/// A truth value for true, false, 1, 0, on or off, in any letter case. Otherwise a string.
+Json truth_from_text(const std::string& text);
 
 /// The bytes of a value that is given as text. A struct or an array is JSON. A number, an
 /// enumerator or a string may also stand bare, and a `bool` may be true, false, 1, 0, on or off.

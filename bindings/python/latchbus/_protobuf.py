@@ -53,9 +53,10 @@ def class_from_descriptor(type_name: str, descriptor: bytes) -> Any:
             add(name)
         found = pool.FindMessageTypeByName(type_name)
         factory = _module("message_factory")
-        # Protobuf 4.22 brought the function, and 6 took the method away.
-        make = getattr(factory, "GetMessageClass", None) or factory.MessageFactory(pool).GetPrototype
-        return make(found)
+        # Newer releases of protobuf have only this function, and older ones only the method.
+        if hasattr(factory, "GetMessageClass"):
+            return factory.GetMessageClass(found)
+        return factory.MessageFactory(pool).GetPrototype(found)
     except Exception as error:  # Each of protobuf's three implementations has its own kinds.
         raise TypeMismatchError(f"the descriptor of {type_name} is malformed: {error}") from None
 

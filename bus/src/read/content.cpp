@@ -13,6 +13,11 @@
 namespace latchbus::detail {
 namespace {
 
+/// Filters read such values as they read plain bytes.
+bool is_in_json(const Schema& schema) {
+  return schema.kind == FieldKind::encoded && schema.encoding.name == "json";
+}
+
 bool passes(const Schema& schema, const SchemaCheck& check) try {
   check(schema);
   return true;
@@ -30,6 +35,7 @@ bool another_version_passes(const KnownType& type, const SchemaCheck& check) {
 }  // namespace
 
 void check_against(const KnownType& type, const SchemaCheck& check) {
+  if (is_in_json(type.schema)) return;
   try {
     check(type.schema);
   } catch (const Error& error) {
@@ -84,11 +90,12 @@ ContentReader::Binding& ContentReader::binding_for(TypeTag type, std::string_vie
 
 Event& ContentReader::read(TypeTag type, std::string_view key, std::span<const std::byte> bytes) {
   reported_ = false;
-  if (type == 0) {
+  if (type != 0 && (recent_ == nullptr || recent_->type.tag != type))
+    recent_ = &binding_for(type, key);
+  if (type == 0 || is_in_json(recent_->type.schema)) {
     untyped_.read_json({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
     return untyped_;
   }
-  if (recent_ == nullptr || recent_->type.tag != type) recent_ = &binding_for(type, key);
   if (!recent_->checked) [[unlikely]] {
     recent_->checked = reported_ = true;
     check_against(recent_->type, check_);

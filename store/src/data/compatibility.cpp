@@ -1,5 +1,6 @@
 #include "data/compatibility.hpp"
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
@@ -31,11 +32,11 @@ std::atomic<const PlannedConversion*>& bucket_of_conversions(TypeTag from, TypeT
 }  // namespace
 
 std::string descriptor_conflict(const Schema& left, const Schema& right) {
-  const std::string& ours = left.encoding.descriptor;
-  const std::string& theirs = right.encoding.descriptor;
-  if (ours.empty() || theirs.empty() || ours == theirs) return "";
-  if (left.encoding.name == "protobuf") return protobuf_conflict(left.name, ours, theirs);
-  if (left.encoding.name == "flatbuffer") return flatbuffer_conflict(left.name, ours, theirs);
+  // In a fixed order, so that a damaged one gets the same verdict from both sides.
+  const auto [first, second] = std::minmax(left.encoding.descriptor, right.encoding.descriptor);
+  if (first.empty() || first == second) return "";
+  if (left.encoding.name == "protobuf") return protobuf_conflict(left.name, first, second);
+  if (left.encoding.name == "flatbuffer") return flatbuffer_conflict(left.name, first, second);
   return "";
 }
 

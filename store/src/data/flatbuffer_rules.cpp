@@ -1,6 +1,5 @@
 // FlatBuffers' rules for evolving a schema. A table's fields go by id, and keep their types and
 // defaults. A struct never changes. Names do not matter, but for one that has moved.
-#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstdint>
@@ -115,7 +114,7 @@ class FlatComparison {
       const auto [left_id, right_id] = pairs_.take();
       const BufferTable left = left_.element(left_id.first, left_id.second);
       const BufferTable right = right_.element(right_id.first, right_id.second);
-      type_ = std::min(left.text(bfbs::kName), right.text(bfbs::kName));  // It may be renamed.
+      type_ = left.text(bfbs::kName);
       pairs_.spend(1 + left.length(bfbs::kMembers) + right.length(bfbs::kMembers));
       if (left_id.first == bfbs::kEnums) {
         compare_enums(left, right);

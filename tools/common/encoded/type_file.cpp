@@ -15,6 +15,7 @@
 #include "common/encoded/protobuf.hpp"
 #include "common/input_file.hpp"
 #include "common/text.hpp"
+#include "common/unicode.hpp"
 
 namespace latchbus::tools {
 namespace {
@@ -96,12 +97,16 @@ Schema type_in_binary_schema(const std::string& descriptor, std::string name) {
 
 std::optional<Schema> type_in_file(const std::filesystem::path& path, const std::string& name) {
   const std::string bytes = read_file(path, kMaxTypeFileBytes);
-  if (path.extension() == ".proto" || path.extension() == ".fbs") {
+  const std::string extension = lower_case(path.extension().native());
+  if (extension == ".proto" || extension == ".fbs") {
     if (bytes.find('\0') != std::string::npos) {
       throw std::runtime_error("it has a NUL byte, as UTF-16 does. Save it as UTF-8");
     }
-    return path.extension() == ".proto" ? type_in_proto(path, name)
-                                        : type_in_binary_schema(compile_fbs(path, bytes), name);
+    if (extension == ".fbs") return type_in_binary_schema(compile_fbs(path, bytes), name);
+    if (bytes.find('\r') != std::string::npos && bytes.find('\n') == std::string::npos) {
+      throw std::runtime_error("its lines end in CR alone, which protobuf takes for one line");
+    }
+    return type_in_proto(path, name);
   }
   if (bytes.size() > 8 && bytes.compare(4, 4, "BFBS") == 0)
     return type_in_binary_schema(bytes, name);
