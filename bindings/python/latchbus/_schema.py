@@ -176,9 +176,9 @@ def protobuf_schema(message_class: Any) -> Schema:
 
 def pack_message(schema: Schema, value: Any) -> Any:
     """Serialises a message of protobuf, if it is of that type. Any other value stays as it is."""
-    if not _protobuf.is_message_class(type(value)):
+    if not _protobuf.is_message_class(value.__class__):
         return value
-    given = protobuf_schema(type(value))
+    given = protobuf_schema(value.__class__)
     if given is not schema and not same_type(given, schema):
         raise TypeMismatchError(f"the message is {given}, and is no version of {schema}")
     return _protobuf.serialise(value)
