@@ -70,7 +70,7 @@ class PublisherTrial final : public Trial {
  private:
   /// It ends with every source parked, so that the next call finds only what writers have woken.
   void catch_up() {
-    while (loop_.run_once(200us) != 0) continue;
+    while (loop_.run_once(0ns) != 0) continue;
   }
 
   ScratchBus bus_{{.capacity_bytes = 8 * kMiB, .housekeeping_thread = false}};

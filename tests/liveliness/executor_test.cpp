@@ -45,9 +45,9 @@ class Loop : public testing::TestWithParam<bool> {
     return loop.on(subscriber,
                    [this](const UpdateView& view) { seen.push_back(summary(view.to_update())); });
   }
-  /// Long enough to park every source.
+  /// It ends with every source parked.
   void run_until_idle() {
-    while (loop.run_once(1ms) != 0) continue;
+    while (loop.run_once(0ns) != 0) continue;
   }
 
   ScratchBus bus;

@@ -178,7 +178,6 @@ std::size_t Loop::run(Duration timeout, Until until) {
     serve_due();
     serve_active();
     destroy_removed();
-    if (now_ >= deadline_ || (until == Until::first_round && calls_ != 0)) break;
 
     wait_until = kAtOnce;
     if (calls_ != calls_before) {
@@ -187,6 +186,7 @@ std::size_t Loop::run(Duration timeout, Until until) {
       park_all();
       if (active_.empty()) wait_until = std::min(deadline_, schedule_.first_time());
     }
+    if (now_ >= deadline_ || (until == Until::first_round && calls_ != 0)) break;
   }
   is_stopping_.exchange(false);  // An exchange, so that the caller sees all that `stop`'s wrote.
   return calls_;
