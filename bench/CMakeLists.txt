@@ -49,6 +49,7 @@ add_executable(latchbus_benchmarks
   support/rows.cpp
   support/scratch.cpp
   support/server.cpp
+  transactions/rows.cpp
   transports/boost.cpp
   transports/latchbus.cpp
   transports/socket.cpp

@@ -24,6 +24,7 @@
 #include "support/rows.hpp"
 #include "support/scratch.hpp"
 #include "targets.hpp"
+#include "transactions/rows.hpp"
 #include "ways/ways.hpp"
 
 namespace bench {
@@ -61,6 +62,7 @@ int run() {
   add_watch_set_row(rows);
   add_changed_row(rows);
   add_get_row(rows);
+  add_transaction_rows(rows);
   add_memory_rows(rows);
   add_growth_rows(rows);
   add_ways_rows(rows);

@@ -11,6 +11,7 @@ target_sources(latchbus PRIVATE
   src/report.cpp
   src/services.cpp
   src/streams.cpp
+  src/transactions.cpp
   src/types.cpp
   src/upkeep.cpp
   src/value.cpp

@@ -34,6 +34,7 @@ Python_add_library(latchbus_python MODULE WITH_SOABI
   native/module.cpp
   native/nodes.cpp
   native/services.cpp
+  native/transactions.cpp
   native/streams.cpp)
 latchbus_configure_target(latchbus_python)
 target_link_libraries(latchbus_python PRIVATE latchbus::latchbus pybind11::headers)

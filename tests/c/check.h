@@ -43,6 +43,7 @@ extern const Case liveliness_cases[];
 extern const Case poll_cases[];
 extern const Case services_cases[];
 extern const Case stream_cases[];
+extern const Case transaction_cases[];
 extern const Case types_cases[];
 
 bool same_text(const char* left, const char* right);

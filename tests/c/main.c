@@ -104,10 +104,12 @@ int main(int argc, char** argv) {
   if (argc == 2 && same_text(argv[1], "Poll")) cases = poll_cases;
   if (argc == 2 && same_text(argv[1], "Services")) cases = services_cases;
   if (argc == 2 && same_text(argv[1], "Streams")) cases = stream_cases;
+  if (argc == 2 && same_text(argv[1], "Transactions")) cases = transaction_cases;
   if (argc == 2 && same_text(argv[1], "Types")) cases = types_cases;
   if (cases == NULL) {
     fprintf(stderr,
-            "usage: c_test Map|Messages|Following|Liveliness|Poll|Services|Streams|Types\n");
+            "usage: c_test "
+            "Map|Messages|Following|Liveliness|Poll|Services|Streams|Transactions|Types\n");
     return 2;
   }
   int failures = 0;

@@ -17,6 +17,7 @@ latchbus_add_test(cli
   scan_test.cpp
   stream_test.cpp
   sub_test.cpp
+  transaction_test.cpp
   value_type_test.cpp
   version_test.cpp)
 target_compile_definitions(cli_test PRIVATE

@@ -118,6 +118,24 @@ TEST_F(HotCalls, NeedNothingForValuesOfAnySizeFromAThreadsFirstPublishOn) {
   }
 }
 
+TEST_F(HotCalls, NeedNothingForAGroup) {
+  in_child([&](Bus& bus) {
+    using Large = std::array<std::uint32_t, 2000>;
+    auto publisher = bus.group_publisher<Tick, Large>("tick", "large");
+    auto reader = bus.group_reader<Tick, Large>("tick", "large");
+    Subscriber subscriber = bus.subscribe("#", {.start = Start::now});
+    finish_with_hot_calls([&] {
+      for (std::uint32_t round = 0; round < 10'000; ++round) {  // Twice what is preallocated.
+        ASSERT_TRUE(publisher.try_publish({round, 0}, {round}));
+        const auto [tick, large] = reader.read().value();
+        ASSERT_TRUE(tick.value.symbol == round && large.value[0] == round);
+        ASSERT_FALSE(subscriber.try_next().value().ends_transaction());
+        ASSERT_TRUE(subscriber.try_next().value().ends_transaction());
+      }
+    });
+  });
+}
+
 TEST_F(HotCalls, NeedNothingForAPolledCallOfAnySize) {
   for (const std::string& name : {std::string("short"), std::string(500, 's')}) {
     in_child([&](Bus& bus) {

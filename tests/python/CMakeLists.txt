@@ -26,7 +26,8 @@ if(NOT LATCHBUS_PYTHON_INSTALL_DIR)
   list(APPEND environment LATCHBUS_BUILD=${PROJECT_BINARY_DIR})
 endif()
 
-foreach(name arrays batches liveliness map packaging poll protobuf services signals streams types views waiting)
+foreach(name arrays batches liveliness map packaging poll protobuf services signals streams
+    transactions types views waiting)
   add_test(NAME Python.${name}
     COMMAND ${python} -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   set_tests_properties(Python.${name} PROPERTIES

@@ -60,6 +60,7 @@ add_executable(latchbus_cli
   top/screen.cpp
   top/table.cpp
   top_command.cpp
+  transaction_commands.cpp
   transfer_commands.cpp
   value_format.cpp
   version_commands.cpp

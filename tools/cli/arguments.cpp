@@ -218,12 +218,25 @@ class Grammar {
     add(put, "--if-seq", "N", "Write only if the key is at this number; 0 means if it is absent",
         request_.if_seq, parse_number);
 
-    CLI::App& get = add_key_command("get", "Print a value: when piped, exactly its bytes", run_get);
+    CLI::App& get = add_command("get", "Print a value: when piped, exactly its bytes", run_get);
+    add_list(get, "KEY", "",
+             "A key, such as arm/pose. Several are read at one instant, a line each",
+             request_.keys);
     add(get, "--seq", "N", "That version instead of the latest", request_.seq, parse_number);
 
     CLI::App& del = add_key_command("del", "Erase a key", run_del);
     add(del, "--if-seq", "N", "Erase only if the key is at this number", request_.if_seq,
         parse_number);
+
+    CLI::App& incr = add_key_command("incr", "Add to an integer, and print the sum", run_incr);
+    add(incr, "AMOUNT", "", "By default 1. It may be negative", request_.amount,
+        parse_signed_number);
+
+    CLI::App& commit =
+        add_command("commit", "Change several keys, all or none, from JSON Lines", run_commit);
+    add(commit, "FILE", "",
+        R"(By default standard input. A line is such as {"key":"cash","value":"90","if_seq":4})",
+        request_.file);
 
     CLI::App& ls = add_command("ls", "List keys with their number, size and value", run_ls);
     add(ls, "PATTERN", "", "Which keys; by default all", request_.pattern);

@@ -30,6 +30,8 @@ struct Request {
   bool json = false;
 
   std::string key;
+  std::vector<std::string> keys;  ///< For `get`.
+  std::int64_t amount = 1;
   std::optional<std::string> value;
   std::optional<std::string> file;
   std::optional<std::string> like;
@@ -105,6 +107,11 @@ Status run_del(const Request& request, Output& output);
 Status run_ls(const Request& request, Output& output);
 /// The VALUE, or the contents of `--file`.
 std::string given_value(const Request& request);
+
+// transaction_commands.cpp
+Status run_get_many(const Request& request, Output& output);
+Status run_incr(const Request& request, Output& output);
+Status run_commit(const Request& request, Output& output);
 
 // transfer_commands.cpp
 Status run_import(const Request& request, Output& output);

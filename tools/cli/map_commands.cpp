@@ -11,18 +11,21 @@ namespace latchbus::tools::cli {
 
 std::string no_value(const std::string& key) { return "'" + key + "' has no value"; }
 
-std::string unmet_condition(const Bus& bus, const std::string& key, Seq expected) {
+std::string unmet_condition(const Bus& bus, const std::string& key, Seq expected,
+                            const std::string& condition) {
   const std::optional<Value> found = bus.get(key);
   return (found ? "'" + key + "' is at version " + std::to_string(found->seq()) : no_value(key)) +
-         ", and --if-seq asked for " + std::to_string(expected) + "; nothing was changed";
+         ", and " + condition + " asked for " + std::to_string(expected) + "; nothing was changed";
 }
 
 Status run_get(const Request& request, Output& output) {
-  validate_key(request.key);
+  if (request.keys.size() > 1) return run_get_many(request, output);
+  const std::string& key = request.keys.front();
+  validate_key(key);
   const Bus bus = request.open_bus();
   const std::optional<Value> value =
-      request.seq ? require_version(bus, request.key, *request.seq) : bus.get(request.key);
-  if (!value) throw NotThere(no_value(request.key));
+      request.seq ? require_version(bus, key, *request.seq) : bus.get(key);
+  if (!value) throw NotThere(no_value(key));
   if (request.json) {
     output.line(ValueFormat(bus, {.refuses_malformed = true}).json(*value).str());
   } else if (output.is_terminal()) {

@@ -8,7 +8,8 @@
 namespace latchbus::tools::cli {
 
 std::string no_value(const std::string& key);
-/// Why a write with `--if-seq` was not made.
-std::string unmet_condition(const Bus& bus, const std::string& key, Seq expected);
+/// Why a write with a condition was not made.
+std::string unmet_condition(const Bus& bus, const std::string& key, Seq expected,
+                            const std::string& condition = "--if-seq");
 
 }  // namespace latchbus::tools::cli

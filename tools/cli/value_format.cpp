@@ -121,6 +121,7 @@ JsonObject ValueFormat::update_json(const Update& update, bool keys_only) {
     object = update.kind() == Kind::erased ? erase_json(update.key(), update.seq()) : json(update);
   }
   object.text("kind", kind_name(update.kind())).number("missed", update.missed());
+  if (!update.ends_transaction()) object.boolean("ends_transaction", false);
   return object;
 }
 
@@ -130,9 +131,13 @@ std::string ValueFormat::update_line(const Update& update, bool keys_only) {
   if (options_.summarises && update.size() > kMaxSmallBytes) {
     return line + '\t' + summary(update) + " (" + size_text(update.size()) + ')';
   }
-  const Schema* schema = described(update);
-  const std::string_view bytes = chars_of(update.bytes());
-  return line + '\t' + (schema != nullptr ? fields(*schema, update) : one_line(bytes));
+  return line + '\t' + whole(update);
+}
+
+std::string ValueFormat::whole(const Value& value) {
+  const Schema* schema = described(value);
+  const std::string_view bytes = chars_of(value.bytes());
+  return schema != nullptr ? fields(*schema, value) : one_line(bytes);
 }
 
 std::string ValueFormat::preview(const Value& value) {

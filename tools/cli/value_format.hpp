@@ -32,6 +32,8 @@ class ValueFormat {
 
   /// Key, number, kind and the value, with tabs between.
   std::string update_line(const Update& update, bool keys_only = false);
+  /// All of the value, on one line.
+  std::string whole(const Value& value);
   /// The start of the value, on one line.
   std::string preview(const Value& value);
   /// The same, but a large value shows every field, with only the start of each long one.

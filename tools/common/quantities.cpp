@@ -51,6 +51,16 @@ std::uint64_t parse_number(std::string_view text) {
   return number;
 }
 
+std::int64_t parse_signed_number(std::string_view text) {
+  const std::string_view rest =
+      text.substr(text.starts_with('+') && !text.starts_with("+-") ? 1 : 0);
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(rest.begin(), rest.end(), number);
+  if (error != std::errc() || end != rest.end())
+    refuse(text, "a whole number from -2^63 to 2^63 - 1");
+  return number;
+}
+
 std::size_t parse_size(std::string_view text) {
   constexpr const char* kWanted = "a size, such as 4096, 64M or 1.5GiB";
   std::string_view rest = text;

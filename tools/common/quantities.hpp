@@ -11,6 +11,7 @@
 namespace latchbus::tools {
 
 std::uint64_t parse_number(std::string_view text);
+std::int64_t parse_signed_number(std::string_view text);
 
 /// Bytes, or a number with K, M, G or T and then optionally B or iB. All are powers of 1,024.
 std::size_t parse_size(std::string_view text);

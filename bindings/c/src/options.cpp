@@ -48,4 +48,18 @@ std::optional<std::int64_t> amount_option(std::int64_t amount, std::string_view 
   return amount;
 }
 
+PublisherOptions publisher_options_from(const latchbus_publisher_options& chosen) {
+  const Flags flags(chosen.flags, LATCHBUS_PUBLISHER_DEFER_WAKES);
+  PublisherOptions options;
+  options.exclusive = flags.has(LATCHBUS_PUBLISHER_EXCLUSIVE);
+  options.backpressure = flags.has(LATCHBUS_PUBLISHER_BACKPRESSURE);
+  options.backpressure_timeout =
+      duration_option(chosen.backpressure_timeout_ns, "backpressure_timeout_ns")
+          .value_or(options.backpressure_timeout);
+  options.eager_hash = flags.has(LATCHBUS_PUBLISHER_EAGER_HASH);
+  options.skip_unchanged = flags.has(LATCHBUS_PUBLISHER_SKIP_UNCHANGED);
+  options.defer_wakes = flags.has(LATCHBUS_PUBLISHER_DEFER_WAKES);
+  return options;
+}
+
 }  // namespace latchbus::c

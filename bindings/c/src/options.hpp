@@ -56,6 +56,8 @@ inline std::optional<std::string> text_option(const char* text) {
   return text != nullptr ? std::optional<std::string>(text) : std::nullopt;
 }
 
+PublisherOptions publisher_options_from(const latchbus_publisher_options& chosen);
+
 // The other way, for the options in a report.
 
 inline std::int64_t amount_field(std::optional<std::int64_t> amount) {

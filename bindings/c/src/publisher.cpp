@@ -23,20 +23,6 @@ Publisher<>& publisher_of(latchbus_publisher* handle) {
   return given(handle, "publisher").publisher;
 }
 
-PublisherOptions options_from(const latchbus_publisher_options& chosen) {
-  const Flags flags(chosen.flags, LATCHBUS_PUBLISHER_DEFER_WAKES);
-  PublisherOptions options;
-  options.exclusive = flags.has(LATCHBUS_PUBLISHER_EXCLUSIVE);
-  options.backpressure = flags.has(LATCHBUS_PUBLISHER_BACKPRESSURE);
-  options.backpressure_timeout =
-      duration_option(chosen.backpressure_timeout_ns, "backpressure_timeout_ns")
-          .value_or(options.backpressure_timeout);
-  options.eager_hash = flags.has(LATCHBUS_PUBLISHER_EAGER_HASH);
-  options.skip_unchanged = flags.has(LATCHBUS_PUBLISHER_SKIP_UNCHANGED);
-  options.defer_wakes = flags.has(LATCHBUS_PUBLISHER_DEFER_WAKES);
-  return options;
-}
-
 std::span<const std::byte> batch_of(const void* messages, std::size_t size, std::size_t count) {
   if (count != 0 && (size == 0 || size > SIZE_MAX / count)) {
     detail::fail(Errc::invalid_argument, "a batch cannot have ", count, " messages of ", size,
@@ -54,9 +40,9 @@ latchbus_status latchbus_publisher_open(latchbus_bus* bus, const char* key,
     const latchbus_publisher_options chosen = read_options(options);
     const std::string_view name = text_of(key, "key");
     return new latchbus_publisher(
-        chosen.schema != nullptr
-            ? bus_of(bus).publisher_as(name, schema_from(chosen.schema), options_from(chosen))
-            : bus_of(bus).publisher(name, options_from(chosen)));
+        chosen.schema != nullptr ? bus_of(bus).publisher_as(name, schema_from(chosen.schema),
+                                                            publisher_options_from(chosen))
+                                 : bus_of(bus).publisher(name, publisher_options_from(chosen)));
   });
 }
 

@@ -64,6 +64,7 @@ from ._schema import Encoding, Field, Schema, describe, encoded_schema, enumerat
 from ._services import Call, Client, Request, Server
 from ._sources import Durable, StreamReader, Subscriber
 from ._streams import From, Stream
+from ._transactions import GroupPublisher, GroupReader, Transaction
 from ._versions import Diff, Edit
 
 __version__: str = _native.VERSION
@@ -100,6 +101,8 @@ __all__ = [
     "ForkedError",
     "From",
     "FullError",
+    "GroupPublisher",
+    "GroupReader",
     "InvalidArgumentError",
     "KeyHash",
     "Kind",
@@ -136,6 +139,7 @@ __all__ = [
     "Subscriber",
     "SubscriberStats",
     "Sync",
+    "Transaction",
     "TypeMismatchError",
     "Update",
     "Value",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import operator
 import os
 from collections.abc import Iterable, Iterator
 from typing import Any, overload
@@ -31,6 +32,7 @@ from ._schema import as_schema
 from ._services import Client, Server
 from ._sources import Subscriber
 from ._streams import Stream
+from ._transactions import GroupKeys, GroupPublisher, GroupReader, Transaction, members_of
 from ._versions import Diff
 
 
@@ -223,6 +225,37 @@ class Bus(Handle[_native.Bus]):
     def alive(self, writer: int) -> bool:
         """Whether a value's writer is still attached."""
         return self._inner.alive(writer)
+
+    # Several keys at once
+
+    def transaction(self) -> Transaction:
+        return Transaction(self._inner.transaction())
+
+    def get_many(self, keys: Iterable[str]) -> builtins.list[Value | None]:
+        """The keys' values at one instant, so with all of a transaction or none of it."""
+        return self._inner.get_many(members_of(keys)[0])
+
+    def add(self, key: str, amount: int = 1) -> int:
+        """Adds to an `int64`, which is 0 if the key has no value, and returns the sum."""
+        return self._inner.add(key, operator.index(amount))
+
+    def group_publisher(
+        self,
+        keys: GroupKeys,
+        *,
+        exclusive: bool = False,
+        eager_hash: bool = False,
+        defer_wakes: bool = False,
+    ) -> GroupPublisher:
+        """Takes keys of bytes, or a dict from each key to its type."""
+        names, schemas = members_of(keys)
+        options = dict(exclusive=exclusive, eager_hash=eager_hash, defer_wakes=defer_wakes)
+        return GroupPublisher(self._inner.group_publisher(names, schemas, options), names, schemas)
+
+    def group_reader(self, keys: GroupKeys) -> GroupReader:
+        """The keys need not exist yet."""
+        names, schemas = members_of(keys)
+        return GroupReader(self._inner.group_reader(names), names, schemas)
 
     # Push and scans
 

@@ -21,7 +21,7 @@ from ._arrays import (
 from ._enums import FieldKind
 from ._errors import FullError, InvalidArgumentError, TypeMismatchError
 from ._handle import SLICE, Handle, deadline_after
-from ._native import Loan
+from ._native import Loan, Value
 from ._packing import pack_all
 from ._schema import Schema, require_type
 
@@ -190,6 +190,17 @@ class Sample(_SampleFields):
         return max(0.0, time.clock_gettime(time.CLOCK_BOOTTIME) - self._suspended - self.time)
 
 
+def sample_of(last: Value, schema: Schema) -> Sample:
+    if is_array_or_tensor(schema):
+        require_type(last, schema)
+        value = parts_of(last, schema, copy=False)
+    else:
+        value = last.as_(schema)
+    sample = Sample(value, last.seq, last.time, last.writer)
+    sample._suspended = time.clock_gettime(time.CLOCK_BOOTTIME) - last.age - sample.time
+    return sample
+
+
 Reading = TypeVar("Reading")
 
 
@@ -206,14 +217,7 @@ class Reader(Handle[_native.Reader], Generic[Reading]):
         last = self._inner.read()
         if last is None or self.schema is None:
             return cast("Reading | None", last)
-        if is_array_or_tensor(self.schema):
-            require_type(last, self.schema)
-            value = parts_of(last, self.schema, copy=False)
-        else:
-            value = last.as_(self.schema)
-        sample = Sample(value, last.seq, last.time, last.writer)
-        sample._suspended = time.clock_gettime(time.CLOCK_BOOTTIME) - last.age - sample.time
-        return cast(Reading, sample)
+        return cast(Reading, sample_of(last, self.schema))
 
     def writer_alive(self) -> bool:
         """Whether whoever wrote the last value is still attached."""

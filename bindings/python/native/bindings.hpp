@@ -20,6 +20,7 @@ void bind_following(py::module_& module, BusClass& bus_class);
 void bind_nodes(py::module_& module, BusClass& bus_class);
 void bind_streams(py::module_& module, BusClass& bus_class);
 void bind_services(py::module_& module, BusClass& bus_class);
+void bind_transactions(py::module_& module, BusClass& bus_class);
 void bind_filters(py::module_& module);
 void bind_messages(py::module_& module);
 
@@ -42,6 +43,18 @@ template <class T, class Read>
 py::object wrap_read(const Handle<T>& handle, Read&& read) {
   const Bus bus = handle.bus();
   return wrap(read(), bus);
+}
+
+/// Empty if the `try_` call met only what the other would wait out. Any other failure is met again
+/// through the other, whose error has the full message.
+template <class Try, class Insist>
+auto attempt(bool may_wait, Try&& try_it, Insist&& insist) -> std::optional<decltype(insist())> {
+  if (!may_wait) {
+    auto result = try_it();
+    if (result) return *std::move(result);
+    if (result.error() == Errc::busy || result.error() == Errc::full) return std::nullopt;
+  }
+  return insist();
 }
 
 /// For classes that only the module may make. An empty instance would crash its first method.

@@ -120,18 +120,6 @@ void warn_of_copy(std::size_t size) {
 
 using PublisherHandle = Handle<Publisher<>>;
 
-/// Empty if the `try_` call met only what the other would wait out. Any other failure is met again
-/// through the other, whose error has the full message.
-template <class Try, class Insist>
-auto attempt(bool may_wait, Try&& try_it, Insist&& insist) -> std::optional<decltype(insist())> {
-  if (!may_wait) {
-    auto result = try_it();
-    if (result) return *std::move(result);
-    if (result.error() == Errc::busy || result.error() == Errc::full) return std::nullopt;
-  }
-  return insist();
-}
-
 /// A loan is moved from only if it is published.
 template <class Payload>
 std::optional<Seq> send(const PublisherHandle& self, Payload&& payload, bool may_wait) {
@@ -219,6 +207,7 @@ void bind_value(py::module_& module) {
   py::class_<AnyUpdate, AnyValue>(module, "Update", viewed_by(view_value))
       .def_property_readonly(
           "kind", [](const AnyUpdate& self) { return member_of("Kind", self.content.kind()); })
+      .def_property_readonly("ends_transaction", getter<AnyUpdate>(&Update::ends_transaction))
       .def_property_readonly("missed", getter<AnyUpdate>(&Update::missed))
       .def_property_readonly("matches",
                              [](const AnyUpdate& self) { return list_of(self.content.matches()); });

@@ -300,4 +300,5 @@ PYBIND11_MODULE(_native, module) {
   bind_nodes(module, bus_class);
   bind_streams(module, bus_class);
   bind_services(module, bus_class);
+  bind_transactions(module, bus_class);
 }

@@ -839,5 +839,6 @@ latchbus_status latchbus_extend(const latchbus_value* message);
 #include <latchbus/messages.h>
 #include <latchbus/nodes.h>
 #include <latchbus/services.h>
+#include <latchbus/transactions.h>
 
 #endif  // LATCHBUS_LATCHBUS_H
