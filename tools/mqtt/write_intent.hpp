@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -36,12 +37,12 @@ std::string pack(const Header& header, std::string_view key = {}) {
 }
 
 template <class Header>
-std::pair<Header, std::string> unpack(const Value& value) {
+std::pair<Header, std::string> unpack(std::span<const std::byte> bytes) {
   Header header;
-  std::memcpy(&header, value.bytes().data(), sizeof header);
-  return {header,
-          {reinterpret_cast<const char*>(value.bytes().data()) + sizeof header,
-           value.size() - sizeof header}};
+  std::memcpy(&header, bytes.data(), sizeof header);
+  return {
+      header,
+      {reinterpret_cast<const char*>(bytes.data()) + sizeof header, bytes.size() - sizeof header}};
 }
 
 }  // namespace latchbus::mqtt

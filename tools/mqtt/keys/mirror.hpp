@@ -11,8 +11,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -36,6 +38,11 @@ enum class Written : std::uint8_t {
   not_yet,     ///< A publisher has the key to itself.
   impossible,  ///< The bus will never take it.
   overtaken,   ///< A local write got in the way. The mirror then tries again by itself.
+};
+
+struct StreamedWrite {
+  std::string key;
+  Content content;
 };
 
 class Mirror {
@@ -63,6 +70,9 @@ class Mirror {
   Written receive(const std::string& key, const Packet& packet, bool replayed);
   /// A stream's message is always a new version.
   Written receive_streamed(const std::string& key, const Content& content);
+  /// Writes all or none. Just before, it calls `prepare` on a write that will show which it was.
+  Written receive_transaction(std::span<const StreamedWrite> writes,
+                              const std::function<void(const StreamedWrite&)>& prepare);
   /// Sends the key's present version again, since the broker or another bridge lacks it.
   void resend(const std::string& key);
 
@@ -129,9 +139,12 @@ class Mirror {
                           bool replayed);
   Written receive_unstamped(const std::string& key, const Packet& packet, bool replayed);
   bool keep_default(const std::string& key, const Reading& held, const Stamp& rival);
-  Written report_failure(const std::string& key, const Content& content, const Error& error);
+  Written report_failure(const std::string& key, std::size_t bytes, const Error& error);
   Written apply(const std::string& key, const Reading& before, const Content& content,
                 Metadata meta, bool only_if_different);
+  Written apply_transaction(std::span<const StreamedWrite> writes,
+                            const std::function<void(const StreamedWrite&)>& prepare);
+  void note_applied(const std::string& key, bool is_erase, const Metadata& meta);
   std::optional<Seq> write(const std::string& key, const Content& content, const Metadata& meta,
                            const Reading& before);
 

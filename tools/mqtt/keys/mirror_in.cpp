@@ -15,6 +15,23 @@ Written until_not_overtaken(StampTable& stamps, const auto& attempt) {
   return written;
 }
 
+Metadata streamed_after(const Reading& before, const Content& content) {
+  return {.stamp = stamp_after(before.meta.stamp, write_time(Clock::now()), content.hash()),
+          .source = Source::transient};
+}
+
+void add_to(Transaction& transaction, const StreamedWrite& write, const Reading& before) {
+  const auto& [key, content] = write;
+  transaction.expect(key, before.value ? before.seq : 0);
+  if (content.erase) {
+    transaction.erase(key);
+  } else if (content.schema) {
+    transaction.put_as(key, *content.schema, tools::bytes_of(content.bytes));
+  } else {
+    transaction.put(key, content.bytes);
+  }
+}
+
 }  // namespace
 
 Written Mirror::receive(const std::string& key, const Packet& packet, bool replayed) {
@@ -28,9 +45,13 @@ Written Mirror::receive(const std::string& key, const Packet& packet, bool repla
 Written Mirror::receive_streamed(const std::string& key, const Content& content) {
   return until_not_overtaken(stamps_, [&] {
     const Reading before = look(key);
-    const Stamp stamp = stamp_after(before.meta.stamp, write_time(Clock::now()), content.hash());
-    return apply(key, before, content, {.stamp = stamp, .source = Source::transient}, false);
+    return apply(key, before, content, streamed_after(before, content), false);
   });
+}
+
+Written Mirror::receive_transaction(std::span<const StreamedWrite> writes,
+                                    const std::function<void(const StreamedWrite&)>& prepare) {
+  return until_not_overtaken(stamps_, [&] { return apply_transaction(writes, prepare); });
 }
 
 Written Mirror::receive_stamped(const std::string& key, const Packet& packet, const Stamp& stamp,
@@ -147,7 +168,7 @@ Written Mirror::apply(const std::string& key, const Reading& before, const Conte
     try {
       seq = write(key, content, meta, before);
     } catch (const Error& error) {
-      status = report_failure(key, content, error);
+      status = report_failure(key, content.bytes.size(), error);
     }
     if (!seq) {
       stamps_.abort();
@@ -157,14 +178,50 @@ Written Mirror::apply(const std::string& key, const Reading& before, const Conte
     ++received_;
   }
 
-  full_key_.clear();
   stamps_.commit(key, meta);
+  note_applied(key, content.erase, meta);
+  return Written::done;
+}
+
+Written Mirror::apply_transaction(std::span<const StreamedWrite> writes,
+                                  const std::function<void(const StreamedWrite&)>& prepare) {
+  std::vector<StampTable::Change> changes;
+  std::size_t bytes = 0;
+  for (const StreamedWrite& write : writes) bytes += write.content.bytes.size();
+  Transaction transaction = bus_.transaction();
+  try {
+    for (const StreamedWrite& write : writes) {
+      const Reading before = look(write.key);
+      if (write.content.erase && !before.value) continue;
+      if (changes.empty()) prepare(write);
+      add_to(transaction, write, before);
+      changes.push_back({write.key, streamed_after(before, write.content)});
+    }
+    stamps_.prepare(changes);
+    if (!transaction.commit()) {
+      stamps_.abort();
+      return Written::overtaken;
+    }
+  } catch (const Error& error) {
+    stamps_.abort();
+    return report_failure(writes.empty() ? "" : writes.front().key, bytes, error);
+  }
+  for (auto& [key, meta] : changes) meta.seq = transaction.seq(key);
+  stamps_.commit(changes);
+  for (const auto& [key, meta] : changes)
+    note_applied(std::string(key), meta.stamp.is_erase(), meta);
+  received_ += changes.size();
+  return Written::done;
+}
+
+void Mirror::note_applied(const std::string& key, bool is_erase, const Metadata& meta) {
+  full_key_.clear();
   tombstones_.remove(key);
-  if (content.erase) tombstones_.push(key);
+  if (is_erase) tombstones_.push(key);
   if (sends(key)) {
     Entry& entry = entries_[key];
     entry.stamp = meta.stamp;
-    entry.next_seq = content.erase ? 0 : meta.seq + 1;
+    entry.next_seq = is_erase ? 0 : meta.seq + 1;
     entry.local = meta.source == Source::local;
     entry.shared = true;
     set_state(key, entry, State::synced);
@@ -172,18 +229,17 @@ Written Mirror::apply(const std::string& key, const Reading& before, const Conte
     if (lists_all_ && meta.source == Source::bridge) {
       index_.note(topic, meta.stamp);
     } else if (meta.source != Source::transient && index_.find(topic) != meta.stamp.redacted()) {
-      index_.drop(topic, content.erase);
+      index_.drop(topic, is_erase);
     }
   }
-  return Written::done;
 }
 
-Written Mirror::report_failure(const std::string& key, const Content& content, const Error& error) {
+Written Mirror::report_failure(const std::string& key, std::size_t bytes, const Error& error) {
   if (error.code() == Errc::removed) throw Error(error);
   Written status = Written::impossible;
   if (error.code() == Errc::exclusive) status = Written::not_yet;
   if (error.code() == Errc::busy || error.code() == Errc::io ||
-      (error.code() == Errc::full && content.bytes.size() < capacity_bytes_ / 2)) {
+      (error.code() == Errc::full && bytes < capacity_bytes_ / 2)) {
     status = Written::no_room;
     if (std::exchange(full_key_, key) == key) return status;  // It is tried many times a second.
   }

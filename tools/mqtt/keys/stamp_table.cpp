@@ -1,5 +1,7 @@
 #include "mqtt/keys/stamp_table.hpp"
 
+#include <algorithm>
+#include <array>
 #include <limits>
 #include <utility>
 
@@ -9,7 +11,8 @@
 namespace latchbus::mqtt {
 namespace {
 
-/// Holds a `Prepared` and its key, or else nothing. The lock allows only one at a time.
+/// Holds a `Prepared` and its key for each key that is being written, with a NUL between them. The
+/// lock allows only one write or transaction at a time.
 constexpr std::string_view kPreparedKey = "latchbus/prepared";
 
 struct Prepared {
@@ -35,8 +38,11 @@ void StampTable::recover() {
   const auto guard = lock();
   const Value stored = table_.get(kPreparedKey).value();
   if (stored.size() == 0) return;
-  auto [prepared, key] = unpack<Prepared>(stored);
-  if (prepared.intent.result(bus_, key) != WriteIntent::Result::absent) {
+  for (std::string_view rest = tools::chars_of(stored.bytes()); !rest.empty();) {
+    const std::string_view entry = rest.substr(0, rest.find('\0', sizeof(Prepared)));
+    rest.remove_prefix(std::min(entry.size() + 1, rest.size()));
+    auto [prepared, key] = unpack<Prepared>(tools::bytes_of(entry));
+    if (prepared.intent.result(bus_, key) == WriteIntent::Result::absent) continue;
     const LastWrite last = bus_.last_write(key).value_or(LastWrite{});
     prepared.meta.seq = last.writer == prepared.intent.writer ? last.seq : kReplaced;
     table_.put(key, pack(prepared.meta));
@@ -47,7 +53,7 @@ void StampTable::recover() {
 Reading StampTable::peek(std::string_view key) {
   if (const auto prepared = table_.get(kPreparedKey); prepared && prepared->size() != 0) recover();
   const std::optional<Value> stored = table_.get(key);
-  Metadata meta = stored ? unpack<Metadata>(*stored).first : Metadata{};
+  Metadata meta = stored ? unpack<Metadata>(stored->bytes()).first : Metadata{};
   const bool synced = meta.synced_by == self_;
   if (!synced) {
     meta.source = Source::local;
@@ -80,15 +86,30 @@ Reading StampTable::read(std::string_view key, bool defaults_yield) {
   return {std::move(reading.value), reading.seq, meta};
 }
 
-void StampTable::prepare(std::string_view key, Metadata meta) {
-  meta.synced_by = self_;
-  table_.put(kPreparedKey, pack(Prepared{meta, WriteIntent::of(bus_, key, meta.stamp.hash)}, key));
+void StampTable::prepare(std::string_view key, const Metadata& meta) {
+  prepare(std::array{Change{key, meta}});
+}
+
+void StampTable::commit(std::string_view key, const Metadata& meta) {
+  commit(std::array{Change{key, meta}});
+}
+
+void StampTable::prepare(std::span<const Change> changes) {
+  std::string entries;
+  for (auto [key, meta] : changes) {
+    meta.synced_by = self_;
+    if (!entries.empty()) entries += '\0';
+    entries += pack(Prepared{meta, WriteIntent::of(bus_, key, meta.stamp.hash)}, key);
+  }
+  table_.put(kPreparedKey, entries);
   prepared_ = true;
 }
 
-void StampTable::commit(std::string_view key, Metadata meta) {
-  meta.synced_by = self_;
-  table_.put(key, pack(meta));
+void StampTable::commit(std::span<const Change> changes) {
+  for (auto [key, meta] : changes) {
+    meta.synced_by = self_;
+    table_.put(key, pack(meta));
+  }
   abort();
 }
 

@@ -12,6 +12,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -70,10 +71,18 @@ class StampTable {
 
   /// Call before writing to the bus, and `commit` or `abort` after: under one lock, with no reading
   /// between. If the bridge dies, the next one to read does either.
-  void prepare(std::string_view key, Metadata meta);
+  void prepare(std::string_view key, const Metadata& meta);
   /// Replaces the metadata, as this bridge's.
-  void commit(std::string_view key, Metadata meta);
+  void commit(std::string_view key, const Metadata& meta);
   void abort();
+
+  /// The same, for the keys of a transaction.
+  struct Change {
+    std::string_view key;
+    Metadata meta;
+  };
+  void prepare(std::span<const Change> changes);
+  void commit(std::span<const Change> changes);
 
   /// Notes that the broker has the version with that stamp, if it is still the present one.
   void mark_synced(std::string_view key, const Stamp& stamp);

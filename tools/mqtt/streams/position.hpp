@@ -14,6 +14,8 @@ inline constexpr const char* kOffsetProperty = "latchbus-offset";
 inline constexpr const char* kPositionProperty = "latchbus-position";
 /// `RECEIVER=OFFSET`: that receiver's previous message, where it is not the one just before.
 inline constexpr const char* kAfterProperty = "latchbus-after";
+/// On each message of a transaction but the last: the offset of the last.
+inline constexpr const char* kTransactionProperty = "latchbus-transaction";
 
 struct Position {
   /// Random for each run of the sender, and 0 for no position. A stream may be made anew, or lose

@@ -57,7 +57,7 @@ PositionStore::Positions PositionStore::load() {
     positions[std::string(value.key().substr(prefix_.size()))] = Position::parse(value.text());
   }
   for (const Value& value : state_.list(prefix_ + "+/+")) {
-    const auto [entry, key] = unpack<Entry>(value);
+    const auto [entry, key] = unpack<Entry>(value.bytes());
     positions[std::string(value.key().substr(prefix_.size()))] =
         !key.empty() && was_written(bus_, entry, key) ? entry.next : entry.present;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include <latchbus/topic.hpp>
 
@@ -15,6 +16,7 @@ using namespace std::chrono_literals;
 constexpr std::uint64_t kMessagesAnAcknowledgement = 128;
 constexpr Duration kAcknowledgementDelay = 20ms;
 constexpr Duration kCheckpointInterval = 250ms;
+constexpr const char* kCannotAsk = "this bridge cannot ask for them";
 
 std::string name_of(const std::string* sender, const std::string* stream) {
   std::string name = sender != nullptr && stream != nullptr ? *sender + '/' + *stream : "";
@@ -68,11 +70,24 @@ Written StreamReceiver::receive(const std::string& key, const Packet& packet, bo
   if (!follows && (can_ask_ || !is_live)) return Written::done;
 
   const std::uint64_t gap = follows || !same_epoch ? 0 : after - present.offset;
+  std::optional<Gathering>& gathering = stream.gathering;
+  if (!same_epoch) gathering.reset();
+  if (gathering && gap != 0 && present.offset < gathering->end) gathering->is_broken = true;
+  if (Written written{};
+      gathering && next.offset > gathering->end && !write_gathered(name, present, written)) {
+    return written;
+  }
+  if (gathering || packet.property(kTransactionProperty) != nullptr) {
+    const Written written = gather(name, next, key, packet);
+    if (present == next) count_lost(name, gap, kCannotAsk);
+    return written;
+  }
+
   const Written written = write(name, next, key, packet);
   // The stream waits for a publisher to let go of the key, and the sender tries again.
   if (written == Written::not_yet && can_ask_) return Written::done;
   if (written == Written::no_room) return written;
-  count_lost(name, gap, "this bridge cannot ask for them");
+  count_lost(name, gap, kCannotAsk);
   stream.position = next;
   store_.store(name, next);
   return written;
@@ -81,19 +96,95 @@ Written StreamReceiver::receive(const std::string& key, const Packet& packet, bo
 Written StreamReceiver::write(const std::string& name, const Position& next, const std::string& key,
                               const Packet& packet) {
   if (!mirror_.takes(key)) return Written::done;
-  Content content;
-  try {
-    validate_key(key);
-    content = envelopes_.unwrap(key, packet, std::nullopt);
-  } catch (const std::runtime_error& error) {
-    health_.problem("cannot take " + tools::quote(packet.topic) + ": " + error.what());
-    return Written::impossible;
-  }
+  const std::optional<Content> content = content_of(key, packet);
+  if (!content) return Written::impossible;
   const Position& present = streams_.at(name).position;
-  store_.prepare(name, present, next, key, content.hash());
-  const Written written = mirror_.receive_streamed(key, content);
+  store_.prepare(name, present, next, key, content->hash());
+  const Written written = mirror_.receive_streamed(key, *content);
   if (written != Written::done) store_.store(name, present);
   return written;
+}
+
+std::optional<Content> StreamReceiver::content_of(const std::string& key,
+                                                  const Packet& packet) try {
+  validate_key(key);
+  return envelopes_.unwrap(key, packet, std::nullopt);
+} catch (const std::runtime_error& error) {
+  health_.problem("cannot take " + tools::quote(packet.topic) + ": " + error.what());
+  return std::nullopt;
+}
+
+Written StreamReceiver::gather(const std::string& name, const Position& next,
+                               const std::string& key, const Packet& packet) {
+  Incoming& stream = streams_.at(name);
+  if (!stream.gathering) {
+    stream.gathering =
+        Gathering{stream.position, number_in({.text = *packet.property(kTransactionProperty)})};
+  }
+  Gathering& gathering = *stream.gathering;
+  Written written = Written::done;
+  if (std::exchange(gathering.newest, next.offset) != next.offset && mirror_.takes(key)) {
+    std::optional<Content> content = content_of(key, packet);
+    if (content && gathering.writes.size() < kMaxTransactionKeys) {
+      gathering.writes.push_back({key, *std::move(content)});
+    } else {
+      gathering.is_broken = true;
+      written = Written::impossible;
+    }
+  }
+  if (next.offset < gathering.end) {
+    stream.position = next;
+  } else {
+    write_gathered(name, next, written);
+  }
+  return written;
+}
+
+/// Moves on to `next`, unless the transaction must wait. It then returns false, and sets `written`
+/// to what is to be said of the packet at hand.
+bool StreamReceiver::write_gathered(const std::string& name, const Position& next,
+                                    Written& written) {
+  Incoming& stream = streams_.at(name);
+  const Gathering& gathering = stream.gathering.value();
+  const auto prepare = [&](const StreamedWrite& witness) {
+    store_.prepare(name, gathering.before, next, witness.key, witness.content.hash());
+  };
+  const Written result = gathering.is_broken
+                             ? Written::impossible
+                             : mirror_.receive_transaction(gathering.writes, prepare);
+  if (result == Written::no_room || (result == Written::not_yet && can_ask_)) {
+    store_.store(name, gathering.before);
+    written = result == Written::no_room ? result : Written::done;
+    return false;
+  }
+  if (result != Written::done)
+    count_lost(name, gathering.writes.size(), "their transaction cannot be written whole");
+  stream.position = next;
+  stream.gathering.reset();
+  store_.store(name, next);
+  return true;
+}
+
+/// For a heartbeat that follows. Returns false if a transaction that it ends must wait.
+bool StreamReceiver::follow_transactions(const std::string& name, const Control& heartbeat,
+                                         const Position& to) {
+  Incoming& stream = streams_.at(name);
+  const Position& present = stream.position;
+  std::optional<Gathering>& gathering = stream.gathering;
+  if (to.epoch != present.epoch && (to.offset != present.offset || to.time_ns != present.time_ns))
+    gathering.reset();
+  if (gathering) {
+    // What is lost comes last.
+    const std::uint64_t lost = heartbeat.number("lost");
+    if (lost != 0 && to.offset - lost < gathering->end) gathering->is_broken = true;
+    if (Written written{}; to.offset >= gathering->end && !write_gathered(name, present, written))
+      return false;
+  }
+  if (heartbeat.body.find("transaction") != nullptr) {
+    if (!gathering) gathering = Gathering{present, heartbeat.number("transaction")};
+    gathering->is_broken = true;
+  }
+  return true;
 }
 
 /// A retained message of a stream gives a new receiver the key's value at once. A stream here would
@@ -131,9 +222,10 @@ void StreamReceiver::receive_heartbeat(const std::string& name, const Control& c
                            ? from.epoch == present.epoch && from.offset <= present.offset
                            : from == present;
   if (!follows) return acknowledge(name, peers, control.number("round"));
+  if (!follow_transactions(name, control, to)) return;
   count_lost(name, control.number("lost"), "its sender dropped them, or set them aside");
   stream.position = to;
-  store_.store(name, to);
+  store_.store(name, stream.written());
   acknowledge(name, peers);
 }
 
@@ -174,7 +266,7 @@ void StreamReceiver::tick(Peers& peers) {
 void StreamReceiver::checkpoint() {
   PositionStore::Positions moved;
   for (const auto& [name, stream] : streams_) {
-    if (stream.position != stream.synced) moved[name] = stream.position;
+    if (stream.written() != stream.synced) moved[name] = stream.written();
   }
   if (moved.empty()) return;
   try {

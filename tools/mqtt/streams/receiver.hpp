@@ -3,12 +3,16 @@
 // It takes a message only if that follows its position. It drops a repeat, and also a message after
 // a gap: the sender's next heartbeat shows the gap, the receiver answers by asking again, and the
 // sender goes back.
+//
+// A transaction's messages are gathered in memory, and written as one. Meanwhile the position that
+// is stored stays before them, so a bridge that dies is sent them all again.
 #pragma once
 
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "bridge/health.hpp"
 #include "mqtt/envelope.hpp"
@@ -41,8 +45,21 @@ class StreamReceiver {
   [[nodiscard]] std::uint64_t behind() const;
 
  private:
+  struct Gathering {
+    Position before;
+    Offset end = 0;
+    Offset newest = 0;  ///< A message that finds no room comes again.
+    std::vector<StreamedWrite> writes{};
+    bool is_broken = false;  ///< It lacks a message, so none is to be written.
+  };
+
   struct Incoming {
+    [[nodiscard]] const Position& written() const {
+      return gathering ? gathering->before : position;
+    }
+
     Position position;
+    std::optional<Gathering> gathering{};
     Position synced{};
     Offset newest = 0;  ///< That the sender is known to have sent.
     std::uint64_t unacknowledged = 0;
@@ -51,6 +68,11 @@ class StreamReceiver {
 
   Written write(const std::string& name, const Position& next, const std::string& key,
                 const Packet& packet);
+  std::optional<Content> content_of(const std::string& key, const Packet& packet);
+  Written gather(const std::string& name, const Position& next, const std::string& key,
+                 const Packet& packet);
+  bool write_gathered(const std::string& name, const Position& next, Written& written);
+  bool follow_transactions(const std::string& name, const Control& heartbeat, const Position& to);
   Written receive_last_value(const std::string& key, const Packet& packet);
   void receive_heartbeat(const std::string& name, const Control& control, Peers& peers);
   void count_lost(const std::string& name, std::uint64_t count, const std::string& cause);

@@ -81,14 +81,15 @@ void RemoteReceiver::hasten_heartbeat() {
 }
 
 void RemoteReceiver::send_heartbeat(const Position& from, const Position& to, std::uint64_t lost,
-                                    Peers& peers) {
-  peers.send(id_, "heartbeat",
-             tools::JsonObject()
-                 .text("stream", stream_)
-                 .number("round", round_)
-                 .text("from", from.text())
-                 .text("to", to.text())
-                 .number("lost", lost));
+                                    Peers& peers, Offset transaction_end) {
+  tools::JsonObject body;
+  body.text("stream", stream_)
+      .number("round", round_)
+      .text("from", from.text())
+      .text("to", to.text())
+      .number("lost", lost);
+  if (transaction_end != 0) body.number("transaction", transaction_end);
+  peers.send(id_, "heartbeat", body);
   sent_ = to;
   quiet_since_ = Clock::now();
 }

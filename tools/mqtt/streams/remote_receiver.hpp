@@ -28,7 +28,10 @@ class RemoteReceiver {
   void pass(const Position& position, Peers& peers);
   /// Call after `pass`, for a message that it takes: one that is about to be sent, or else lost.
   void add_to(Packet& packet);
-  void lose(Peers& peers) { send_heartbeat(sent_, read_, 1, peers); }
+  /// `transaction_end` is 0 unless more of the message's transaction follows.
+  void lose(Offset transaction_end, Peers& peers) {
+    send_heartbeat(sent_, read_, 1, peers, transaction_end);
+  }
 
   /// Moves its bookmark, and sends a heartbeat if one is due.
   void tick(Peers& peers);
@@ -53,7 +56,8 @@ class RemoteReceiver {
   std::optional<StreamReader> replay;
 
  private:
-  void send_heartbeat(const Position& from, const Position& to, std::uint64_t lost, Peers& peers);
+  void send_heartbeat(const Position& from, const Position& to, std::uint64_t lost, Peers& peers,
+                      Offset transaction_end = 0);
 
   std::string id_;
   std::string stream_;

@@ -17,6 +17,8 @@ using namespace std::chrono_literals;
 constexpr Duration kAnswerTime = 1s;
 constexpr Duration kOfferInterval = 3s;
 constexpr Duration kRetryTime = 1s;
+/// To read on through this many messages costs less than to open another reader.
+constexpr Offset kShortSkip = 1024;
 
 }  // namespace
 
@@ -247,6 +249,8 @@ std::optional<Packet> StreamSender::packet_for(const Message& message,
       envelopes_.wrap(key, message.kind() == Kind::erased ? nullptr : &message, is_last_value);
   packet.properties.emplace_back(kStreamProperty, stream_.name());
   packet.properties.emplace_back(kOffsetProperty, std::to_string(message.offset()));
+  const Offset end = message.ends_transaction() ? 0 : end_of_transaction(message);
+  if (end != 0) packet.properties.emplace_back(kTransactionProperty, std::to_string(end));
   // A position promises that a gap can be asked for.
   if (peers.is_enabled() || !receivers_.empty() || !silent_receivers_.empty()) {
     packet.properties.emplace_back(kPositionProperty, position.text());
@@ -258,15 +262,33 @@ std::optional<Packet> StreamSender::packet_for(const Message& message,
   const bool is_set_aside = set_aside_.contains(message.offset());
   for (RemoteReceiver* receiver : receivers) {
     receiver->pass(position, peers);
-    if (is_reserved || !receiver->takes(packet.topic)) continue;
-    if (is_set_aside) {
-      receiver->lose(peers);
+    if (is_reserved || !receiver->takes(packet.topic)) {
+      if (message.offset() == transaction_end_) receiver->hasten_heartbeat();
+    } else if (is_set_aside) {
+      receiver->lose(end, peers);
     } else {
       receiver->add_to(packet);
     }
   }
   if (is_reserved || is_set_aside) return std::nullopt;
   return packet;
+}
+
+/// For a message that more of its transaction follows.
+Offset StreamSender::end_of_transaction(const Message& message) {
+  const Offset offset = message.offset();
+  if (offset >= transaction_start_ && offset < transaction_end_) return transaction_end_;
+  if (!ahead_ || offset < transaction_end_ || offset - transaction_end_ > kShortSkip) {
+    ahead_.reset();
+    ahead_ = stream_.read(From::at(offset + 1));
+  }
+  transaction_start_ = offset;
+  transaction_end_ = offset + 1;
+  while (const std::optional<Message> next = ahead_->try_next()) {
+    transaction_end_ = std::max(transaction_end_, next->offset());
+    if (next->offset() > offset && next->ends_transaction()) break;
+  }
+  return transaction_end_;
 }
 
 void StreamSender::count_dropped(Offset after, Offset before) {

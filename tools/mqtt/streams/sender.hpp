@@ -69,6 +69,7 @@ class StreamSender {
   std::optional<Packet> packet_for(const Message& message,
                                    const std::vector<RemoteReceiver*>& receivers, bool live,
                                    Peers& peers);
+  Offset end_of_transaction(const Message& message);
   void count_dropped(Offset after, Offset before);
   bool set_aside(const Message& message, const Refusal& refusal);
 
@@ -92,6 +93,10 @@ class StreamSender {
   std::optional<Clock::time_point> retry_at_;
   Clock::time_point connected_at_;
   Clock::time_point offered_at_;
+
+  std::optional<StreamReader> ahead_;  ///< It has read as far as `transaction_end_`.
+  Offset transaction_start_ = 0;
+  Offset transaction_end_ = 0;
 
   std::map<std::string, RemoteReceiver> receivers_;
   /// Those that have a durable, and have not spoken since the bridge started. With their offsets.
