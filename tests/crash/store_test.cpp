@@ -242,6 +242,17 @@ TEST_F(KillOrStopInStore, PublishReachesBothStreamsTheStoredKeysAndTheKeyOrNone)
   survives(writing(kPublished, [&](Bus& bus) { bus.put("kept/key", value); }));
 }
 
+TEST_F(KillOrStopInStore, PublishByTheFastPathReachesThemAllOrNone) {
+  survives({.changes = {{"kept/key", "new 3"}, {"first", "old old new"}, {"second", "old old new"}},
+            .regardless = {{"kept/key", "old 2"}, {"first", "old old"}, {"second", "old old"}},
+            .victim = [](Stage& stage) {
+              const std::string value = padded("new", kMedium);
+              Publisher<> publisher = stage.bus->publisher("kept/key");
+              publisher.publish(padded("old", kMedium));
+              stage.trace([&] { publisher.publish(value); });
+            }});
+}
+
 TEST_F(KillOrStopInStore, EraseReachesThemAllOrNone) {
   survives(writing({{"kept/key", kGone}, {"first", "old erased"}, {"second", "old erased"}},
                    [](Bus& bus) { bus.erase("kept/key"); }));

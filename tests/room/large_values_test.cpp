@@ -197,6 +197,37 @@ TEST(LargeValue, FromSeveralThreadsBesideSmallOnesAllArriveWholeAndInOrder) {
   EXPECT_THAT(seqs, testing::Each(testing::Pair(testing::_, 30)));
 }
 
+TEST(SmallValues, OfOnePublisherReachItsLogsAndSubscribersAsStreamsComeAndGo) {
+  StoredBus bus;
+  Subscriber subscriber = bus->subscribe("#");
+  Publisher<> publisher = bus->publisher("key");
+  std::vector<std::string> sent;
+  const auto send_some = [&] {
+    for (const std::size_t size : {8, 8, 64, 64, 1000, 2000, 0}) {
+      publisher.publish(sent.emplace_back(patterned(size, sent.size())));
+    }
+  };
+  send_some();
+  bus->stream("first", {.pattern = "#"});
+  bus->persist("#");
+  send_some();
+  Stream second = bus->stream("second", {.pattern = "#", .sync = Sync::always});
+  send_some();
+  EXPECT_EQ(second.info().synced, 7);
+  EXPECT_EQ(texts(second.read()), std::vector(sent.begin() + 14, sent.end()));
+  bus->remove_stream("second");
+  send_some();
+  std::vector<std::string> received;
+  for (const Update& update : drain(subscriber)) received.push_back(update.text());
+  EXPECT_EQ(received, sent);
+
+  const ScratchDirectory backup;
+  bus->backup(backup.path());
+  StoredBus copy({.store_dir = backup.path()});
+  EXPECT_EQ(texts(copy->stream("first").read()), std::vector(sent.begin() + 7, sent.end()));
+  EXPECT_EQ(copy->get("key")->seq(), sent.size());
+}
+
 TEST(Backup, EndsThoughPublishersNeverPause) {
   StoredBus bus({.lock_timeout = kLongWait, .sync_interval = 1ms});
   bus->persist("#");

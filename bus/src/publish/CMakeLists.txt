@@ -5,6 +5,7 @@ target_sources(latchbus PRIVATE
   fast_path.cpp
   large_value.cpp
   group_publisher.cpp
+  logged_path.cpp
   publisher.cpp
   push.cpp
   retry.cpp

@@ -72,6 +72,16 @@ class FastPath final : public CommitObserver {
     return bias_ == nullptr && append<Form::held, false, false>(run, block) != 0;
   }
 
+  /// After `begin`, one small value of a key that goes to disk. See logged_path.hpp.
+  template <Form Shape, class Logs>
+  bool publish_logged(const Run& run, Logs& logs) noexcept {
+    if constexpr (Shape == Form::embedded) return append<Shape, false, false>(run, {}, logs) != 0;
+    const Block block = recycler_.allocate(bus_.cache.heap, sizeof(ValueHeader) + run.size);
+    const bool is_published = block && append<Shape, false, false>(run, block, logs) != 0;
+    if (block && !is_published) bus_.cache.heap.free(block);
+    return is_published;
+  }
+
   /// For a publisher that may wait, before it goes the long way. Each look at a queue that is
   /// nearly full takes a cache line from its subscriber and slows it, so looks are best spaced out.
   /// Returns whether the queue was all that held it back.
@@ -87,6 +97,14 @@ class FastPath final : public CommitObserver {
   /// A bias costs whoever revokes it a system call, so it takes this many publishes to earn.
   static constexpr std::uint32_t kPublishesForBias = 1024;
   static constexpr ThreadNumbers::Holder kNoThread = nullptr;
+
+  /// Stands for the logs of a key that goes to none.
+  struct Unlogged {
+    static constexpr bool kGoesToDisk = false;
+    static bool reserve() noexcept { return true; }
+    static void append(Seq /*seq*/, std::uint64_t /*time_ns*/) noexcept {}
+    static void unlock() noexcept {}
+  };
 
   /// The fields of a cell from `fan_out` to `wanted_history`.
   using Settings = std::array<std::uint64_t, 2>;
@@ -177,8 +195,8 @@ class FastPath final : public CommitObserver {
     return begin_and_publish<Shape, IsPadded>(bytes, repeat_.size);
   }
 
-  template <Form Shape, bool IsPadded, bool IsBiased>
-  std::size_t append(Run run, const Block& block) noexcept {
+  template <Form Shape, bool IsPadded, bool IsBiased, class Logs = Unlogged>
+  std::size_t append(Run run, const Block& block, Logs&& logs = {}) noexcept {
     // Stores queue up behind those that wait for a subscriber's lines, so what counts here is how
     // few there are. Nothing is built on the stack, and what is rare is out of line.
     const Key& key = key_;
@@ -192,11 +210,12 @@ class FastPath final : public CommitObserver {
     const Seq before = key.seq();
     const Version& replaced = key.cell().versions[before % 2];
     // Nobody can have erased a key whose lock we kept.
-    const bool is_unchanged =
-        has_same_settings(key) && fan_out_.has_its_id() && (IsBiased || replaced.present());
+    const bool is_unchanged = has_same_settings<std::remove_cvref_t<Logs>::kGoesToDisk>(key) &&
+                              fan_out_.has_its_id() && (IsBiased || replaced.present());
     if (!is_unchanged) [[unlikely]]
       thread_ = &kNoThread;
-    if (!is_unchanged || !reserve<Shape>(run, block, now, IsBiased)) [[unlikely]] {
+    if (!is_unchanged || !reserve<Shape>(run, block, now, IsBiased) || !logs.reserve())
+        [[unlikely]] {
       if constexpr (!IsBiased) key.unlock();
       writer.leave();
       return 0;
@@ -214,10 +233,14 @@ class FastPath final : public CommitObserver {
       appender.fetch_ahead(staged, frame_bytes_for<Shape>(run));
       appender.stage(staged, Appender::shape_of(key.number(), Shape, run), seq, Shape, last,
                      IsPadded ? Run{run.first, Version::kEmbeddedBytes} : run);
+      logs.append(seq, time_ns);
       key.commit(seq);
+      logs.unlock();
       appender.publish(staged);
     } else {
+      logs.append(seq, time_ns);
       key.commit(seq);
+      logs.unlock();
     }
 
     if constexpr (IsBiased) {
@@ -296,10 +319,12 @@ class FastPath final : public CommitObserver {
     load_words(words.data(), &key.cell().fan_out, sizeof words);
     return words;
   }
+  template <bool GoesToDisk = false>
   [[nodiscard]] bool has_same_settings(const Key& key) const noexcept {
     const Settings now = settings_of(key);
     return now[0] == settings_[0] && now[1] == settings_[1] &&
-           channel_state_->load() == channel_id_ && route_->load() == 0;  // [closing] [route]
+           channel_state_->load() == channel_id_ &&
+           (route_->load() != 0) == GoesToDisk;  // [closing] [route]
   }
   [[nodiscard]] bool is_still_biased() const noexcept {
     return bias_->state.load(kRelaxed) == bias_state_;  // [bias]

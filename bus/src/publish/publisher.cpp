@@ -5,7 +5,7 @@
 
 #include "base/messages.hpp"
 #include "data/value_rule.hpp"
-#include "publish/fast_path.hpp"
+#include "publish/logged_path.hpp"
 #include "publish/struct_key.hpp"
 #include "publish/write.hpp"
 
@@ -50,7 +50,8 @@ struct PublisherCore::State {
         target{name},
         options(chosen),
         filler(new_id(bus->header())),
-        fast_path(*bus, recycler, chosen) {}
+        fast_path(*bus, recycler, chosen),
+        logged_path(*bus, recycler, chosen, fast_path) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
@@ -70,7 +71,7 @@ struct PublisherCore::State {
 
   void apply_options(Draft& draft) noexcept {
     draft.recycler = &recycler;
-    draft.observer = keyed ? nullptr : &fast_path;
+    draft.observer = keyed ? nullptr : &logged_path;
     draft.defers_wakes = options.defer_wakes;
     draft.holds_claim = options.exclusive;
     draft.backpressure = options.backpressure;
@@ -152,6 +153,10 @@ struct PublisherCore::State {
     if (const Status::Code code = aim(bytes); code != Status::done) {
       throw_status(*bus, code, {name, bytes.size(), type});
     }
+    if (const Status logged = logged_path.publish(type, bytes); logged.seq != 0) {
+      if (!logged.ok()) throw_status(*bus, logged, {name, bytes.size(), type});
+      return logged.seq;
+    }
     CopiedDraft draft(*bus, type, bytes);
     apply_options(draft);
     const auto step = [&] { return draft.try_commit_to(target); };
@@ -161,6 +166,9 @@ struct PublisherCore::State {
   [[gnu::noinline]] Result<Seq> try_publish(std::span<const std::byte> bytes) noexcept {
     fast_path.give_up_bias();
     if (const Status::Code code = aim(bytes); code != Status::done) return code_of(code);
+    if (const Status logged = logged_path.publish(type, bytes); logged.seq != 0) {
+      return logged.ok() ? Result<Seq>(logged.seq) : code_of(logged);
+    }
     CopiedDraft draft(*bus, type, bytes);
     apply_options(draft);
     return without_waiting([&] { return draft.try_commit_to(target); });
@@ -220,6 +228,7 @@ struct PublisherCore::State {
   Filler filler;  // Of its loans.
   Recycler recycler;
   FastPath fast_path;
+  LoggedPath logged_path;
 };
 
 PublisherCore::PublisherCore(const std::shared_ptr<Context>& bus, std::string_view key,
