@@ -38,6 +38,7 @@ add_executable(latchbus_benchmarks
   recording/rows.cpp
   round_trip/array_rows.cpp
   round_trip/call_rows.cpp
+  room/rows.cpp
   round_trip/figures.cpp
   round_trip/latchbus_rows.cpp
   round_trip/peer_rows.cpp

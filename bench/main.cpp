@@ -19,6 +19,7 @@
 #include "reader/rows.hpp"
 #include "real_time/rows.hpp"
 #include "recording/rows.hpp"
+#include "room/rows.hpp"
 #include "round_trip/rows.hpp"
 #include "streams/rows.hpp"
 #include "support/rows.hpp"
@@ -71,6 +72,7 @@ int run() {
   add_filter_workload_rows(rows);
   add_filter_change_rows(rows);
   add_stream_rows(rows);
+  add_room_rows(rows);
 
   if (benchmark::RunSpecifiedBenchmarks() == 0) return 2;
   benchmark::Shutdown();

@@ -261,6 +261,7 @@ static void stats_name_processes_and_subscribers(Fixture* f) {
       &subscriber));
   put_text(f->bus, "a/1", "x");
   CHECK_OK(latchbus_maintain(f->bus));
+  CHECK_OK(latchbus_trim(f->bus, NULL));
   const latchbus_stats* stats = NULL;
   CHECK_OK(latchbus_get_stats(f->bus, &stats));
   CHECK(stats->keys == 1 && stats->capacity_bytes == 32 << 20);

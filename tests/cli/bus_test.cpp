@@ -22,6 +22,13 @@ TEST_F(CommandLine, HelpDescribesEveryCommand) {
   EXPECT_THAT(run({"--version"}), Prints(testing::MatchesRegex("latchbus [0-9.]+\n")));
 }
 
+TEST_F(CommandLine, TrimSaysHowManyBytesItGaveBack) {
+  bus->put("frame", std::string(8 << 20, 'x'));
+  bus->erase("frame");
+  EXPECT_GE(std::stoul(run({"trim"}).out), 8U << 20);
+  EXPECT_THAT(run({"trim", "--json"}), Prints(ContainsRegex("\"bytes\":[0-9]+")));
+}
+
 TEST_F(CommandLine, MistakesAreStatusTwoAndCreateNoBus) {
   const std::vector<std::pair<Words, std::string>> mistakes{
       {{}, "A command is required"},

@@ -1,2 +1,5 @@
 latchbus_add_test(room
-  large_values_test.cpp)
+  ../field/environment.cpp
+  fragmentation_test.cpp
+  large_values_test.cpp
+  trim_test.cpp)

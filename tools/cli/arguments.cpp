@@ -552,6 +552,7 @@ class Grammar {
              true);
     add_command("check", "Verify the bus and account for its memory; status 2 if damaged",
                 run_check);
+    add_command("trim", "Give the bus's free memory back to the system", run_trim);
     add_command("buses", "List the buses", run_buses);
     CLI::App& destroy =
         add_command("destroy", "Delete the bus and forget its store, which stays", run_destroy);

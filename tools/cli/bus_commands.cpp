@@ -160,6 +160,12 @@ Status run_info(const Request& request, Output& output) {
   return Status::success;
 }
 
+Status run_trim(const Request& request, Output& output) {
+  const std::size_t bytes = request.open_bus().trim();
+  output.line(request.json ? JsonObject().number("bytes", bytes).str() : std::to_string(bytes));
+  return Status::success;
+}
+
 Status run_check(const Request& request, Output& output) {
   // A maintenance pass would trust the links that are in doubt.
   const CheckReport found = request.open_bus({.housekeeping_thread = false}).check();

@@ -178,6 +178,7 @@ Bus open_bus_with_store(const Request& request);
 Status run_init(const Request& request, Output& output);
 Status run_info(const Request& request, Output& output);
 Status run_check(const Request& request, Output& output);
+Status run_trim(const Request& request, Output& output);
 Status run_buses(const Request& request, Output& output);
 Status run_destroy(const Request& request, Output& output);
 

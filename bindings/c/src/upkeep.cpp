@@ -92,6 +92,13 @@ latchbus_status latchbus_maintain(latchbus_bus* bus) {
   return call([&] { bus_of(bus).maintain(); });
 }
 
+latchbus_status latchbus_trim(latchbus_bus* bus, size_t* bytes) {
+  return call([&] {
+    const std::size_t given_back = bus_of(bus).trim();
+    if (bytes != nullptr) *bytes = given_back;
+  });
+}
+
 latchbus_status latchbus_check(const latchbus_bus* bus, const latchbus_check_report** report) {
   return create(report, [&] { return report_of(bus_of(bus).check(), check_for); });
 }

@@ -465,6 +465,10 @@ class Bus(Handle[_native.Bus]):
         """Call it every 40 ms or so if no process on the bus has a housekeeping thread."""
         self._inner.maintain()
 
+    def trim(self) -> int:
+        """Gives free memory back to the system, and returns how many bytes. See docs/room.md."""
+        return self._inner.trim()
+
     def check(self) -> CheckReport:
         """Verifies the bus's invariants. It is safe beside running processes."""
         return self._inner.check()

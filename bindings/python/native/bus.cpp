@@ -310,6 +310,7 @@ BusClass bind_bus(py::module_& module) {
       .def("diff", diff)
       .def("stats", [](Self self) { return report(self, &Bus::stats, stats_for); })
       .def("residency", [](Self self) { return report(self, &Bus::residency, residency_for); })
+      .def("trim", [](Self self) { return self.slowly()->trim(); })
       .def("maintain", [](Self self) { self.slowly()->maintain(); })
       .def("wake_sleepers", [](Self self) { self.slowly()->wake_sleepers(); })
       .def("check", [](Self self) { return report(self, &Bus::check, check_for); });

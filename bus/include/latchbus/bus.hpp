@@ -292,6 +292,14 @@ class LATCHBUS_API Bus {
   /// In a process with none it also syncs and compacts the store, and for that it does wait.
   void maintain();
 
+  /// How much more the capacity allows, in the units of `footprint_of`. The indexes take a little
+  /// of it, and the file system may have less.
+  [[nodiscard]] std::size_t available_bytes() const;
+
+  /// Gives free memory back to the system, and returns how many bytes. If the bus's file system
+  /// later fills up, a process that is attached now can get SIGBUS: see docs/room.md.
+  std::size_t trim();
+
   /// Makes the wake-ups that this `Bus::open`'s publishers have deferred. Only a program with no
   /// housekeeping thread needs it. If there are none, it makes no system call.
   void wake_sleepers();

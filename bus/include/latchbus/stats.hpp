@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <latchbus/export.hpp>
 #include <latchbus/options.hpp>
 #include <latchbus/schema.hpp>
 #include <latchbus/types.hpp>
@@ -72,7 +73,7 @@ struct ServiceStats {
 
 struct Stats {
   std::size_t capacity_bytes = 0;
-  /// The memory that the bus's files take. It grows with use, and what is freed is reused.
+  /// The memory that the bus's files take. It grows with use, and shrinks with `Bus::trim`.
   std::size_t file_bytes = 0;
   /// What is live: the sum of the next five.
   std::size_t used_bytes = 0;
@@ -100,6 +101,10 @@ struct Stats {
   std::vector<ServiceStats> services;      ///< As `Bus::services` gives them.
   std::vector<PublisherStats> publishers;  ///< Sorted by key.
 };
+
+/// What a key with a name and a value of these sizes takes of a bus, without its index entries.
+[[nodiscard]] LATCHBUS_API std::size_t footprint_of(std::size_t key_bytes,
+                                                    std::size_t value_bytes) noexcept;
 
 /// What `Bus::check` found.
 struct CheckReport {

@@ -5,5 +5,6 @@ target_sources(latchbus PRIVATE
   nodes.cpp
   services.cpp
   transactions.cpp
+  room.cpp
   versions.cpp)
 latchbus_compile_apart(bus.cpp)

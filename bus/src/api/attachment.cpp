@@ -75,13 +75,14 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, BusOptions o
   }
   attach_store(*bus, options, created.get());
   if (bus->has_threads()) bus->maintainer.start_threads();
+  bus->cache.is_trusted = true;
   return bus;
 }
 
 void Attachment::preallocate(std::size_t bytes, bool lock) {
   const auto chunks = static_cast<std::uint32_t>(std::min<std::size_t>(
       round_up(bytes, kHugePageBytes) / kChunkBytes, cache.segment.chunk_limit()));
-  if (const int error = cache.heap.chunks().grow_to(chunks)) {
+  if (const int error = cache.heap.chunks().preallocate(chunks)) {
     fail_system(error, join("grow bus ", in_quotes(cache.segment.name()), " from ",
                             in_units(cache.segment.file_bytes()), " to ", in_units(bytes)));
   }

@@ -64,7 +64,9 @@ VersionState find_version(Context& bus, std::string_view name, Seq seq, Use&& us
       return VersionState::gone;
     }
     if (!found.version.present()) return VersionState::erase;
-    const auto confirm = [&] { return history ? history->keeps(seq) : key.is_current(seq); };
+    const auto confirm = [&] {
+      return history ? history->keeps(seq, found.version) : key.is_current(found);
+    };
     if (use(key, found.version, confirm)) return VersionState::kept;
   }
 }

@@ -107,6 +107,8 @@ class Progress {
   /// It had a value on subscribing, which is the next version.
   static constexpr std::uint64_t kInSnapshot = bit(62);
   static constexpr std::uint64_t kHasUnreported = bit(61);
+  /// It has moved to this number, which the subscriber may remember as another key's.
+  static constexpr std::uint64_t kHasMoved = bit(60);
 
   Progress() noexcept = default;
   Progress(KeyLine& line, KeyNumber number, ProgressDetail* line_details) noexcept
@@ -126,10 +128,10 @@ class Progress {
 
   /// An erased key stays until this reaches the erase's number.
   [[nodiscard]] Seq last_seq(std::memory_order order = kRelaxed) const noexcept {
-    return state().load(order) % kHasUnreported;
+    return state().load(order) % kHasMoved;
   }
   [[nodiscard]] std::uint64_t flags() const noexcept {
-    return state().load(kRelaxed) / kHasUnreported * kHasUnreported;
+    return state().load(kRelaxed) / kHasMoved * kHasMoved;
   }
   [[nodiscard]] bool is_known() const noexcept { return (flags() & kUnknown) == 0; }
   [[nodiscard]] bool is_in_snapshot() const noexcept { return (flags() & kInSnapshot) != 0; }
@@ -259,6 +261,10 @@ class ProgressTable {
   [[nodiscard]] bool reserve(std::size_t more, Slice& slice) const noexcept;
   /// Starts following a key, from before its first version.
   [[nodiscard]] Progress add(const Key& key, Slice& slice) const noexcept;
+  /// Sees that `add` will not fail for a key with that number.
+  [[nodiscard]] bool reserve_for(KeyNumber number, Slice& slice) const noexcept {
+    return place_for(number) || reserve(1, slice);
+  }
   /// Gives each key a detail, now and in future.
   [[nodiscard]] bool add_details(Slice& slice) const noexcept;
   static void remove(const Progress& progress) noexcept;

@@ -140,6 +140,42 @@ void SubscriberTable::on_drop(const Key& key, std::string_view name) const noexc
   fan_outs_.assign(key, 0);
 }
 
+bool SubscriberTable::is_done_with(std::uint32_t number, const Key& key) const noexcept {
+  const SubscriberSlot& follower = slot(number);
+  const ProgressTable table(cache_, follower);
+  if (!follower.is_open() || table.body().is_joining.load() != 0 ||
+      (follower.flags.load() & SubscriberSlot::kWatchesKeys) != 0) {
+    return false;
+  }
+  const Progress progress = table.find(key.number());
+  return progress && progress.last_seq(kAcquire) == key.last_seq() &&  // [seen]
+         (progress.flags() & (Progress::kInSnapshot | Progress::kHasUnreported)) == 0;
+}
+
+bool SubscriberTable::make_room_to_move(const Key& key, KeyNumber target,
+                                        Slice& slice) const noexcept {
+  KeyName name;
+  bool has_room = key.copy_name(name);
+  subscribers_to(name.view()).for_each([&](std::uint32_t number) {
+    has_room = has_room && ProgressTable(cache_, slot(number)).reserve_for(target, slice);
+  });
+  return has_room;
+}
+
+void SubscriberTable::on_move(const Key& key, const Key& copy,
+                              std::string_view name) const noexcept {
+  Slice slice(cache_.heap);
+  subscribers_to(name).for_each([&](std::uint32_t number) {
+    const ProgressTable table(cache_, slot(number));
+    const Progress from = table.find(key.number());
+    const Progress to = from ? table.add(copy, slice) : Progress();
+    if (!to) return;
+    if (to.detail() != nullptr) to.detail()->verdicts.store(from.verdicts(), kRelaxed);
+    to.set(from.last_seq(), from.flags() | Progress::kHasMoved, from.withheld_seen());
+  });
+  fan_outs_.assign(copy, key.cell().fan_out.load());
+}
+
 bool SubscriberTable::leave_keys(const SubscriberSlot& slot, Slice& slice) const noexcept {
   const ProgressTable table(cache_, slot);
   const LinkValidator validator(*this, Strictness::within_bus);

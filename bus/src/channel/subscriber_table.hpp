@@ -131,6 +131,13 @@ class SubscriberTable final : public KeyCompanion {
                              Slice& slice) const noexcept override;
   void on_drop(const Key& key, std::string_view name) const noexcept override;
 
+  /// Whether the subscriber has passed the key's last version, and keeps nothing by its number.
+  [[nodiscard]] bool is_done_with(std::uint32_t number, const Key& key) const noexcept;
+  /// For `on_move`. False if the bus has no room, or the slice lacks a block.
+  [[nodiscard]] bool make_room_to_move(const Key& key, KeyNumber target,
+                                       Slice& slice) const noexcept;
+  void on_move(const Key& key, const Key& copy, std::string_view name) const noexcept override;
+
  private:
   [[nodiscard]] SubscriberSlot* page(std::uint32_t index) const noexcept {
     const Ref ref = header().slot_pages[index].load();

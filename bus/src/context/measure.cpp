@@ -92,23 +92,6 @@ void add_block(const Context& bus, const Block& block, BlockState state, Stats& 
   }
 }
 
-/// What it has yet to take, from all its channels.
-std::unordered_map<std::uint32_t, Unread> unread_by_subscriber(const Context& bus) {
-  std::unordered_map<std::uint32_t, Unread> all;
-  for_each_channel(bus.cache.segment, bus.cache.heap, [&](const ChannelView& channel) {
-    for (const Queue& queue : channel.queues()) {
-      for_each_unread(bus.channels.subscribers, channel, queue,
-                      [&](const Position& position, const auto&, Unread unread) {
-                        if (unread.messages == 0) return;
-                        Unread& sum = all[position.member.load(kRelaxed).subscriber];
-                        sum.messages += unread.messages;
-                        sum.value_bytes += unread.value_bytes;
-                      });
-    }
-  });
-  return all;
-}
-
 /// What only the set-up lock's holder may read, since the subscriber's memory could be freed.
 class SubscriberDetails {
  public:
@@ -192,6 +175,22 @@ void add_subscribers(const Context& bus, Stats& stats) {
 
 }  // namespace
 
+std::unordered_map<std::uint32_t, Unread> unread_by_subscriber(const Context& bus) {
+  std::unordered_map<std::uint32_t, Unread> all;
+  for_each_channel(bus.cache.segment, bus.cache.heap, [&](const ChannelView& channel) {
+    for (const Queue& queue : channel.queues()) {
+      for_each_unread(bus.channels.subscribers, channel, queue,
+                      [&](const Position& position, const auto&, Unread unread) {
+                        if (unread.messages == 0) return;
+                        Unread& sum = all[position.member.load(kRelaxed).subscriber];
+                        sum.messages += unread.messages;
+                        sum.value_bytes += unread.value_bytes;
+                      });
+    }
+  });
+  return all;
+}
+
 Stats measure(const Context& bus) {
   const Segment& segment = bus.cache.segment;
   Stats stats;
@@ -204,9 +203,8 @@ Stats measure(const Context& bus) {
   bus.cache.heap.for_each_block(
       [&](const Block& block, BlockState state) { add_block(bus, block, state, stats); });
 
-  const std::size_t heap_bytes = (segment.chunk_count() - kFirstChunk) * kChunkBytes;
   stats.file_bytes = segment.file_bytes();
-  stats.overhead_bytes += stats.file_bytes - heap_bytes;
+  stats.overhead_bytes += kFirstChunk * kChunkBytes + segment.table_bytes();
   stats.used_bytes = stats.key_bytes + stats.value_bytes + stats.loaned_bytes +
                      stats.retained_bytes + stats.subscriber_bytes;
   stats.free_bytes =

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "base/messages.hpp"
+#include "base/pace.hpp"
 #include "context/context.hpp"
 #include "context/measure.hpp"
 #include "data/value_rule.hpp"
@@ -13,6 +14,12 @@ namespace latchbus::detail {
 namespace {
 
 thread_local std::exception_ptr store_failure;
+
+thread_local struct {
+  std::array<std::uint64_t, 3> state{};
+  Word next_ns = 0;
+  Stats stats;
+} last_refusal;
 
 std::string greatest_holder(const Stats& stats) {
   const auto bytes_of = [&](const ProcessStats& process) {
@@ -28,8 +35,25 @@ std::string greatest_holder(const Stats& stats) {
               in_units(bytes_of(*greatest)));
 }
 
+/// Measuring walks the heap. So a run of refusals by a large bus in which nothing changes is told
+/// the same figures for a while.
+const Stats& measure_for_refusal(const Context& bus) {
+  constexpr std::uint32_t kChunksOfLargeBus = 256;
+  const Header& header = bus.header();
+  const std::array<std::uint64_t, 3> state{header.identity.random, header.birth_count.load(),
+                                           header.room.freed_bytes.load()};
+  const Pace pace(last_refusal.next_ns);
+  if (bus.cache.segment.chunk_count() <= kChunksOfLargeBus || state != last_refusal.state ||
+      pace.is_due()) {
+    last_refusal.stats = measure(bus);
+    last_refusal.state = state;
+    pace.rest();
+  }
+  return last_refusal.stats;
+}
+
 std::string explain_no_room(const Context& bus, const Attempt& attempt) {
-  const Stats stats = measure(bus);
+  const Stats& stats = measure_for_refusal(bus);
   const auto refusal = static_cast<int>(bus.header().growth_error.load());
   const std::size_t limit = refusal != 0 ? stats.file_bytes : stats.capacity_bytes;
   const std::size_t taken = std::min(limit, stats.used_bytes + stats.overhead_bytes);

@@ -3,6 +3,7 @@ target_sources(latchbus PRIVATE
   check.cpp
   collector.cpp
   duty.cpp
+  defragmenter.cpp
   expiry.cpp
   maintainer.cpp
   maintenance.cpp)

@@ -123,7 +123,7 @@ class Checker {
         const auto head = static_cast<std::uint32_t>(state.detail());
         const bool joined = head + 1 == chunk || chunks.state_of(chunk - 1) == state;
         if (!joined || chunks.state_of(head) == Role::free) report("chunk ", chunk, " has no run");
-      } else if (state != Role::free && state.role() != Role::assembling) {
+      } else if (state.role() != Role::free && state.role() != Role::assembling) {
         const std::uint64_t last = chunk + chunks.run_at(chunk).capacity() / kChunkBytes - 1;
         const bool whole = last == chunk || (last < segment_.chunk_count() &&
                                              chunks.state_of(static_cast<std::uint32_t>(last)) ==
@@ -235,14 +235,14 @@ class Checker {
     Snapshot last{};
     if (!key.read(last) || last.version.block() == 0) return true;
     const ScopedHazardPointer hold(bus_.cache.hazards, last.version.block());
-    if (!key.is_current(last.seq)) return true;
+    if (!key.is_current(last)) return true;
     ValueHeader& header = *segment_.at<ValueHeader>(last.version.block());
     const Hash cached = header.hash.load(kRelaxed);
     std::span<const std::byte> bytes(header.bytes(), last.version.size());
     alignas(8) std::array<std::byte, kMaxCopiedBytes> copy{};
     if (last.version.form == Form::copied) {  // No hold protects these.
       load_words(copy.data(), bytes.data(), bytes.size());
-      if (!key.is_current(last.seq)) return true;
+      if (!key.is_current(last)) return true;
       bytes = std::span(copy).first(bytes.size());
     }
     return cached == 0 || cached == hash_of(bytes);

@@ -59,13 +59,17 @@ bool Collector::step(Slice& slice) noexcept {
   return has_more || bus_.cache.index.is_resizing();
 }
 
-void Collector::purge(Duration timeout) noexcept {
+void Collector::purge(Duration timeout, Reason reason) noexcept {
   purging_ = true;
+  is_full_ = reason == Reason::full;
+  Word& purged_epoch = bus_.header().room.purged_epoch;
+  since_epoch_ = purged_epoch.load();
+  const std::uint64_t epoch = begin_scan(bus_.header());
   // A second pass takes the keys that were waiting for a subscriber that the first one suspended.
   int passes_left = 2;
   std::uint32_t chunk = 0;
   std::uint32_t place = 0;
-  try_in_slices(bus_.cache, timeout, [&](Slice& slice) {
+  const bool is_whole = try_in_slices(bus_.cache, timeout, [&](Slice& slice) {
     while (passes_left != 0 && !slice.is_spent() && !slice.lacks_block()) {
       if (chunk == 0) {
         start_pass();
@@ -78,11 +82,15 @@ void Collector::purge(Duration timeout) noexcept {
     if (bus_.cache.index.is_resizing()) bus_.cache.index.continue_resizing();
     return passes_left == 0 && !bus_.cache.index.is_resizing();
   });
+  if (is_whole) purged_epoch.store(epoch);
 }
 
 bool Collector::advance(std::uint32_t& chunk, std::uint32_t& place, Slice& slice) noexcept {
   const Segment& segment = bus_.cache.segment;
-  for (; chunk < segment.chunk_count() && !Key::is_page(segment, chunk); ++chunk) place = 0;
+  const auto is_wanted = [&] {
+    return page_changed_since(segment, chunk, since_epoch_) && Key::is_page(segment, chunk);
+  };
+  for (; chunk < segment.chunk_count() && !is_wanted(); ++chunk) place = 0;
   if (chunk >= segment.chunk_count()) {
     place = 0;
     bus_.cache.index.shrink_to_fit(slice);
@@ -117,6 +125,8 @@ void Collector::collect(const Key& key, Slice& slice) noexcept {
   // Asked first without the lock, so that a key that stays is never locked at all.
   if (is_spent() && bus_.cache.keys.drop_if(key, may_drop)) return;
   state_.spared.store(state_.spared.load(kRelaxed) + 1, kRelaxed);
+  Word& page_stamp = bus_.cache.segment.chunk(chunk_of(key.number())).stamp;
+  if (purging_) raise_to(page_stamp, current_epoch(bus_.header()));  // For the next purge.
 }
 
 bool Collector::subscribers_let_go(const Key& key) const noexcept {
@@ -131,7 +141,7 @@ bool Collector::subscribers_let_go(const Key& key) const noexcept {
     if (state.phase() != Phase::open || progress.last_seq(kAcquire) >= key.seq()) continue;
 
     const std::uint64_t allowed =
-        purging_ ? bus_.cache.segment.capacity() / 128 : slot->queue_bytes.load(kRelaxed);
+        is_full_ ? bus_.cache.segment.capacity() / 128 : slot->queue_bytes.load(kRelaxed);
     if ((slot->tombstones.fetch_add(1) + 1) * kTombstoneBytes <= allowed) {
       all = false;
       continue;

@@ -22,9 +22,11 @@ class Collector {
   /// Visits up to one page if a pass is under way or due. Returns whether more remain.
   bool step(Slice& slice) noexcept;
   void start_pass() noexcept;
-  /// For a full bus: drops all that can be dropped, however recent. It takes the lock itself, for
+  /// Only a full bus suspends a subscriber sooner than a pass would.
+  enum class Reason : std::uint8_t { full, trim };
+  /// Drops all that can be dropped, however recent. It takes the lock itself, for
   /// each slice, and stops if it cannot in that time.
-  void purge(Duration timeout) noexcept;
+  void purge(Duration timeout, Reason reason) noexcept;
 
  private:
   [[nodiscard]] std::uint64_t churn() const noexcept;
@@ -37,6 +39,8 @@ class Collector {
   Context& bus_;
   CollectorState& state_;
   bool purging_ = false;
+  bool is_full_ = false;
+  std::uint64_t since_epoch_ = 0;  // It passes over the pages that were last stamped before this.
 };
 
 }  // namespace latchbus::detail

@@ -3,6 +3,7 @@
 #include "base/messages.hpp"
 #include "maintenance/channel_maintenance.hpp"
 #include "maintenance/collector.hpp"
+#include "maintenance/defragmenter.hpp"
 #include "maintenance/maintenance.hpp"
 #include "stream/compaction.hpp"
 #include "stream/store_maintenance.hpp"
@@ -42,6 +43,9 @@ Maintainer::~Maintainer() {
   bus_.store.pages.set_server({});
   page_thread_.stop();
   finish_store_maintenance(bus_);
+  // So that `Cache` finds what was replaced free, and can give it back.
+  const Cache& cache = bus_.cache;
+  if (cache.is_trusted && cache.participants.is_alone()) cache.heap.tidy();
 }
 
 void Maintainer::start_threads() {
@@ -103,7 +107,9 @@ void Maintainer::maintain() { detail::maintain(bus_); }
 
 void Maintainer::make_room() {
   detail::maintain(bus_, Effort::thorough);
-  Collector(bus_).purge(std::min(bus_.lock_timeout(), kMaintenanceInterval));
+  Collector(bus_).purge(std::min(bus_.lock_timeout(), kMaintenanceInterval),
+                        Collector::Reason::full);
+  defragment_if_worthwhile(bus_, kForever);
 }
 
 bool Maintainer::make_room_on_disk() noexcept { return compact_for_room(bus_); }

@@ -5,6 +5,7 @@
 #include "channel/validation.hpp"
 #include "maintenance/channel_maintenance.hpp"
 #include "maintenance/collector.hpp"
+#include "maintenance/defragmenter.hpp"
 #include "maintenance/expiry.hpp"
 #include "publish/commit.hpp"
 #include "publish/transaction_commit.hpp"
@@ -13,6 +14,7 @@
 namespace latchbus::detail {
 namespace {
 
+constexpr Duration kDefragmentingTime = std::chrono::milliseconds(5);
 // A death is noticed within the sum of this and `kMaintenanceInterval`.
 constexpr std::uint64_t kLeastGapNs = 10'000'000;
 
@@ -166,7 +168,11 @@ void maintain_safely(Context& bus, Effort effort, Liveness liveness) {
 
 void maintain(Context& bus, Effort effort, Liveness liveness) {
   maintain_safely(bus, effort, liveness);
-  if (bus.usability() == Status::done) collect_for_a_while(bus);
+  if (bus.usability() != Status::done) return;
+  collect_for_a_while(bus);
+  if (effort == Effort::routine && bus.header().room.was_refused.load(kRelaxed) != 0) {
+    defragment_if_worthwhile(bus, kDefragmentingTime);
+  }
 }
 
 }  // namespace latchbus::detail

@@ -42,9 +42,10 @@ std::vector<KeyHash> all_under(Context& bus, std::string_view pattern) {
   for (KeyWalk walk(bus.cache.segment, pattern); walk.next();) {
     Snapshot last;
     Hash hash = 0;
-    if (read_hash(bus, walk.key(), last, hash) && hash != 0) {
-      keys.push_back({std::string(walk.name()), hash});
+    if (!read_hash(bus, walk.key(), last, hash)) {  // It may only have moved.
+      hash = present_hash(bus, walk.name(), tag_of_name(walk.name()));
     }
+    if (hash != 0) keys.push_back({std::string(walk.name()), hash});
   }
   return keys;
 }

@@ -35,7 +35,8 @@ const Value* Listing::advance() const {
   State& state = detail::require(state_);
   detail::Context& bus = detail::usable(state.bus);
   while (state.walk && state.walk->next()) {
-    if (read_last(bus, state.walk->key(), state.value) == detail::Found::value) return &state.value;
+    detail::Key key = state.walk->key();
+    if (read_last(bus, state.walk->name(), key, state.value)) return &state.value;
   }
   state.value = {};
   return nullptr;

@@ -105,7 +105,7 @@ bool ReaderCore::refresh() {
     } else {
       const void* const bytes = bus.cache.segment.at<ValueHeader>(version.block())->bytes();
       load_words(copy_.bytes.data(), bytes, state.size);
-      if (!key.is_current(last.seq)) continue;
+      if (!key.is_current(last)) continue;
       // A steady publisher uses two blocks in turn.
       if (bytes != state.places[0]) state.places = {bytes, state.places[0]};
     }
@@ -127,10 +127,12 @@ bool ReaderCore::refresh() {
 
 bool ReaderCore::writer_alive() {
   const Cache& cache = usable(require(state_).bus).cache;
-  const Key key = cache.index.find(state_->name);
   Snapshot last{};
-  return key && key.read(last) && last.version.present() &&
-         cache.participants.is_alive(last.version.writer);
+  while (const Key key = cache.index.find(state_->name)) {
+    if (!key.read(last)) continue;
+    return last.version.present() && cache.participants.is_alive(last.version.writer);
+  }
+  return false;
 }
 
 std::string_view ReaderCore::key() const noexcept {

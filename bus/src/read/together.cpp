@@ -25,7 +25,7 @@ void read_values(Context& bus, std::span<Sighting> keys, std::span<std::optional
     if (!last.version.present()) return true;
     const ValueBuilder builder(bus, value.emplace());
     builder.start(last.seq, last.version);
-    return builder.take_bytes(last.version, nullptr, [&] { return key.is_current(last.seq); }) &&
+    return builder.take_bytes(last.version, nullptr, [&] { return key.is_current(last); }) &&
            builder.take_name(key, [&] { return key.exists(); });
   });
 }
@@ -123,8 +123,9 @@ void GroupReaderCore::read(std::span<std::optional<Value>> into) {
       copy.wires = {};
       return true;
     }
-    // The next pass confirms these bytes.
+    // The next pass confirms the version, but not its place.
     load_words(copy.bytes.data(), key.bytes_of(version).data(), member.size);
+    if (version.block() != 0 && !key.is_current(last)) return false;
     copy.seq = last.seq;
     copy.suspended = suspended;
     copy.time = to_time_point(version.time_ns, suspended);

@@ -95,10 +95,10 @@ void ValueBuilder::share_bytes(std::span<const std::byte> bytes,
     const Ref block = last.version.block();
     hash = known_hash(bus.cache.segment, last.version);
     if (block == 0) return true;
-    if (!key.is_current(last.seq)) continue;
+    if (!key.is_current(last)) continue;
     if (hash != 0) return true;
     const ScopedHazardPointer hold(bus.cache.hazards, block);
-    if (!key.is_current(last.seq)) continue;  // [hazard]
+    if (!key.is_current(last)) continue;  // [hazard]
     hash = hash_in_place(*bus.cache.segment.at<ValueHeader>(block), last.version.size());
     return true;
   }

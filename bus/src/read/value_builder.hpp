@@ -92,7 +92,7 @@ class ValueBuilder {
       value_.long_key_ = static_cast<const char*>(place.bytes);
       value_.key_hazard_ = hold(bus_, place.block, 0);
     }
-    return confirm();  // [hazard]
+    return (place.block == 0 || key.has_extension_at(place.block)) && confirm();  // [hazard]
   }
 
   /// Makes an update of a view that follows its key's last, and whose key is short.
@@ -178,7 +178,7 @@ inline Found read_last(Context& bus, const Key& key, Value& into) {
   for (Snapshot last; key.read(last);) {
     if (!last.version.present()) return Found::no_value;
     builder.start(last.seq, last.version);
-    if (builder.take_bytes(last.version, nullptr, [&] { return key.is_current(last.seq); }) &&
+    if (builder.take_bytes(last.version, nullptr, [&] { return key.is_current(last); }) &&
         builder.take_name(key, [&] { return key.exists(); })) {
       return Found::value;
     }
@@ -187,14 +187,17 @@ inline Found read_last(Context& bus, const Key& key, Value& into) {
 }
 
 /// The same by name, where `key` is the handle that last stood for it, if any.
-inline std::optional<Value> read_last(Context& bus, std::string_view name, Key& key) {
-  std::optional<Value> value(std::in_place);
-  Found found = key ? read_last(bus, key, *value) : Found::key_gone;
+inline bool read_last(Context& bus, std::string_view name, Key& key, Value& into) {
+  Found found = key ? read_last(bus, key, into) : Found::key_gone;
   while (found == Found::key_gone) {
     key = bus.cache.index.find(name);
-    found = key ? read_last(bus, key, *value) : Found::no_value;
+    found = key ? read_last(bus, key, into) : Found::no_value;
   }
-  if (found == Found::no_value) value.reset();
+  return found == Found::value;
+}
+inline std::optional<Value> read_last(Context& bus, std::string_view name, Key& key) {
+  std::optional<Value> value(std::in_place);
+  if (!read_last(bus, name, key, *value)) value.reset();
   return value;
 }
 

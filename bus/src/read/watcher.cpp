@@ -261,13 +261,18 @@ void Watcher::examine(std::uint32_t row, std::uint64_t epoch) {
   }
   // [stamped] Pairs with the writer's fence, which is between its commit and this word's stamp.
   std::atomic_thread_fence(kAcquire);
-  const Key key = Key::from_id(bus_->cache.segment, entry.key_id);
   Snapshot last;
   std::uint64_t found = 0;
-  if (compare_ == Compare::hashes) {
-    read_hash(*bus_, key, last, found);
-  } else if (key.read(last) && last.version.present()) {
-    found = last.seq;
+  const auto read = [&](const Key& key) {
+    if (compare_ == Compare::hashes) return read_hash(*bus_, key, last, found);
+    const bool exists = key.read(last);
+    if (exists && last.version.present()) found = last.seq;
+    return exists;
+  };
+  // A key that is gone may only have moved. The next scan gives it its new row.
+  for (Key key = Key::from_id(bus_->cache.segment, entry.key_id); key && !read(key);) {
+    found = 0;
+    key = bus_->cache.index.find(names_[position]);
   }
   seen_[row] = word < epoch ? word : kUnknown;  // A stamp of this epoch may hide a later change.
   if (found == entry.reported) return;

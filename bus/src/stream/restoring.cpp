@@ -109,12 +109,12 @@ class Restorer {
 
   Status renumber(Writer& writer, const Key& key, const Snapshot& live, Seq least) noexcept {
     const ScopedHazardPointer hazard(bus_.cache.hazards, live.version.block());
-    if (!key.is_current(live.seq)) return Status::unmet;  // [hazard]
-    // A small value's block may be reused as we copy it, but then the commit finds the key changed.
+    if (!key.is_current(live)) return Status::unmet;  // [hazard]
     CopiedDraft draft(bus_, live.version.type, key.bytes_of(live.version));
     if (live.version.present()) {
       if (const Status copied = draft.copy(); !copied.ok()) return copied;
     }
+    if (!key.is_current(live)) return Status::unmet;  // No hazard pointer keeps a small value.
     draft.version.writer = live.version.writer;
     draft.version.time_ns = live.version.time_ns + 1;
     return commit_restored(bus_, writer, key, draft, live.seq, least);

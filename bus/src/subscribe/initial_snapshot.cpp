@@ -27,7 +27,7 @@ bool InitialSnapshot::read_now(Context& bus, const Key& key, const Progress& pro
         (reading.takes_bytes && !keep_bytes(bus, key, ready))) {
       return false;
     }
-    if (!key.is_current(offer.seq)) continue;  // [hazard]
+    if (!key.is_current(offer)) continue;  // [hazard]
     ready_.push_back(std::move(ready));
     reading.room -= std::min<std::size_t>(reading.room, 1);
     return true;

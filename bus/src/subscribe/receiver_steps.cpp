@@ -131,7 +131,7 @@ bool Receiver::take_last_value(const Progress& progress, Update& into) {
   const Key key = subscription_.progress().key_of(progress);
   for (Offer offer{}; progress.read(key, offer) && offer.seq > progress.last_seq();) {
     if (must_wait(progress, offer)) return false;
-    if (read(progress, offer, nullptr, [&] { return key.is_current(offer.seq); }, into)) {
+    if (read(progress, offer, nullptr, [&] { return key.is_current(offer); }, into)) {
       note_last_value(progress, offer);
       return conclude(progress, offer, into);
     }

@@ -126,6 +126,15 @@ int File::grow(std::uint64_t from, std::uint64_t size) const noexcept {
   return 0;
 }
 
+int File::punch(std::uint64_t from, std::uint64_t to) const noexcept {
+  if (!is_ours()) return EBADF;
+  while (fallocate(descriptor_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                   static_cast<off_t>(from), static_cast<off_t>(to - from)) != 0) {
+    if (errno != EINTR) return errno;
+  }
+  return 0;
+}
+
 int File::list(std::vector<std::string>& names) const {
   alignas(dirent64) std::array<char, 8192> buffer;
   for (;;) {

@@ -44,6 +44,9 @@ class File {
   /// any number of processes at once.
   [[nodiscard]] int grow(std::uint64_t from, std::uint64_t size) const noexcept;
 
+  /// Gives a stretch's memory back, leaving a hole. Returns 0 or an `errno`.
+  [[nodiscard]] int punch(std::uint64_t from, std::uint64_t to) const noexcept;
+
   /// For a directory that has not been read from: adds its entries. Returns 0 or an `errno`.
   [[nodiscard]] int list(std::vector<std::string>& names) const;
 

@@ -6,4 +6,5 @@ target_sources(latchbus PRIVATE
   pattern_index.cpp
   pattern_list.cpp
   setup_lock.cpp
+  trimming.cpp
   slice.cpp)

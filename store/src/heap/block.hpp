@@ -59,6 +59,15 @@ class BlockState {
     return {Role::taken, std::uint64_t{1} << 31 | by};
   }
 
+  /// A free chunk with no memory behind it. `by` is whoever is still punching the hole, or 0. The
+  /// salt tells one trimming from the next.
+  static constexpr BlockState trimmed(std::uint64_t salt, ParticipantId by) noexcept {
+    return {Role::free, (salt % bit(28) | bit(28)) << 31 | by};
+  }
+  [[nodiscard]] constexpr bool is_trimmed() const noexcept {
+    return role() == Role::free && detail() != 0;
+  }
+
   /// For a block that is taken, assembling or a claim: whose it is, until that participant is gone.
   [[nodiscard]] constexpr ParticipantId taker() const noexcept { return detail() & 0x7FFFFFFF; }
   [[nodiscard]] constexpr Role role() const noexcept { return static_cast<Role>(bits_ & 15); }

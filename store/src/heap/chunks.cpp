@@ -2,9 +2,10 @@
 
 namespace latchbus::detail {
 
-Block Chunks::take(std::uint32_t length) const noexcept {
+Block Chunks::take(std::uint32_t length, std::uint32_t from, std::uint32_t below) const noexcept {
   std::uint32_t streak = 0;
-  for (std::uint32_t first = 0; first < segment_.chunk_count(); first += kChunksPerGroup) {
+  for (std::uint32_t first = from - from % kChunksPerGroup; first < segment_.chunk_count();
+       first += kChunksPerGroup) {
     if ((group_offers(first).load() & kOffersFreeChunk) == 0) {
       streak = 0;
       continue;
@@ -12,8 +13,10 @@ Block Chunks::take(std::uint32_t length) const noexcept {
     bool any_free = false;
     std::uint32_t chunk = first;
     for (; chunk < group_end(first); ++chunk) {
-      streak = is_free(chunk) ? streak + 1 : 0;
-      any_free = any_free || streak != 0;
+      if (chunk >= below) return {};
+      const bool is_found = is_free(chunk);
+      any_free = any_free || is_found;
+      streak = is_found && chunk >= from ? streak + 1 : 0;
       if (streak < length) continue;
       const std::uint32_t head = chunk + 1 - length;
       if (gather(head, length)) return run_at(head);
@@ -60,10 +63,11 @@ void Chunks::offer_free(std::uint32_t first, std::uint32_t end) const noexcept {
 void Chunks::withdraw_from_group(std::uint32_t first, std::uint64_t what) const noexcept {
   group_offers(first).fetch_and(~what);
   for (std::uint32_t chunk = first; chunk < group_end(first); ++chunk) {
-    const bool offered = what == kOffersFreeChunk
-                             ? is_free(chunk)
-                             : (segment_.chunk(chunk).offers.load() & what) != 0;
-    if (offered) return set_bits(group_offers(first), what);
+    std::uint64_t offered = segment_.chunk(chunk).offers.load();
+    offered &= ~(kOffersFreeChunk | kOffersTrimmedChunk);  // These go by its state.
+    if (is_free(chunk)) offered |= kOffersFreeChunk;
+    if (state_of(chunk).is_trimmed()) offered |= kOffersTrimmedChunk;
+    if ((offered & what) != 0) return set_bits(group_offers(first), what);
   }
 }
 
@@ -73,35 +77,54 @@ void Chunks::withdraw_from_groups(std::uint64_t what) const noexcept {
   }
 }
 
-bool Chunks::grow_for(std::uint32_t length) const noexcept {
+std::uint32_t Chunks::find_unused(std::uint32_t length) const noexcept {
   const std::uint32_t have = segment_.chunk_count();
-  std::uint32_t free_at_end = 0;
-  while (free_at_end < length && is_free(have - 1 - free_at_end)) ++free_at_end;
-  offer_free(have - free_at_end, have);
-  const std::uint32_t needed = have + length - free_at_end;
-  if (needed == have) return true;  // Someone else has just made room.
+  std::uint32_t streak = 0;
+  for (std::uint32_t first = 0; first < have; first += kChunksPerGroup) {
+    if ((group_offers(first).load() & (kOffersFreeChunk | kOffersTrimmedChunk)) == 0) {
+      streak = 0;
+      continue;
+    }
+    for (std::uint32_t chunk = first; chunk < group_end(first); ++chunk) {
+      streak = is_unused(chunk) ? streak + 1 : 0;
+      if (streak == length) return chunk + 1 - length;
+    }
+  }
+  std::uint32_t start = have;
+  while (have - start < length && is_unused(start - 1)) --start;
+  return start;
+}
 
+bool Chunks::grow_for(std::uint32_t length) const noexcept {
+  const std::uint32_t first = find_unused(length);
+  const std::uint32_t needed = first + length;
+  const std::uint32_t have = segment_.chunk_count();
   int error = 0;
   if (needed <= segment_.chunk_limit()) {
     // Steps are small beside the bus, so that it never takes much more than it uses.
     // Once it is large they end on a huge page.
     constexpr std::uint32_t kHugePage = kHugePageBytes / kChunkBytes;
-    const auto step_end =
-        static_cast<std::uint32_t>(round_up(needed, have < 8 * kHugePage ? 4 : kHugePage));
-    const std::uint32_t roomy = std::min(step_end, segment_.chunk_limit());
-    error = grow_to(roomy);
-    if (error != 0 && roomy > needed) error = grow_to(needed);
+    const auto step_end = static_cast<std::uint32_t>(
+        round_up(needed, std::min(have, needed) < 8 * kHugePage ? 4 : kHugePage));
+    const std::uint32_t roomy = std::min(step_end, needed > have ? segment_.chunk_limit() : have);
+    error = back(first, roomy);
+    if (error != 0 && roomy > needed) error = back(first, needed);
     if (error == 0) return true;
   }
   segment_.header().growth_error.store(static_cast<std::uint32_t>(error));
   return false;
 }
 
-int Chunks::grow_to(std::uint32_t chunk_count) const noexcept {
-  const std::uint32_t have = segment_.chunk_count();
+int Chunks::back(std::uint32_t first, std::uint32_t end) const noexcept {
   // Offered first, so that a grower that is stopped hides nothing.
-  offer_free(have, chunk_count);
-  return segment_.grow(chunk_count);
+  offer_free(first, end);
+  const int error = restore(first, std::min(end, segment_.chunk_count()));
+  return error != 0 ? error : segment_.grow(end);
+}
+
+int Chunks::preallocate(std::uint32_t chunk_count) const noexcept {
+  raise_to(segment_.header().room.preallocated_chunks, chunk_count);  // [preallocated]
+  return back(0, chunk_count);
 }
 
 }  // namespace latchbus::detail

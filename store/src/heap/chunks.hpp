@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 
 #include "heap/block.hpp"
 #include "segment/segment.hpp"
@@ -28,6 +29,7 @@ inline constexpr std::uint64_t kOffersPinned = bit(59);  // A retired block that
 // These let a few kinds of block be found with no list of them. They stay until the chunk is freed.
 inline constexpr std::uint64_t kListsChannels = bit(58);
 inline constexpr std::uint64_t kListsClaims = bit(57);
+inline constexpr std::uint64_t kOffersTrimmedChunk = bit(55);
 
 class Chunks {
  public:
@@ -43,16 +45,22 @@ class Chunks {
             std::max(entry.length.load(kRelaxed), 1U) * kChunkBytes, entry.state, 0};
   }
 
-  /// The lowest run of that length that is free, now `assembling`.
-  [[nodiscard]] Block take(std::uint32_t length) const noexcept;
+  /// The lowest run of that length that is free, now `assembling`. It lies between those chunks.
+  [[nodiscard]] Block take(std::uint32_t length, std::uint32_t from = 0,
+                           std::uint32_t below = ~std::uint32_t{0}) const noexcept;
   /// Takes that very run, if it is all free.
   [[nodiscard]] bool gather(std::uint32_t head, std::uint32_t length) const noexcept;
   /// Frees a run that this participant has.
   void give_back(std::uint32_t head) const noexcept;
-  /// Grows the bus so that a run of that length fits at its end. False if it cannot.
+  /// Gets memory for a run of that length: where some was trimmed, or else at the end of the bus.
+  /// False if it cannot.
   [[nodiscard]] bool grow_for(std::uint32_t length) const noexcept;
-  /// Returns 0 or an `errno`.
-  [[nodiscard]] int grow_to(std::uint32_t chunk_count) const noexcept;
+  /// Backs all the chunks before that one, for good. Returns 0 or an `errno`.
+  [[nodiscard]] int preallocate(std::uint32_t chunk_count) const noexcept;
+
+  /// Gives back the memory of the free chunks between these two, which are in one group. It does so
+  /// only if `may_trim` agrees once nobody can take them. Returns 0 or an `errno`.
+  int trim(std::uint32_t first, std::uint32_t end, const std::function<bool()>& may_trim) const;
 
   void offer(std::uint32_t chunk, std::uint64_t what) const noexcept {
     set_bits(segment_.chunk(chunk).offers, what);
@@ -111,6 +119,16 @@ class Chunks {
   [[nodiscard]] bool is_free(std::uint32_t chunk) const noexcept {
     return chunk >= kFirstChunk && state_of(chunk) == Role::free;
   }
+  /// Free, or free once it is backed again.
+  [[nodiscard]] bool is_unused(std::uint32_t chunk) const noexcept {
+    const BlockState state = state_of(chunk);
+    return chunk >= kFirstChunk && state.role() == Role::free && state.taker() == 0;
+  }
+  /// Where the lowest stretch of that many unused chunks starts. It may run past the bus's end.
+  [[nodiscard]] std::uint32_t find_unused(std::uint32_t length) const noexcept;
+  // These give memory to the unused chunks that lack it. They return 0 or an `errno`.
+  [[nodiscard]] int back(std::uint32_t first, std::uint32_t end) const noexcept;
+  [[nodiscard]] int restore(std::uint32_t first, std::uint32_t end) const noexcept;
   void withdraw_from_group(std::uint32_t first, std::uint64_t what) const noexcept;
   void offer_free(std::uint32_t first, std::uint32_t end) const noexcept;
 

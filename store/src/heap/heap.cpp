@@ -1,5 +1,7 @@
 #include "heap/heap.hpp"
 
+#include "base/pace.hpp"
+
 namespace latchbus::detail {
 namespace {
 
@@ -62,8 +64,35 @@ Block Heap::find_room(std::size_t size) const noexcept {
   do {
     if (const Block block = allocate_from_free(size)) return block;
   } while (chunks_.grow_for(chunks_for(size)));
-  sweep();
-  return allocate_from_free(size);
+  // Only a stopped process can have hidden an offer, so a sweep is seldom worth its time.
+  RoomState& room = segment_.header().room;
+  if (const Pace pace(room.next_sweep_ns); pace.is_due()) {
+    sweep();
+    pace.rest();
+  } else {
+    tidy(kAllPinned);
+  }
+  const Block block = allocate_from_free(size);
+  if (!block) set_bits(room.was_refused, 1);
+  return block;
+}
+
+Block Heap::allocate_between(std::size_t capacity, std::uint32_t from,
+                             std::uint32_t below) const noexcept {
+  Block block;
+  if (capacity > kMaxSlabBlockBytes) {
+    block = chunks_.take(chunks_for(capacity), from, below);
+    if (block) block.set(mine_);
+  } else {
+    const std::uint32_t size_class = kClassByLines[capacity / 64];
+    chunks_.search(bit(size_class), [&](std::uint32_t chunk) {
+      if (chunk < below) block = take_from_slab(chunk, size_class);
+      return block || chunk >= below;
+    });
+    if (!block) block = take_from_new_slab(chunks_.take(1, 0, below), size_class);
+  }
+  if (block) clear_for(block, kAnyFiller);
+  return block;
 }
 
 Block Heap::allocate_from_free(std::size_t size) const noexcept {
@@ -78,7 +107,7 @@ Block Heap::allocate_from_free(std::size_t size) const noexcept {
     block = take_from_slab(chunk, size_class);
     return static_cast<bool>(block);
   });
-  return found ? block : take_from_new_slab(size_class);
+  return found ? block : take_from_new_slab(chunks_.take(1), size_class);
 }
 
 Block Heap::take_from_slab(std::uint32_t chunk, std::uint32_t size_class) const noexcept {
@@ -96,8 +125,7 @@ Block Heap::take_from_slab(std::uint32_t chunk, std::uint32_t size_class) const 
   return {};
 }
 
-Block Heap::take_from_new_slab(std::uint32_t size_class) const noexcept {
-  const Block run = chunks_.take(1);
+Block Heap::take_from_new_slab(const Block& run, std::uint32_t size_class) const noexcept {
   if (!run) return {};
   segment_.chunk(run.chunk()).filled_by.store(kAnyFiller, kRelaxed);
   Header& header = segment_.header();
@@ -139,6 +167,7 @@ bool Heap::reclaim(const Block& block) const noexcept {
 
 void Heap::tidy_chunk(std::uint32_t chunk) const noexcept {
   chunks_.withdraw(chunk, kOffersUntidiness | kOffersPinned);
+  std::size_t freed_bytes = 0;
   for_each_block_in(chunk, [&](const Block& block, BlockState state) {
     // A first look that writes nothing, since blocks may stay queued through many maintenance
     // passes.
@@ -146,8 +175,10 @@ void Heap::tidy_chunk(std::uint32_t chunk) const noexcept {
       chunks_.offer(chunk, kOffersPinned);
     } else if ((state == Role::retired || state == Role::idle) && reclaim(block)) {
       free(block);
+      freed_bytes += block.capacity();
     }
   });
+  if (freed_bytes != 0) segment_.header().room.freed_bytes.fetch_add(freed_bytes, kRelaxed);
   dissolve_if_empty(chunk);
 }
 
@@ -185,6 +216,29 @@ void Heap::tidy(std::uint32_t most_pinned) const noexcept {
   if (most_pinned != 0) chunks_.withdraw_from_groups(kOffersPinned);
 }
 
+int Heap::trim() const {
+  int error = 0;
+  const std::uint32_t end = segment_.chunk_count();
+  for (std::uint32_t first = 0; first < end && error == 0; first += kChunksPerGroup) {
+    error = chunks_.trim(first, std::min(first + kChunksPerGroup, end), [] { return true; });
+  }
+  return error;
+}
+
+// Only whole huge pages, so that a run of short-lived programs does not trim and grow by turns.
+void Heap::trim_if_alone() const {
+  constexpr std::uint32_t kHugePage = kHugePageBytes / kChunkBytes;
+  // Whoever attaches after this has been asked cannot have had a handle on those chunks.
+  const std::function<bool()> is_alone = [this] { return participants_.is_alone(); };
+  if (!is_alone()) return;
+  for (std::uint32_t first = kHugePage; first + kHugePage <= segment_.chunk_count();
+       first += kHugePage) {
+    std::uint32_t end = first;
+    while (end < first + kHugePage && chunks_.state_of(end) == Role::free) ++end;
+    if (end == first + kHugePage && chunks_.trim(first, end, is_alone) != 0) return;
+  }
+}
+
 bool Heap::is_current(const Block& block) const noexcept { return locate(block.ref()) == block; }
 
 void Heap::sweep() const noexcept {
@@ -210,6 +264,14 @@ void Heap::sweep() const noexcept {
 
     const BlockState whole = chunks_.state_of(chunk);
     if (whole == Role::free) chunks_.offer(chunk, kOffersFreeChunk);
+    if (whole.is_trimmed()) {
+      // The dead may have punched the hole or not. Backing it again does no harm either way.
+      if (whole.taker() != 0 && participants_.is_gone(whole.taker())) {
+        const std::uint64_t salt = segment_.header().salts.fetch_add(1);
+        static_cast<void>(chunks_.run_at(chunk).change(whole, BlockState::trimmed(salt, 0)));
+      }
+      chunks_.offer(chunk, kOffersTrimmedChunk);
+    }
     if (whole == Role::key_page) chunks_.offer(chunk, kOffersFreeCell);
     if (whole.role() == Role::slab && in_use < kSizeClasses[Slab::class_in(whole)].blocks) {
       chunks_.offer(chunk, bit(Slab::class_in(whole)));

@@ -48,6 +48,9 @@ class Heap {
 
   /// A block that is now `taken` by this participant, or none if the bus is full.
   [[nodiscard]] Block allocate(std::size_t size, Filler filler = kAnyFiller) const noexcept;
+  /// For moving a block: the lowest of that capacity that is free between those chunks, if any.
+  [[nodiscard]] Block allocate_between(std::size_t capacity, std::uint32_t from,
+                                       std::uint32_t below) const noexcept;
   /// For a filler whose run was freed: the same run again, which needs no clearing, or a new one if
   /// another filler has taken it. Otherwise none.
   [[nodiscard]] Block allocate_again(const Block& run, Filler filler) const noexcept;
@@ -74,7 +77,10 @@ class Heap {
   /// Takes an unlinked block, if nobody holds it or has it queued.
   [[nodiscard]] bool reclaim(const Block& block) const noexcept;
 
-  /// The same for one that is `idle`, if it is still the size that it was.
+  /// Whether anyone holds it or has it queued.
+  [[nodiscard]] bool is_in_use(Ref block) const noexcept;
+
+  /// Like `reclaim` for one that is `idle`, if it is still the size that it was.
   [[nodiscard]] bool take_idle(const Block& block) const noexcept {
     return block.change(Role::idle, mine_) && keep_if_unchanged(block);
   }
@@ -102,6 +108,12 @@ class Heap {
   void tidy(std::uint32_t most_pinned = kSomePinned) const noexcept;
   static constexpr std::uint32_t kSomePinned = 32;
   static constexpr std::uint32_t kAllPinned = ~std::uint32_t{0};
+  /// The same for one chunk, whatever it offers.
+  void tidy_chunk(std::uint32_t chunk) const noexcept;
+  /// Gives the memory of all free chunks back to the system. Returns 0 or an `errno`.
+  [[nodiscard]] int trim() const;
+  /// For an attachment that has no handles left: does so if it is the last, which is always safe.
+  void trim_if_alone() const;
   /// Like `tidy`, but trusting no offer; and frees what participants that are gone had taken.
   void sweep() const noexcept;
 
@@ -133,7 +145,7 @@ class Heap {
     });
   }
 
- private:
+  /// Like `for_each_block`, for one chunk.
   template <class Visit>
   void for_each_block_in(std::uint32_t chunk, Visit&& visit) const {
     const BlockState whole = chunks_.state_of(chunk);
@@ -145,20 +157,19 @@ class Heap {
         if (chunks_.state_of(chunk) != whole) return;  // Dissolved, so that word was garbage.
         visit(slab[index], state);
       }
-    } else if (whole != Role::free && whole.role() != Role::follower) {
+    } else if (whole.role() != Role::free && whole.role() != Role::follower) {
       visit(chunks_.run_at(chunk), whole);
     }
   }
 
+ private:
   [[nodiscard]] Block find_room(std::size_t size) const noexcept;
   void clear_for(const Block& block, Filler filler) const noexcept;
   [[nodiscard]] Block allocate_from_free(std::size_t size) const noexcept;
   [[nodiscard]] Block take_from_slab(std::uint32_t chunk, std::uint32_t size_class) const noexcept;
-  [[nodiscard]] Block take_from_new_slab(std::uint32_t size_class) const noexcept;
+  [[nodiscard]] Block take_from_new_slab(const Block& run, std::uint32_t size_class) const noexcept;
   /// Whether a small block's slab is still the one that it was found in.
   [[nodiscard]] bool is_current(const Block& block) const noexcept;
-  [[nodiscard]] bool is_in_use(Ref block) const noexcept;
-  void tidy_chunk(std::uint32_t chunk) const noexcept;
   void dissolve_if_empty(std::uint32_t chunk) const noexcept;
 
   const Segment& segment_;

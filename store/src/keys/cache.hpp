@@ -28,6 +28,12 @@ struct Cache {
         rules(segment, heap, setup),
         keys(segment, heap, index, rules, companion),
         claims(segment, participants, heap, observer) {}
+  Cache(const Cache&) = delete;
+  Cache& operator=(const Cache&) = delete;
+  /// By now nothing above it has a handle on the bus's memory.
+  ~Cache() {
+    if (is_trusted) heap.trim_if_alone();
+  }
 
   /// Returns 0 with the set-up lock taken and its last holder's work settled; else the holder.
   [[nodiscard]] ParticipantId try_begin_setup() const noexcept {
@@ -37,6 +43,7 @@ struct Cache {
     return 0;
   }
 
+  bool is_trusted = false;  ///< Opening has found nothing wrong.
   Segment segment;
   Participants participants;
   HazardPointers hazards;

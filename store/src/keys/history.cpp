@@ -90,6 +90,47 @@ const Version& HistoryWriter::evict(Seq seq) const noexcept {
   return entry.seq.exchange(0) != 0 ? entry.version : kNone;
 }
 
+void HistoryWriter::move_ring(const Block& from, const Block& to) const noexcept {
+  const Segment& segment = key_.segment();
+  store_words(segment.at<HistoryRing>(to.ref()), ring(),
+              HistoryRing::bytes_for(ring()->depth.load(kRelaxed)));
+  to.set(key_.as_parent());
+  key_.cell().history.store(to.ref());
+  heap_.retire(from);
+}
+
+bool HistoryWriter::move_value(Seq seq, const Block& from, const Block& to) const noexcept {
+  const Version* const version = kept(ring(), seq);
+  if (version == nullptr || version->block() != from.ref()) return false;
+  const Segment& segment = key_.segment();
+  segment.at<ValueHeader>(to.ref())->hash.store(
+      segment.at<ValueHeader>(from.ref())->hash.load(kRelaxed), kRelaxed);
+  // Dying on either side of the move leaves a block that names the key in vain, for `repair`.
+  key_.adopt(to, seq, *version);
+  (seq == key_.seq() ? key_.cell().versions[seq % 2] : ring()->entry_for(seq).version)
+      .move_to(to.ref());
+  follow_current();
+  heap_.retire(from);
+  return true;
+}
+
+void HistoryWriter::follow_current() const noexcept {
+  const Ref block = key_.current().block();
+  if (ring() == nullptr || block == 0) return;
+  HistoryEntry& entry = ring()->entry_for(key_.seq());
+  if (entry.seq.load(kRelaxed) == key_.seq()) entry.version.move_to(block);
+}
+
+void HistoryWriter::for_each_block(const std::function<void(Ref)>& visit) const {
+  HistoryRing* const from = ring();
+  const std::size_t depth = from != nullptr ? from->depth.load(kRelaxed) : 1;
+  if (from != nullptr) visit(key_.segment().ref_of(from));
+  for (Seq seq = oldest_kept(key_.seq(), depth); seq <= key_.seq(); ++seq) {
+    const Version* const version = kept(from, seq);
+    if (version != nullptr && version->block() != 0) visit(version->block());
+  }
+}
+
 bool HistoryWriter::owns(Ref block) const noexcept {
   if (block == key_.cell().history.load(kRelaxed)) return true;
   const Version* version = kept(ring(), key_.segment().at<ValueHeader>(block)->seq.load(kRelaxed));
@@ -99,6 +140,7 @@ bool HistoryWriter::owns(Ref block) const noexcept {
 void HistoryWriter::repair() const noexcept {
   // The spare entry has either a version that was never committed, or one not yet evicted.
   if (HistoryRing* const from = ring()) from->entry_for(key_.seq() + 1).seq.store(0);
+  follow_current();
   heap_.retire_orphans(key_.as_parent(), [this](Ref block) { return owns(block); });
 }
 

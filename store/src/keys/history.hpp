@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 
 #include "heap/heap.hpp"
@@ -55,6 +56,13 @@ class HistoryWriter {
   /// After it. Returns the version that the key no longer keeps, whose block the caller retires.
   [[nodiscard]] const Version& evict(Seq seq) const noexcept;
 
+  // These give the key a block that this participant has taken, and retire the one that it had.
+  void move_ring(const Block& from, const Block& to) const noexcept;
+  /// `to` has a copy of the bytes. False, with nothing done, unless `from` has that version.
+  [[nodiscard]] bool move_value(Seq seq, const Block& from, const Block& to) const noexcept;
+  /// Calls `visit` on the ring, and on the block of each version.
+  void for_each_block(const std::function<void(Ref)>& visit) const;
+
   /// Finishes or undoes whatever a dead holder of the lock left, the key's blocks included.
   void repair() const noexcept;
   /// Whether the key as it stands has a use for a block that names it.
@@ -66,6 +74,8 @@ class HistoryWriter {
   [[nodiscard]] HistoryRing* ring() const noexcept;
   [[nodiscard]] const Version* kept(HistoryRing* from, Seq seq) const noexcept;
   [[nodiscard]] std::size_t depth_needed() const noexcept;
+  /// The ring has the current version too, and follows the cell when that moves.
+  void follow_current() const noexcept;
   void replace_ring(Ref replacement, std::size_t depth) const noexcept;
 
   const Heap& heap_;
@@ -81,6 +91,10 @@ class HistoryReader {
   [[nodiscard]] bool read(Seq seq, Version& into) const noexcept;
   /// Confirms that what was read so far was read while the version was kept.
   [[nodiscard]] bool keeps(Seq seq) const noexcept;
+  /// The same for what was read from its block, which may have moved since.
+  [[nodiscard]] bool keeps(Seq seq, const Version& version) const noexcept {
+    return ring_->entry_for(seq).version.is_still_at(version.block()) && keeps(seq);
+  }
   /// Whether the ring has been replaced, so that a miss proves nothing.
   [[nodiscard]] bool stale() const noexcept;
 

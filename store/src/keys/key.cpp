@@ -3,11 +3,13 @@
 namespace latchbus::detail {
 
 bool Key::copy_name(KeyName& into) const noexcept {
-  const NamePlace place = name_place();
-  if (place.block != 0 && !exists()) return false;
-  into.size = place.size;
-  load_words(into.bytes.data(), place.bytes, place.size);
-  return exists();
+  for (;;) {
+    const NamePlace place = name_place();
+    if (place.block != 0 && !exists()) return false;
+    into.size = place.size;
+    load_words(into.bytes.data(), place.bytes, place.size);
+    if (has_extension_at(place.block)) return exists();
+  }
 }
 
 Seq Key::decided_seq(const Segment& segment, const KeyCell& cell) noexcept {

@@ -144,6 +144,10 @@ class Key {
       return false;
     return exists();
   }
+  /// The same for what was read from its block, which may have moved since.
+  [[nodiscard]] bool is_current(const Snapshot& last) const noexcept {
+    return cell_->versions[last.seq % 2].is_still_at(last.version.block()) && is_current(last.seq);
+  }
 
   /// False if the key is gone.
   [[nodiscard]] bool read(Snapshot& into) const noexcept {
@@ -165,11 +169,20 @@ class Key {
     const Ref block = cell_->extension.load(kRelaxed);
     return {segment_->at<KeyExtension>(block)->name(), size, block};
   }
+  /// Confirms that its extension, if it has one, has not moved from there. [moved]
+  [[nodiscard]] bool has_extension_at(Ref block) const noexcept {
+    std::atomic_thread_fence(kAcquire);  // [overwrite]
+    return block == 0 || cell_->extension.load() == block;
+  }
   [[nodiscard]] bool copy_name(KeyName& into) const noexcept;
   [[nodiscard]] bool is_named(std::string_view name) const noexcept {
-    const NamePlace place = name_place();
-    if (place.size != name.size() || (place.block != 0 && !exists())) return false;
-    return equals_words(place.bytes, name.data(), name.size()) && exists();
+    for (;;) {
+      const NamePlace place = name_place();
+      if (place.size != name.size() || (place.block != 0 && !exists())) return false;
+      const bool is_equal = equals_words(place.bytes, name.data(), name.size());
+      if (has_extension_at(place.block)) [[likely]]
+        return is_equal && exists();
+    }
   }
 
   /// Every version of this key has a higher number.

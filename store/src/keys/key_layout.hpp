@@ -84,6 +84,16 @@ struct Version {
     data[0] = size << 32 | block;
     data[2] = capacity;
   }
+
+  // These two are for a version in the bus. [moved] A reader copies the bytes or takes a hazard
+  // pointer, and then asks. A mover stores the new place, and then retires the old one.
+  [[nodiscard]] bool is_still_at(Ref block) const noexcept {
+    std::atomic_thread_fence(kAcquire);  // [overwrite]
+    return block == 0 || static_cast<Ref>(__atomic_load_n(data.data(), __ATOMIC_SEQ_CST)) == block;
+  }
+  void move_to(Ref block) noexcept {
+    __atomic_store_n(data.data(), size() << 32 | block, __ATOMIC_SEQ_CST);
+  }
 };
 LATCHBUS_PIN_LAYOUT(Version, 48);
 

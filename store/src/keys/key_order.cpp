@@ -26,6 +26,8 @@ HalfWord& KeyOrder::link(const Key& from, std::size_t level) const noexcept {
 }
 
 bool KeyOrder::hop(const Key& from, std::size_t level, Key& to, KeyName& name) const noexcept {
+  // Read before `link` reads it. It only moves down, so if it is the same later, so was that.
+  const Ref extension = from && level >= KeyCell::kLowLinks ? from.cell().extension.load() : 0;
   const HalfWord* const next = &link(from, level);
   if (from && !from.exists()) return false;
   for (int tries = 0; tries < kTriesOnALink; ++tries) {
@@ -33,7 +35,7 @@ bool KeyOrder::hop(const Key& from, std::size_t level, Key& to, KeyName& name) c
     to = number != 0 ? Key::at(segment_, number) : Key{};
     // Seen in the link both before and after its generation was, the key was really in the list.
     const bool linked = next->load() == number;
-    if (from && !from.exists()) return false;
+    if (from && !(from.has_extension_at(extension) && from.exists())) return false;
     if (number == 0 || (linked && to && to.copy_name(name))) return true;
   }
   to = {};
@@ -93,6 +95,13 @@ void KeyOrder::erase(const Key& key, std::string_view name) const noexcept {
   const Path path = links_before(name);
   for (std::size_t level = height_for(key.generation()); level-- > 0;) {
     replace_if(*path[level], key.number(), link(key, level).load(kRelaxed));
+  }
+}
+
+void KeyOrder::replace(const Key& key, const Key& copy, std::string_view name) const noexcept {
+  const Path path = links_before(name);
+  for (std::size_t level = 0; level < height_for(key.generation()); ++level) {
+    replace_if(*path[level], key.number(), copy.number());
   }
 }
 

@@ -23,6 +23,8 @@ class KeyOrder {
   // Under the set-up lock. Erasing is safe to repeat, and after half an insertion.
   void insert(const Key& key, std::string_view name) const noexcept;
   void erase(const Key& key, std::string_view name) const noexcept;
+  /// `copy` has the key's links. It is safe to repeat.
+  void replace(const Key& key, const Key& copy, std::string_view name) const noexcept;
 
  private:
   friend class KeyWalk;
@@ -30,7 +32,8 @@ class KeyOrder {
 
   /// No key stands for the head of the list. Without the lock, confirm `from` before using it.
   [[nodiscard]] HalfWord& link(const Key& from, std::size_t level) const noexcept;
-  /// Follows a link, giving no key at the end of the list. False if `from` is gone.
+  /// Follows a link, giving no key at the end of the list. False if `from` has gone
+  /// or moved.
   [[nodiscard]] bool hop(const Key& from, std::size_t level, Key& to, KeyName& name) const noexcept;
   [[nodiscard]] Key last_before(std::string_view name) const noexcept;
   /// Under the set-up lock: on each level, the link that leads to that name or past it.

@@ -24,24 +24,27 @@ std::uint32_t generation_for(const Header& header, std::uint64_t count) {
 
 }  // namespace
 
+KeyNumber KeyTable::free_cell_in(std::uint32_t chunk) const noexcept {
+  if (!Key::is_page(segment_, chunk)) return 0;
+  HalfWord& cursor = segment_.chunk(chunk).cursor;
+  for (std::uint32_t tried = 0; tried < kKeysPerPage; ++tried) {
+    const std::uint32_t turn = (cursor.load(kRelaxed) + tried) % kKeysPerPage;
+    if (Key::page_in(segment_, chunk).cells[place_in_turn(turn)].lock.load() != 0) continue;
+    cursor.store(turn, kRelaxed);
+    return key_number(chunk, place_in_turn(turn));
+  }
+  return 0;
+}
+
 KeyNumber KeyTable::find_free_cell() const noexcept {
   KeyNumber found = 0;
-  const auto look_in = [&](std::uint32_t chunk) {
-    if (!Key::is_page(segment_, chunk)) return false;
-    HalfWord& cursor = segment_.chunk(chunk).cursor;
-    for (std::uint32_t tried = 0; tried < kKeysPerPage; ++tried) {
-      const std::uint32_t turn = (cursor.load(kRelaxed) + tried) % kKeysPerPage;
-      if (Key::page_in(segment_, chunk).cells[place_in_turn(turn)].lock.load() != 0) continue;
-      cursor.store(turn, kRelaxed);
-      found = key_number(chunk, place_in_turn(turn));
-      return true;
-    }
-    return false;
-  };
+  const auto look_in = [&](std::uint32_t chunk) { return (found = free_cell_in(chunk)) != 0; };
   if (heap_.chunks().search(kOffersFreeCell, look_in)) return found;
-
   const Block page = heap_.allocate(kChunkBytes);
-  if (!page) return 0;
+  return page ? make_page(page) : 0;
+}
+
+KeyNumber KeyTable::make_page(const Block& page) const noexcept {
   KeyPage& fresh = Key::page_in(segment_, page.chunk());
   zero_words(&fresh, sizeof fresh);
   // A scan may not yet have seen the last keys that were in this chunk go.
@@ -84,6 +87,8 @@ Key KeyTable::make(std::string_view name, Slice& slice) const noexcept {
   if (number == 0) return {};
   const Key key(segment_, number, generation_for(header, header.salts.fetch_add(1)));
 
+  // It may never be written, and a purge must still look at its page.
+  raise_to(segment_.chunk(chunk_of(number)).stamp, current_epoch(header));
   note(number, Intent::drop);
   bool made = fill_cell(key, name);
   if (made) {
@@ -96,13 +101,18 @@ Key KeyTable::make(std::string_view name, Slice& slice) const noexcept {
   if (made) {
     KeyOrder(segment_).insert(key, name);
     index_.insert(tag, number);
-    const std::uint64_t birth = header.birth_count.load(kRelaxed);
-    header.births[birth % kBirthsKept].store(tag);
-    header.birth_count.store(birth + 1);
+    announce_birth(tag);
     key.unlock();
   }
   note(0, Intent::none);
   return made ? key : Key{};
+}
+
+void KeyTable::announce_birth(NameTag tag) const noexcept {
+  Header& header = segment_.header();
+  const std::uint64_t birth = header.birth_count.load(kRelaxed);
+  header.births[birth % kBirthsKept].store(tag);
+  header.birth_count.store(birth + 1);
 }
 
 // Every step is safe to repeat, up to the one that empties the cell.
@@ -116,12 +126,17 @@ void KeyTable::drop(const Key& key) const noexcept {
   KeyOrder(segment_).erase(key, name.view());
   companion_.on_drop(key, name.view());
   HistoryWriter(heap_, key).discard();
+  empty_cell(key);
+  if (header.setup.key_count.load(kRelaxed) != 0) header.setup.key_count.fetch_sub(1);
+  header.room.freed_bytes.fetch_add(sizeof(KeyCell), kRelaxed);
+}
+
+void KeyTable::empty_cell(const Key& key) const noexcept {
   key.stamp().store(0);
   heap_.chunks().offer(chunk_of(key.number()), kOffersFreeCell);
 
   key.cell().lock.store(0);
   if (const Ref extension = key.cell().extension.load()) heap_.retire(heap_.locate(extension));
-  if (header.setup.key_count.load(kRelaxed) != 0) header.setup.key_count.fetch_sub(1);
 }
 
 void KeyTable::settle() const noexcept {
@@ -129,6 +144,13 @@ void KeyTable::settle() const noexcept {
   if (noted == 0) return;
   const auto number = static_cast<KeyNumber>(noted);
   const auto intent = static_cast<Intent>(noted >> 32);
+  const KeyNumber target = segment_.header().setup.noted_target.load();
+  if (intent == Intent::move) finish_move(number, target);
+  if (intent == Intent::copy) {
+    const Key copy = Key::at(segment_, target);
+    heap_.retire_orphans({Role::extension, target},
+                         [&](Ref block) { return copy && block == copy.cell().extension.load(); });
+  }
   if (const Key key = Key::at(segment_, number); key && key.holder() == Key::kUnsettled) {
     if (intent == Intent::drop) {
       drop(key);

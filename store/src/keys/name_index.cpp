@@ -83,12 +83,13 @@ void NameIndex::Table::add(std::uint64_t entry, Word& filled) const noexcept {
   place->store(entry, kRelease);
 }
 
-void NameIndex::Table::erase(std::uint64_t entry) const noexcept {
-  if (entries.empty()) return;
+Word* NameIndex::Table::replace(std::uint64_t entry, std::uint64_t by) const noexcept {
+  if (entries.empty()) return nullptr;
   for (std::size_t index = home(static_cast<NameTag>(entry >> 32));
        entries[index].load(kRelaxed) != kEmpty; index = after(index)) {
-    if (replace_if(entries[index], entry, kErased)) return;
+    if (replace_if(entries[index], entry, by)) return &entries[index];
   }
+  return nullptr;
 }
 
 NameIndex::Table NameIndex::next_table() const noexcept {
@@ -113,8 +114,40 @@ void NameIndex::insert(NameTag tag, KeyNumber number) const noexcept {
 }
 
 void NameIndex::erase(NameTag tag, KeyNumber number) const noexcept {
-  table().erase(entry_for(tag, number));
-  next_table().erase(entry_for(tag, number));
+  const Table seen = table();
+  const Word* const erased = seen.replace(entry_for(tag, number), kErased);
+  next_table().replace(entry_for(tag, number), kErased);
+  // Resizing is what clears erased entries away, and there has been no room for it.
+  if (erased != nullptr && !is_resizing() &&
+      state().index_filled.load(kRelaxed) > seen.entries.size() / 16 * 13) {
+    close_gap(seen, static_cast<std::size_t>(erased - seen.entries.data()));
+  }
+}
+
+// Dying part-way can leave an entry twice. The second then leads to no key of that name.
+void NameIndex::close_gap(const Table& within, std::size_t gap) const noexcept {
+  const std::span<Word> entries = within.entries;
+  const auto distance = [&](std::size_t from, std::size_t to) {
+    return (to + entries.size() - from) % entries.size();
+  };
+  for (std::size_t index = within.after(gap); entries[index].load(kRelaxed) != kEmpty;
+       index = within.after(index)) {
+    const std::uint64_t entry = entries[index].load(kRelaxed);
+    const std::size_t home = within.home(static_cast<NameTag>(entry >> 32));
+    if (entry == kErased || distance(home, index) < distance(gap, index)) continue;
+    entries[gap].store(entry);
+    segment_.header().structure_version.fetch_add(1);  // [structure] A search may be between them.
+    entries[gap = index].store(kErased);
+  }
+  entries[gap].store(kEmpty);
+  state().index_filled.fetch_sub(1);
+}
+
+void NameIndex::replace(NameTag tag, KeyNumber from, KeyNumber to) const noexcept {
+  table().replace(entry_for(tag, from), entry_for(tag, to));
+  next_table().replace(entry_for(tag, from), entry_for(tag, to));
+  // [structure] A search that has read the old entry, and finds that cell empty, starts again.
+  segment_.header().structure_version.fetch_add(1);
 }
 
 void NameIndex::shrink_to_fit(Slice& slice) const noexcept {
@@ -123,6 +156,18 @@ void NameIndex::shrink_to_fit(Slice& slice) const noexcept {
   const bool is_oversized = keys == 0 || size > std::max(keys * 8, kLeastEntries * 2);
   if (size != 0 && is_oversized && !is_resizing()) start_resizing(slice);
   if (is_resizing()) continue_resizing();
+}
+
+void NameIndex::move_down(Slice& slice) const noexcept {
+  std::atomic<Ref>& link = segment_.header().name_index;
+  if (link.load() == 0 || is_resizing()) return;
+  const Block old = setup_.heap().locate(link.load());
+  // A new run takes the lowest place, but a new small block might take the same slab.
+  if (old.is_run()) return start_resizing(slice);
+  if (const Block lower = setup_.heap().allocate_between(old.capacity(), 0, old.chunk())) {
+    store_words(segment_.at<Word>(lower.ref()), segment_.at<Word>(old.ref()), old.capacity());
+    setup_.replace(link, lower);
+  }
 }
 
 void NameIndex::start_resizing(Slice& slice) const noexcept {

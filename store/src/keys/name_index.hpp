@@ -41,9 +41,13 @@ class NameIndex {
   [[nodiscard]] bool reserve(Slice& slice) const noexcept;
   void insert(NameTag tag, KeyNumber number) const noexcept;
   void erase(NameTag tag, KeyNumber number) const noexcept;
+  /// For a key that is moving, while it is in both cells. It is safe to repeat.
+  void replace(NameTag tag, KeyNumber from, KeyNumber to) const noexcept;
   void shrink_to_fit(Slice& slice) const noexcept;
   /// It needs no lock.
   [[nodiscard]] bool is_resizing() const noexcept { return state().next_index.load() != 0; }
+  /// Starts putting the table as low in the bus as it can go, unless the slice lacks a block.
+  void move_down(Slice& slice) const noexcept;
   void continue_resizing() const noexcept;
 
  private:
@@ -60,15 +64,18 @@ class NameIndex {
     }
     /// Counts it in `filled` if it uses an entry that was empty. It is safe to repeat.
     void add(std::uint64_t entry, Word& filled) const noexcept;
-    void erase(std::uint64_t entry) const noexcept;
+    /// Returns where it was, or null.
+    Word* replace(std::uint64_t entry, std::uint64_t by) const noexcept;
   };
 
   [[nodiscard]] SetupState& state() const noexcept { return segment_.header().setup; }
   /// It has no entries unless the index is being resized.
   [[nodiscard]] Table next_table() const noexcept;
   [[nodiscard]] Table table() const noexcept;
-  [[nodiscard]] bool is_unchanged(const Table& table) const noexcept;
   void start_resizing(Slice& slice) const noexcept;
+  /// Empties an erased entry, by moving back the later ones that a search reaches through it.
+  void close_gap(const Table& within, std::size_t gap) const noexcept;
+  [[nodiscard]] bool is_unchanged(const Table& table) const noexcept;
 
   const Segment& segment_;
   const SetupLock& setup_;

@@ -85,9 +85,21 @@ struct alignas(64) SetupState {
   std::atomic<Ref> sweeps;
   std::atomic<Ref> subscription_index;  // Of all subscribers' patterns.
   std::atomic<Ref> renumberings;        // See renumberings.hpp.
-  std::byte reserved[24];
+  HalfWord noted_target;                // The cell that the noted key is moving to.
+  std::byte reserved[20];
 };
 LATCHBUS_PIN_LAYOUT(SetupState, 128);
+
+/// What is known about a bus's room. All but the first are hints.
+struct RoomState {
+  HalfWord preallocated_chunks;  // These are never trimmed.
+  HalfWord was_refused;          // An allocation has failed since the last defragmentation.
+  Word freed_bytes;              // Since then.
+  Word next_sweep_ns;            // See `Pace`.
+  Word next_defragmentation_ns;
+  Word purged_epoch;  // No page that was last stamped before this has a key to drop.
+};
+LATCHBUS_PIN_LAYOUT(RoomState, 40);
 
 struct TypeSlot {
   Word tag;
@@ -117,8 +129,9 @@ struct Header {
   alignas(128) Word epoch;    // Advanced by scans; see stamps.hpp.
   alignas(128) Word horizon;  // The latest stamp of any erased key that was dropped.
   Word salts;                 // Counts the salts given to slabs, and the generations given to keys.
-  HalfWord next_pinned_chunk;                      // Where `Heap::tidy` carries on.
-  Word birth_count;                                // Counts the keys ever made.
+  HalfWord next_pinned_chunk;  // Where `Heap::tidy` carries on.
+  Word birth_count;            // Counts the keys ever made.
+  RoomState room;
   std::array<HalfWord, kMaxKeyHeight> first_keys;  // The head of the ordered list, at each height.
   alignas(128) SetupState setup;
 
@@ -150,6 +163,12 @@ struct alignas(64) ChunkEntry {
   HalfWord cursor;  // Where to start looking for a free block or cell.
   Word filled_by;   // A `Filler`. 0 while the chunk has never been used, and so is all zeroes.
   std::byte reserved[16];
+
+  /// Its state is free, but with a detail: see `BlockState::trimmed`.
+  [[nodiscard]] bool is_trimmed() const noexcept {
+    const std::uint64_t bits = state.load();
+    return bits != 0 && bits % 16 == 0;
+  }
 };
 LATCHBUS_PIN_LAYOUT(ChunkEntry, 64);
 

@@ -62,6 +62,14 @@ class Participants {
   /// Whether it is known to have ended without closing. A later death in its slot hides that.
   [[nodiscard]] bool has_died(ParticipantId id) const noexcept;
 
+  /// Whether this is the only one that is active.
+  [[nodiscard]] bool is_alone() const noexcept {
+    for (std::uint32_t slot = 0; slot < slot_limit(); ++slot) {
+      if (const ParticipantId id = active_in(slot); id != 0 && id != self_) return false;
+    }
+    return is_self_active();
+  }
+
   /// Records every death, and returns how many live.
   std::uint32_t check_liveness() const noexcept;
   /// Those recorded as dead, and not yet cleaned up after.

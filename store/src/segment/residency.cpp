@@ -38,6 +38,17 @@ void ResidencyKeeper::ask_for_huge_pages(const Mapping& heap, std::size_t from,
   }
 }
 
+int ResidencyKeeper::map(const Mapping& mapping, bool is_heap, std::size_t from,
+                         std::size_t to) noexcept {
+  if (from == to) return 0;
+  // First, since making a page huge unmaps the small ones that it replaces.
+  if (is_heap) ask_for_huge_pages(mapping, from, to);
+  mapping.populate(from, to);
+  const int error = locks_ ? mapping.lock(from, to) : 0;
+  if (locks_ && error == 0) locked_bytes_ += to - from;
+  return error;
+}
+
 int ResidencyKeeper::extend(std::size_t most_bytes) noexcept {
   int lock_error = 0;
   const std::array<Segment::Extent, 3> extents = segment_.extents();
@@ -46,15 +57,17 @@ int ResidencyKeeper::extend(std::size_t most_bytes) noexcept {
     const std::size_t from = mapped_[file];
     const std::size_t to = std::min(extents[file].bytes, from + most_bytes);
     if (from >= to) continue;
-    // First, since making a page huge unmaps the small ones that it replaces.
-    if (file == 0) ask_for_huge_pages(mapping, from, to);
-    mapping.populate(from, to);
     mapped_[file] = to;
-    if (!locks_) continue;
-    if (const int error = mapping.lock(from, to)) {
-      lock_error = error;
-    } else {
-      locked_bytes_ += to - from;
+    // Mapping a trimmed chunk would take its memory again.
+    const auto is_backed = [&](std::size_t at) {
+      return file != 0 ||
+             !segment_.chunk(static_cast<std::uint32_t>(at / kChunkBytes)).is_trimmed();
+    };
+    for (std::size_t start = from; start < to;) {
+      std::size_t end = start;
+      while (end < to && is_backed(end)) end = std::min(end + kChunkBytes, to);
+      if (const int error = map(mapping, file == 0, start, end)) lock_error = error;
+      start = end + kChunkBytes;
     }
   }
   return lock_error;

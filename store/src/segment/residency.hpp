@@ -35,6 +35,7 @@ class ResidencyKeeper {
  private:
   /// Returns 0, or the `errno` of a refusal to lock.
   int extend(std::size_t most_bytes) noexcept;
+  int map(const Mapping& mapping, bool is_heap, std::size_t from, std::size_t to) noexcept;
   void ask_for_huge_pages(const Mapping& heap, std::size_t from, std::size_t to) noexcept;
 
   const Segment& segment_;

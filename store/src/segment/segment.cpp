@@ -13,18 +13,27 @@ Segment::Segment(const BusAddress& address, const SegmentOptions& options)
       hazards_(files_.hazards, kMaxAttachments * sizeof(HazardTable)) {}
 
 std::size_t Segment::file_bytes() const noexcept {
-  return chunk_count() * kChunkBytes + files_.chunks.size() + files_.hazards.size();
+  std::size_t bytes = table_bytes();
+  for (std::uint32_t index = 0, end = chunk_count(); index < end; ++index) {
+    if (!chunk(index).is_trimmed()) bytes += kChunkBytes;
+  }
+  return bytes;
+}
+
+int Segment::back(std::uint32_t first, std::uint32_t end) const noexcept {
+  const int error = files_.segment.grow(first * kChunkBytes, end * kChunkBytes);
+  // Among a million keys, a look-up spends more on missing the TLB than on missing the cache. This
+  // is done before anyone uses the memory, so that it stalls nobody else.
+  if (error == 0) segment_.prefer_huge_pages(first * kChunkBytes, end * kChunkBytes);
+  return error;
 }
 
 int Segment::grow(std::uint32_t chunk_count) const noexcept {
-  const std::size_t have = header().chunk_count.load();
+  const std::uint32_t have = header().chunk_count.load();
   if (chunk_count <= have) return 0;
   int error = files_.chunks.grow(have * sizeof(ChunkEntry), chunk_count * sizeof(ChunkEntry));
-  if (error == 0) error = files_.segment.grow(have * kChunkBytes, chunk_count * kChunkBytes);
+  if (error == 0) error = back(have, chunk_count);
   if (error != 0) return error;
-  // Among a million keys, a look-up spends more on missing the TLB than on missing the cache. This
-  // is done before anyone uses the memory, so that it stalls nobody else.
-  segment_.prefer_huge_pages(have * kChunkBytes, chunk_count * kChunkBytes);
   // Dying before this line leaves the files longer than the count, for the next grower to use.
   raise_to(header().chunk_count, chunk_count);
   return 0;

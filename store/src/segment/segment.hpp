@@ -1,5 +1,5 @@
 // A bus's files, checked and mapped. They only grow, so whatever was once a valid place can always
-// be read without a fault.
+// be read without a fault. The one exception is a trimmed chunk: see heap/trimming.cpp.
 #pragma once
 
 #include <array>
@@ -61,7 +61,12 @@ class Segment {
   [[nodiscard]] std::size_t capacity() const noexcept { return files_.identity.capacity_bytes; }
   [[nodiscard]] std::uint32_t chunk_limit() const noexcept { return chunks_within(capacity()); }
   [[nodiscard]] std::uint32_t chunk_count() const noexcept { return header().chunk_count.load(); }
+  /// Less what is trimmed.
   [[nodiscard]] std::size_t file_bytes() const noexcept;
+  /// The part of that which is in the two small files.
+  [[nodiscard]] std::size_t table_bytes() const noexcept {
+    return files_.chunks.size() + files_.hazards.size();
+  }
 
   template <class T>
   [[nodiscard]] T* at_offset(std::size_t offset) const noexcept {
@@ -77,10 +82,14 @@ class Segment {
   [[nodiscard]] Ref ref_of(const void* place) const noexcept {
     return static_cast<Ref>(offset_of(place) / kRefBytes);
   }
-  /// Whether that many bytes from `ref` are within the heap.
+  /// Whether that many bytes from `ref` are within the heap, and neither end is trimmed.
   [[nodiscard]] bool contains(Ref ref, std::size_t size) const noexcept {
     const std::size_t offset = std::size_t{ref} * kRefBytes;
-    return offset >= kFirstChunk * kChunkBytes && offset + size <= chunk_count() * kChunkBytes;
+    const auto is_backed = [this](std::size_t at) {
+      return !chunk(static_cast<std::uint32_t>(at / kChunkBytes)).is_trimmed();
+    };
+    return offset >= kFirstChunk * kChunkBytes && offset + size <= chunk_count() * kChunkBytes &&
+           (size == 0 || (is_backed(offset) && is_backed(offset + size - 1)));
   }
 
   [[nodiscard]] ChunkEntry& chunk(std::uint32_t index) const noexcept {
@@ -92,6 +101,11 @@ class Segment {
 
   /// Backs that many chunks with memory. It takes no lock. Returns 0 or an `errno`.
   [[nodiscard]] int grow(std::uint32_t chunk_count) const noexcept;
+  /// These back chunks that the bus has, or give their memory back. They return 0 or an `errno`.
+  [[nodiscard]] int back(std::uint32_t first, std::uint32_t end) const noexcept;
+  [[nodiscard]] int punch(std::uint32_t first, std::uint32_t end) const noexcept {
+    return files_.segment.punch(first * kChunkBytes, end * kChunkBytes);
+  }
   /// Backs a participant's hold table with memory, or throws.
   void make_hazard_table(std::uint32_t slot) const;
 

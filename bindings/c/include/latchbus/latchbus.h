@@ -675,6 +675,8 @@ latchbus_status latchbus_get_stats(const latchbus_bus* bus, const latchbus_stats
 latchbus_status latchbus_get_residency(const latchbus_bus* bus,
                                        const latchbus_residency** residency);
 latchbus_status latchbus_maintain(latchbus_bus* bus);
+/// `bytes`, which may be NULL, gets how many were given back.
+latchbus_status latchbus_trim(latchbus_bus* bus, size_t* bytes);
 latchbus_status latchbus_wake_sleepers(latchbus_bus* bus);
 /// Damage is in the report, and is no failure of the call.
 latchbus_status latchbus_check(const latchbus_bus* bus, const latchbus_check_report** report);
