@@ -205,6 +205,59 @@ TEST_F(Import, AFileThatCannotFitImportsNothingAndOneThatJustFitsIsNotRefused) {
   }
 }
 
+std::string line_for(const std::string& key, const std::string& value) {
+  return R"({"key":")" + key + R"(","value":")" + value + "\"}\n";
+}
+
+TEST_F(Import, AFileIsAllOrNothingHoweverNearlyItFits) {
+  Bus small = Bus::open("small", {.capacity_bytes = 4 << 20, .directory = bus.options().directory});
+  for (int key = 0; small.available_bytes() > 800'000; ++key) {
+    small.put("old/" + std::to_string(key), std::string(15'000, 'o'));
+  }
+  const std::size_t most = small.available_bytes() / footprint_of(8, 900);
+  const std::size_t keys_before = small.stats().keys;
+  int refusals = 0;
+  for (std::size_t count = most + 20;; count -= 20, ++refusals) {
+    std::string text = line_for("old/0", std::string(15'000, 'n'));
+    for (std::size_t key = 0; key < count; ++key) {
+      text += line_for("new/" + std::to_string(key), std::string(900, 'n'));
+    }
+    const Outcome outcome = import(text, {"--bus", "small"});
+    if (outcome.status == 0) {
+      EXPECT_EQ(small.stats().keys, keys_before + count);
+      break;
+    }
+    ASSERT_THAT(outcome, Exits(2, "Nothing was imported"));
+    ASSERT_EQ(small.stats().keys, keys_before);
+    ASSERT_EQ(small.get("old/0")->text(), std::string(15'000, 'o'));
+  }
+  EXPECT_GE(refusals, 2);
+}
+
+TEST_F(Import, AFileThatFailsLateIsUndone) {
+  bus->publisher<double>("typed").publish(0.5);
+  bus->put("large", std::string(2 << 20, 'o'));
+  const Publisher<> owner = bus->publisher("owned", {.exclusive = true});
+  const std::string text = line_for("large", "new") + line_for("made", "new") +
+                           line_for("made", "newer") +
+                           R"({"key":"typed","value":null,"kind":"erased"})" + '\n' +
+                           line_for("typed", "bytes") + line_for("owned", "new");
+  EXPECT_THAT(import(text, {}), AllOf(Exits(2, "exclusive"), Exits(2, "Nothing was imported")));
+  EXPECT_EQ(bus->get("typed")->as<double>(), 0.5);
+  EXPECT_EQ(bus->get("large")->text(), std::string(2 << 20, 'o'));
+  EXPECT_FALSE(bus->get("made"));
+}
+
+TEST_F(Import, CountsWhatHistoriesWouldKeep) {
+  Bus small = Bus::open("small", {.capacity_bytes = 4 << 20, .directory = bus.options().directory});
+  small.configure("#", {.history = 100});
+  const Seq seq = small.put("key", "old");
+  std::string text;
+  for (int version = 0; version < 60; ++version) text += line_for("key", std::string(60'000, 'n'));
+  EXPECT_THAT(import(text, {"--bus", "small"}), Exits(2, "is too full"));
+  EXPECT_EQ(small.get("key")->seq(), seq);
+}
+
 TEST_F(Import, ABadPipeSaysHowFarItGot) {
   for (const std::string text : {"symbol,v\nA,1\nB,2\nC\nD,4\n", "symbol,v\nA,1\nB,2\nC,\xE9\n",
                                  "\n{\"symbol\":\"A\"}\n{\"symbol\":\"B\"}\n{\n"}) {

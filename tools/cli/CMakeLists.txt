@@ -23,6 +23,7 @@ add_executable(latchbus_cli
   import/csv_header.cpp
   import/csv_rows.cpp
   import/csv_table.cpp
+  import/journal.cpp
   import/json_lines.cpp
   import/json_objects.cpp
   import/progress.cpp

@@ -1,5 +1,6 @@
-// import and export. A file is read through once to check it, so that a bad one imports nothing. A
-// pipe cannot be, so a fault there says how far the import got.
+// import and export. A file is read through once to check it, so that a bad one imports nothing,
+// and what it wrote is undone if it fails all the same. A pipe cannot be checked, so a fault there
+// says how far the import got.
 #include <filesystem>
 #include <new>
 
@@ -11,6 +12,7 @@
 #include "hints.hpp"
 #include "import/csv_export.hpp"
 #include "import/csv_table.hpp"
+#include "import/journal.hpp"
 #include "import/json_lines.hpp"
 #include "import/json_objects.hpp"
 #include "import/progress.hpp"
@@ -122,6 +124,8 @@ class Import {
     std::optional<Bus> bus;
     return read_through("importing", true, [&](const Entry& entry) {
       if (!bus) bus = request_.open_or_create_bus();
+      if (!journal_ && lines_.is_file()) journal_.emplace(*bus);
+      if (journal_) journal_->save(entry.key);
       if (!entry.bytes) {
         bus->erase(entry.key);
       } else if (entry.schema != nullptr) {
@@ -134,10 +138,23 @@ class Import {
     });
   }
 
-  [[noreturn]] void fail(const std::string& fault) const {
-    if (written_ == 0) throw std::runtime_error(fault + ". Nothing was imported");
-    throw std::runtime_error(fault + ". Imported " + counted(written_, "record") +
-                             " before that, up to line " + std::to_string(last_written_line_));
+  /// Undoes what it can, and says what has become of the import.
+  std::string wind_up() {
+    if (written_ == 0) return "Nothing was imported";
+    const std::string records = counted(written_, "record");
+    const std::string progress =
+        "Imported " + records + " before that, up to line " + std::to_string(last_written_line_);
+    if (!journal_) return progress;
+    try {
+      journal_->undo();
+      return "Nothing was imported: undid the " + records + " before that";
+    } catch (const std::exception& error) {
+      return progress + ", and could not undo it all: " + error.what();
+    }
+  }
+
+  [[noreturn]] void fail(const std::string& fault) {
+    throw std::runtime_error(fault + ". " + wind_up());
   }
 
   const Request& request_;
@@ -148,6 +165,7 @@ class Import {
   FileFormat format_ = FileFormat::csv;
   std::optional<CsvTable> table_;
   std::optional<Header> exported_header_;
+  std::optional<Journal> journal_;
   std::uint64_t written_ = 0;
   std::size_t last_written_line_ = 0;
 };

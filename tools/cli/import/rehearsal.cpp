@@ -4,6 +4,8 @@
 #include <cmath>
 #include <filesystem>
 
+#include <latchbus/topic.hpp>
+
 #include "common/quantities.hpp"
 #include "common/text.hpp"
 
@@ -12,14 +14,10 @@ namespace {
 
 constexpr std::size_t kMaxFollowedKeys = std::size_t{1} << 15;
 
-/// No more than a key with such a value counts for in `Stats::used_bytes`.
-std::size_t least_bytes_for(std::size_t value_size) {
-  constexpr std::size_t kKeyBytes = 208;
-  constexpr std::size_t kInsideKeyBytes = 32;
-  constexpr std::size_t kLineBytes = 64;
-  if (value_size <= kInsideKeyBytes) return kKeyBytes;
-  const std::size_t lines = (value_size + kLineBytes - 1) / kLineBytes;
-  return kKeyBytes + (1 + lines) * kLineBytes;  // The first is its header.
+/// A version in a history has an entry of a ring, in place of a key.
+std::size_t footprint_in_history(std::size_t value_bytes) {
+  constexpr std::size_t kEntryBytes = 56;
+  return footprint_of(0, value_bytes) - footprint_of(0, 0) + kEntryBytes;
 }
 
 /// Null stands for plain bytes.
@@ -40,6 +38,11 @@ std::string type_name(const Schema* schema) { return schema != nullptr ? schema-
 
 }  // namespace
 
+Rehearsal::Rehearsal(const std::optional<Bus>& bus) : bus_(bus), schemas_(bus) {
+  if (bus) histories_ = bus->rules();
+  std::erase_if(histories_, [](const Rule& rule) { return rule.options.history.value_or(1) == 1; });
+}
+
 void Rehearsal::take(const Entry& entry) {
   if (entry.bytes && entry.bytes->size() > kMaxValueBytes) {
     throw Error(Errc::too_large, "the value is over " + size_text(kMaxValueBytes));
@@ -52,21 +55,49 @@ void Rehearsal::take(const Entry& entry) {
   }
   if (!follows(hash)) return;
 
+  if (known != followed_.end()) count(state, -1);
+  // A value that is replaced stays for as long as the key's history has room.
+  if (state.present && state.versions_to_keep != 0) {
+    --state.versions_to_keep;
+    state.history_bytes += footprint_in_history(state.value_bytes);
+  }
   state.present = entry.bytes.has_value();
   state.type = kept(entry.schema);
-  state.bytes_after = entry.bytes ? least_bytes_for(entry.bytes->size()) : 0;
+  state.value_bytes = entry.bytes ? entry.bytes->size() : 0;
+  state.bytes_after = entry.bytes ? footprint_of(entry.key.size(), state.value_bytes) : 0;
+  count(state, 1);
   followed_[hash] = state;
-  if (followed_.size() <= kMaxFollowedKeys) return;
-  ++halvings_;
-  std::erase_if(followed_, [this](const auto& each) { return !follows(each.first); });
+  if (followed_.size() > kMaxFollowedKeys) {
+    ++halvings_;
+    std::erase_if(followed_, [this](const auto& each) { return !follows(each.first); });
+    sum_ = squares_ = 0;
+    for (const auto& [key, each] : followed_) count(each, 1);
+  }
+  peak_growth_bytes_ = std::max(peak_growth_bytes_, least_growth_bytes());
+}
+
+void Rehearsal::count(const KeyState& state, double times) {
+  const double growth = static_cast<double>(state.bytes_after + state.history_bytes) -
+                        static_cast<double>(state.bytes_before);
+  sum_ += times * growth;
+  squares_ += times * growth * growth;
 }
 
 Rehearsal::KeyState Rehearsal::state_on_bus(const std::string& key) {
+  // If several rules take the key, the deepest may not be the one that holds. That errs towards
+  // refusing, which is right here: undoing an import cannot take versions out of a history.
+  std::size_t depth = 1;
+  for (const Rule& rule : histories_) {
+    if (matches(rule.pattern, key)) depth = std::max(depth, *rule.options.history);
+  }
   const std::optional<Value> value = bus_ ? bus_->get(key) : std::nullopt;
-  if (!value || !schemas_) return {};
+  if (!value || !schemas_) return {.versions_to_keep = depth - 1};
+  const std::size_t versions = depth > 1 ? bus_->history(key).size() : 1;
   return {.present = true,
           .type = schemas_->find(*value),
-          .bytes_before = least_bytes_for(value->size())};
+          .value_bytes = value->size(),
+          .bytes_before = footprint_of(key.size(), value->size()),
+          .versions_to_keep = depth - std::min(depth, versions)};
 }
 
 /// A copy that outlasts the entry.
@@ -80,17 +111,9 @@ const Schema* Rehearsal::kept(const Schema* type) {
 }
 
 double Rehearsal::least_growth_bytes() const {
-  double sum = 0;
-  double squares = 0;
-  for (const auto& [hash, state] : followed_) {
-    const double growth =
-        static_cast<double>(state.bytes_after) - static_cast<double>(state.bytes_before);
-    sum += growth;
-    squares += growth * growth;
-  }
   // Less five standard errors, so that one huge value in the sample does not stand for many.
   const double scale = std::exp2(halvings_);
-  return scale * sum - 5 * std::sqrt(squares * scale * (scale - 1));
+  return scale * sum_ - 5 * std::sqrt(std::max(squares_, 0.0) * scale * (scale - 1));
 }
 
 void Rehearsal::require_room(const Bus& bus) const {
@@ -98,8 +121,9 @@ void Rehearsal::require_room(const Bus& bus) const {
   const std::size_t reachable =
       stats.file_bytes + std::filesystem::space(stats.directory).available;
   const std::size_t most = std::min(stats.capacity_bytes, reachable);
-  const std::size_t room = most - std::min(most, stats.used_bytes - stats.retained_bytes);
-  const double growth = least_growth_bytes();
+  const std::size_t available = bus.available_bytes();
+  const std::size_t room = available - std::min(available, stats.capacity_bytes - most);
+  const double growth = peak_growth_bytes_;
   if (growth <= static_cast<double>(room)) return;
   throw Error(Errc::full, "bus '" + bus.name() + "' is too full: these records need at least " +
                               size_text(static_cast<std::size_t>(growth)) + ", and at most " +
