@@ -73,8 +73,8 @@ std::vector<Field> tensor_parts(const TensorHeader& header) {
 }
 
 /// The member that has the items or the data, or the JSON itself if it is only those.
-const Json& body_of(const std::string& type, const Json& json, std::vector<std::string> names) {
-  if (json.type == Type::array) return json;
+const Json* body_of(const std::string& type, const Json& json, std::vector<std::string> names) {
+  if (json.type == Type::array) return &json;
   const Json* const body = json.type == Type::object ? json.find(names.back()) : nullptr;
   if (body == nullptr) {
     refuse(type, json.excerpt() + " is not an array, nor an object with " + joined(names, ", "));
@@ -86,7 +86,7 @@ const Json& body_of(const std::string& type, const Json& json, std::vector<std::
       refuse(type, "the field " + quote(name) + " is given twice, or is not among " + known);
     }
   }
-  return *body;
+  return body;
 }
 
 const Json* member_of(const Json& json, std::string_view name) {
@@ -172,7 +172,7 @@ Schema layout_of(const Schema& schema, std::string_view bytes, Elements elements
 std::string array_from_json(const Schema& schema, const Json& json, std::string former) {
   const bool has_header = schema.fields.size() > 1;
   const Field& item = schema.fields.back();
-  const Json& items = body_of(
+  const Json& items = *body_of(
       schema.name, json,
       has_header ? std::vector<std::string>{"header", "items"} : std::vector<std::string>{"items"});
   const Json* const header = member_of(json, "header");
@@ -203,7 +203,7 @@ std::string array_from_json(const Schema& schema, const Json& json, std::string 
 }
 
 std::string tensor_from_json(const Json& json, std::string former) {
-  const Json& data = body_of("Tensor", json, {"dtype", "shape", "data"});
+  const Json& data = *body_of("Tensor", json, {"dtype", "shape", "data"});
   const TensorHeader header = header_for(json, data, former);
   const auto refuse_data = [&] {
     refuse("Tensor.data", data.excerpt() + " is not the " + counted(header.count, "element") +
