@@ -108,6 +108,18 @@ TEST_F(LateStore, SkipsNumbersThatAreNotMissed) {
   EXPECT_EQ(subscriber.missed(), 0);
 }
 
+TEST_F(LateStore, GivesItsValueAfterADefaultThatIsStillQueued) {
+  Subscriber every = bus_->subscribe("k/0");
+  Subscriber latest = bus_->subscribe("k/0", {.delivery = Delivery::latest});
+  ASSERT_TRUE(bus_->put_if("k/0", "default", 0));
+  attach();
+  EXPECT_EQ(every.try_next().value().text(), "default");
+  EXPECT_EQ(every.try_next().value().text(), "stored");
+  EXPECT_EQ(every.missed(), 0);
+  EXPECT_EQ(latest.try_next().value().text(), "stored");
+  EXPECT_EQ(latest.missed(), 1);
+}
+
 TEST_F(LateStore, LeavesWhatWasReallyMissedOnEitherSideCounted) {
   Subscriber subscriber = bus_->subscribe("#", {.delivery = Delivery::latest});
   for (int version = 0; version < 3; ++version) bus_->put("k/0", "early");

@@ -112,5 +112,20 @@ TEST(Instructions, OfADelayedNackDoNotGrowWithTheDelayed) {
       true);
 }
 
+TEST(Instructions, OfATakeInOrderOfKeyDoNotGrowWithThePending) {
+  const auto setting = [](Bus& bus, std::size_t count) {
+    Stream orders = bus.stream("orders", {.pattern = "#"});
+    const auto worker =
+        std::make_shared<Durable>(orders.durable("worker", {.ordered_by_key = true}));
+    // Half are delayed, and the other half wait behind those.
+    put_keys(bus, count / 2);
+    put_keys(bus, count / 2);
+    while (const std::optional<Message> order = worker->try_next()) order->nack(1h);
+    for (const char* key : {"first", "second"}) bus.put(key, "x");
+    return [worker] { worker->try_next().value().ack(); };
+  };
+  expect_flat(setting, true);
+}
+
 }  // namespace
 }  // namespace latchbus::test

@@ -181,6 +181,7 @@ class Checker {
 
   void check_keys(const std::vector<Key>& keys) {
     std::vector<Key> with_blocks;
+    with_blocks.reserve(keys.size());  // Now, since growing it would be work under the lock.
     for_each_in_slices(keys, [&](const Key& key, Slice& slice) {
       if (key.exists() && check_key(key, slice)) with_blocks.push_back(key);
     });
@@ -277,6 +278,7 @@ class Checker {
   /// The list must rise, and have each of those keys that still exists.
   void check_order(const std::vector<Key>& keys) {
     std::vector<Key> listed;
+    listed.reserve(keys.size() + keys.size() / 8);
     in_slices(bus_, kChecking, [&](Slice& slice) {
       while (!listed.empty() && !listed.back().exists()) listed.pop_back();
       KeyName previous;

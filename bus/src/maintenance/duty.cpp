@@ -23,7 +23,7 @@ constexpr std::uint32_t kMostTakingTurns = 6;
 /// Up to this many, a liveness check costs too little to be worth avoiding.
 constexpr std::uint32_t kMostCheckedEachPass = 32;
 /// On average, one of those that stand by wakes this often.
-constexpr Duration kStandbyGap = milliseconds(25);
+constexpr Duration kStandbyGap = milliseconds(50);
 /// A seat that has not been renewed for this long may be taken. An alarm lasts as long.
 constexpr std::uint32_t kOverdueMs = 80;
 /// Writers compact the log of stored keys, so they are told each time that it grows by this much.

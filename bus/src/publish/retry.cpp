@@ -3,13 +3,26 @@
 #include "publish/commit.hpp"
 
 namespace latchbus::detail {
+namespace {
+
+constexpr Duration kLookAfterNap = std::chrono::microseconds(10);
+/// Well under a page's worth, so that the next page never has to grow the bus.
+constexpr std::uint64_t kKeysBetweenLooksAhead = 32;
+constexpr std::size_t kLeastBytesToGrowAhead = 8 * kHugePageBytes;
+
+}  // namespace
 
 bool RetryPolicy::allows_retry(const Status& status) {
   const auto has_died = [&] { return !bus_.cache.participants.is_alive(status.blocker); };
   switch (status.code) {
     case Status::key_locked:
-    case Status::setup_locked:
       return (locks_.sleeping() && has_died()) || locks_.wait();
+    case Status::setup_locked:
+      if (locks_.sleeping() && has_died()) return true;
+      if (!locks_.wait()) return false;
+      // One who is making keys lets go only for moments, which a single look would seldom find.
+      if (locks_.sleeping()) bus_.cache.setup.spin_until_free(kLookAfterNap);
+      return true;
     case Status::log_locked:
       if (!locks_.sleeping() || !has_died()) return locks_.wait();
       release_orphaned_logs(bus_);
@@ -52,6 +65,16 @@ bool BriefRetry::allows_retry(const Status& status) noexcept {
   if (status.code != Status::log_locked) return false;
   if (log_deadline_ns_ == 0) log_deadline_ns_ = now_ns() + kWaitForLogNs;
   return now_ns() < log_deadline_ns_;
+}
+
+void grow_ahead_of_keys(const Cache& cache) noexcept {
+  const Segment& segment = cache.segment;
+  if (segment.header().birth_count.load(kRelaxed) % kKeysBetweenLooksAhead != 0 ||
+      segment.chunk_count() * kChunkBytes < kLeastBytesToGrowAhead ||
+      segment.chunk_count() == segment.chunk_limit()) {
+    return;
+  }
+  if (const Block block = cache.heap.allocate(kChunkBytes)) cache.heap.free(block);
 }
 
 void in_setup(Context& bus, const Attempt& attempt, const std::function<Status()>& step) {

@@ -47,15 +47,22 @@ Status retry(Context& bus, const Attempt& attempt, Step&& step,
   return status;
 }
 
-/// Repeats `try_make(slice)` for as long as all that it lacks is a large block.
+/// Now and then grows a large bus ahead of its keys, since a huge page can take milliseconds to
+/// get.
+void grow_ahead_of_keys(const Cache& cache) noexcept;
+
+/// Repeats `try_make(slice)` for as long as all that it lacks is a large block. It never sleeps.
 template <class TryMake>
 Status make_keys(Context& bus, TryMake&& try_make) noexcept {
-  Backoff backoff(kBriefTimeout);
+  grow_ahead_of_keys(bus.cache);
   for (Slice slice(bus.cache.heap);; slice.renew()) {
     const Status status = try_make(slice);
     if (status.code == Status::no_room && slice.lacks_block()) continue;
     // A large block that has been prepared is worth a short wait.
-    if (status.code != Status::setup_locked || !slice.has_block() || !backoff.wait()) return status;
+    if (status.code != Status::setup_locked || !slice.has_block() ||
+        !bus.cache.setup.spin_until_free(kBriefTimeout)) {
+      return status;
+    }
   }
 }
 

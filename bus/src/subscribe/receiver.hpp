@@ -182,6 +182,7 @@ class Receiver {
   std::unique_ptr<Liveliness> liveliness_ = Liveliness::start_for(subscription_);  // Or null.
   Waiter<Receiver> waiter_;
   Update viewed_;
+  std::uint64_t store_seen_ns_ = 0;  // When a stored version first had to wait for frames.
   bool is_in_transaction_ = false;
   bool has_kept_ = false;
   bool kept_is_initial_ = false;  // It may be of the initial snapshot.

@@ -85,11 +85,8 @@ bool Receiver::conclude(const Progress& progress, const Offer& offer, Update& up
     if (!is_delivered || options.keys_only) ValueBuilder::drop_bytes(update);
   }
 
-  // A version with no writer comes from the store, and those before it were on an earlier bus.
   std::uint64_t lost =
-      offer.version.writer != 0
-          ? progress.offered_before(subscription_.bus().cache.segment, offer.seq, offer.withheld)
-          : 0;
+      progress.offered_before(subscription_.bus().cache.segment, offer.seq, offer.withheld);
   // A version that was never offered, and is delivered all the same, stands for one that was lost.
   if (offer.withheld.includes_last && is_delivered && lost != 0) --lost;
   const std::uint64_t unreported = subscription_.unreported(progress) + lost;
@@ -122,8 +119,12 @@ bool Receiver::must_wait(const Progress& progress, const Offer& offer) noexcept 
   if (is_on_its_way && !offer.withheld.includes_last && !predates_us) return true;
   // Asked after the key was read, so that all the frames that came before its version are in sight.
   const Position* const next = inbox_.earliest();
-  if (next == nullptr || inbox_.time_at(*next) > offer.version.time_ns || predates_us) return false;
-  recovery_.defer(offer.version.time_ns);
+  if (next == nullptr || predates_us) return false;
+  // A version with no writer comes from a store, and is older than the frames that it follows.
+  if (offer.version.writer == 0 && store_seen_ns_ == 0) store_seen_ns_ = now_ns();
+  const std::uint64_t time_ns = offer.version.writer != 0 ? offer.version.time_ns : store_seen_ns_;
+  if (inbox_.time_at(*next) > time_ns) return false;
+  recovery_.defer(time_ns);
   return true;
 }
 

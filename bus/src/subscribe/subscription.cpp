@@ -16,6 +16,8 @@ namespace {
 
 /// For checking that a queue fits the bus: a frame with a value of up to 96 bytes.
 constexpr std::size_t kUsualFrameBytes = 128;
+/// How far ahead joining fetches keys.
+constexpr std::size_t kKeysAhead = 8;
 
 /// Takes a key's value in the initial snapshot as known, without delivering it.
 void pass_current(const Progress& progress) {
@@ -159,6 +161,7 @@ void Subscription::follow(std::span<const Key> keys, InitialSnapshot& snapshot,
   const auto one_slice = [&](Slice& slice) {
     FanOutChange change(bus().channels, member(), slice);
     for (; !keys.empty() && !slice.is_spent(); keys = keys.subspan(1), slice.spend()) {
+      if (keys.size() > kKeysAhead) Key::prefetch_value(table.segment(), keys[kKeysAhead].number());
       const Key& key = keys.front();
       const Progress had = table.find(key.number());
       if (!key.exists() || (had && !is_restarting)) continue;

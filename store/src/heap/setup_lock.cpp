@@ -26,6 +26,14 @@ void SetupLock::give_way() const noexcept {
   }
 }
 
+bool SetupLock::spin_until_free(Duration timeout) const noexcept {
+  for (const Clock::time_point deadline = deadline_after(timeout); state().holder.load() != 0;) {
+    if (Clock::now() >= deadline) return false;
+    relax_cpu();
+  }
+  return true;
+}
+
 void SetupLock::replace(std::atomic<Ref>& link, const Block& block) const noexcept {
   // From here until the note is cleared, two blocks may name the link. It says which one stays.
   state().noted_link.store(segment_.offset_of(&link));

@@ -23,6 +23,8 @@ class SetupLock {
   void unlock() const noexcept { state().holder.store(0); }
   /// Between two slices: lets any that are waiting for the lock have it first.
   void give_way() const noexcept;
+  /// False if it stays taken for that long. It makes no system call.
+  bool spin_until_free(Duration timeout) const noexcept;
 
   [[nodiscard]] const Heap& heap() const noexcept { return heap_; }
 

@@ -133,6 +133,7 @@ void Rules::apply_to(const Key& key, std::string_view name) const noexcept {
 }
 
 bool Rules::begin_sweep(std::string_view pattern) const noexcept {
+  if (!KeyWalk(segment_, pattern).next_with_prefix()) return true;
   const LabelTree sweeps(setup_, state().sweeps);
   for (std::uint64_t label = hash_of_text(pattern);; ++label) {
     TreeNode* const sweep = sweeps.find_or_make(label, pattern);
