@@ -45,10 +45,12 @@ class Play : public Recordings {
     EXPECT_EQ(texts_of(updates), expected);
   }
 
+  /// Many values, and then many erases.
   static Texts fill_and_empty(Bus& source) {
     Subscriber subscriber = source.subscribe("#");
     for (int round = 0; round < 3; ++round) {
       for (int key = 0; key < 40; ++key) source.put(std::to_string(key), std::to_string(round));
+      for (int key = 0; key < 40; ++key) source.erase(std::to_string(key));
     }
     return texts_of(drain(subscriber));
   }
@@ -118,6 +120,21 @@ TEST_F(Play, SoDoesAStreamsReplay) {
   stored.stream("all", {.pattern = "#"});
   expect_slow_subscriber_to_get(fill_and_empty(stored), {"--bus", "stored", "stream", "replay",
                                                          "all", "--to-bus", "copy", "--flat-out"});
+}
+
+TEST_F(Play, APublishersEraseHasItsBackPressureAndItsClaim) {
+  Subscriber slow = listen(2);
+  Publisher<> owner =
+      copy.publisher("a", {.exclusive = true, .backpressure = true, .backpressure_timeout = 1ms});
+  EXPECT_FALSE(owner.erase());
+  owner.publish("1");
+  owner.publish("2");
+  EXPECT_THAT([&] { owner.erase(); }, Fails(Errc::full));
+  EXPECT_THAT(texts_of(drain(slow)), ElementsAre("a=1", "a=2"));
+  EXPECT_TRUE(owner.erase());
+  owner.publish("3");
+  EXPECT_THAT(texts_of(drain(slow)), ElementsAre("a erased", "a=3"));
+  EXPECT_EQ(text_of(copy.get("a")), "3");
 }
 
 TEST_F(Play, CtrlCEndsAWaitForAStalledSubscriberOrForTheNextMessage) {

@@ -173,6 +173,8 @@ class Publisher<void> {
     return core_.publish_batch(messages, message_bytes);
   }
   Loan loan(std::size_t size) { return core_.loan(size); }
+  /// As `Bus::erase`, but with this publisher's back-pressure, and even if it is exclusive.
+  bool erase() { return core_.erase(); }
 
   Result<Seq> try_publish(std::span<const std::byte> bytes) noexcept {
     return core_.try_publish(bytes);

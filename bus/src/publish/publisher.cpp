@@ -358,6 +358,22 @@ Seq PublisherCore::publish(Loan& loan) {
       .seq;
 }
 
+bool PublisherCore::erase() {
+  State& state = require(state_);
+  if (state.keyed) {
+    fail(Errc::invalid_argument, "key ", in_quotes(state.name),
+         " stands for many keys, so erase one by its name");
+  }
+  Context& bus = usable(state.bus);
+  state.fast_path.give_up_bias();
+  Draft draft;
+  draft.version.writer = bus.self();
+  state.apply_options(draft);
+  draft.observer = nullptr;  // The fast path learns only from a publish.
+  const auto step = [&] { return try_commit(bus, state.target, draft); };
+  return retry(bus, {state.name}, step, state.options.backpressure_timeout).ok();
+}
+
 Result<Seq> PublisherCore::try_publish(Loan& loan) noexcept {
   if (!state_) return code_of(Status::moved_from);
   if (state_->publish_fast(loan) != 0) [[likely]]

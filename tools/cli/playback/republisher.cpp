@@ -48,9 +48,15 @@ bool Republisher::put(const std::string& key, const Schema* schema, std::string_
 }
 
 bool Republisher::erase(const std::string& key) {
-  outlets_.erase(key);  // So that the key forgets its type.
-  bus_.erase(key);
-  return true;
+  // The publisher is then closed, so that the key forgets its type.
+  if (auto outlet = outlets_.extract(key)) {
+    return patiently([&] { outlet.mapped().publisher.erase(); });
+  }
+  const std::optional<Value> value = bus_.get(key);
+  if (!value) return true;
+  const std::optional<Schema> schema = bus_.schema(*value);
+  Publisher<> publisher = open(key, schema ? &*schema : nullptr);
+  return patiently([&] { publisher.erase(); });
 }
 
 bool Republisher::reopen(const std::string& key, const Schema* schema) {

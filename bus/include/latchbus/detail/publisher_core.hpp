@@ -31,6 +31,7 @@ class LATCHBUS_API PublisherCore {
   Seq publish(Loan& loan);
   Seq publish_batch(std::span<const std::byte> messages, std::size_t size);
   Loan loan(std::size_t size);
+  bool erase();
   Result<Seq> try_publish(std::span<const std::byte> bytes) noexcept;
   Result<Seq> try_publish(Loan& loan) noexcept;
   Result<std::size_t> try_publish_batch(std::span<const std::byte> messages,
