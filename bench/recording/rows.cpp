@@ -98,12 +98,12 @@ void await_file(const Studio& studio, std::uintmax_t size = 0) {
   }
 }
 
-/// A gradient with a sensor's noise, which is the slowest kind of picture to compress.
+/// A gradient with a sensor's noise. It does compress, but only with work.
 std::string noisy_frame() {
   std::minstd_rand random(1);
   std::string frame(kFrameBytes, '\0');
   for (std::size_t index = 0; index < frame.size(); ++index) {
-    frame[index] = static_cast<char>(index % 5760 / 32 + random() % 8);
+    frame[index] = static_cast<char>(index / 5760 / 8 + random() % 8);
   }
   return frame;
 }

@@ -6,10 +6,9 @@
 namespace latchbus::tools::mcap {
 namespace {
 
-/// What waits is lost if the process is killed, so it is bounded in two ways. Sixteen chunks are
-/// few enough to write in a moment, even if they are small.
+/// What waits is lost if the process is killed, so little may. A longer backlog stays in the bus.
 constexpr std::uint64_t kMaxWaitingBytes = 32 << 20;
-constexpr std::size_t kMaxWaitingChunks = 16;
+constexpr std::size_t kMaxWaitingChunks = 4;
 constexpr double kMemory = 0.9;
 
 }  // namespace
@@ -39,10 +38,10 @@ DataSection::DataSection(OutputFile& file, Compression compression, bool is_live
 DataSection::~DataSection() { stop(); }
 
 void DataSection::submit(Batch& batch) {
+  batch.crc = crc32_of(batch.records);  // Here, since this thread has the time and the cache.
   std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] {
-    return failure_ || (waiting_bytes_ < kMaxWaitingBytes && waiting_.size() < kMaxWaitingChunks);
-  });
+  if (is_full()) is_behind_ = true;
+  changed_.wait(lock, [&] { return failure_ || !is_full(); });
   if (failure_) std::rethrow_exception(failure_);
   waiting_bytes_ += batch.size();
   waiting_.push_back(std::exchange(batch, {}));
@@ -69,6 +68,12 @@ std::uint64_t DataSection::size() const {
   return written_bytes_ + waiting_bytes_;
 }
 
+/// One chunk may always wait beside the one that is being written, however large they are.
+bool DataSection::is_full() const {
+  return waiting_.size() >= kMaxWaitingChunks ||
+         (!waiting_.empty() && waiting_bytes_ >= kMaxWaitingBytes);
+}
+
 void DataSection::stop() {
   {
     const std::lock_guard lock(mutex_);
@@ -82,11 +87,10 @@ void DataSection::run() try {
   for (std::unique_lock lock(mutex_);; changed_.notify_all()) {
     changed_.wait(lock, [&] { return is_ending_ || !waiting_.empty(); });
     if (waiting_.empty()) return;
+    const bool is_behind = std::exchange(is_behind_, false);
     Batch batch = std::move(waiting_.front());
     waiting_.pop_front();
     const std::size_t size = batch.size();
-    const bool is_behind = !is_ending_ && (waiting_bytes_ - size >= kMaxWaitingBytes / 2 ||
-                                           waiting_.size() >= kMaxWaitingChunks / 2);
     lock.unlock();
     write(batch, is_behind);
     batch.records.clear();
@@ -106,9 +110,8 @@ void DataSection::write(Batch& batch, bool is_behind) {
   using std::chrono::steady_clock;
   const bool must_hurry = is_live_ && is_behind && costs_.is_packing_slower();
   const Compression compression = must_hurry ? Compression::none : compression_;
-  Chunk chunk{.unpacked_size = batch.records.size(),
-              .crc = crc32_of(batch.records),
-              .compression = name_of(compression)};
+  Chunk chunk{
+      .unpacked_size = batch.records.size(), .crc = batch.crc, .compression = name_of(compression)};
   if (!batch.entries.empty()) {
     const auto [first, last] = std::ranges::minmax(batch.entries, {}, &Batch::Entry::log_time);
     chunk.start_time = first.log_time;

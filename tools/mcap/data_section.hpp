@@ -29,6 +29,7 @@ struct Batch {
 
   std::string records;
   std::vector<Entry> entries;  ///< One for each message.
+  std::uint32_t crc = 0;       ///< Of the records, once it is submitted.
 
   /// About what it takes in the file, if it is not compressed.
   [[nodiscard]] std::size_t size() const {
@@ -76,6 +77,7 @@ class DataSection {
   [[nodiscard]] const Spool& chunk_indexes() const { return chunk_indexes_; }
 
  private:
+  [[nodiscard]] bool is_full() const;
   void stop();
   void run();
   void write(Batch& batch, bool is_behind);
@@ -97,6 +99,7 @@ class DataSection {
   std::uint64_t waiting_bytes_ = 0;
   std::uint64_t written_bytes_;
   bool is_ending_ = false;
+  bool is_behind_ = false;  ///< Whether `submit` has had to wait since the last chunk was begun.
   std::exception_ptr failure_;
   std::thread thread_;
 };
