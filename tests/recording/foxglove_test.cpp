@@ -58,9 +58,9 @@ class Foxglove : public Recordings {
 
   /// The lines that it prints.
   [[nodiscard]] Texts run_script(const std::string& name, const std::string& argument) const {
-    const Outcome outcome =
-        run_other({"env", "NODE_PATH=" LATCHBUS_FOXGLOVE_PACKAGES "/node_modules", "node",
-                   LATCHBUS_FOXGLOVE_SCRIPTS "/" + name, argument});
+    const std::string search_path = "NODE_PATH=" LATCHBUS_FOXGLOVE_PACKAGES "/node_modules";
+    const std::string script = LATCHBUS_FOXGLOVE_SCRIPTS "/" + name;
+    const Outcome outcome = run_other({"env", search_path, "node", script, argument});
     EXPECT_EQ(outcome.status, 0) << outcome.err;
     Texts lines;
     std::istringstream text(outcome.out);

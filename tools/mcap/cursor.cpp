@@ -193,6 +193,7 @@ void for_each_last_before(const Files& files, Time time, const Grouping& group_o
   }
 
   std::vector<Last*> in_order;
+  in_order.reserve(lasts.size());
   for (auto& [group, last] : lasts) in_order.push_back(&last);
   std::ranges::sort(in_order, {}, &Last::order);
   for (Last* const last : in_order) {

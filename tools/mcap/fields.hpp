@@ -60,7 +60,7 @@ class Fields {
   template <std::unsigned_integral Number>
   Number take() {
     Number number = 0;
-    std::memcpy(&number, bytes(sizeof number).data(), sizeof number);
+    bytes(sizeof number).copy(reinterpret_cast<char*>(&number), sizeof number);
     return number;
   }
 

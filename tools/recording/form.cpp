@@ -87,7 +87,7 @@ Form::Form(const mcap::Channel& channel, const mcap::Schema* schema) try
     type_ = schema_from_json(parse_json(json));
   }
   if (style_ == Style::cdr) {
-    if (!type_ || !(has_fixed_size(*type_) || type_->kind == FieldKind::array)) {
+    if (!type_ || (!has_fixed_size(*type_) && type_->kind != FieldKind::array)) {
       refuse_channel(channel, "has no type that CDR could hold");
     }
     plan_.emplace(*type_);

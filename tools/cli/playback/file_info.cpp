@@ -62,6 +62,7 @@ class FileInfo {
         .number("messages", totals_.messages);
     if (missed_) object.number("missed", *missed_);
     std::vector<std::string> topics;
+    topics.reserve(counts_.size());
     for (const auto& [row, count] : counts_) {
       topics.push_back(JsonObject()
                            .text("topic", row.topic)
