@@ -37,17 +37,19 @@ class Publisher {
 
  public:
   Seq publish(const T& value) {
-    if (const Seq seq = publish_fast(value)) return seq;
     if constexpr (kFitsOnStack) {
-      return core_.publish(Unpadded<1>({&value, 1}).bytes());
+      const Unpadded<1> one({&value, 1});
+      const Seq seq = publish_fast(one.bytes());
+      return seq != 0 ? seq : core_.publish(one.bytes());
     } else {
       return publish(filled(loan(), value));
     }
   }
   Result<Seq> try_publish(const T& value) noexcept {
-    if (const Seq seq = publish_fast(value)) return seq;
     if constexpr (kFitsOnStack) {
-      return core_.try_publish(Unpadded<1>({&value, 1}).bytes());
+      const Unpadded<1> one({&value, 1});
+      const Seq seq = publish_fast(one.bytes());
+      return seq != 0 ? seq : core_.try_publish(one.bytes());
     } else {
       Result<TypedLoan<T>> draft = try_loan();
       return draft ? try_publish(filled(*std::move(draft), value)) : draft.error();
@@ -99,19 +101,23 @@ class Publisher {
   friend class Bus;
   explicit Publisher(detail::PublisherCore core) noexcept : core_(std::move(core)) {}
 
-  static constexpr bool kFitsOnStack = sizeof(T) <= 1024;
+  using Core = detail::PublisherCore;
+
+  static constexpr bool kFitsOnStack = sizeof(T) <= kMaxCopiedBytes;
 
   /// How many values of a batch are copied at a time. An odd number takes one lock fewer.
   static constexpr std::size_t kStaged = kFitsOnStack ? (4032 / sizeof(T) - 1) | 1 : 1;
 
-  /// The first few values, or copies of them with their padding zeroed.
+  /// The first few values, or copies of them with their padding zeroed. A single short one has
+  /// zeroes behind it, as `publish_fast` needs.
   template <std::size_t Most>
   class Unpadded {
    public:
     explicit Unpadded(std::span<const T> values) noexcept : count_(std::min(values.size(), Most)) {
-      if constexpr (detail::reflect::has_no_padding<T>()) {
+      if constexpr (detail::reflect::has_no_padding<T>() && kSpareBytes == 0) {
         first_ = reinterpret_cast<const std::byte*>(values.data());
       } else {
+        if constexpr (kSpareBytes != 0) std::memset(copies_, 0, sizeof copies_);
         std::memcpy(copies_, std::as_bytes(values).data(), count_ * sizeof(T));
         for (std::size_t index = 0; index < count_; ++index) {
           detail::reflect::clear_padding(reinterpret_cast<T*>(copies_) + index);
@@ -123,20 +129,16 @@ class Publisher {
     }
 
    private:
-    alignas(T) std::byte copies_[Most * sizeof(T)];
+    static constexpr std::size_t kSpareBytes =
+        Core::kSizeStep - std::min(Core::kSizeStep, Most * sizeof(T));
+
+    alignas(T) std::byte copies_[Most * sizeof(T) + kSpareBytes];
     const std::byte* first_ = copies_;
     std::size_t count_;
   };
 
-  Seq publish_fast(const T& value) noexcept {
-    if constexpr (sizeof(T) <= sizeof(detail::PublisherCore::Padded)) {
-      alignas(T) detail::PublisherCore::Padded copy{};
-      std::memcpy(copy.data(), reinterpret_cast<const std::byte*>(&value), sizeof(T));
-      detail::reflect::clear_padding(reinterpret_cast<T*>(copy.data()));
-      return core_.publish_fast(copy, sizeof(T));
-    } else {
-      return 0;
-    }
+  Seq publish_fast(std::span<const std::byte> value) noexcept {
+    return core_.publish_fast<Core::size_class(sizeof(T))>(value.data(), sizeof(T));
   }
 
   Result<std::size_t> try_publish_some(std::span<const T> values) noexcept {

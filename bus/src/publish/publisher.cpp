@@ -13,9 +13,6 @@ namespace latchbus {
 namespace detail {
 namespace {
 
-/// The most that a frame of two cache lines holds.
-constexpr std::size_t kTwoLineBytes = 128 - sizeof(Frame);
-
 /// How often a publisher under back-pressure looks at a full queue before it goes the long way.
 constexpr int kLooksAtAFullQueue = 64;
 
@@ -108,16 +105,25 @@ struct PublisherCore::State {
   Seq publish_fast(std::span<const std::byte> bytes) noexcept {
     const std::size_t size = bytes.size();
     if (size > kMaxCopiedBytes || !fits(bytes)) return 0;
-    if (size <= Version::kEmbeddedBytes) return publish_sized<0, Version::kEmbeddedBytes>(bytes);
-    return size <= kTwoLineBytes ? publish_sized<Version::kEmbeddedBytes + 1, kTwoLineBytes>(bytes)
-                                 : publish_sized<kTwoLineBytes + 1, kMaxCopiedBytes>(bytes);
+    switch (size_class(std::max<std::size_t>(size, 1))) {
+      case kSizeStep:
+        return publish_sized<kSizeStep>(bytes.data(), size);
+      case 2 * kSizeStep:
+        return publish_sized<2 * kSizeStep>(bytes.data(), size);
+      case 3 * kSizeStep:
+        return publish_sized<3 * kSizeStep>(bytes.data(), size);
+      default:
+        return publish_sized<kMaxCopiedBytes>(bytes.data(), size);
+    }
   }
 
-  /// Knowing the range, the compiler copies a short value with no call.
-  template <std::size_t Least, std::size_t Most>
-  [[gnu::noinline, gnu::flatten]] Seq publish_sized(std::span<const std::byte> bytes) noexcept {
-    if (bytes.size() < Least || bytes.size() > Most) __builtin_unreachable();
-    return fast_path.publish_one<Version::form_for(Most)>(bytes.data(), bytes.size());
+  template <std::size_t SizeClass, bool IsPadded = false>
+  [[gnu::noinline, gnu::flatten]] Seq publish_sized(const std::byte* bytes,
+                                                    std::size_t size) noexcept {
+    const std::size_t least =
+        SizeClass == kSizeStep ? 0 : std::min(SizeClass - kSizeStep, 3 * kSizeStep) + 1;
+    if (size < least || size > SizeClass) __builtin_unreachable();
+    return fast_path.publish_one<Version::form_for(SizeClass), IsPadded>(bytes, size);
   }
 
   /// Returns how many it took.
@@ -284,9 +290,15 @@ std::string_view PublisherCore::key() const noexcept {
   return state_ ? state_->name : std::string_view();
 }
 
-[[gnu::flatten]] Seq PublisherCore::publish_fast(const Padded& value, std::size_t size) noexcept {
-  return state_ ? state_->fast_path.publish_one<Form::embedded, true>(value.data(), size) : 0;
+template <std::size_t SizeClass>
+Seq PublisherCore::publish_fast(const std::byte* value, std::size_t size) noexcept {
+  static_assert(kSizeStep == Version::kEmbeddedBytes);
+  return state_ ? state_->publish_sized < SizeClass, SizeClass == kSizeStep > (value, size) : 0;
 }
+template Seq PublisherCore::publish_fast<32>(const std::byte*, std::size_t) noexcept;
+template Seq PublisherCore::publish_fast<64>(const std::byte*, std::size_t) noexcept;
+template Seq PublisherCore::publish_fast<96>(const std::byte*, std::size_t) noexcept;
+template Seq PublisherCore::publish_fast<kMaxCopiedBytes>(const std::byte*, std::size_t) noexcept;
 
 std::size_t PublisherCore::subscriber_count() const {
   const State& state = require(state_);

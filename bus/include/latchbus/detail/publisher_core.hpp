@@ -23,9 +23,15 @@ class LATCHBUS_API PublisherCore {
   PublisherCore& operator=(PublisherCore&&) noexcept;
   ~PublisherCore();
 
-  using Padded = std::array<std::byte, 32>;
-  /// For a publisher of a type that fits. Returns 0, having done nothing, unless the way is clear.
-  Seq publish_fast(const Padded& value, std::size_t size) noexcept;
+  /// Knowing a value's class, the compiler copies a short one with no call.
+  static constexpr std::size_t kSizeStep = 32;
+  static constexpr std::size_t size_class(std::size_t size) noexcept {
+    return size <= 3 * kSizeStep ? (size + kSizeStep - 1) / kSizeStep * kSizeStep : kMaxCopiedBytes;
+  }
+  /// For a value of the publisher's own type, with zeroes behind it up to `kSizeStep`. Returns 0,
+  /// having done nothing, unless the way is clear.
+  template <std::size_t SizeClass>
+  Seq publish_fast(const std::byte* value, std::size_t size) noexcept;
 
   Seq publish(std::span<const std::byte> bytes);
   Seq publish(Loan& loan);
