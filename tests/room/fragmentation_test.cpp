@@ -123,6 +123,28 @@ TEST(Moving, IsNoChangeToSubscribersScansOrReaders) {
   EXPECT_EQ(watch.scan().size(), keys.size());
 }
 
+TEST(Moving, ANewKeyInTheOldCellIsNotTakenForTheOneThatMoved) {
+  ScratchBus bus(kSmallBus);
+  Subscriber subscriber = bus->subscribe("k/#");
+  bus->put("k/moved", "1");
+  // These fill its page and start another, so the cell that it leaves is the first that is free.
+  std::vector<Publisher<>> neighbours;
+  neighbours.reserve(320);
+  while (neighbours.size() < 320)
+    neighbours.push_back(bus->publisher("other/" + std::to_string(neighbours.size())));
+  drain(subscriber);
+  for (const char* text : {"2", "3"}) {
+    bus->put("k/moved", text);
+    ASSERT_EQ(drain(subscriber).size(), 1);
+  }
+
+  bus->trim();
+  bus->put("k/new", "4");
+  const Update update = subscriber.try_next().value();
+  EXPECT_EQ(update.key(), "k/new");
+  EXPECT_EQ(update.kind(), Kind::created);
+}
+
 TEST(Moving, LeavesWhatASubscriberHasYetToTake) {
   ScratchBus bus(kSmallBus);
   Contents contents;

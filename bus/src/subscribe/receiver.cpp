@@ -219,9 +219,10 @@ void Receiver::end_streak() noexcept {
   const Frame& frame = inbox_.frame_at(*position);
   UpdateView& view = run_.first_;
   const std::byte* bytes = frame.payload();
-  // What is known of the last run mostly holds for this one.
-  if (frame.shape.bits() != run_shape_ || frame.seq_and_type != Frame::pack(view.seq_, run_type_))
-      [[unlikely]] {
+  // What is known of the last run mostly holds for this one. But its key may have moved, and left
+  // its number to another, whose state then has a flag.
+  if (frame.shape.bits() != run_shape_ || frame.seq_and_type != Frame::pack(view.seq_, run_type_) ||
+      recent_.state->load(kRelaxed) + 1 != view.seq_) [[unlikely]] {
     if (!start_run(*position)) return Found::unclear;
     bytes += position->index * view.size_;
   }
