@@ -167,10 +167,19 @@ KeyNumber Defragmenter::cell_above(std::uint32_t chunk) {
   return 0;
 }
 
-bool Defragmenter::raise_keys() {
-  // An old frame that is still to be passed over may name the cell that a key would move to.
+// An old frame that is still to be passed over may name the cell that a key would move to.
+void Defragmenter::find_subscribers_behind() {
   behind_.clear();
   for (const auto& [number, unread] : unread_by_subscriber(bus_)) behind_.insert(number);
+}
+
+bool Defragmenter::raise_keys() {
+  // While these stay the same, no cell has been given up.
+  const auto key_counts = [this] {
+    return std::pair(bus_.header().birth_count.load(), bus_.header().setup.key_count.load());
+  };
+  auto counts = key_counts();
+  find_subscribers_behind();
   top_ = cache_.segment.chunk_count();
   bool any_moved = false;
   std::uint32_t page = kFirstChunk;
@@ -201,7 +210,12 @@ bool Defragmenter::raise_keys() {
     }
     return true;
   };
-  in_slices(one_slice);
+  in_slices([&](Slice& slice) {
+    if (key_counts() != counts) find_subscribers_behind();
+    const bool is_done = one_slice(slice);
+    counts = key_counts();
+    return is_done;
+  });
   cache_.heap.tidy();
   return any_moved;
 }

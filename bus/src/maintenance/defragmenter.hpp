@@ -38,6 +38,7 @@ class Defragmenter {
   template <class Step>
   void if_unlocked(const Key& key, const Step& step) const;
 
+  void find_subscribers_behind();
   [[nodiscard]] bool is_at_rest(const Key& key, Slice& slice) const;
   /// The highest free cell above that chunk, or 0.
   [[nodiscard]] KeyNumber cell_above(std::uint32_t chunk);
