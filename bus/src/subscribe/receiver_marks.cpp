@@ -16,15 +16,16 @@ void Receiver::note_frame(const Position& position, const Progress& progress) no
   if (inbox_.frame_at(position).shape.in_transaction) {
     inbox_.follow_transaction_at(position);
     is_in_transaction_ = true;
-  } else if (progress && !recovery_.is_idle() &&
-             subscription_.progress().key_of(progress).has_been_in_transaction().load(kRelaxed)) {
-    is_in_transaction_ = true;  // It may follow a transaction that was lost.
+  } else if (progress && !recovery_.is_idle()) {
+    // It may follow a transaction that was lost. The key of a repeated frame may just have gone.
+    const Key key = subscription_.progress().key_of(progress);
+    if (key && key.has_been_in_transaction().load(kRelaxed)) is_in_transaction_ = true;
   }
 }
 
 void Receiver::note_last_value(const Progress& progress, const Offer& offer) noexcept {
   const Key key = subscription_.progress().key_of(progress);
-  if (!key.has_been_in_transaction().load(kRelaxed)) return;
+  if (!key || !key.has_been_in_transaction().load(kRelaxed)) return;
   is_in_transaction_ = true;
   horizon_ns_ = std::max(horizon_ns_, offer.version.time_ns);
   // Its frames may not be in sight yet, and its writer may be stopped. But all its keys can be
