@@ -79,8 +79,11 @@ std::vector<KeyHash> changed_since(Context& bus, std::uint64_t epoch, std::strin
   });
   for (std::uint32_t first = 0; first < segment.chunk_count(); first += kChunksPerGroup) {
     if (!group_changed_since(bus.header(), first, epoch)) continue;
-    const std::uint32_t end = std::min(first + kChunksPerGroup, segment.chunk_count());
-    for (std::uint32_t chunk = first; chunk < end; ++chunk) {
+    // Asked each time, since the bus may grow and a key move into the new part.
+    const auto end = [&] {
+      return std::min<std::uint32_t>(first + kChunksPerGroup, segment.chunk_count());
+    };
+    for (std::uint32_t chunk = first; chunk < end(); ++chunk) {
       if (page_changed_since(segment, chunk, epoch) && Key::is_page(segment, chunk)) {
         add_changes_in(bus, chunk, epoch, pattern, keys);
       }
