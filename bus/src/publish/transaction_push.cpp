@@ -23,6 +23,10 @@ void TransactionPush::tell_of_loss(Member member) noexcept {
 void TransactionPush::hold(const ChannelView& channel) noexcept {
   // [held] The marks of the frames, which follow, release this.
   for (Queue& queue : channel.queues()) queue.transaction.store(Queue::held(time_ns_), kRelaxed);
+  add_to_list(channel);
+}
+
+void TransactionPush::add_to_list(const ChannelView& channel) noexcept {
   has_several_ = first_ != 0;
   channel.queues().front().next_held = std::exchange(first_, channel.ref());
 }
@@ -82,7 +86,9 @@ void TransactionPush::append(Queue& queue, const Key& key) noexcept {
 }
 
 void TransactionPush::inherit(const ChannelView& channel) noexcept {
-  hold(channel);
+  // A queue that was released must stay so. Some keys may be unlocked, and their later versions
+  // would overtake its frames.
+  add_to_list(channel);
   for (Queue& queue : channel.queues()) {
     if (queue.count.load() != 0) queue.attention.store(1);
     for (const Position& position : channel.positions_in(queue)) {

@@ -40,6 +40,7 @@ class TransactionPush {
   void push(const Key& key) noexcept;
   void find_channel(const Key& key) noexcept;
   void hold(const ChannelView& channel) noexcept;
+  void add_to_list(const ChannelView& channel) noexcept;
   void append(Queue& queue, const Key& key) noexcept;
   void tell_of_loss(Member member) noexcept;
   void attend_all() noexcept;
