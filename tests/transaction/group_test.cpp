@@ -44,6 +44,21 @@ TEST(Group, ReadsWhatWasPublishedOnceEveryKeyHasAValue) {
   EXPECT_FALSE(in.read());
 }
 
+TEST(Group, MissesAreCountedLongAfterAFilterWithheldAVersion) {
+  ScratchBus bus;
+  Subscriber subscriber = bus->subscribe("#", {.queue_depth = 2, .where = "number >= 0"});
+  bus->publisher<Tick>("tick").publish({-1, 0});
+  auto out = bus->group_publisher<Tick>("tick");
+  out.publish(Tick{0, 0});
+  EXPECT_EQ(drain(subscriber).size(), 1U);
+
+  // A verdict keeps 20 bits of its number, so the last of these has the withheld version's.
+  constexpr std::size_t kCount = (std::size_t{1} << 20) - 1;
+  for (std::size_t index = 0; index < kCount; ++index) out.publish(Tick{1, 0});
+  const std::size_t taken = drain(subscriber).size();
+  EXPECT_EQ(taken + subscriber.missed(), kCount);
+}
+
 TEST(Group, ReaderFollowsAKeyThatIsDroppedAndReportsAnotherType) {
   ScratchBus bus({.capacity_bytes = kSmallCapacity});
   auto in = bus->group_reader<int, Large>("a", "b");

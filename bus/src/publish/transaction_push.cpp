@@ -59,6 +59,10 @@ void TransactionPush::append(Queue& queue, const Key& key) noexcept {
     if (slot == nullptr) return;
     const Progress progress = ProgressTable(channels_.cache, *slot).find(key.number());
     if (!progress) return;
+    // [verdict] Each version needs one. An old verdict's short number would come round again, and
+    // one that a dead writer left for this number would pass for ours.
+    if (ProgressDetail* const detail = progress.detail())
+      detail->verdicts.store(progress.verdicts().then(key.seq(), false, false), kRelease);
     withheld = progress.verdicts().as_of(key.seq());
   }
 
