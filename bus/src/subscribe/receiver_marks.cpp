@@ -29,8 +29,13 @@ void Receiver::note_last_value(const Progress& progress, const Offer& offer) noe
   is_in_transaction_ = true;
   horizon_ns_ = std::max(horizon_ns_, offer.version.time_ns);
   // Its frames may not be in sight yet, and its writer may be stopped. But all its keys can be
-  // read.
-  if (TransactionSlot::is_holder(key.holder()) && key.is_current(offer.seq)) recovery_.request();
+  // read. That goes too for one that replaced this version during the initial snapshot, which then
+  // lacks the keys that it erased.
+  Snapshot last{};
+  if (TransactionSlot::is_holder(key.holder()) && key.read(last) &&
+      last.version.time_ns <= horizon_ns_) {
+    recovery_.request();
+  }
 }
 
 bool Receiver::is_still_in_transaction() noexcept {
