@@ -75,6 +75,16 @@ TEST_P(LargeValueOf, HoldsUpNoPublisherReaderSyncOrBackupWhileItIsCopied) {
   EXPECT_THAT(texts(copy->stream("run").read()), ElementsAre(filler_, "tick", filler_));
 }
 
+TEST_P(LargeValueOf, IsDatedAfterWhatWasAppendedDuringItsCopy) {
+  Bus other = bus_.open();
+  during_copy = [&] {
+    other.put("loop", "tick");
+    std::this_thread::sleep_for(20ms);
+  };
+  bus_->put("camera", frame_);
+  EXPECT_TRUE(bus_->get("camera").value().time() > bus_->get("loop").value().time());
+}
+
 TEST_P(LargeValueOf, LeavesNoGapIfItsWriterIsKilledDuringTheCopy) {
   kill_during_copy(bus_, [&](Bus& own) { own.put("camera", frame_); });
   bus_->put("loop", "tick");

@@ -183,6 +183,8 @@ Status apply(Context& bus, Writer& writer, const Key& key, Draft& draft, Push& p
     writer.leave();
     return verdict.ok() && logged ? confirm_logged(bus, key, verdict.seq) : verdict;
   }
+  // Others have appended during its copy, and `max_age` counts on a log's times being in order.
+  if (logged && draft.bytes.size() >= Extent::kLeastBytes) now = writer.clock.now();
   if (draft.version.present()) key.cell().type.store(draft.version.type, kRelaxed);
   draft.version.if_absent = draft.expected == Seq{0};
   const bool has_history = key.cell().history.load(kRelaxed) != 0;
