@@ -139,6 +139,20 @@ TEST(LargeValue, KilledAgainAndAgainAsAStreamsFirstTakesNoMoreRoom) {
   EXPECT_THAT(texts(run.read()), ElementsAre(patterned(240 * kKiB, 2)));
 }
 
+TEST(LargeValue, KilledAsAStreamsFirstIsLeftOutOfABackupSinceLaterRecordsTakeItsPlace) {
+  StoredBus bus(kImpatient);
+  bus->stream("run");
+  kill_during_copy(bus, [](Bus& own) { own.stream("run").append(patterned(100 * kKiB, 1)); });
+  bus->maintain();
+  const ScratchDirectory backup;
+  bus->backup(backup.path());
+  std::size_t bytes = 0;
+  for (const fs::directory_entry& file : fs::recursive_directory_iterator(backup.path())) {
+    if (file.path().extension() == ".log") bytes += file.file_size();
+  }
+  EXPECT_EQ(bytes, 4 * kKiB);
+}
+
 TEST(LargeValue, ThatOneStreamRefusesTakesNoRoomInAnother) {
   StoredBus bus(kImpatient);
   bus->stream("all", {.pattern = "#"});

@@ -68,7 +68,8 @@ void LogSnapshot::note_end() noexcept {
   first_ = log_->first();
   last_ = slot.last.load();
   active_ = slot.segment.load();
-  active_bytes_ = slot.position.load();
+  // Later records may overwrite an extent that has no record before or after it.
+  active_bytes_ = slot.has_no_record() ? sizeof(SegmentHeader) : slot.position.load();
 }
 
 // Segments are deleted oldest first, so if we get the oldest, the list had no hole.
