@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <span>
 
+#include "keys/key.hpp"
+
 namespace latchbus::detail {
 namespace {
 
 struct Renumbering {
-  Word key;  // 0 if the entry is free.
+  Word key;  // A `Key::id`, or 0 if the entry is free.
   Word from;
   Word to;
 };
@@ -53,7 +55,8 @@ void note_renumbering(const Segment& segment, KeyNumber key, Seq from, Seq to) n
   if (Renumbering* const entry = last->search(key, [](const Renumbering& /*other*/) {})) {
     entry->from.store(from, kRelaxed);
     entry->to.store(to, kRelaxed);
-    entry->key.store(key, kRelease);  // [renumbered] Whoever finds the key finds its numbers.
+    // [renumbered] Whoever finds the key finds its numbers.
+    entry->key.store(Key::at(segment, key).id(), kRelease);
   }
 }
 
@@ -65,7 +68,9 @@ std::uint64_t numbers_skipped(const Segment& segment, KeyNumber key, Seq after,
     table.search(key, [&](const Renumbering& entry) {
       const Seq from = std::max(after, entry.from.load(kRelaxed));
       const Seq to = std::min(before, entry.to.load(kRelaxed));
-      if (entry.key.load(kRelaxed) == key && to > from) skipped += to - from - 1;
+      if (to > from && entry.key.load(kRelaxed) == Key::at(segment, key).id()) {
+        skipped += to - from - 1;
+      }
     });
     ref = table.next.load();
   }

@@ -1,8 +1,8 @@
 // The numbers that keys skipped as a store was attached to their running bus. No version ever had
 // them, so a subscriber leaves them out of what it has missed.
 //
-// Each try at attaching adds a table, hashed by key number, which is never freed. A later key with
-// the same number counts on from above all that the last one skipped.
+// Each try at attaching adds a table, hashed by key number, which is never freed. An entry has its
+// key's generation too, since a key that moves into the same cell keeps its own numbers.
 #pragma once
 
 #include "heap/setup_lock.hpp"
