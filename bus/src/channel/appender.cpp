@@ -17,6 +17,8 @@ constexpr std::uint64_t kQuotaRetryNs = 10'000'000;
 // positions less often, and between distant cores a ring that outgrows the caches is quicker still.
 constexpr std::uint64_t kBriefLapNs = 5'000'000;
 constexpr std::size_t kBusyRingBytes = std::size_t{64} << 10;
+constexpr std::size_t kBusyBytesPerPlace =
+    16;  // So only a deeper queue than the default gets more.
 constexpr std::size_t kBiasedRingBytes = std::size_t{4} << 20;
 
 }  // namespace
@@ -162,9 +164,11 @@ Refusal Appender::choose_term(std::size_t frame_bytes, std::uint64_t now, bool i
                               Ref& chosen) const noexcept {
   const Ref newest = queue_->term.load(kRelaxed);
   const Backlog kept = backlog();
+  const std::size_t busy_bytes =
+      is_biased ? kBiasedRingBytes
+                : std::clamp(kept.deepest * kBusyBytesPerPlace, kBusyRingBytes, kBiasedRingBytes);
   const bool is_small =
-      queue_->ring_bytes.load(kRelaxed) <
-      std::min(is_biased ? kBiasedRingBytes : kBusyRingBytes, kept.deepest * frame_bytes);
+      queue_->ring_bytes.load(kRelaxed) < std::min(busy_bytes, kept.deepest * frame_bytes);
   chosen = newest;
   while (newest != 0 && (chosen = segment().at<Term>(chosen)->next.load(kRelaxed)) != newest) {
     Term& oldest = *segment().at<Term>(chosen);
