@@ -205,7 +205,7 @@ TEST_F(Import, AFileThatCannotFitImportsNothingAndOneThatJustFitsIsNotRefused) {
   }
 }
 
-std::string line_for(const std::string& key, const std::string& value) {
+std::string json_line_for(const std::string& key, const std::string& value) {
   return R"({"key":")" + key + R"(","value":")" + value + "\"}\n";
 }
 
@@ -218,9 +218,9 @@ TEST_F(Import, AFileIsAllOrNothingHoweverNearlyItFits) {
   const std::size_t keys_before = small.stats().keys;
   int refusals = 0;
   for (std::size_t count = most + 20;; count -= 20, ++refusals) {
-    std::string text = line_for("old/0", std::string(15'000, 'n'));
+    std::string text = json_line_for("old/0", std::string(15'000, 'n'));
     for (std::size_t key = 0; key < count; ++key) {
-      text += line_for("new/" + std::to_string(key), std::string(900, 'n'));
+      text += json_line_for("new/" + std::to_string(key), std::string(900, 'n'));
     }
     const Outcome outcome = import(text, {"--bus", "small"});
     if (outcome.status == 0) {
@@ -238,10 +238,10 @@ TEST_F(Import, AFileThatFailsLateIsUndone) {
   bus->publisher<double>("typed").publish(0.5);
   bus->put("large", std::string(2 << 20, 'o'));
   const Publisher<> owner = bus->publisher("owned", {.exclusive = true});
-  const std::string text = line_for("large", "new") + line_for("made", "new") +
-                           line_for("made", "newer") +
+  const std::string text = json_line_for("large", "new") + json_line_for("made", "new") +
+                           json_line_for("made", "newer") +
                            R"({"key":"typed","value":null,"kind":"erased"})" + '\n' +
-                           line_for("typed", "bytes") + line_for("owned", "new");
+                           json_line_for("typed", "bytes") + json_line_for("owned", "new");
   EXPECT_THAT(import(text, {}), AllOf(Exits(2, "exclusive"), Exits(2, "Nothing was imported")));
   EXPECT_EQ(bus->get("typed")->as<double>(), 0.5);
   EXPECT_EQ(bus->get("large")->text(), std::string(2 << 20, 'o'));
@@ -253,7 +253,8 @@ TEST_F(Import, CountsWhatHistoriesWouldKeep) {
   small.configure("#", {.history = 100});
   const Seq seq = small.put("key", "old");
   std::string text;
-  for (int version = 0; version < 60; ++version) text += line_for("key", std::string(60'000, 'n'));
+  for (int version = 0; version < 60; ++version)
+    text += json_line_for("key", std::string(60'000, 'n'));
   EXPECT_THAT(import(text, {"--bus", "small"}), Exits(2, "is too full"));
   EXPECT_EQ(small.get("key")->seq(), seq);
 }

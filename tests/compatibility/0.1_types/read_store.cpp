@@ -16,7 +16,7 @@ void read_all(const Bus& bus, std::int32_t number) {
   CHECK(bus.get("keys/count")->as<long long>() == number);
   CHECK(bus.get("keys/delay")->as<std::chrono::seconds>().count() == number);
   CHECK(bus.get("keys/mode")->as<Mode>() == Mode::moving);
-  CHECK(shop::code_of([&] { return bus.get("keys/move")->as<Request<Mode::idle>>(); }) == 3);
+  CHECK(shop::code_of([&] { return bus.get("keys/move")->as<robot::Request<Mode::idle>>(); }) == 3);
 }
 
 }  // namespace
