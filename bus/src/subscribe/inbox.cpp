@@ -141,21 +141,26 @@ Position* Inbox::next_in_transaction() noexcept {
 }
 
 Position* Inbox::merge() noexcept {
+  // A repair sends a key's last value again, alone. If that value is a transaction's, the
+  // transaction's own frames have the same time, and must come first.
+  const auto rank_of = [this](const Position& position) {
+    return 2 * time_at(position) + (frame_at(position).shape.in_transaction ? 0 : 1);
+  };
   // Seeing a frame shows us all that came before it, perhaps in a position already passed over. So
   // look again until the choice stands.
   for (Position* chosen = nullptr;;) {
     if (has_news()) answer_doorbell();
     Position* best = nullptr;
-    std::uint64_t best_time = kNever;
+    std::uint64_t best_rank = kNever;
     for (Ref* link = &first_active_; *link != 0;) {
       Position& position = at(*link);
       if (!find_frame(position)) {
         position.idleness = std::min(position.idleness + active_count_, kPollsToPark);
         const bool is_idle = active_count_ > kFewActive && position.idleness == kPollsToPark;
         if ((is_idle || is_closed(position)) && try_park(*link, Biases::Wait::never)) continue;
-      } else if (time_at(position) < best_time && !is_held(position)) {
+      } else if (rank_of(position) < best_rank && !is_held(position)) {
         best = &position;
-        best_time = time_at(position);
+        best_rank = rank_of(position);
       }
       link = &position.next_active;
     }
