@@ -35,7 +35,7 @@ TEST_F(CommandLine, MistakesAreStatusTwoAndCreateNoBus) {
       {{"fetch", "a", "b"}, "'fetch' is not a command. See 'latchbus --help'"},
       {{"stream", "list"}, "'list' is not a command. See 'latchbus stream --help'"},
       {{"get"}, "KEY is required. See 'latchbus get --help'"},
-      {{"get", "a", "b"}, "'b' is a word too many"},
+      {{"history", "a", "b"}, "'b' is a word too many"},
       {{"get", "a", "--seq", "-1"}, "--seq"},
       {{"get", "a", "--seq=", "1"}, "--seq"},
       {{"put", "a"}, "either a VALUE or --file"},
