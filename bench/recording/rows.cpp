@@ -49,7 +49,7 @@ class Command {
   /// Waits for the end, and gives what it printed.
   nlohmann::json finish() {
     while (!child_.has_ended()) {
-      peak_kib_ = std::max(peak_kib_, figure_in("status", "RssAnon:"));
+      if (has_started()) peak_kib_ = std::max(peak_kib_, figure_in("status", "RssAnon:"));
       std::this_thread::sleep_for(1ms);
     }
     bytes_read_ = figure_in("io", "rchar:");
@@ -72,6 +72,13 @@ class Command {
     std::vector<char*> arguments(words.size() + 1);
     std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
     checked(::execv(arguments.front(), arguments.data()), "execv");
+  }
+
+  /// Until then, the child has all of this program's memory.
+  [[nodiscard]] bool has_started() const {
+    std::error_code ended;
+    return fs::equivalent(fs::path("/proc") / std::to_string(child_.pid()) / "exe",
+                          BENCH_COMMAND_LINE, ended);
   }
 
   [[nodiscard]] double figure_in(const char* file, const std::string& label) const {
