@@ -1,6 +1,7 @@
 import asyncio
 import signal
 import threading
+import time
 
 import numpy
 import pytest
@@ -167,6 +168,27 @@ def test_a_task_hears_of_its_servers_death(bus, start_python):
     """)
     with pytest.raises(latchbus.ServerLostError):
         asyncio.run(bus.client("work").call("go", TIMEOUT))
+
+
+@pytest.mark.parametrize("wait", ["blocking", "awaiting"])
+def test_a_caller_hears_of_a_death_within_100_ms(bus, start_python, wait):
+    def delay():
+        server = start_python("""
+            import os, time
+            request = bus.server("work").next()
+            time.sleep(0.05)  # Until the caller is asleep.
+            print(time.monotonic())
+            os.kill(os.getpid(), signal.SIGKILL)
+        """)
+        with bus.client("work") as client, pytest.raises(latchbus.ServerLostError):
+            if wait == "blocking":
+                client.call_blocking("go", TIMEOUT)
+            else:
+                asyncio.run(client.call("go", TIMEOUT))
+        return time.monotonic() - float(server.stdout.readline())
+
+    # A busy machine may hold up any one attempt.
+    assert any(delay() < 0.1 for _ in range(10))
 
 
 def test_ctrl_c_ends_a_blocking_call_and_gives_it_up(bus, start_python):
