@@ -19,6 +19,9 @@ set(environment
   CMAKE=${CMAKE_COMMAND}
   LATCHBUS_SUSPENSION=$<TARGET_FILE:python_suspension>
   LATCHBUS_TYPED_PEER=$<TARGET_FILE:python_typed_peer>)
+if(TARGET latchbus_cli)
+  list(APPEND environment LATCHBUS_PROGRAM=$<TARGET_FILE:latchbus_cli>)
+endif()
 if(TARGET example_camera)
   list(APPEND environment LATCHBUS_CAMERA=$<TARGET_FILE:example_camera>)
 endif()

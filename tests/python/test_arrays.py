@@ -185,3 +185,20 @@ def test_versions_of_a_struct_convert_both_ways(bus):
         bus["gains"].as_(latchbus.describe("Gains", [("p", "f4")]))
     with pytest.raises(InvalidArgumentError, match="no field 'q'"):
         latchbus.evolves(old, {"q": 1})
+
+
+def test_each_version_of_a_struct_is_recorded_and_still_converts_when_played(
+    bus, directory, program
+):
+    def run(*words):
+        command = [program("LATCHBUS_PROGRAM"), "--bus", "test", *words]
+        subprocess.run(command, check=True, timeout=60)
+
+    old = latchbus.evolves(latchbus.describe("Gains", [("p", "f4")]))
+    new = latchbus.evolves(latchbus.describe("Gains", [("d", "f4"), ("p", "f8")]), {"d": 0.25})
+    bus.put_as("old", old, (0.5,))
+    bus.put_as("new", new, (1, 2))
+    run("record", "#", "-o", directory / "run.mcap", "--count", "2", "--queue-depth", "16")
+    run("play", directory / "run.mcap", "--flat-out", "--prefix", "played/")
+    assert bus["played/old"].as_(new).item() == (0.25, 0.5)
+    assert bus["played/new"].as_(old).item() == (2,)
