@@ -105,6 +105,14 @@ TEST_F(Record, HoldsNoPublisherBackAndCountsWhatItMissesInTheFileAndAtExit) {
   EXPECT_THAT(run({"play", path, "--info", "--json"}).out, HasSubstr(R"("missed":96,)"));
 }
 
+TEST_F(Record, NeedsNoOptionOnTheSmallestBus) {
+  Bus small =
+      Bus::open("small", {.capacity_bytes = 4 * kMiB, .directory = bus.options().directory});
+  small.put("key", "1");
+  EXPECT_THAT(run({"record", "#", "-o", path, "--bus", "small", "--count", "1"}).out,
+              HasSubstr("1 message, 0 missed"));
+}
+
 TEST_F(Record, FarBehindOnErasesStillEndsWithTheRightKeys) {
   Bus small =
       Bus::open("small", {.capacity_bytes = 16 * kMiB, .directory = bus.options().directory});

@@ -382,7 +382,7 @@ class Grammar {
     add_list(record, "PATTERN", "", "Which keys: one pattern or more", request_.patterns);
     add_mcap_output(record);
     add(record, "--duration", "SECONDS", "End after this long", request_.timeout, parse_seconds);
-    add(record, "--queue-depth", "N", "Updates that may wait for it; by default 1048576",
+    add(record, "--queue-depth", "N", "Updates that may wait for it; by default up to 1048576",
         request_.recorder_depth, parse_number);
     add(record, "--queue-bytes", "SIZE", "Large values that may wait; by default up to 256M",
         request_.subscriber_options.queue_bytes, parse_size);

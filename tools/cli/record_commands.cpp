@@ -1,5 +1,6 @@
 // record, and stream export: a bus's updates, or a stream's messages, to an MCAP file.
 #include <algorithm>
+#include <bit>
 #include <system_error>
 #include <thread>
 #include <tuple>
@@ -71,7 +72,7 @@ class Recorder {
  public:
   Recorder(const Request& request, const Bus& bus)
       : request_(request),
-        subscriber_(bus.subscribe(request.patterns, options_for(request))),
+        subscriber_(bus.subscribe(request.patterns, options_for(request, bus))),
         recording_(bus, request.recording_options, {{"patterns", json_strings(request.patterns)}},
                    clock_.at(clock_.start())) {}
 
@@ -92,9 +93,14 @@ class Recorder {
   [[nodiscard]] const Recording& recording() const { return recording_; }
 
  private:
-  static SubscriberOptions options_for(const Request& request) {
+  static SubscriberOptions options_for(const Request& request, const Bus& bus) {
     SubscriberOptions options = request.subscriber_options;
     options.queue_depth = request.recorder_depth;
+    if (options.queue_depth == Request().recorder_depth) {
+      // A small bus would refuse the default, so take at most about an eighth of it.
+      const std::size_t fitting = std::bit_floor(bus.stats().capacity_bytes / 1024);
+      options.queue_depth = std::min(options.queue_depth, fitting);
+    }
     return options;
   }
 
