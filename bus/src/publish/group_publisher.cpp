@@ -6,6 +6,7 @@
 
 #include "base/messages.hpp"
 #include "data/value_rule.hpp"
+#include "publish/group_path.hpp"
 #include "publish/struct_key.hpp"
 #include "publish/transaction_commit.hpp"
 
@@ -32,7 +33,7 @@ void validate_group(std::span<const GroupMember> members, const PublisherOptions
   }
 }
 
-Outgoing as_outgoing(const Outgoing& value) { return value; }
+const Outgoing& as_outgoing(const Outgoing& value) { return value; }
 Outgoing as_outgoing(std::span<const std::byte> bytes) { return Outgoing::of(bytes); }
 
 }  // namespace
@@ -43,16 +44,18 @@ struct GroupPublisherCore::State {
     TypeId type = 0;
     ValueRule rule{};
     Recycler recycler{};
+
+    [[nodiscard]] bool admits(const Outgoing& value) const noexcept {
+      return value.is_typed ||
+             rule.admits({static_cast<const std::byte*>(value.source), value.size});
+    }
   };
 
-  State(std::shared_ptr<Context> attachment, const PublisherOptions& chosen)
-      : bus(std::move(attachment)), options(chosen), changes(*bus) {}
+  State(std::shared_ptr<Context> attachment, std::size_t size, const PublisherOptions& chosen)
+      : bus(std::move(attachment)), options(chosen), changes(*bus), path(*bus, size, chosen) {}
 
   Status fill(Member& member, Draft& draft, const Outgoing& value) const noexcept {
-    if (!value.is_typed &&
-        !member.rule.admits({static_cast<const std::byte*>(value.source), value.size})) {
-      return Status::wrong_size;
-    }
+    if (!member.admits(value)) return Status::wrong_size;
     if (value.size > Version::kEmbeddedBytes) return fill_block(member, draft, value);
     alignas(64) std::array<std::byte, Version::kEmbeddedBytes> written{};
     value.write(value.source, {written.data(), value.size});
@@ -76,9 +79,22 @@ struct GroupPublisherCore::State {
     return Status::done;
   }
 
+  /// Returns the first key's new number, or 0 if the values must go the long way.
+  template <class Value>
+  [[gnu::flatten]] Seq try_fast_path(std::span<const Value> values) noexcept {
+    if (!path.is_worth_trying()) return 0;
+    for (std::size_t place = 0; place < values.size(); ++place) {
+      const Outgoing& value = as_outgoing(values[place]);
+      if (value.size > Version::kEmbeddedBytes || !members[place].admits(value)) [[unlikely]]
+        return 0;
+      value.write(value.source, path.room_for(place, value.size));
+    }
+    return path.publish();
+  }
+
   /// One try, which keeps no block if it fails.
   template <class Value>
-  [[gnu::flatten]] Status try_publish(std::span<const Value> values) noexcept {
+  [[gnu::noinline, gnu::flatten]] Status try_publish(std::span<const Value> values) noexcept {
     Status status = Status::done;
     const std::span<Change> all = changes.changes();
     for (std::size_t place = 0; status.ok() && place < all.size(); ++place) {
@@ -88,8 +104,10 @@ struct GroupPublisherCore::State {
         changes.blame({all[place].target.name, value.size, members[place].type});
     }
     if (status.ok()) status = changes.try_commit(options.defer_wakes);
-    if (status.ok()) [[likely]]
+    if (status.ok()) [[likely]] {
+      path.learn(changes);
       return Status::done_at(all.front().seq);
+    }
     for (Change& change : all) {
       if (change.draft.block) bus->cache.heap.free(std::exchange(change.draft.block, {}));
     }
@@ -102,6 +120,8 @@ struct GroupPublisherCore::State {
       fail(Errc::invalid_argument, "a group of ", members.size(), " keys was given ", values.size(),
            " values");
     }
+    if (const Seq seq = try_fast_path(values)) [[likely]]
+      return seq;
     const Seq seq = retry(*bus, changes.attempt(), [&] { return try_publish(values); }).seq;
     if (const Status synced = changes.await_syncs(); !synced.ok()) throw_status(*bus, synced);
     return seq;
@@ -110,6 +130,8 @@ struct GroupPublisherCore::State {
   template <class Value>
   Result<Seq> publish_without_waiting(std::span<const Value> values) noexcept {
     if (values.size() != members.size()) return Errc::invalid_argument;
+    if (const Seq seq = try_fast_path(values)) [[likely]]
+      return seq;
     const Status status = try_publish(values);
     const Status synced = status.ok() ? changes.await_syncs() : status;
     return synced.ok() ? Result<Seq>(status.seq) : code_of(synced);
@@ -119,6 +141,7 @@ struct GroupPublisherCore::State {
   PublisherOptions options;
   std::vector<Member> members;
   ChangeSet changes;
+  GroupPath path;
 };
 
 GroupPublisherCore::GroupPublisherCore(const std::shared_ptr<Context>& bus,
@@ -126,7 +149,7 @@ GroupPublisherCore::GroupPublisherCore(const std::shared_ptr<Context>& bus,
                                        const PublisherOptions& options) {
   Context& attached = usable(bus);
   validate_group(members, options);
-  state_ = std::make_unique<State>(bus, options);
+  state_ = std::make_unique<State>(bus, members.size(), options);
   state_->members.reserve(members.size());
   for (const auto& [key, type] : members) {
     State::Member& member = state_->members.emplace_back(State::Member{{bus, key, type, options}});

@@ -32,6 +32,8 @@ class ChangeSet {
   Change& add(std::string_view name);
   void clear() noexcept;
   [[nodiscard]] std::span<Change> changes() noexcept { return changes_; }
+  /// After a commit: the places of the changes, by their keys' numbers.
+  [[nodiscard]] std::span<const std::uint16_t> lock_order() const noexcept { return lock_order_; }
 
   /// One try, which waits for no lock. Each `Draft::block` is cleared if its key now owns it.
   Status try_commit(bool defers_wakes) noexcept;

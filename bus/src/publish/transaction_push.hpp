@@ -36,6 +36,10 @@ class TransactionPush {
   }
   void wake() noexcept { wakeups_.make(); }
 
+  /// Those of the last key that had subscribers.
+  [[nodiscard]] const FanOutView& fan_out() const noexcept { return fan_out_; }
+  [[nodiscard]] const ChannelView& channel() const noexcept { return channel_; }
+
  private:
   void push(const Key& key) noexcept;
   void find_channel(const Key& key) noexcept;
