@@ -1,7 +1,7 @@
 latchbus_add_test(crash OPTIMISED
   explore.cpp scenario.cpp victim.cpp witnesses.cpp
   interleaving_test.cpp lifetime_test.cpp readers_test.cpp publisher_filters_test.cpp room_test.cpp store_test.cpp
-  transaction_test.cpp writers_test.cpp)
+  group_test.cpp transaction_test.cpp writers_test.cpp)
 # One scene must see where a subscriber's memory lies.
 target_include_directories(crash_test PRIVATE
   ${PROJECT_SOURCE_DIR}/store/src ${PROJECT_SOURCE_DIR}/bus/src)
