@@ -68,6 +68,7 @@ static void a_death_is_told_to_a_subscriber_and_to_a_watch(Fixture* f) {
   CHECK_EMPTY(latchbus_node_watch_next(watch, LATCHBUS_FOREVER, &none));
   latchbus_node_watch_close(watch);
   latchbus_subscriber_close(subscriber);
+  CHECK_OK(latchbus_maintain(f->bus)); /* The death is told before its memory is freed. */
 }
 
 static void nodes_are_listed_and_waited_for(Fixture* f) {

@@ -1,4 +1,5 @@
-if(CMAKE_CROSSCOMPILING)
+# Under TSan, protobuf's headers give its maps another layout than the installed library's.
+if(CMAKE_CROSSCOMPILING OR CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
   return()
 endif()
 find_package(Protobuf 3.21 REQUIRED)
