@@ -48,7 +48,7 @@ struct alignas(64) Service {
 };
 LATCHBUS_PIN_LAYOUT(Service, 7232);
 
-struct alignas(128) Mailbox {
+struct alignas(64) Mailbox {
   Word id;                            // Salts the claims. 0 once no server may make another.
   std::atomic<ParticipantId> client;  // 0 once it has closed.
   HalfWord cell_count;                // A power of two.
