@@ -8,6 +8,7 @@
 #include <list>
 #include <thread>
 
+#include "arrays/messages.hpp"
 #include "bridge/service.hpp"
 #include "common/schema_json.hpp"
 #include "common/text.hpp"
@@ -140,6 +141,23 @@ TEST_F(Iceoryx, EncodedMessagesOfAnySizeCrossToAnotherBusThatNamesTheirTypes) {
   expect_to_cross("robot/a/goal", goal, R"({"label":"dock"})");
   expect_to_cross("robot/a/goal", goal, "{}");
   expect_to_cross("robot/a/scan", scan, R"({"frame":7,"pixels":[1,2,3]})");
+  programs.front().terminate();
+  programs.pop_front();
+}
+
+TEST_F(Iceoryx, ATensorAndAnOlderStructCrossToAnotherBusThatNamesTheirTypes) {
+  const Schema older = control::version<control::OldGains>();
+  const std::string file = write_file(files.path() / "gains.json", tools::schema_to_json(older));
+  start_bridge({"--out", "robot/#"});
+  ScratchBus far;
+  programs.emplace_front(bridge_command(LATCHBUS_ICEORYX, far) +
+                         Arguments{"--id", "far", "--in", "robot/#", "--type",
+                                   "robot/a/gains=" + file, "--type", "robot/a/image=tensor"});
+  bus->put_as("robot/a/gains", older, object_bytes(control::OldGains{-7, 9, 2}));
+  bus->publisher<Tensor<float>>("robot/a/image").publish(Tensor<float>({2, 3}));
+  ASSERT_TRUE(eventually([&] { return far->get("robot/a/gains") && far->get("robot/a/image"); }));
+  EXPECT_EQ(far->get("robot/a/gains")->as<control::Gains>().limit, -7);
+  EXPECT_TRUE(far->get("robot/a/image")->as<Tensor<float>>().shape() == Shape({2, 3}));
   programs.front().terminate();
   programs.pop_front();
 }
