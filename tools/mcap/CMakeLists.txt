@@ -9,6 +9,7 @@ add_library(latchbus_mcap STATIC
   file.cpp
   reader.cpp
   records.cpp
+  write_back.cpp
   writer.cpp)
 latchbus_configure_target(latchbus_mcap)
 target_include_directories(latchbus_mcap PUBLIC ${PROJECT_SOURCE_DIR}/tools)

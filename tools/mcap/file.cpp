@@ -92,7 +92,10 @@ OutputFile::OutputFile(std::string path, IfExists if_exists)
   if (descriptor_ < 0) fail_to("create", path_);
 }
 
-OutputFile::~OutputFile() { close(descriptor_); }
+OutputFile::~OutputFile() {
+  write_back_.stop();
+  close(descriptor_);
+}
 
 void OutputFile::append(std::string_view bytes) {
   while (!bytes.empty()) {
@@ -102,6 +105,7 @@ void OutputFile::append(std::string_view bytes) {
     bytes.remove_prefix(static_cast<std::size_t>(written));
     size_ += static_cast<std::uint64_t>(written);
   }
+  write_back_.note_size(size_);
 }
 
 void OutputFile::sync() const {

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "mcap/buffer.hpp"
+#include "mcap/write_back.hpp"
 
 namespace latchbus::tools::mcap {
 
@@ -68,6 +69,7 @@ class OutputFile {
   std::string path_;
   int descriptor_;
   std::uint64_t size_ = 0;
+  WriteBack write_back_{descriptor_};
 };
 
 /// Keeps a part of the summary until the end. What is over 256 KiB goes to a temporary file, if
