@@ -373,7 +373,8 @@ class Grammar {
              true)
         ->excludes(speed);
     add(app, "--count", "N", "End after this many messages", request_.count, parse_number);
-    add(app, "--prefix", "TEXT", "Put this before each key, such as replay/", request_.prefix);
+    add(app, "--prefix", "TEXT", "Put this before each key, such as replay/", request_.prefix,
+        parse_prefix);
   }
 
   void add_recording_commands() {

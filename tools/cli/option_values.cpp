@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include <latchbus/filter.hpp>
+#include <latchbus/topic.hpp>
 
 #include "common/quantities.hpp"
 #include "common/text.hpp"
@@ -102,6 +103,14 @@ double parse_speed(std::string_view text) {
   const char* const end = std::from_chars(text.begin(), text.end(), speed).ptr;
   if (end != text.end() || !std::isfinite(speed) || speed <= 0) refuse(text, "a number above 0");
   return speed;
+}
+
+std::string parse_prefix(std::string_view text) try {
+  validate_key(std::string(text) + "k");
+  return std::string(text);
+} catch (const Error&) {
+  refuse(text, "the start of a key, which is UTF-8 of at most " + std::to_string(kMaxKeyBytes) +
+                   " bytes with no '+', '#' or leading '$'");
 }
 
 mcap::Compression parse_compression(std::string_view text) {

@@ -31,6 +31,8 @@ Sync parse_sync(std::string_view text);
 From parse_place(std::string_view text);
 std::uint32_t parse_deliveries(std::string_view text);
 double parse_speed(std::string_view text);
+/// Gives the text back, if a key may begin with it.
+std::string parse_prefix(std::string_view text);
 
 mcap::Compression parse_compression(std::string_view text);
 std::size_t parse_split_size(std::string_view text);

@@ -218,7 +218,6 @@ void allow_many_files() {
 }  // namespace
 
 Status run_play(const Request& request, Output& output) {
-  validate_key(request.prefix + "key");
   allow_many_files();
   Playlist playlist(request.playback_options.paths, request.patterns);
   for (const std::string& remark : playlist.remarks()) report(remark);

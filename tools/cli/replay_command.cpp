@@ -106,7 +106,6 @@ class Replay {
 }  // namespace
 
 Status run_stream_replay(const Request& request, Output& output) {
-  validate_key(request.prefix + "key");
   catch_stop_signals(OutputOnStop::kept);
   const std::uint64_t published = Replay(request).run();
   output.line(request.json ? JsonObject().number("messages", published).str()
