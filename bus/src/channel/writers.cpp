@@ -10,9 +10,12 @@ void Recycler::retire(const Heap& heap, const Version& version) noexcept {
 
 void Recycler::prepare(const Segment& segment, const Heap& heap) noexcept {
   const Block& oldest = at(0);
-  if (count_ == 0 || oldest.state() != Role::retired || !heap.reclaim(oldest)) return;
-  heap.retire(oldest, Role::idle);
-  prefetch_for_writing(segment.at<ValueHeader>(oldest.ref())->bytes());
+  if (count_ == 0 || oldest.state() != Role::retired) return;
+  // Its readers have these two lines. They travel while `reclaim` waits for others.
+  ValueHeader& header = *segment.at<ValueHeader>(oldest.ref());
+  prefetch_for_writing(&header);
+  prefetch_for_writing(header.bytes());
+  if (heap.reclaim(oldest)) heap.retire(oldest, Role::idle);
 }
 
 Block Recycler::search(const Heap& heap, std::size_t size, Filler filler) noexcept {

@@ -15,6 +15,15 @@ constexpr std::uint64_t kFloodGapNs = 400;
 constexpr std::uint64_t kHoldBackNs = 6000;
 constexpr std::uint32_t kLeastDepthToHoldBack = 1024;
 
+/// Taking a large value needs three lines that its writer used last. Their misses should overlap.
+void prefetch_value(const Cache& cache, const Frame& frame) noexcept {
+  const auto block = static_cast<Ref>(frame.words()[0]);
+  ValueHeader* const header = cache.segment.at<ValueHeader>(block);
+  prefetch_for_reading(header);
+  prefetch_for_reading(header->bytes());
+  cache.hazards.prefetch(block);
+}
+
 }  // namespace
 
 Receiver::Receiver(const std::shared_ptr<Context>& bus, std::span<const std::string> patterns,
@@ -133,7 +142,11 @@ bool Receiver::recall(const Progress& progress) noexcept {
   const Frame& frame = inbox_.frame_at(position);
   const Frame::Shape shape = frame.shape;
   const Seq seq = frame.seq() + position.index;
-  if (shape.plain_kind() != Frame::kValues || !is_successor(shape.key, seq)) return false;
+  if (shape.plain_kind() != Frame::kValues) {
+    if (shape.kind == Frame::kReference) prefetch_value(subscription_.bus().cache, frame);
+    return false;
+  }
+  if (!is_successor(shape.key, seq)) return false;
 
   const bool is_batch = shape.count != 1;
   UpdateView& view = run_.first_;
@@ -241,9 +254,44 @@ void Receiver::end_streak() noexcept {
   return Found::run;
 }
 
+[[gnu::noinline, gnu::flatten]] bool Receiver::take_large_value(Update& into) {
+  Position* const position = is_plain_ && is_usable() ? inbox_.earliest() : nullptr;
+  if (position == nullptr || inbox_.has_lost()) return false;
+  const Frame& frame = inbox_.frame_at(*position);
+  const Frame::Shape shape = frame.shape;
+  if (shape.plain_kind() != Frame::kReference) return false;
+  run_shape_ = 0;  // The last run's key may not stay the recent one.
+  const Seq seq = frame.seq();
+  if (!is_successor(shape.key, seq) || inbox_.is_pushed_out(*position)) return false;
+
+  Version version{};
+  version.time_ns = frame.time_ns;
+  version.describe(position->author, frame.type(), 0, Form::held);
+  std::memcpy(&version.data, frame.payload(), sizeof version.data);
+  Context& bus = subscription_.bus();
+  const ValueHeader& header = *bus.cache.segment.at<ValueHeader>(version.block());
+  const auto is_still_there = [&] {
+    return header.seal.load() == ValueHeader::seal_for(seq, version.time_ns);  // [seal]
+  };
+  const ValueBuilder builder(bus, into);
+  builder.start(seq, version);
+  if (!builder.take_bytes(version, nullptr, is_still_there) ||
+      !builder.take_name(Key(bus.cache.segment, shape.key, 0),
+                         [this] { return subscription_.is_open(); })) {
+    ValueBuilder::clear(into);
+    return false;
+  }
+  ValueBuilder::clear_matches(into);
+  ValueBuilder::finish(into, Kind::updated, 0);
+  recent_.state->store(seq, kRelease);  // [seen]
+  inbox_.advance(*position, 1);
+  return true;
+}
+
 bool Receiver::take_from_new_run(Update& into) {
   const Found found = find_run(kLongestRun);
-  if (found != Found::run) return found == Found::unclear && take_carefully(into);
+  if (found != Found::run)
+    return found == Found::unclear && (take_large_value(into) || take_carefully(into));
   take_from_run(into);
   return true;
 }

@@ -3,7 +3,7 @@
 //
 // Each key's last number drops repeats and counts misses, so the three may overlap freely. There is
 // one way through all of them, `take_carefully`. The fast path serves runs of frames that need none
-// of its decisions: small values of one key that directly follow its last.
+// of its decisions: small values of one key that directly follow its last, or one such large value.
 #pragma once
 
 #include <cstdint>
@@ -106,6 +106,9 @@ class Receiver {
   void end_streak() noexcept;
   void plan_to_hold_back(std::uint32_t streak) noexcept;
   void hold_back() noexcept;
+  /// `take_frame`'s steps, if the next frame is a large value that needs none of its decisions.
+  /// If false, the frame is left for the careful way.
+  bool take_large_value(Update& into);
   bool take_from_new_run(Update& into);
   void take_from_run(Update& into) noexcept {
     ValueBuilder::copy_view(run_.first(), into);
