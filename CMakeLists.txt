@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 project(latchbus
-  VERSION 0.1.0
+  VERSION 0.2.0
   DESCRIPTION "A brokerless shared-memory bus for processes on one Linux machine"
   LANGUAGES CXX)
 
