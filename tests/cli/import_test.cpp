@@ -41,6 +41,20 @@ TEST_F(Import, RestoresAnExportExactly) {
   EXPECT_THAT(run({"export", "plain"}), Prints(testing::Not(HasSubstr("\"bytes\""))));
 }
 
+TEST_F(Import, CanLeaveOutWhatAStreamHasAlready) {
+  ASSERT_THAT(run({"init", "--store-dir", bus.options().directory / "store"}), Prints(""));
+  const Stream orders = bus->stream("orders", {.pattern = "orders/#"});
+  bus->put("orders/1", "tea");
+  bus->put("mode", "auto");
+  const std::string exported = run({"export"}).out;
+
+  EXPECT_THAT(import(exported, {"--skip-streamed"}), Prints("1\n"));
+  EXPECT_EQ(bus->get("mode")->seq(), 2);
+  EXPECT_EQ(orders.info().last, 1);
+  EXPECT_THAT(import(exported, {}), Prints("2\n"));
+  EXPECT_EQ(orders.info().last, 2);
+}
+
 TEST_F(Import, AFieldEditedInAnExportWinsOverItsExactBytes) {
   bus->publisher<Reading>("r").publish({"mV", 1.5, 7});
   EXPECT_THAT(import(replaced(run({"export"}).out, "1.5", "2.5"), {}), Prints("1\n"));

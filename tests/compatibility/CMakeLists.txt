@@ -43,8 +43,12 @@ add_test(NAME Release0.1.StoredTypesAreReadAndPublishedAgain
   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_store.sh ${CMAKE_CURRENT_SOURCE_DIR}/0.1_types/store.tar.gz
     $<TARGET_FILE:compatibility_0_1_types>)
 
+add_test(NAME Upgrade.TakesARunningBusOfTheFirstRelease
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/with_store.sh ${CMAKE_CURRENT_SOURCE_DIR}/0.1/store.tar.gz
+    ${CMAKE_CURRENT_SOURCE_DIR}/upgrade_test.sh)
+
 get_directory_property(tests TESTS)
-set_tests_properties(${tests} PROPERTIES LABELS compatibility TIMEOUT 120
+set_tests_properties(${tests} PROPERTIES LABELS compatibility TIMEOUT 120 SKIP_RETURN_CODE 77
   ENVIRONMENT PYTHONPATH=${python_path}
   ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin)
 

@@ -326,6 +326,8 @@ class Grammar {
         options.key_template);
     add_flag(import, "--dry-run", "Check and count the records, and write nothing", options.dry_run,
              true);
+    add_flag(import, "--skip-streamed", "Leave out the keys that a stream takes",
+             options.skips_streamed, true);
     add(import, "--format", "csv|json", "By default the contents decide", options.format,
         parse_file_format);
     add(import, "--encoding", "NAME", "For a file that is not Unicode, such as windows-1252",

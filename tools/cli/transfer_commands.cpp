@@ -1,6 +1,7 @@
 // import and export. A file is read through once to check it, so that a bad one imports nothing,
 // and what it wrote is undone if it fails all the same. A pipe cannot be checked, so a fault there
 // says how far the import got.
+#include <algorithm>
 #include <filesystem>
 #include <new>
 
@@ -38,6 +39,15 @@ KeyTemplate key_template_for(const std::string& text) try {
   throw std::invalid_argument("--key " + quote(text) + ": " + error.what());
 }
 
+std::vector<std::string> stream_patterns(const std::optional<Bus>& bus) {
+  std::vector<std::string> patterns;
+  for (const StreamInfo& stream : bus ? bus->streams() : std::vector<StreamInfo>()) {
+    const std::string pattern = stream.options.pattern.value_or("");
+    if (!pattern.empty()) patterns.push_back(pattern);
+  }
+  return patterns;
+}
+
 class Import {
  public:
   explicit Import(const Request& request)
@@ -50,6 +60,7 @@ class Import {
   /// Returns the number of entries.
   std::uint64_t run() {
     try {
+      if (options_.skips_streamed) skipped_ = stream_patterns(request_.find_bus());
       find_layout();
       if (options_.dry_run) return check();
       if (lines_.is_file()) check();
@@ -82,6 +93,8 @@ class Import {
     std::uint64_t entries = 0;
     EntryVisitor visitor;
     visitor.take = [&](const Entry& entry) {
+      const auto takes_key = [&](const std::string& each) { return matches(each, entry.key); };
+      if (std::ranges::any_of(skipped_, takes_key)) return;
       try {
         use(entry);
       } catch (const Error& error) {
@@ -160,6 +173,7 @@ class Import {
   const Request& request_;
   const ImportOptions& options_;
   KeyTemplate keys_;
+  std::vector<std::string> skipped_;  // Patterns.
   LineReader lines_;
   Progress progress_;
   FileFormat format_ = FileFormat::csv;
@@ -174,7 +188,7 @@ class Import {
 
 Status run_import(const Request& request, Output& output) {
   const std::uint64_t records = Import(request).run();
-  if (records == 0) report("the input has no records");
+  if (records == 0 && !request.import_options.skips_streamed) report("the input has no records");
   output.line(request.json ? JsonObject().number("records", records).str()
                            : std::to_string(records));
   return Status::success;

@@ -15,6 +15,7 @@ struct ImportOptions {
   std::optional<FileFormat> format;
   std::string encoding;
   bool dry_run = false;
+  bool skips_streamed = false;
 
   // For CSV.
   std::optional<char> delimiter;
