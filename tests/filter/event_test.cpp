@@ -128,6 +128,43 @@ TEST(FilterStruct, AMissingFieldOrAWrongKindIsReportedWithTheType) {
               Fails(Errc::invalid_argument, {"LATCHBUS_DESCRIBE"}));
 }
 
+/// The keys that a new subscriber gets, once from the values that they have and once as published.
+template <class T>
+std::vector<std::string> keys_where(const std::string& filter, const T& first, const T& second) {
+  ScratchBus bus;
+  std::vector<std::string> keys;
+  Publisher<T> one = bus->publisher<T>("first");
+  Publisher<T> other = bus->publisher<T>("second");
+  one.publish(first);
+  other.publish(second);
+  Subscriber subscriber = bus->subscribe("#", {.where = filter});
+  while (const auto update = subscriber.try_next()) keys.emplace_back(update->key());
+  one.publish(first);
+  other.publish(second);
+  while (const auto update = subscriber.try_next()) keys.emplace_back(update->key());
+  return keys;
+}
+
+TEST(FilterStruct, WhatIsInNoStructIsCalledValue) {
+  using Pair = std::array<int, 2>;
+  using Word = std::array<char, 4>;
+  const auto only_second = ElementsAre("second", "second");
+  EXPECT_THAT(keys_where("value > 1", 0.5, 1.5), only_second);
+  EXPECT_THAT(keys_where("value", false, true), only_second);
+  EXPECT_THAT(keys_where("value.name == 'sell'", Side::buy, Side::sell), only_second);
+  EXPECT_THAT(keys_where("value == 'off'", Word{"on"}, Word{"off"}), only_second);
+  EXPECT_THAT(keys_where("value[1] == 7", Pair{7, 0}, Pair{0, 7}), only_second);
+
+  for (const char* other_name : {"speed > 1", "values > 1", "value.x > 1"}) {
+    EXPECT_THAT([&] { Filter(other_name).check(schema_of<double>()); },
+                Fails(Errc::invalid_argument, {"calls it 'value'"}));
+  }
+  EXPECT_THAT([] { Filter("value == 'sell'").check(schema_of<Side>()); },
+              Fails(Errc::invalid_argument, {"write value.name"}));
+  EXPECT_THAT([] { Filter("value > 1").check(schema_of<Level>()); },
+              Fails(Errc::invalid_argument, {"does not have"}));
+}
+
 class FilterJson : public testing::Test {
  protected:
   void SetUp() override {

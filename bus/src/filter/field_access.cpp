@@ -28,14 +28,29 @@ FieldType type_of(const Field& field) {
   }
 }
 
+/// A number, an enumeration, a string, or a fixed array of these, that is in no struct.
+bool stands_alone(const Schema& schema) {
+  return schema.kind != FieldKind::opaque && schema.kind < FieldKind::structure;
+}
+
+/// What stands alone is called "value", as it is in the command line's columns and plots.
+std::optional<Field> part_named(const Schema& schema, std::string_view name) {
+  constexpr std::string_view kWhole = "value";
+  if (stands_alone(schema) && name.starts_with(kWhole)) {
+    if (name == kWhole) return schema;
+    name.remove_prefix(kWhole.size());
+  }
+  return field_at(schema, name);
+}
+
 /// An array of several dimensions also takes a single subscript, over all its elements, so that one
 /// filter suits a description that has the dimensions and one that has not.
 std::optional<Field> field_named(const Schema& schema, std::string_view name) {
-  std::optional<Field> field = field_at(schema, name);
+  std::optional<Field> field = part_named(schema, name);
   if ((field && type_of(*field) != FieldType::other) || name.find('[') == std::string_view::npos) {
     return field;
   }
-  std::optional<Field> flat = field_at(without_details(schema), name);
+  std::optional<Field> flat = part_named(without_details(schema), name);
   return flat ? flat : field;
 }
 
@@ -43,7 +58,7 @@ std::optional<Field> field_named(const Schema& schema, std::string_view name) {
 std::optional<Field> enumeration_before_name(const Schema& schema, std::string_view name) {
   constexpr std::string_view kSuffix = ".name";
   if (!name.ends_with(kSuffix)) return std::nullopt;
-  std::optional<Field> field = field_at(schema, name.substr(0, name.size() - kSuffix.size()));
+  std::optional<Field> field = part_named(schema, name.substr(0, name.size() - kSuffix.size()));
   return field && field->count == 1 && !field->enumerators.empty() ? field : std::nullopt;
 }
 
@@ -68,6 +83,7 @@ std::string_view advice_on_fields(const Schema& schema) {
     case FieldKind::encoded:
       return ". A filter cannot see into an encoded message";
     default:
+      if (stands_alone(schema)) return ". It has no fields, and a filter calls it 'value'";
       return schema.fields.empty() ? ". Name the type's fields with LATCHBUS_DESCRIBE" : "";
   }
 }
