@@ -71,6 +71,18 @@ TEST(PlainBytes, AreNoTypeByAnyPath) {
   EXPECT_THAT([&] { return bus->reader<float>("speed"); }, Fails(Errc::type_mismatch, {"bytes"}));
 }
 
+TEST(PlainBytes, OfAnotherSizeAreRefusedWithARemedy) {
+  ScratchBus bus;
+  Reader<Pose> reader = bus->reader<Pose>("target");
+  bus->put("target", R"({"x": 1})");
+  EXPECT_THAT([&] { reader.read(); },
+              Fails(Errc::type_mismatch, {"untyped bytes", "Erase the key", "--like"}));
+
+  bus->erase("target");
+  bus->publisher<Pose>("target").publish({});
+  EXPECT_TRUE(reader.read());
+}
+
 TEST(PlainBytes, AndOtherTypesAreReadUncheckedIfTheyHaveTheSize) {
   ScratchBus bus;
   bus->put("bytes", std::string("\x01\x02\0\0", 4));

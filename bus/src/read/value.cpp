@@ -38,6 +38,10 @@ std::string advice_on(const ValueSummary& value, const std::optional<Schema>& ac
   if (value.type == 0 && has_fixed_size(wanted) && value.size == wanted.size * wanted.count) {
     return ". Publish it with that type, as by 'latchbus put --type', or use as_unchecked";
   }
+  if (value.type == 0) {
+    return ". Erase the key, and publish it with that type. On a new key, 'latchbus put' writes "
+           "untyped bytes unless it has --type or --like";
+  }
   if (!actual || actual->name != wanted.name) return "";
   if (const std::string why = version_conflict(*actual, wanted); !why.empty()) return ": " + why;
   if (wanted.evolves) return ". A view cannot convert it: take a copy, with as";
