@@ -12,4 +12,10 @@ add_executable(example_camera camera/camera.cpp)  # Tested with its viewer, in t
 latchbus_configure_target(example_camera)
 target_link_libraries(example_camera PRIVATE latchbus::latchbus)
 
+# robot/ is a project of its own, which tests/docs builds. This gives clang-tidy its flags.
+add_executable(example_robot EXCLUDE_FROM_ALL robot/controller.cpp robot/imu.cpp robot/lidar.cpp
+  robot/main.cpp robot/planner.cpp robot/supervisor.cpp)
+latchbus_configure_target(example_robot)
+target_link_libraries(example_robot PRIVATE latchbus::latchbus)
+
 add_subdirectory(demo)

@@ -9,7 +9,8 @@ import sys
 import pytest
 from manual import BLOCKS, HERE, MARKER, ROOT, Context
 
-CPP, C, PYTHON, SHELL = CONTEXTS = [Context(f"{kind}.in") for kind in ("cpp", "c", "python", "sh")]
+CONTEXTS = [Context(f"{kind}.in") for kind in ("cpp", "c", "python", "sh", "tutorial")]
+CPP, C, PYTHON, SHELL, TUTORIAL = CONTEXTS
 
 
 def run(command, directory, environment):
@@ -114,4 +115,9 @@ def test_python(name, tmp_path, environment):
 @pytest.mark.parametrize("name", SHELL.names)
 def test_shell(name, tmp_path, environment):
     (tmp_path / "case.sh").write_text(SHELL.preamble() + SHELL.case(name))
+    run(["bash", "-euxo", "pipefail", "case.sh"], tmp_path, environment)
+
+
+def test_tutorial(tmp_path, environment):
+    (tmp_path / "case.sh").write_text(TUTORIAL.preamble() + TUTORIAL.case("robot"))
     run(["bash", "-euxo", "pipefail", "case.sh"], tmp_path, environment)
