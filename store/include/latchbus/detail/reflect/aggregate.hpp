@@ -75,12 +75,20 @@ inline constexpr std::size_t kElementCount = count_elements<T>();
 
 // Looking at one element --------------------------------------------------------------------------
 
-/// The type of an anonymous union or struct. g++ gives it no destructor, and clang says so.
+template <class T>
+concept CopiedOnlyIfMutable =
+    std::is_constructible_v<T, T&> && !std::is_constructible_v<T, const T&>;
+
+/// The type of an anonymous union or struct. g++ 12 gives it no destructor, g++ 15 gives it a copy
+/// constructor that takes no constant, and clang says so.
 template <class T>
 constexpr bool is_anonymous() {
   if constexpr (std::is_class_v<T> || std::is_union_v<T>) {
     constexpr std::string_view kName = signature_naming<T>();
     constexpr std::size_t kLast = kName.rfind("::");
+    if constexpr (kName.find("<unnamed ") != std::string_view::npos) {
+      if (CopiedOnlyIfMutable<T>) return true;
+    }
     return !requires(T& object) { object.~T(); } ||
            (kLast != std::string_view::npos && kName.substr(kLast).starts_with("::(anonymous "));
   } else {
