@@ -6,6 +6,7 @@
 #include "base/messages.hpp"
 #include "channel/validation.hpp"
 #include "maintenance/maintenance.hpp"
+#include "segment/growth.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -81,7 +82,7 @@ std::shared_ptr<Attachment> Attachment::open(std::string_view name, BusOptions o
 
 void Attachment::preallocate(std::size_t bytes, bool lock) {
   const auto chunks = static_cast<std::uint32_t>(std::min<std::size_t>(
-      round_up(bytes, kHugePageBytes) / kChunkBytes, cache.segment.chunk_limit()));
+      round_up(bytes, kGrowthUnitBytes) / kChunkBytes, cache.segment.chunk_limit()));
   if (const int error = cache.heap.chunks().preallocate(chunks)) {
     fail_system(error, join("grow bus ", in_quotes(cache.segment.name()), " from ",
                             in_units(cache.segment.file_bytes()), " to ", in_units(bytes)));

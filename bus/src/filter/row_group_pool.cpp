@@ -5,13 +5,11 @@
 #include <cstring>
 #include <new>
 
-#include "base/file.hpp"
 #include "base/messages.hpp"
+#include "base/pages.hpp"
 
 namespace latchbus::detail {
 namespace {
-
-constexpr std::size_t kPageBytes = 4096;
 
 std::size_t lines_for(std::size_t bytes) { return (bytes + kLineBytes - 1) / kLineBytes; }
 
@@ -29,13 +27,14 @@ void RowGroupPool::reserve(std::size_t bytes) {
     fail(Errc::limit, "a filter index's trees cannot pass ", in_units(kMostBytes),
          ". Remove some filters, or use a second index");
   }
-  const std::size_t unit = bytes < kHugePageBytes ? kPageBytes : kHugePageBytes;
+  const bool is_huge = huge_page_bytes() != 0 && bytes >= huge_page_bytes();
+  const std::size_t unit = is_huge ? huge_page_bytes() : page_bytes();
   bytes = std::min((bytes + (bytes / 2) + unit - 1) / unit * unit, kMostBytes);
   void* const start = start_ == nullptr ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
                                         : mremap(start_, mapped_bytes_, bytes, MREMAP_MAYMOVE);
   if (start == MAP_FAILED) throw std::bad_alloc();
-  if (unit == kHugePageBytes) madvise(start, bytes, MADV_HUGEPAGE);
+  if (is_huge) madvise(start, bytes, MADV_HUGEPAGE);
   start_ = static_cast<std::byte*>(start);
   mapped_bytes_ = bytes;
 }

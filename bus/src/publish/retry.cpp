@@ -1,6 +1,7 @@
 #include "publish/retry.hpp"
 
 #include "publish/commit.hpp"
+#include "segment/growth.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -8,7 +9,6 @@ namespace {
 constexpr Duration kLookAfterNap = std::chrono::microseconds(10);
 /// Well under a page's worth, so that the next page never has to grow the bus.
 constexpr std::uint64_t kKeysBetweenLooksAhead = 32;
-constexpr std::size_t kLeastBytesToGrowAhead = 8 * kHugePageBytes;
 
 }  // namespace
 
@@ -70,7 +70,7 @@ bool BriefRetry::allows_retry(const Status& status) noexcept {
 void grow_ahead_of_keys(const Cache& cache) noexcept {
   const Segment& segment = cache.segment;
   if (segment.header().birth_count.load(kRelaxed) % kKeysBetweenLooksAhead != 0 ||
-      segment.chunk_count() * kChunkBytes < kLeastBytesToGrowAhead ||
+      segment.chunk_count() * kChunkBytes < kLargeBusBytes ||
       segment.chunk_count() == segment.chunk_limit()) {
     return;
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/messages.hpp"
+#include "base/pages.hpp"
 #include "data/topic_rules.hpp"
 #include "keys/stamps.hpp"
 #include "read/value_builder.hpp"
@@ -42,10 +43,9 @@ void reserve_roomily(std::vector<T>& items, std::size_t count) {
   items.reserve(std::max(count, items.capacity() * 3 / 2));
   // A scan touches these arrays at random, so a large one would spend its time in page walks.
   const auto start = reinterpret_cast<std::uintptr_t>(items.data());
-  const std::uintptr_t from = round_up(start, kHugePageBytes);
-  const std::uintptr_t to =
-      (start + items.capacity() * sizeof(T)) / kHugePageBytes * kHugePageBytes;
-  if (from < to) madvise(reinterpret_cast<void*>(from), to - from, MADV_HUGEPAGE);
+  const PageRange pages =
+      whole_pages({start, start + items.capacity() * sizeof(T)}, huge_page_bytes());
+  if (pages.size() != 0) madvise(reinterpret_cast<void*>(pages.from), pages.size(), MADV_HUGEPAGE);
   touch_spare_room(items);
 }
 

@@ -7,6 +7,7 @@ target_sources(latchbus PRIVATE
   fork_delay.cpp
   hash.cpp
   lock_file.cpp
+  pages.cpp
   thread_numbers.cpp)
 
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|AMD64)$")

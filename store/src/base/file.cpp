@@ -15,6 +15,7 @@
 #include <boost/interprocess/mapped_region.hpp>
 
 #include "base/messages.hpp"
+#include "base/pages.hpp"
 #include "base/shared_memory.hpp"
 
 namespace latchbus::detail {
@@ -33,12 +34,14 @@ struct Mappable {
 
 /// Free address space in which a file's huge pages can be mapped as such, or null.
 void* aligned_place_for(std::size_t size) {
-  const std::size_t span = size + kHugePageBytes;
+  const std::size_t huge_page = huge_page_bytes();
+  if (huge_page == 0 || size < huge_page) return nullptr;
+  const std::size_t span = size + huge_page;
   void* const found =
       mmap(nullptr, span, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (found == MAP_FAILED) return nullptr;
   munmap(found, span);
-  return reinterpret_cast<void*>(round_up(reinterpret_cast<std::uintptr_t>(found), kHugePageBytes));
+  return reinterpret_cast<void*>(round_up(reinterpret_cast<std::uintptr_t>(found), huge_page));
 }
 
 std::unique_ptr<interprocess::mapped_region> map(const File& file, std::size_t size) {
@@ -118,7 +121,7 @@ int File::grow(std::uint64_t from, std::uint64_t size) const noexcept {
     if (fallocate(descriptor_, 0, static_cast<off_t>(from), static_cast<off_t>(length)) == 0) {
       from += length;
     } else if (errno == EINTR) {
-      step = std::max<std::uint64_t>(step / 8, 4096);
+      step = std::max<std::uint64_t>(step / 8, page_bytes());
     } else {
       return errno;
     }
@@ -175,9 +178,8 @@ Mapping::~Mapping() = default;
 
 int Mapping::prefer_huge_pages(std::size_t from, std::size_t to) const noexcept {
   constexpr int kCollapse = 25;  // MADV_COLLAPSE, of Linux 6.1, which glibc 2.36 does not name.
-  from = round_up(from, kHugePageBytes);
-  to -= to % kHugePageBytes;
-  return from >= to || madvise(base_ + from, to - from, kCollapse) == 0 ? 0 : errno;
+  const PageRange pages = whole_pages({from, to}, huge_page_bytes());
+  return pages.size() == 0 || madvise(base_ + pages.from, pages.size(), kCollapse) == 0 ? 0 : errno;
 }
 
 int Mapping::lock(std::size_t from, std::size_t to) const noexcept {
@@ -186,7 +188,7 @@ int Mapping::lock(std::size_t from, std::size_t to) const noexcept {
 }
 
 bool Mapping::prepare_for_writing(std::size_t from, std::size_t to) const noexcept {
-  from -= from % interprocess::mapped_region::get_page_size();
+  from -= from % page_bytes();
   // Other errors, as from a kernel before 5.14, only leave the pages to be faulted in one by one.
   return from >= to || madvise(base_ + from, to - from, MADV_POPULATE_WRITE) == 0 ||
          errno != EFAULT;
@@ -197,10 +199,11 @@ void Mapping::set_read_ahead(bool is_on) const noexcept {
 }
 
 void Mapping::populate(std::size_t from, std::size_t to) const noexcept {
-  from -= from % interprocess::mapped_region::get_page_size();
+  const std::size_t page = page_bytes();
+  from -= from % page;
   if (madvise(base_ + from, to - from, MADV_POPULATE_WRITE) == 0 || errno != EINVAL) return;
   // Before Linux 5.14. On tmpfs a read maps the page for writing too.
-  for (std::size_t offset = from; offset < to; offset += 4096) {
+  for (std::size_t offset = from; offset < to; offset += page) {
     static_cast<void>(*static_cast<const volatile std::byte*>(base_ + offset));
   }
 }

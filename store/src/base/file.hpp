@@ -62,8 +62,6 @@ class File {
   std::uint64_t inode_ = 0;
 };
 
-inline constexpr std::size_t kHugePageBytes = std::size_t{2} << 20;
-
 class Mapping {
  public:
   Mapping(const File& file, std::size_t size);

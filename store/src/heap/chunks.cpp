@@ -1,5 +1,8 @@
 #include "heap/chunks.hpp"
 
+#include "base/pages.hpp"
+#include "segment/growth.hpp"
+
 namespace latchbus::detail {
 
 Block Chunks::take(std::uint32_t length, std::uint32_t from, std::uint32_t below) const noexcept {
@@ -101,11 +104,9 @@ bool Chunks::grow_for(std::uint32_t length) const noexcept {
   const std::uint32_t have = segment_.chunk_count();
   int error = 0;
   if (needed <= segment_.chunk_limit()) {
-    // Steps are small beside the bus, so that it never takes much more than it uses.
-    // Once it is large they end on a huge page.
-    constexpr std::uint32_t kHugePage = kHugePageBytes / kChunkBytes;
-    const auto step_end = static_cast<std::uint32_t>(
-        round_up(needed, std::min(have, needed) < 8 * kHugePage ? 4 : kHugePage));
+    const std::size_t step =
+        bus_growth_step(std::min(have, needed) * kChunkBytes, huge_page_bytes());
+    const auto step_end = static_cast<std::uint32_t>(round_up(needed, step / kChunkBytes));
     const std::uint32_t roomy = std::min(step_end, needed > have ? segment_.chunk_limit() : have);
     error = back(first, roomy);
     if (error != 0 && roomy > needed) error = back(first, needed);

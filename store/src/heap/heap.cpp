@@ -1,6 +1,7 @@
 #include "heap/heap.hpp"
 
 #include "base/pace.hpp"
+#include "segment/growth.hpp"
 
 namespace latchbus::detail {
 namespace {
@@ -225,17 +226,17 @@ int Heap::trim() const {
   return error;
 }
 
-// Only whole huge pages, so that a run of short-lived programs does not trim and grow by turns.
+// Only whole units, so that a run of short-lived programs does not trim and grow by turns.
 void Heap::trim_if_alone() const {
-  constexpr std::uint32_t kHugePage = kHugePageBytes / kChunkBytes;
+  constexpr std::uint32_t kUnit = kGrowthUnitBytes / kChunkBytes;
+  static_assert(kChunksPerGroup % kUnit == 0, "a trim stays within one group");
   // Whoever attaches after this has been asked cannot have had a handle on those chunks.
   const std::function<bool()> is_alone = [this] { return participants_.is_alone(); };
   if (!is_alone()) return;
-  for (std::uint32_t first = kHugePage; first + kHugePage <= segment_.chunk_count();
-       first += kHugePage) {
+  for (std::uint32_t first = kUnit; first + kUnit <= segment_.chunk_count(); first += kUnit) {
     std::uint32_t end = first;
-    while (end < first + kHugePage && chunks_.state_of(end) == Role::free) ++end;
-    if (end == first + kHugePage && chunks_.trim(first, end, is_alone) != 0) return;
+    while (end < first + kUnit && chunks_.state_of(end) == Role::free) ++end;
+    if (end == first + kUnit && chunks_.trim(first, end, is_alone) != 0) return;
   }
 }
 

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <functional>
 #include <memory>
@@ -15,6 +14,7 @@
 #include <vector>
 
 #include "base/file.hpp"
+#include "base/pages.hpp"
 
 namespace latchbus::detail {
 
@@ -61,9 +61,9 @@ class PageQueue {
   };
 
   static void unmap(const Mapping& mapping, Stretch written) noexcept {
-    const auto page_bytes = static_cast<std::size_t>(getpagesize());
-    const std::size_t from = written.from / page_bytes * page_bytes;
-    const std::size_t to = written.to / page_bytes * page_bytes;
+    const std::size_t page = page_bytes();
+    const std::size_t from = written.from / page * page;
+    const std::size_t to = written.to / page * page;
     madvise(mapping.base() + from, to - from, MADV_DONTNEED);
   }
 

@@ -4,12 +4,11 @@
 #include <numeric>
 
 #include "base/messages.hpp"
+#include "base/pages.hpp"
+#include "segment/growth.hpp"
 
 namespace latchbus::detail {
 namespace {
-
-/// A maintenance pass has deaths to notice too.
-constexpr std::size_t kMostBytesATurn = 8 * kHugePageBytes;
 
 std::size_t total_of(const std::array<std::size_t, 3>& sizes) {
   return std::reduce(sizes.begin(), sizes.end());
@@ -28,10 +27,12 @@ std::string explain_huge_page_error(int error) {
 
 void ResidencyKeeper::ask_for_huge_pages(const Mapping& heap, std::size_t from,
                                          std::size_t to) noexcept {
-  for (from = round_up(from, kHugePageBytes); from + kHugePageBytes <= to; from += kHugePageBytes) {
-    const int error = heap.prefer_huge_pages(from, from + kHugePageBytes);
+  const std::size_t huge_page = huge_page_bytes();
+  const PageRange pages = whole_pages({from, to}, huge_page);
+  for (std::size_t at = pages.from; at < pages.to; at += huge_page) {
+    const int error = heap.prefer_huge_pages(at, at + huge_page);
     if (error == 0) {
-      huge_bytes_ += kHugePageBytes;
+      huge_bytes_ += huge_page;
     } else {
       huge_page_error_ = error;
     }
@@ -49,13 +50,14 @@ int ResidencyKeeper::map(const Mapping& mapping, bool is_heap, std::size_t from,
   return error;
 }
 
-int ResidencyKeeper::extend(std::size_t most_bytes) noexcept {
+int ResidencyKeeper::extend(Reach reach) noexcept {
   int lock_error = 0;
   const std::array<Segment::Extent, 3> extents = segment_.extents();
   for (std::size_t file = 0; file < extents.size(); ++file) {
     const Mapping& mapping = extents[file].mapping;
     const std::size_t from = mapped_[file];
-    const std::size_t to = std::min(extents[file].bytes, from + most_bytes);
+    std::size_t to = extents[file].bytes;
+    if (reach == Reach::one_turn) to = std::min(to, end_of_mapping_turn(from, huge_page_bytes()));
     if (from >= to) continue;
     mapped_[file] = to;
     // Mapping a trimmed chunk would take its memory again.
@@ -77,7 +79,7 @@ void ResidencyKeeper::establish(bool lock) {
   const std::lock_guard guard(mutex_);
   established_ = true;
   locks_ = lock;
-  if (const int error = extend(kMaxCapacityBytes)) {
+  if (const int error = extend(Reach::all)) {
     fail(Errc::limit, "cannot lock ", in_units(total_of(mapped_)), " of bus ",
          in_quotes(segment_.name()), " in memory: ", std::generic_category().message(error),
          ". Raise the locked memory limit (ulimit -l, LimitMEMLOCK=), or preallocate less");
@@ -87,14 +89,24 @@ void ResidencyKeeper::establish(bool lock) {
 bool ResidencyKeeper::keep_up() noexcept {
   const std::lock_guard guard(mutex_);
   const std::size_t before = total_of(mapped_);
-  if (established_) extend(kMostBytesATurn);  // A refusal shows in the report.
+  if (established_) extend(Reach::one_turn);  // A refusal shows in the report.
   return total_of(mapped_) != before;
+}
+
+std::string ResidencyKeeper::huge_page_refusal() const {
+  if (huge_page_error_ != 0) return explain_huge_page_error(huge_page_error_);
+  if (!established_ || huge_bytes_ != 0) return "";
+  if (huge_page_bytes() == 0) {
+    return "the kernel reports no huge pages. They need CONFIG_TRANSPARENT_HUGEPAGE, and /sys "
+           "mounted when the program starts";
+  }
+  return join("the bus has no huge pages, since one takes ", in_units(huge_page_bytes()),
+              " on this kernel. Preallocate a multiple of that");
 }
 
 Residency ResidencyKeeper::report() const {
   const std::lock_guard guard(mutex_);
-  return {total_of(mapped_), locked_bytes_, huge_bytes_,
-          huge_page_error_ != 0 ? explain_huge_page_error(huge_page_error_) : ""};
+  return {total_of(mapped_), locked_bytes_, huge_bytes_, huge_page_refusal()};
 }
 
 }  // namespace latchbus::detail

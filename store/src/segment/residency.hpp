@@ -33,10 +33,13 @@ class ResidencyKeeper {
   [[nodiscard]] Residency report() const;
 
  private:
+  enum class Reach { one_turn, all };
+
   /// Returns 0, or the `errno` of a refusal to lock.
-  int extend(std::size_t most_bytes) noexcept;
+  int extend(Reach reach) noexcept;
   int map(const Mapping& mapping, bool is_heap, std::size_t from, std::size_t to) noexcept;
   void ask_for_huge_pages(const Mapping& heap, std::size_t from, std::size_t to) noexcept;
+  [[nodiscard]] std::string huge_page_refusal() const;
 
   const Segment& segment_;
   mutable std::mutex mutex_;
