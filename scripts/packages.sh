@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# `need PACKAGE...`, for the project's scripts. Packages go by their Debian and Ubuntu names, but each
+# `need` and `want`, for the project's scripts. Packages go by their Debian and Ubuntu names, but each
 # is recognised by something that it provides, so that a copy from anywhere else will do.
+# A package may be written as NAME>=VERSION. Only `want` looks at the version.
 
 say() { printf '==> %s\n' "$*" >&2; }
 
@@ -75,26 +76,87 @@ is_present() {
 
 is_debian_family() { has_command apt-get && grep -qsE '^ID(_LIKE)?=.*(debian|ubuntu)' /etc/os-release; }
 
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+lists_were_updated=
+update_lists() {
+  if [[ -n $lists_were_updated ]]; then return 0; fi
+  lists_were_updated=1
+  # One broken source fails the update, though the packages may well come from another.
+  as_root apt-get update -qq || say "apt-get update failed; trying with the lists at hand"
+}
+
+# need PACKAGE...: installs those that are missing, or ends the script.
 need() {
   local missing=() package
-  for package in "$@"; do
+  for package in "${@%%>=*}"; do
     is_present "$package" || missing+=("$package")
   done
   if ((${#missing[@]} == 0)); then return 0; fi
 
   is_debian_family || fail "install what Debian calls these, and try again: ${missing[*]}"
-  local as_root=()
+  local sudo=
   if ((EUID != 0)); then
     has_command sudo || fail "there is no sudo; as root, run: apt-get install ${missing[*]}"
-    as_root=(sudo)
+    sudo='sudo '
   fi
 
-  say "Installing with ${as_root[*]:+sudo }apt-get: ${missing[*]}"
-  # One broken source fails the update, though the packages may well come from another.
-  "${as_root[@]}" apt-get update -qq || say "apt-get update failed; trying with the lists at hand"
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  say "Installing with ${sudo}apt-get: ${missing[*]}"
+  update_lists
+  as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" ||
     fail "apt-get could not install: ${missing[*]}"
+}
+
+# These two print nothing if there is no such version.
+installed_version() { dpkg-query --show "$1" 2>/dev/null | sed -n '1s/.*\t//p' || true; }
+offered_version() {
+  LC_ALL=C apt-cache -o APT::Cmd::Pattern-Only=true policy "$1" | sed -n 's/^ *Candidate: \([0-9]\)/\1/p'
+}
+
+# can_have PACKAGE: whether it is there or apt offers it, and is new enough.
+can_have() {
+  local name=${1%%>=*} least=0 version=
+  if [[ $1 == *'>='* ]]; then least=${1#*>=}; fi
+  if is_present "$name"; then
+    if [[ $least == 0 ]]; then return 0; fi
+    # A copy that apt did not install is taken on trust.
+    version=$(installed_version "$name")
+    version=${version:-$least}
+  elif is_debian_family; then
+    # Only a system with no lists is updated, or one that lacks a package would ask for sudo each time.
+    if [[ -z $(apt-get indextargets) ]]; then update_lists; fi
+    version=$(offered_version "$name")
+  fi
+  version=${version#*:} # The epoch is Debian's own.
+  [[ -n $version ]] && printf '%s\n' "$least" "$version" | sort --version-sort --check=quiet
+}
+
+left_out=()
+
+# want PART PACKAGE...: installs the packages if the system has them all. If not, it installs none,
+# adds a line to `left_out` and returns 1. With $LATCHBUS_LEAVE_NOTHING_OUT it ends the script then.
+want() {
+  local lacking=() package
+  for package in "${@:2}"; do
+    can_have "$package" || lacking+=("$package")
+  done
+  if ((${#lacking[@]} == 0)); then
+    need "${@:2}"
+    return 0
+  fi
+  if [[ -n ${LATCHBUS_LEAVE_NOTHING_OUT-} ]]; then
+    fail "cannot leave out $1, but this system lacks: ${lacking[*]}"
+  fi
+  left_out+=("$1. This system lacks: ${lacking[*]}")
+  return 1
+}
+
+say_what_is_left_out() {
+  local line
+  for line in "${left_out[@]}"; do say "Left out: $line"; done
 }
 
 # Puts promtool in $PATH. Debian 12 has it only in the prometheus package, which would start a
@@ -119,9 +181,10 @@ need_promtool() {
 # The lock file fixes each version and checksum, and npm takes them from whichever registry it is set to.
 need_foxglove() {
   local sources=$PWD/tests/recording/foxglove directory=$PWD/build/foxglove
-  need nodejs
+  local part="the tests that exchange files with Foxglove"
+  want "$part" 'nodejs>=18' || return 0
   if cmp -s "$sources/package-lock.json" "$directory/installed.json"; then return 0; fi
-  need npm
+  want "$part" npm || return 0
   say "Installing Foxglove's packages with npm into build/foxglove"
   mkdir -p "$directory"
   rm -f "$directory/installed.json"

@@ -29,8 +29,13 @@ if(NOT LATCHBUS_PYTHON_INSTALL_DIR)
   list(APPEND environment LATCHBUS_BUILD=${PROJECT_BINARY_DIR})
 endif()
 
-foreach(name arrays batches liveliness map packaging poll protobuf services signals streams
-    transactions types views waiting)
+set(names arrays batches liveliness map packaging poll services signals streams transactions types
+  views waiting)
+if(TARGET encodings_generated) # Then there is a protoc that can read the schemas.
+  list(APPEND names protobuf)
+endif()
+
+foreach(name IN LISTS names)
   add_test(NAME Python.${name}
     COMMAND ${python} -m pytest -q -rs ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   set_tests_properties(Python.${name} PROPERTIES

@@ -20,7 +20,7 @@ namespace {
 // A process chooses once, so each choice gets a program of its own.
 TEST(Hash, IsXxh3AtEveryLengthWithEveryKindOfVector) {
 #if defined(__x86_64__)
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  testing::GTEST_FLAG(death_test_style) = "threadsafe";  // GoogleTest 1.11 has no GTEST_FLAG_SET.
 #endif
   for (const char* instructions : {"portable", "avx2", "avx512"}) {
     setenv("LATCHBUS_SIMD", instructions, 1);
