@@ -136,6 +136,18 @@ TEST_F(HotCalls, NeedNothingForAGroup) {
   });
 }
 
+TEST_F(HotCalls, NeedNothingToReadAnArrayInAGroup) {
+  in_child([&](Bus& bus) {
+    using Scan = Array<float>;
+    auto reader = bus.group_reader<Tick, Scan>("tick", "scan");
+    bus.group_publisher<Tick, Scan>("tick", "scan").publish({7, 0}, Scan(360));
+    finish_with_hot_calls([&] {
+      const auto [tick, scan] = reader.read().value();
+      ASSERT_TRUE(tick.value.symbol == 7 && scan.value.size() == 360);
+    });
+  });
+}
+
 TEST_F(HotCalls, NeedNothingForAPolledCallOfAnySize) {
   for (const std::string& name : {std::string("short"), std::string(500, 's')}) {
     in_child([&](Bus& bus) {

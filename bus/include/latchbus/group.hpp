@@ -27,6 +27,18 @@ namespace detail {
 /// One name for each type of a group.
 template <class T>
 using KeyOf = std::conditional_t<true, std::string_view, T>;
+
+/// What a sample has: an array or a tensor in place, as from a `Reader`, and else a copy.
+template <class T>
+auto sampled(const Value& value) {
+  if constexpr (requires { MessageTraits<T>::hold(value); }) {
+    return MessageTraits<T>::hold(value);
+  } else {
+    return value.as<T>();
+  }
+}
+template <class T>
+using SampleOf = Sample<decltype(sampled<T>(std::declval<const Value&>()))>;
 }  // namespace detail
 
 /// A key of a group whose types are known only at run time.
@@ -75,7 +87,7 @@ class GroupPublisher<> {
 template <class... T>
 class GroupReader {
  public:
-  using Samples = std::tuple<Sample<T>...>;
+  using Samples = std::tuple<detail::SampleOf<T>...>;
 
   /// The keys' values at one instant. Empty if any of them had none. Lock-free. Throws
   /// `Errc::type_mismatch` if a key has come to hold another type, or plain bytes.
@@ -95,8 +107,9 @@ class GroupReader {
             copy.writer, copy.suspended};
   }
   template <class One>
-  static Sample<One> sample_of(const Value& value) {
-    return {value.as<One>(), value.seq(), value.time(), value.writer(), value.suspended_};
+  static detail::SampleOf<One> sample_of(const Value& value) {
+    return {detail::sampled<One>(value), value.seq(), value.time(), value.writer(),
+            value.suspended_};
   }
 
   template <std::size_t... Index>
