@@ -41,8 +41,8 @@ bool apply(Bus& bus, const Message& payment) {
     const std::optional<Message> payment = payments.next();
     if (!payment) continue;
     if (!apply(bus, *payment)) {
-      std::cout << "Payment " << payment->offset() << " came again, and is passed over"
-                << std::endl;
+      std::cout << "Payment " << payment->offset() << " came again, and is passed over\n"
+                << std::flush;
     } else if (payment->offset() % 3 == 0) {
       raise(SIGKILL);  // At the worst moment.
     }

@@ -276,9 +276,9 @@ TEST(Backup, EndsThoughPublishersNeverPause) {
 
 }  // namespace
 
-extern "C" ssize_t pwrite(int file, const void* bytes, std::size_t size, off_t at) {
-  if (size > 8 * kKiB && during_copy) std::exchange(during_copy, nullptr)();
-  if (copy_error == 0) return syscall(SYS_pwrite64, file, bytes, size, at);
+extern "C" ssize_t pwrite(int fd, const void* buf, std::size_t n, off_t offset) {
+  if (n > 8 * kKiB && during_copy) std::exchange(during_copy, nullptr)();
+  if (copy_error == 0) return syscall(SYS_pwrite64, fd, buf, n, offset);
   errno = std::exchange(copy_error, 0);
   return -1;
 }

@@ -156,8 +156,10 @@ TEST(SerialHistory, ExplainsTransactionsPublishesAndReadsThatOverlap) {
   for (int key = 0; key < kKeys; ++key) bus->add(name_of(key), 0);
   std::atomic<std::uint64_t> clock = 0;
   const std::uint64_t seed = test_seed();
+  constexpr std::uint64_t kWorkers = 4;
   std::vector<Worker> workers;
-  for (std::uint64_t number = 0; number < 4; ++number)
+  workers.reserve(kWorkers);
+  for (std::uint64_t number = 0; number < kWorkers; ++number)
     workers.emplace_back(*bus, clock, seed + number);
   {
     std::vector<std::jthread> threads;

@@ -155,7 +155,7 @@ class Import {
   std::string wind_up() {
     if (written_ == 0) return "Nothing was imported";
     const std::string records = counted(written_, "record");
-    const std::string progress =
+    std::string progress =
         "Imported " + records + " before that, up to line " + std::to_string(last_written_line_);
     if (!journal_) return progress;
     try {

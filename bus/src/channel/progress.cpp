@@ -58,7 +58,8 @@ Progress ProgressTable::find(KeyNumber number) const noexcept {
 }
 
 Progress ProgressTable::seek(ProgressCursor& cursor) const noexcept {
-  for (; ProgressLevel* const within = level(cursor.level); cursor = {cursor.level + 1, 0}) {
+  for (; level(cursor.level) != nullptr; cursor = {cursor.level + 1, 0}) {
+    ProgressLevel* const within = level(cursor.level);
     const std::span<KeyLine> lines = within->lines();
     for (std::uint32_t index = cursor.place / kPlacesPerLine; index < lines.size();
          cursor.place = ++index * kPlacesPerLine) {

@@ -33,7 +33,7 @@ void validate_group(std::span<const GroupMember> members, const PublisherOptions
   }
 }
 
-const Outgoing& as_outgoing(const Outgoing& value) { return value; }
+Outgoing as_outgoing(const Outgoing& value) { return value; }
 Outgoing as_outgoing(std::span<const std::byte> bytes) { return Outgoing::of(bytes); }
 
 }  // namespace
@@ -84,7 +84,7 @@ struct GroupPublisherCore::State {
   [[gnu::flatten]] Seq try_fast_path(std::span<const Value> values) noexcept {
     if (!path.is_worth_trying()) return 0;
     for (std::size_t place = 0; place < values.size(); ++place) {
-      const Outgoing& value = as_outgoing(values[place]);
+      const Outgoing value = as_outgoing(values[place]);
       if (value.size > Version::kEmbeddedBytes || !members[place].admits(value)) [[unlikely]]
         return 0;
       value.write(value.source, path.room_for(place, value.size));

@@ -73,7 +73,8 @@ void ChangeSet::clear() noexcept {
   const Change* missing = nullptr;
   std::size_t missing_count = 0;
   for (Change& change : changes_) {
-    if ((change.target.key = cache.index.find(change.target.name))) continue;
+    change.target.key = cache.index.find(change.target.name);
+    if (change.target.key) continue;
     if (change.draft.expected.value_or(0) != 0) return Status::unmet;
     missing = &change;
     ++missing_count;
@@ -86,8 +87,8 @@ void ChangeSet::clear() noexcept {
       bus_.maintenance.drop_some_erased_keys(slice);
     for (Change& change : changes_) {
       Key& key = change.target.key;
-      if (!(key = cache.index.find(change.target.name)))
-        key = cache.keys.make(change.target.name, slice);
+      key = cache.index.find(change.target.name);
+      if (!key) key = cache.keys.make(change.target.name, slice);
       if (!key) return blame(change, Status::no_room);
     }
     return Status::done;

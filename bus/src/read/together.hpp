@@ -37,7 +37,8 @@ void read_together(Context& bus, std::span<Sighting> keys, Take&& take) {
     Snapshot last;
     while (!each.key || !each.key.read(last)) [[unlikely]] {
       last = {floor.load(), {}};
-      if (!(each.key = bus.cache.index.find(each.name))) break;
+      each.key = bus.cache.index.find(each.name);
+      if (!each.key) break;
     }
     each.seq = last.seq;
     if (!take(static_cast<std::size_t>(&each - keys.data()), each.key, last))

@@ -17,10 +17,10 @@ T* linked(const Cache& cache, const std::atomic<Ref>& link) noexcept {
 /// The first entry that `is_free`, which is now within the limit. Null if there is none.
 template <class T, std::size_t Size, class IsFree>
 T* take_entry(std::array<T, Size>& entries, HalfWord& limit, IsFree&& is_free) {
-  const auto found = std::ranges::find_if(entries, is_free);
+  T* const found = std::ranges::find_if(entries, is_free);
   if (found == entries.end()) return nullptr;
   raise_to(limit, static_cast<std::uint32_t>(found - entries.begin() + 1));
-  return &*found;
+  return found;
 }
 
 bool is_null(const std::atomic<Ref>& link) { return link.load() == 0; }

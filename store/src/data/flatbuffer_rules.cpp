@@ -52,7 +52,7 @@ class BufferTable {
   [[nodiscard]] Number read(std::size_t position) const {
     static_assert(std::endian::native == std::endian::little);
     Number value{};
-    std::memcpy(&value, bytes_at(position, sizeof value).data(), sizeof value);
+    bytes_at(position, sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
   [[nodiscard]] std::size_t follow(std::size_t position) const {

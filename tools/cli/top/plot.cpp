@@ -43,8 +43,9 @@ std::vector<std::string> row_for(const std::string& key,
   std::string line;
   for (const std::optional<double>& point : points) {
     const double height = point && half_range > 0 ? (*point / 2 - least / 2) / half_range : 0;
-    line +=
-        point ? bars.at(static_cast<std::size_t>(std::lround(height * (bars.size() - 1)))) : " ";
+    line += point ? bars.at(static_cast<std::size_t>(
+                        std::lround(height * static_cast<double>(bars.size() - 1))))
+                  : " ";
   }
   return {quote_if_needed(key), plotted_number(least), plotted_number(most),
           plotted_number(numbers.back()), line};

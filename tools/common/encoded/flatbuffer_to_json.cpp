@@ -48,7 +48,7 @@ class FlatPrinter {
   Number read(std::size_t position) {
     if (position % sizeof(Number) != 0) refuse("a part of it is not aligned");
     Number number = 0;
-    std::memcpy(&number, take(position, sizeof number).data(), sizeof number);
+    take(position, sizeof number).copy(reinterpret_cast<char*>(&number), sizeof number);
     return number;
   }
 
