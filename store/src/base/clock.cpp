@@ -8,6 +8,8 @@ namespace {
 
 constexpr std::uint64_t kWindowCycles = 1 << 19;  // About 0.2 ms.
 constexpr std::uint64_t kBaselineNs = 10'000'000;
+/// A longer one would overflow the rate's fraction.
+constexpr std::uint64_t kLongestBaselineNs = 4'000'000'000;
 /// A reading that took longer was interrupted, and does not tie the two clocks together.
 constexpr std::uint64_t kCleanReadingCycles = 512;
 
@@ -50,16 +52,19 @@ std::uint64_t FastClock::take_reading() noexcept {
     if (earlier - Clock::now().time_since_epoch() > suspended_seen_ + kSlack) {
       suspended_->update();
       suspended_seen_ = suspended_->get();
+      baseline_ns_ = 0;  // One clock has stopped and not the other, so this span gives no rate.
+      return time;
     }
   }
   if (!use_cycles_ && span >= kBaselineNs) baseline_ns_ = time;
   if (!is_clean) return time;
 
-  // The rate is measured over short spans, so that it follows NTP. A long span may hide a suspend,
-  // which stops one clock and not the other.
+  // The rate is measured again and again, so that it follows NTP. It is kept over a pause, or each
+  // burst would start with 10 ms of readings.
   if (span >= kBaselineNs) {
-    const bool usable = span < 4 * kBaselineNs && before > baseline_cycles_;
-    ns_per_cycle_ = usable ? (span << kFractionBits) / (before - baseline_cycles_) : 0;
+    if (span < kLongestBaselineNs && before > baseline_cycles_) {
+      ns_per_cycle_ = (span << kFractionBits) / (before - baseline_cycles_);
+    }
     baseline_cycles_ = before;
     baseline_ns_ = time;
   }
