@@ -45,6 +45,9 @@ class Appender {
         id_(channel->id()) {}
 
   explicit operator bool() const noexcept { return queue_ != nullptr; }
+  [[nodiscard]] const ChannelView& channel() const noexcept { return channel_; }
+  [[nodiscard]] std::uint64_t channel_id() const noexcept { return id_; }
+  [[nodiscard]] const Header& header() const noexcept { return *reinterpret_cast<Header*>(base_); }
   /// Its channel may have been freed.
   void prefetch_tail() const noexcept {
     if (queue_ != nullptr) prefetch_for_writing(&tail());
@@ -92,20 +95,30 @@ class Appender {
 
   /// Where a frame stands, and what publishing it makes of the queue.
   struct Staged {
+    Queue* queue;
     Frame* frame;
+    std::uint64_t end;  // Past the number of its last message.
     std::size_t count;
     Ref refs;  // Its size.
+    Ref room;  // In its term, from where it starts.
   };
   /// For that many messages, in a frame of that size at the tail.
   [[nodiscard]] Staged at_tail(std::size_t count, std::size_t frame_bytes) const noexcept {
-    return {&tail(), count, static_cast<Ref>(frame_bytes / kRefBytes)};
+    Queue& queue = *queue_;
+    const Ref tail = queue.tail.load(kRelaxed);
+    return {&queue,
+            &frame_at(tail),
+            queue.count.load(kRelaxed) + count,
+            count,
+            static_cast<Ref>(frame_bytes / kRefBytes),
+            queue.end - tail};
   }
 
   /// Whether it needs no new term, and no look at the members.
-  [[nodiscard]] bool plainly_fits(const Staged& staged) const noexcept {
-    const Queue& queue = *queue_;
-    return queue.tail.load(kRelaxed) + staged.refs <= queue.end &&
-           queue.count.load(kRelaxed) + staged.count <= queue.limit;
+  [[nodiscard]] static bool plainly_fits(const Staged& staged) noexcept {
+    if (staged.refs > staged.room) [[unlikely]]
+      return false;
+    return staged.end <= staged.queue->limit;
   }
 
   /// `seq` and `last` are of the run's last value. `withheld` is for a filtered frame.
@@ -134,19 +147,17 @@ class Appender {
     std::memcpy(to, from, kInFirstLine);
   }
   /// The second half.
-  void describe(const Staged& staged, Frame::Shape shape, std::uint64_t seq_and_type,
-                std::uint64_t time_ns) const noexcept {
+  static void describe(const Staged& staged, Frame::Shape shape, std::uint64_t seq_and_type,
+                       std::uint64_t time_ns) noexcept {
     staged.frame->shape = shape;
     staged.frame->seq_and_type = seq_and_type;
     staged.frame->time_ns = time_ns;
     // Pairs with the load in `finish_for_the_dead`.
-    Queue& queue = *queue_;
-    queue.staged_count.store(queue.count.load(kRelaxed) + staged.count, kRelease);
+    staged.queue->staged_count.store(staged.end, kRelease);
   }
   /// Starts to take the lines that a frame of that size will need, some way ahead.
-  void fetch_ahead(const Staged& staged, std::size_t frame_bytes) const noexcept {
-    const Queue& queue = *queue_;
-    if (queue.tail.load(kRelaxed) + staged.refs + kFetchAheadBytes / kRefBytes > queue.end) return;
+  static void fetch_ahead(const Staged& staged, std::size_t frame_bytes) noexcept {
+    if (staged.refs + Ref{kFetchAheadBytes / kRefBytes} > staged.room) return;
     for (std::size_t line = 0; line < frame_bytes; line += 64) {
       prefetch_for_writing(reinterpret_cast<std::byte*>(staged.frame) + kFetchAheadBytes + line);
     }
@@ -156,10 +167,9 @@ class Appender {
 
   void publish(const Staged& staged) const noexcept {
     // [ready] Pairs with the acquire in `Inbox::is_marked`: whoever sees the mark sees the frame.
-    Queue& queue = *queue_;
-    const std::uint64_t first = queue.count.load(kRelaxed);
-    staged.frame->mark.store(id_ ^ first, kRelease);
-    queue.count.store(first + staged.count, kRelease);
+    Queue& queue = *staged.queue;
+    staged.frame->mark.store(id_ ^ (staged.end - staged.count), kRelease);
+    queue.count.store(staged.end, kRelease);
     queue.tail.store(queue.tail.load(kRelaxed) + staged.refs, kRelease);
   }
   void publish_tail() const noexcept {

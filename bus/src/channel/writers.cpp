@@ -71,6 +71,12 @@ std::uint32_t Writers::count_threads() const noexcept {
   return count;
 }
 
+void Writers::stop_clocks() noexcept {
+  for (Writer& writer : *writers_) {
+    if (writer.slot != nullptr) writer.clock.require_reading();
+  }
+}
+
 Writer* Writers::enrol() noexcept {
   const std::uint32_t thread = threads_.take();
   if (thread == 0) return nullptr;

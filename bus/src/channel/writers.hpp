@@ -73,14 +73,11 @@ struct alignas(64) Writer {
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
   /// The same, for a publish that knows its channel.
-  void enter(const Key& key, Ref channel) const noexcept {
-    WriterSlot& own = *slot;
-    const KeyNumber noted = key.number();
-    if (own.channel.load(kRelaxed) != channel) [[unlikely]]
-      own.channel.store(channel, kRelaxed);
-    if (own.key.load(kRelaxed) != noted) [[unlikely]]
-      own.key.store(noted, kRelease);  // [noted key]
-    own.busy.store(noted, kRelease);   // [closing] [bias]
+  void enter(const Key& key, Ref channel) const noexcept { enter(*slot, key.number(), channel); }
+  static void enter(WriterSlot& own, KeyNumber key, Ref channel) noexcept {
+    own.channel.store(channel, kRelaxed);
+    own.key.store(key, kRelease);   // [noted key]
+    own.busy.store(key, kRelease);  // [closing] [bias]
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
   void leave() const noexcept { slot->busy.store(0, kRelease); }
@@ -121,6 +118,8 @@ class Writers {
   [[nodiscard]] bool has_exited(const ChannelView& channel) const noexcept;
   /// How many of this process's threads have written to some bus, and have not exited.
   [[nodiscard]] std::uint32_t count_threads() const noexcept;
+  /// [fork] In a forked child. A `Repeater` then finds no time, and need not ask about forks.
+  void stop_clocks() noexcept;
 
  private:
   Writer* enrol() noexcept;

@@ -72,7 +72,10 @@ class Context : public std::enable_shared_from_this<Context> {
   /// Has this process's attachments to removed buses let go of their stores.
   static void withdraw_all_removed();
 
-  void disarm_after_fork() noexcept { forked_ = 1; }
+  void disarm_after_fork() noexcept {
+    forked_ = 1;
+    channels.writers.stop_clocks();
+  }
 
   Cache cache;
   Channels channels;

@@ -34,7 +34,6 @@ void FastPath::on_commit(Writer& writer, const Key& key, const Push& push,
   writer_ = &writer;
   stamp_ = &key.stamp();
   route_ = &key.route_word();
-  status_ = &bus_.header().status;
   thread_ = writer.thread;
   if (publishes_to_bias_ == 0) publishes_to_bias_ = kPublishesForBias;
 }
@@ -100,7 +99,7 @@ bool FastPath::try_to_bias() noexcept {
   }
   // While we are busy nobody takes the lock from the bias, unless we are taken for dead.
   Bias& bias = *std::exchange(bias_, nullptr);
-  repeat_ = {};
+  repeater_.stop();
   if (!key_.pass_lock(bias.holder.load(), self_)) {
     writer_->leave();
     return count;
@@ -110,7 +109,7 @@ bool FastPath::try_to_bias() noexcept {
 }
 
 [[gnu::noinline]] Seq FastPath::follow_up_repeat(const std::byte* bytes, Seq seq) noexcept {
-  follow_up_biased(bytes, repeat_.size, 1);
+  follow_up_biased(bytes, repeater_.size(), 1);
   return seq;
 }
 

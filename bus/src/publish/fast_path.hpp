@@ -16,6 +16,7 @@
 
 #include "keys/stamps.hpp"
 #include "publish/push.hpp"
+#include "publish/repeater.hpp"
 
 namespace latchbus::detail {
 
@@ -30,7 +31,7 @@ class FastPath final : public CommitObserver {
   void allow_bias() noexcept { may_bias_ = true; }
   /// Before its publisher goes the long way or closes, so that the lock can be had with no barrier.
   void give_up_bias() noexcept {
-    repeat_ = {};
+    repeater_.stop();
     if (bias_ != nullptr) Biases::give_up(*std::exchange(bias_, nullptr), bias_state_);
   }
 
@@ -63,9 +64,15 @@ class FastPath final : public CommitObserver {
   /// One small value, with no need of `begin`. Returns its number, or 0.
   template <Form Shape, bool IsPadded = false>
   Seq publish_one(const std::byte* bytes, std::size_t size) noexcept {
-    return size == repeat_.size && thread_->load(kRelaxed) == this_thread()
-               ? repeat<Shape, IsPadded>(bytes, size)
-               : begin_and_publish<Shape, IsPadded>(bytes, size);
+    if (!repeater_.suits(size)) [[unlikely]]
+      return begin_and_publish<Shape, IsPadded>(bytes, size);
+    Seq seq = 0;
+    const Repeater::Outcome outcome = repeater_.publish<Shape, IsPadded>(bytes, size, seq);
+    if (outcome == Repeater::Outcome::declined) [[unlikely]]
+      return begin_and_publish<Shape, IsPadded>(bytes, repeater_.size());
+    if (outcome == Repeater::Outcome::needs_follow_up) [[unlikely]]
+      return follow_up_repeat(bytes, seq);
+    return seq;
   }
   /// After `begin`, one large value, in a block that this participant has taken and filled.
   bool publish_held(const Run& run, const Block& block) noexcept {
@@ -106,17 +113,8 @@ class FastPath final : public CommitObserver {
     static void unlock() noexcept {}
   };
 
-  /// The fields of a cell from `fan_out` to `wanted_history`.
+  /// The fields of a cell from `fan_out` to `history`.
   using Settings = std::array<std::uint64_t, 2>;
-
-  /// What stays the same while a biased publisher sends single values of one size.
-  struct Repeat {
-    std::size_t size = ~std::size_t{0};
-    std::size_t frame_bytes = 0;
-    Frame::Shape shape{};
-    TypeId type = 0;
-    std::array<ValueHeader*, 2> blocks{};
-  };
 
   template <Form Shape, bool IsPadded>
   [[gnu::noinline, gnu::flatten]] Seq begin_and_publish(const std::byte* bytes,
@@ -133,66 +131,8 @@ class FastPath final : public CommitObserver {
     if (last.form == Form::copied) {
       next.place_in(bias_blocks_[(seq + 1) % 2], run.size, sizeof(ValueHeader) + bias_bytes_);
     }
-    const Frame::Shape shape = Appender::shape_of(key_.number(), last.form, run);
-    const Segment& segment = bus_.cache.segment;
-    repeat_ = {
-        run.size,
-        shape.frame_bytes(),
-        shape,
-        last.type,
-        {segment.at<ValueHeader>(bias_blocks_[0]), segment.at<ValueHeader>(bias_blocks_[1])}};
-  }
-
-  /// `append`'s steps, for when it would have nothing to decide. A flood is bound by the
-  /// instructions of each publish, and this makes no call that would have it save registers.
-  template <Form Shape, bool IsPadded>
-  Seq repeat(const std::byte* bytes, std::size_t size) noexcept {
-    std::uint64_t now = 0;
-    if (bus_.forked() || !writer_->clock.extrapolate(now)) [[unlikely]]
-      return begin_and_publish<Shape, IsPadded>(bytes, repeat_.size);
-    // The key's last time is this thread's too.
-    const std::uint64_t time_ns = writer_->take_times(now, 0, 1);
-    writer_->enter(key_, channel_.ref());
-    // The bias would have been revoked if we had been taken for dead, or anyone had joined.
-    if (!is_still_biased() || status_->load(kRelaxed) != BusStatus::open ||
-        !has_same_settings(key_)) [[unlikely]] {
-      return leave_and_publish<Shape, IsPadded>(bytes);
-    }
-    const std::size_t frame_bytes = Shape == Form::embedded ? 64 : repeat_.frame_bytes;
-    const Appender::Staged place = appender_.at_tail(1, frame_bytes);
-    if (!appender_.plainly_fits(place)) [[unlikely]]
-      return leave_and_publish<Shape, IsPadded>(bytes);
-    prefetch_for_writing(place.frame);
-    appender_.fetch_ahead(place, frame_bytes);
-
-    const Seq seq = key_.seq() + 1;
-    Version& version = key_.spare_for(seq);
-    version.time_ns = time_ns;
-    if constexpr (Shape == Form::copied) {
-      ValueHeader& block = *repeat_.blocks[seq % 2];
-      copy_bytes(block.bytes(), bytes, size);
-      block.seq.store(seq, kRelaxed);
-      Appender::fill(place, bytes, size);
-    } else if constexpr (IsPadded) {
-      std::memcpy(&version.data, bytes, sizeof version.data);
-      Appender::fill(place, bytes, sizeof version.data);
-    } else {
-      version.embed(bytes, size);
-      store_words(place.frame->payload(), &version.data, sizeof version.data);
-    }
-    appender_.describe(place, repeat_.shape, Frame::pack(seq, repeat_.type), time_ns);
-    key_.commit(seq);
-    appender_.publish(place);
-    std::atomic_signal_fence(std::memory_order_seq_cst);  // [bias]
-    if (!is_still_biased() || appender_.is_called()) [[unlikely]]
-      return follow_up_repeat(bytes, seq);
-    writer_->leave();
-    return seq;
-  }
-  template <Form Shape, bool IsPadded>
-  Seq leave_and_publish(const std::byte* bytes) noexcept {
-    writer_->leave();
-    return begin_and_publish<Shape, IsPadded>(bytes, repeat_.size);
+    repeater_ = {*writer_,    key_,         appender_, *bias_,
+                 bias_state_, settings_[0], run.size,  bias_blocks_};
   }
 
   template <Form Shape, bool IsPadded, bool IsBiased, class Logs = Unlogged>
@@ -221,7 +161,7 @@ class FastPath final : public CommitObserver {
       return 0;
     }
 
-    if constexpr (IsBiased) repeat_.size = Repeat().size;
+    if constexpr (IsBiased) repeater_.stop();
     const Seq seq = last_seq_ = before + run.count;
     const std::uint64_t time_ns =
         writer.take_times(now, replaced.time_ns, run.count) + run.count - 1;
@@ -244,7 +184,8 @@ class FastPath final : public CommitObserver {
     }
 
     if constexpr (IsBiased) {
-      if (appender && run.count == 1) prepare_to_repeat(seq, last, run);
+      if (appender && run.count == 1 && writer.clock.uses_cycles())
+        prepare_to_repeat(seq, last, run);
       // [bias] Whoever joins revokes it, so there is no need to look at the fan-out again.
       std::atomic_signal_fence(std::memory_order_seq_cst);
       if (!is_still_biased() || (appender && appender.needs_attention())) [[unlikely]]
@@ -354,7 +295,6 @@ class FastPath final : public CommitObserver {
   std::uint64_t channel_id_ = 0;
   const Word* stamp_ = nullptr;
   const std::atomic<std::uint8_t>* route_ = nullptr;
-  const std::atomic<BusStatus>* status_ = nullptr;
   Recycler& recycler_;
   Seq last_seq_ = 0;
   ParticipantId self_ = 0;
@@ -366,7 +306,7 @@ class FastPath final : public CommitObserver {
   bool may_bias_ = false;
   std::uint32_t publishes_to_bias_ = 0;
   std::uint64_t counting_since_ns_ = 0;
-  Repeat repeat_;
+  Repeater repeater_;
   Bias* bias_ = nullptr;
   std::uint64_t bias_state_ = 0;
   Form bias_form_ = Form::absent;

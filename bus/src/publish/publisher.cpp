@@ -42,12 +42,12 @@ Result<Seq> without_waiting(Step&& step) noexcept {
 
 struct PublisherCore::State {
   State(std::shared_ptr<Context> attachment, std::string_view key, const PublisherOptions& chosen)
-      : bus(std::move(attachment)),
+      : fast_path(*attachment, recycler, chosen),
+        bus(std::move(attachment)),
         name(key),
         target{name},
         options(chosen),
         filler(new_id(bus->header())),
-        fast_path(*bus, recycler, chosen),
         logged_path(*bus, recycler, chosen, fast_path) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
@@ -102,7 +102,7 @@ struct PublisherCore::State {
   }
 
   /// Returns its number, or 0.
-  Seq publish_fast(std::span<const std::byte> bytes) noexcept {
+  [[gnu::noinline, gnu::flatten]] Seq publish_fast(std::span<const std::byte> bytes) noexcept {
     const std::size_t size = bytes.size();
     if (size > kMaxCopiedBytes || !fits(bytes)) return 0;
     switch (size_class(std::max<std::size_t>(size, 1))) {
@@ -118,8 +118,7 @@ struct PublisherCore::State {
   }
 
   template <std::size_t SizeClass, bool IsPadded = false>
-  [[gnu::noinline, gnu::flatten]] Seq publish_sized(const std::byte* bytes,
-                                                    std::size_t size) noexcept {
+  Seq publish_sized(const std::byte* bytes, std::size_t size) noexcept {
     const std::size_t least =
         SizeClass == kSizeStep ? 0 : std::min(SizeClass - kSizeStep, 3 * kSizeStep) + 1;
     if (size < least || size > SizeClass) __builtin_unreachable();
@@ -220,6 +219,7 @@ struct PublisherCore::State {
     KeyName name;
   };
 
+  FastPath fast_path;  // First, so that its address is the state's, and takes no second register.
   std::shared_ptr<Context> bus;
   std::string name;
   Target target;
@@ -233,7 +233,6 @@ struct PublisherCore::State {
   std::shared_ptr<BackgroundThread> wake_thread;
   Filler filler;  // Of its loans.
   Recycler recycler;
-  FastPath fast_path;
   LoggedPath logged_path;
 };
 
@@ -291,9 +290,13 @@ std::string_view PublisherCore::key() const noexcept {
 }
 
 template <std::size_t SizeClass>
-Seq PublisherCore::publish_fast(const std::byte* value, std::size_t size) noexcept {
+[[gnu::flatten]] Seq PublisherCore::publish_fast(const std::byte* value,
+                                                 std::size_t size) noexcept {
   static_assert(kSizeStep == Version::kEmbeddedBytes);
-  return state_ ? state_->publish_sized < SizeClass, SizeClass == kSizeStep > (value, size) : 0;
+  constexpr bool kIsPadded = SizeClass == kSizeStep;
+  if (!state_) [[unlikely]]
+    return 0;
+  return state_->publish_sized<SizeClass, kIsPadded>(value, size);
 }
 template Seq PublisherCore::publish_fast<32>(const std::byte*, std::size_t) noexcept;
 template Seq PublisherCore::publish_fast<64>(const std::byte*, std::size_t) noexcept;

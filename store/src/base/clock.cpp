@@ -41,7 +41,7 @@ void FastClock::start(bool use_cycles, SuspendedTime& suspended) noexcept {
 }
 
 std::uint64_t FastClock::take_reading() noexcept {
-  const std::uint64_t before = cycles();
+  const std::uint64_t before = use_cycles_ ? cycles() : 0;
   const std::uint64_t time = now_ns();
   const bool is_clean = use_cycles_ && cycles() - before <= kCleanReadingCycles;
   window_cycles_ = 0;

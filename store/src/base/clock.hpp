@@ -48,9 +48,10 @@ class FastClock {
 
   std::uint64_t now() noexcept {
     std::uint64_t time_ns = 0;
-    return extrapolate(time_ns) ? time_ns : take_reading();
+    return use_cycles_ && extrapolate(time_ns) ? time_ns : take_reading();
   }
-  /// False if it is time for a reading of the real clock.
+  [[nodiscard]] bool uses_cycles() const noexcept { return use_cycles_; }
+  /// Only if it `uses_cycles`. False if it is time for a reading of the real clock.
   [[nodiscard]] bool extrapolate(std::uint64_t& time_ns) const noexcept {
     const std::uint64_t elapsed = cycles() - anchor_cycles_;
     if (elapsed >= window_cycles_) [[unlikely]]
@@ -58,16 +59,18 @@ class FastClock {
     time_ns = anchor_ns_ + (elapsed * ns_per_cycle_ >> kFractionBits);
     return true;
   }
+  /// Has `extrapolate` fail until the next `now`.
+  void require_reading() noexcept { window_cycles_ = 0; }
 
  private:
   static constexpr int kFractionBits = 32;
 
-  [[nodiscard]] std::uint64_t cycles() const noexcept {
+  [[nodiscard]] static std::uint64_t cycles() noexcept {
 #if defined(__x86_64__)
-    if (use_cycles_) [[likely]]
-      return __builtin_ia32_rdtsc();
-#endif
+    return __builtin_ia32_rdtsc();
+#else
     return 0;
+#endif
   }
   std::uint64_t take_reading() noexcept;
 

@@ -137,10 +137,10 @@ struct alignas(64) KeyCell {
   Word seq;                  // Storing it is the commit: `versions[seq % 2]` becomes the value.
                              // A transaction uses the top bits for a while: see `Key::tie_to`.
   std::atomic<Ref> fan_out;  // It belongs to the layer above. Under the set-up lock.
-  HalfWord claim;            // See claims.hpp.
-  std::atomic<Ref> history;
   std::atomic<TypeId> type;
   std::atomic<std::uint16_t> wanted_history;  // Under the set-up lock.
+  HalfWord claim;                             // See claims.hpp.
+  std::atomic<Ref> history;
   std::array<Version, 2> versions;
 
   // The rest is written under the set-up lock.
