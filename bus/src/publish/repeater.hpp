@@ -74,12 +74,10 @@ class Repeater {
     version.time_ns = time_ns;
     if constexpr (Shape == Form::copied) {
       ValueHeader& block = *blocks_[seq % 2];
-      copy_bytes(block.bytes(), bytes, size);
       block.seq.store(seq, kRelaxed);
-      Appender::fill(place, bytes, size);
+      copy_to_both(block.bytes(), place, bytes, size);
     } else if constexpr (IsPadded) {
-      std::memcpy(&version.data, bytes, sizeof version.data);
-      Appender::fill(place, bytes, sizeof version.data);
+      copy_piece(reinterpret_cast<std::byte*>(&version.data), place.frame->payload(), bytes, 0);
     } else {
       version.embed(bytes, size);
       store_words(place.frame->payload(), &version.data, sizeof version.data);
@@ -97,6 +95,30 @@ class Repeater {
   }
 
  private:
+  static constexpr std::size_t kPieceBytes = Version::kEmbeddedBytes;
+
+  /// Loads once, and stores twice.
+  static void copy_piece(std::byte* last_value, std::byte* payload, const std::byte* from,
+                         std::size_t at) noexcept {
+    using Half = std::uint64_t __attribute__((vector_size(kPieceBytes / 2), aligned(1), may_alias));
+    const Half low = *reinterpret_cast<const Half*>(from + at);
+    const Half high = *reinterpret_cast<const Half*>(from + at + sizeof(Half));
+    for (std::byte* const to : {last_value + at, payload + at}) {
+      *reinterpret_cast<Half*>(to) = low;
+      *reinterpret_cast<Half*>(to + sizeof(Half)) = high;
+    }
+  }
+  /// For more than one piece. As in `Appender::fill`, the frame's first line comes last.
+  static void copy_to_both(std::byte* last_value, const Appender::Staged& place,
+                           const std::byte* from, std::size_t size) noexcept {
+    std::byte* const payload = place.frame->payload();
+    for (std::size_t at = kPieceBytes; at + kPieceBytes < size; at += kPieceBytes) {
+      copy_piece(last_value, payload, from, at);
+    }
+    copy_piece(last_value, payload, from, size - kPieceBytes);
+    copy_piece(last_value, payload, from, 0);
+  }
+
   [[nodiscard]] bool is_still_biased() const noexcept {
     return bias_->state.load(kRelaxed) == bias_state_;  // [bias]
   }
