@@ -191,8 +191,7 @@ class FastPath final : public CommitObserver {
       if (!is_still_biased() || (appender && appender.needs_attention())) [[unlikely]]
         return follow_up_biased(run.first, run.size, run.count);
     } else {
-      full_fence();  // [epoch] [fan-out] [attention] [hazard]
-      if (replaced.block() != 0) recycler_.retire(bus_.cache.heap, replaced);
+      fence_and_retire<Shape>(replaced, block);
       if (!is_stamped(bus_.header(), *stamp_)) [[unlikely]]
         stamp_change(key_);
       if (has_news(key, appender) || (Shape != Form::held && --publishes_to_bias_ == 0))
@@ -202,6 +201,23 @@ class FastPath final : public CommitObserver {
     }
     writer.leave();
     return run.count;
+  }
+
+  /// The block that it linked last needs no looking up, and shares the publish's fence.
+  template <Form Shape>
+  void fence_and_retire(const Version& replaced, const Block& block) noexcept {
+    // A handle that has gone stale shows no such state.
+    const bool is_known = Shape == Form::copied && linked_ && replaced.block() == linked_.ref() &&
+                          replaced.form == Form::copied && linked_.state() == key_.as_parent();
+    if (is_known) linked_.set(Role::idle);
+    full_fence();  // [epoch] [fan-out] [attention] [hazard] [offer]
+    if (is_known) [[likely]] {
+      bus_.cache.heap.offer_retired(linked_);
+      recycler_.remember(linked_);
+    } else if (replaced.block() != 0) {
+      recycler_.retire(bus_.cache.heap, replaced);
+    }
+    if constexpr (Shape == Form::copied) linked_ = block;
   }
 
   template <Form Shape>
@@ -296,6 +312,7 @@ class FastPath final : public CommitObserver {
   const Word* stamp_ = nullptr;
   const std::atomic<std::uint8_t>* route_ = nullptr;
   Recycler& recycler_;
+  Block linked_;  // Of the last `copied` value that it published with no bias.
   Seq last_seq_ = 0;
   ParticipantId self_ = 0;
   std::uint64_t description_ = 0;  // What all its versions have in common.

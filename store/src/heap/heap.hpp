@@ -72,6 +72,10 @@ class Heap {
   void retire(const Block& block, Role role = Role::retired) const noexcept {
     block.set(role);
     full_fence();  // [offer] Pairs with the read-modify-write that withdraws one.
+    offer_retired(block);
+  }
+  /// The last step of that, for a caller that has a fence of its own to put before it.
+  void offer_retired(const Block& block) const noexcept {
     chunks_.offer(block.chunk(), kOffersUntidiness);
   }
   /// Takes an unlinked block, if nobody holds it or has it queued.
