@@ -53,10 +53,7 @@ struct Status {
     status.seq = number;
     return status;
   }
-  /// Without the hint, g++ takes what follows several of these for cold, and compiles it for size.
-  [[nodiscard]] bool ok() const noexcept {
-    return __builtin_expect(static_cast<long>(code == done), 1) != 0;
-  }
+  [[nodiscard]] bool ok() const noexcept { return code == done; }
 
   Code code;
   Errc store_error{};
