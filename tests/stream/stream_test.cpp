@@ -125,6 +125,27 @@ TEST(Stream, ConcurrentPublishersAreInOneOrderInEveryStream) {
   EXPECT_EQ(one.wait() + two.wait(), 0);
 }
 
+TEST(Stream, DatesNeverGoBackThoughPublishersRaceInBursts) {
+  StoredBus bus;
+  const Stream stream = bus->stream("s", {.pattern = "#"});
+  constexpr std::uint64_t kEach = 50'000;
+  WallClock::time_point last = WallClock::now();
+  {
+    const auto burst = [&](const char* key) {
+      Publisher<std::uint64_t> publisher = bus->publisher<std::uint64_t>(key);
+      for (std::uint64_t number = 0; number < kEach; ++number) publisher.publish(number);
+    };
+    const std::jthread one(burst, "one");
+    const std::jthread two(burst, "two");
+  }
+  StreamReader reader = stream.read();
+  for (std::uint64_t count = 0; count < 2 * kEach; ++count) {
+    const WallClock::time_point date = reader.try_next().value().wall_time();
+    ASSERT_GE(date, std::exchange(last, date)) << "at offset " << count + 1;
+  }
+  EXPECT_LE(last, WallClock::now());
+}
+
 TEST(Stream, ReadsFromAnyOffsetOrTime) {
   StoredBus bus;
   Stream stream = bus->stream("s", {.segment_bytes = kSmallSegment});

@@ -114,7 +114,11 @@ void Maintainer::make_room() {
 
 bool Maintainer::make_room_on_disk() noexcept { return compact_for_room(bus_); }
 
-void Maintainer::drop_some_erased_keys(Slice& slice) noexcept { Collector(bus_).step(slice); }
+void Maintainer::drop_some_erased_keys(Slice& slice) noexcept {
+  // The collector's step would be a whole stretch of the resizing, of which a new key has its
+  // share.
+  if (!bus_.cache.index.is_resizing()) Collector(bus_).step(slice);
+}
 
 std::shared_ptr<BackgroundThread> Maintainer::share_wake_thread() {
   if (!bus_.has_threads()) return nullptr;

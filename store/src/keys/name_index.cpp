@@ -10,6 +10,9 @@ constexpr std::uint64_t kErased = 1;  // No key has this number.
 constexpr std::size_t kLeastEntries = 1000;
 /// Both tables are gone through in order, so this many are about a slice's work.
 constexpr std::size_t kEntriesAStretch = 16 * Slice::kSteps;
+/// A key that is made meanwhile copies far fewer. Or a run of them would leave the set-up lock free
+/// too seldom for a waiter to find.
+constexpr std::size_t kEntriesAKey = 512;
 
 constexpr std::uint64_t entry_for(NameTag tag, KeyNumber number) {
   return std::uint64_t{tag} << 32 | number;
@@ -102,8 +105,9 @@ bool NameIndex::reserve(Slice& slice) const noexcept {
   const auto is_filled_to = [this](std::size_t sixteenths) {
     return state().index_filled.load(kRelaxed) >= table().entries.size() / 16 * sixteenths;
   };
-  if (is_filled_to(12) && !is_resizing() && !slice.lacks_block()) start_resizing(slice);
-  if (is_resizing()) continue_resizing();
+  const bool was_resizing = is_resizing();
+  if (is_filled_to(12) && !was_resizing && !slice.lacks_block()) start_resizing(slice);
+  if (is_resizing()) copy_to_next_table(was_resizing ? kEntriesAKey : kEntriesAStretch);
   // With no room for a larger table, a slower one is better than none.
   return !slice.lacks_block() && !is_filled_to(15);
 }
@@ -171,9 +175,8 @@ void NameIndex::move_down(Slice& slice) const noexcept {
 }
 
 void NameIndex::start_resizing(Slice& slice) const noexcept {
-  // Each key that is made meanwhile copies a stretch.
-  const std::size_t keys =
-      state().key_count.load(kRelaxed) + table().entries.size() / kEntriesAStretch;
+  // With those that may be made meanwhile.
+  const std::size_t keys = state().key_count.load(kRelaxed) + table().entries.size() / kEntriesAKey;
   // In coarse steps, so that under churn each table fits the hole that the one before last left.
   const std::size_t entries = std::max(keys * 2, kLeastEntries);
   const Block block =
@@ -185,9 +188,11 @@ void NameIndex::start_resizing(Slice& slice) const noexcept {
   setup_.replace(state().next_index, block);
 }
 
-void NameIndex::continue_resizing() const noexcept {
+void NameIndex::continue_resizing() const noexcept { copy_to_next_table(kEntriesAStretch); }
+
+void NameIndex::copy_to_next_table(std::size_t most_entries) const noexcept {
   const std::span<Word> left = table().entries.subspan(state().entries_copied.load());
-  const std::span<Word> stretch = left.first(std::min(left.size(), kEntriesAStretch));
+  const std::span<Word> stretch = left.first(std::min(left.size(), most_entries));
   const Table next = next_table();
   for (const Word& word : stretch) {
     const std::uint64_t entry = word.load(kRelaxed);

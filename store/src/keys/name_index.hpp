@@ -48,6 +48,7 @@ class NameIndex {
   [[nodiscard]] bool is_resizing() const noexcept { return state().next_index.load() != 0; }
   /// Starts putting the table as low in the bus as it can go, unless the slice lacks a block.
   void move_down(Slice& slice) const noexcept;
+  /// A slice's worth.
   void continue_resizing() const noexcept;
 
  private:
@@ -73,6 +74,7 @@ class NameIndex {
   [[nodiscard]] Table next_table() const noexcept;
   [[nodiscard]] Table table() const noexcept;
   void start_resizing(Slice& slice) const noexcept;
+  void copy_to_next_table(std::size_t most_entries) const noexcept;
   /// Empties an erased entry, by moving back the later ones that a search reaches through it.
   void close_gap(const Table& within, std::size_t gap) const noexcept;
   [[nodiscard]] bool is_unchanged(const Table& table) const noexcept;
