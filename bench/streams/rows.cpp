@@ -94,9 +94,10 @@ std::pair<double, std::uint64_t> run_together(unsigned processes,
 // Each trial is long enough to take in a sync of the store, which LMDB is spared.
 Figures measure_publishing() {
   constexpr std::uint64_t kPublishes = 1'000'000;
+  constexpr std::uint64_t kPipelined = 1000;
   const Site site;
   const std::unique_ptr<PeerLog> lmdb = open_lmdb(site);
-  const std::unique_ptr<PeerLog> redis = start_redis(site);
+  const std::unique_ptr<PeerQueue> redis = start_redis(site);
   Bus bus = site.open();
   const latchbus::Stream stream = bus.stream("jobs", {.pattern = "jobs/#"});
   latchbus::Publisher<Job> publisher = bus.publisher<Job>("jobs/new");
@@ -104,11 +105,14 @@ Figures measure_publishing() {
   Samples own_ns;
   Samples lmdb_ns;
   Samples redis_ns;
+  Samples pipelined_ns;
   for (std::size_t round = 0; round < kRounds; ++round) {
     own_ns.push_back(time_each_ns(kPublishes, [&](const Job& job) { publisher.publish(job); }));
     bus.sync();  // So that none of it is done in a peer's time.
     lmdb_ns.push_back(time_each_ns(100'000, [&](const Job& job) { lmdb->append(job); }));
     redis_ns.push_back(time_each_ns(3'000, [&](const Job& job) { redis->append(job); }));
+    pipelined_ns.push_back(time_each_ns(50, [&](const Job&) { redis->fill(kPipelined); }) /
+                           kPipelined);
   }
   require(stream.read(latchbus::From::at(kRounds * kPublishes)).try_next()->as<Job>().number ==
               kPublishes,
@@ -116,7 +120,9 @@ Figures measure_publishing() {
   return {.time_ns = median(own_ns),
           .named = {{"lmdb_ns", median(lmdb_ns)},
                     {"redis_ns", median(redis_ns)},
+                    {"pipelined_redis_ns", median(pipelined_ns)},
                     {"x_lmdb", median_ratio(lmdb_ns, own_ns)},
+                    {"x_pipelined_redis", median_ratio(pipelined_ns, own_ns)},
                     {"x_redis", median_ratio(redis_ns, own_ns)}}};
 }
 
