@@ -9,8 +9,11 @@ void Recycler::retire(const Heap& heap, const Version& version) noexcept {
 }
 
 void Recycler::prepare(const Segment& segment, const Heap& heap) noexcept {
-  const Block& oldest = at(0);
-  if (count_ == 0 || oldest.state() != Role::retired) return;
+  if (count_ == 0) return;
+  std::size_t index = 0;
+  while (at(index).capacity() != at(count_ - 1).capacity()) ++index;
+  const Block& oldest = at(index);
+  if (oldest.state() != Role::retired) return;
   // Its readers have these two lines. They travel while `reclaim` waits for others.
   ValueHeader& header = *segment.at<ValueHeader>(oldest.ref());
   prefetch_for_writing(&header);

@@ -26,7 +26,8 @@ class Recycler {
   /// Gives up and remembers the block of a version that its key no longer keeps.
   void retire(const Heap& heap, const Version& version) noexcept;
 
-  /// Asks now, after a hand-off, whether the oldest is free, so that the next loan need not.
+  /// Asks now, after a hand-off, whether the oldest of the latest size is free, so that the next
+  /// loan need not.
   void prepare(const Segment& segment, const Heap& heap) noexcept;
 
   /// A block for that many bytes, from among these or else from the heap.

@@ -162,6 +162,7 @@ class FastPath final : public CommitObserver {
     }
 
     if constexpr (IsBiased) repeater_.stop();
+    if constexpr (Shape == Form::held) prefetch_for_recycling(replaced);
     const Seq seq = last_seq_ = before + run.count;
     const std::uint64_t time_ns =
         writer.take_times(now, replaced.time_ns, run.count) + run.count - 1;
@@ -203,6 +204,13 @@ class FastPath final : public CommitObserver {
     return run.count;
   }
 
+  /// `Recycler::prepare` is about to read these. Were it to wait for them then, it would take the
+  /// position from a subscriber that is in the middle of receiving the new value.
+  void prefetch_for_recycling(const Version& replaced) const noexcept {
+    if (!channel_ || replaced.block() == 0) return;
+    prefetch_for_writing(bus_.cache.segment.at<ValueHeader>(replaced.block()));
+    prefetch_for_reading(channel_.positions().data());
+  }
   /// The block that it linked last needs no looking up, and shares the publish's fence.
   template <Form Shape>
   void fence_and_retire(const Version& replaced, const Block& block) noexcept {

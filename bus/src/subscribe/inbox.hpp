@@ -29,6 +29,8 @@ class Inbox {
       prefetch_for_reading(&frame + 2);  // So that the lines of a longer frame travel together.
       return has_news() || is_closed(only) ? merge() : nullptr;
     }
+    // The writer may have this line. Were we to read it first, it would have to come twice.
+    prefetch_for_writing(&only.taken);
     // Seeing a frame shows us all that came before it, which may have rung the doorbell.
     const bool is_next = frame.shape.plain_kind() < Frame::kJump &&
                          only.is_lapped.load(kRelaxed) == 0 && !has_news();
