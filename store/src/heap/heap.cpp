@@ -116,11 +116,14 @@ Block Heap::take_from_slab(std::uint32_t chunk, std::uint32_t size_class) const 
   if (state.role() != Role::slab || Slab::class_in(state) != size_class) return {};
   const Slab slab(segment_, chunk, state);
   HalfWord& cursor = segment_.chunk(chunk).cursor;
-  std::uint32_t index = cursor.load(kRelaxed);
+  const std::uint32_t taker = participants_.self() << 16;
+  std::uint32_t index = cursor.load(kRelaxed) ^ taker;
+  // A publisher changes its blocks' states at each publish, so another's start on a new cache line.
+  if (index >> 16 != 0) index = round_up(index & 0xFFFF, 64 / sizeof(Word));
   for (std::uint32_t tried = 0; tried < slab.size(); ++tried, ++index) {
     if (index >= slab.size()) index = 0;
     if (!slab[index].change(Role::free, mine_)) continue;
-    cursor.store(index + 1, kRelaxed);
+    cursor.store(taker | (index + 1), kRelaxed);
     return slab[index];
   }
   return {};
@@ -136,6 +139,7 @@ Block Heap::take_from_new_slab(const Block& run, std::uint32_t size_class) const
   for (std::uint32_t index = 0; index < slab.size(); ++index) {
     slab[index].set(index == 0 ? mine_ : Role::free);
   }
+  segment_.chunk(run.chunk()).cursor.store(participants_.self() << 16 | 1, kRelaxed);
   run.set(state);  // Dying before this line leaves a run that is still being assembled.
   full_fence();    // [offer] Pairs with the read-modify-write that withdraws one.
   chunks_.offer(run.chunk(), bit(size_class));
