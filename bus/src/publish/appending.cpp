@@ -122,19 +122,17 @@ Status LoggedChange::lock_all() noexcept {
   }
 }
 
-[[gnu::flatten]] void LoggedChange::append(Seq seq, const Draft& draft,
-                                           std::int64_t wall_ns) noexcept {
+// Inlined after `reserve` with its many ways out, g++ takes it for cold, and compiles it for size.
+[[gnu::noinline, gnu::flatten]] void LoggedChange::append(Seq seq, const Draft& draft) noexcept {
   const Version& version = draft.version;
-  // Field by field, or g++ first clears it with a string instruction, which is slow to start.
-  Record record;
-  record.kind = kind_of_change(key_.current(), version);
-  record.key = name_.view();
-  record.bytes = draft.bytes;
-  record.seq = seq;
-  record.time_ns = control_->store_time(version.time_ns);
-  record.wall_ns = wall_ns;
-  record.type = bus_.cache.types.tag(version.type);
-  record.writer = version.writer;
+  const Record record{kind_of_change(key_.current(), version),
+                      name_.view(),
+                      draft.bytes,
+                      seq,
+                      control_->store_time(version.time_ns),
+                      wall_now_ns(),
+                      bus_.cache.types.tag(version.type),
+                      version.writer};
   for (const Entry& entry : entries()) {
     LogSlot& slot = control_->logs[entry.number];
     slot.noted_seq.store(seq, kRelaxed);

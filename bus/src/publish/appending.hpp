@@ -20,10 +20,6 @@
 
 namespace latchbus::detail {
 
-inline std::int64_t wall_now_ns() noexcept {
-  return Duration(WallClock::now().time_since_epoch()).count();
-}
-
 /// One commit's part in the logs. The caller has the key's lock up to `finish`.
 class LoggedChange {
  public:
@@ -32,13 +28,7 @@ class LoggedChange {
   /// After this, unless it fails, the logs are locked and nothing can fail.
   Status reserve(const Draft& draft) noexcept;
   /// For a version that is staged.
-  void append(Seq seq, const Draft& draft, std::int64_t wall_ns = wall_now_ns()) noexcept;
-  /// How many its logs have ever had, together.
-  [[nodiscard]] std::uint64_t count_records() const noexcept {
-    std::uint64_t count = 0;
-    for (const Entry& entry : entries()) count += control_->logs[entry.number].last.load(kRelaxed);
-    return count;
-  }
+  void append(Seq seq, const Draft& draft) noexcept;
   /// Once the key has the version.
   void unlock() const noexcept;
   /// After a `full_fence`, with no lock: wakes the logs' consumers, and waits for `Sync::always`.
@@ -120,6 +110,10 @@ inline void wake_listeners(Channels& channels, const LogSlot& log, LogNumber num
       }
     });
   });
+}
+
+inline std::int64_t wall_now_ns() noexcept {
+  return Duration(WallClock::now().time_since_epoch()).count();
 }
 
 }  // namespace latchbus::detail

@@ -8,20 +8,6 @@
 
 namespace latchbus::detail {
 
-/// Dates a publisher's records, under their logs' locks. A reading of the wall clock is an eighth
-/// of an append, so in a burst the bus's clock counts on from the last one.
-class RecordDates {
- public:
-  /// For a version of that time, when the logs have had so many records.
-  [[nodiscard]] std::int64_t date_of(std::uint64_t time_ns, std::uint64_t records) noexcept;
-  void note_appended(std::uint64_t records) noexcept { records_ = records; }
-
- private:
-  std::int64_t wall_ns_ = 0;
-  std::uint64_t read_by_ns_ = 0;
-  std::uint64_t records_ = 0;
-};
-
 class LoggedPath final : public CommitObserver {
  public:
   LoggedPath(Context& bus, Recycler& recycler, const PublisherOptions& options,
@@ -46,7 +32,6 @@ class LoggedPath final : public CommitObserver {
   Context& bus_;
   FastPath& unlogged_;
   FastPath path_;
-  RecordDates dates_;
   bool compares_values_;
   Key key_;  // None unless its last commit went to disk.
 };

@@ -19,9 +19,13 @@ constexpr Duration kSlack = std::chrono::microseconds(100);
 }  // namespace
 
 bool cycle_counter_is_trusted() {
+#if defined(__x86_64__)
   std::string source;
   std::ifstream("/sys/devices/system/clocksource/clocksource0/current_clocksource") >> source;
   return source == "tsc";
+#else
+  return false;  // Whatever an emulator shows of its host.
+#endif
 }
 
 void SuspendedTime::update() noexcept {

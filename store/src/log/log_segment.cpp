@@ -243,17 +243,20 @@ void LogSegment::wipe(std::size_t from, std::size_t to) const noexcept {
 void LogSegment::write_unsealed(Place& place, const Record& record) const noexcept {
   auto& target = *reinterpret_cast<RecordHeader*>(base_ + place.position);
   const std::size_t value = value_position(place.position, record.key.size(), record.bytes.size());
-  target = {0,
-            static_cast<std::uint32_t>(place.offset),
-            static_cast<std::uint32_t>(record.bytes.size()),
-            static_cast<std::uint16_t>(record.key.size()),
-            record.kind,
-            record.flags,
-            record.writer,
-            record.seq,
-            record.time_ns,
-            record.wall_ns,
-            record.type};
+  // In whole words, since the checksum's loads cannot be served from several pending stores.
+  const auto put = [&](std::size_t offset, std::uint64_t word) {
+    std::memcpy(base_ + place.position + offset, &word, sizeof word);
+  };
+  target.checksum = 0;
+  put(offsetof(RecordHeader, offset_low),
+      static_cast<std::uint32_t>(place.offset) | record.bytes.size() << 32);
+  put(offsetof(RecordHeader, key_bytes),
+      record.key.size() | static_cast<std::uint64_t>(record.kind) << 16 |
+          std::uint64_t{record.flags} << 24 | std::uint64_t{record.writer} << 32);
+  target.seq = record.seq;
+  target.time_ns = record.time_ns;
+  target.wall_ns = record.wall_ns;
+  target.type = record.type;
   copy_bytes(reinterpret_cast<std::byte*>(&target + 1), std::as_bytes(std::span(record.key)));
   copy_bytes(base_ + value, record.bytes);
 
