@@ -65,7 +65,7 @@ class Repeater {
     const Appender::Staged place = appender_.at_tail(1, frame_bytes);
     if (!Appender::plainly_fits(place)) [[unlikely]]
       return decline();
-    prefetch_for_writing(place.frame);
+    // The frame's own line is not fetched: a subscriber that polls it would take it back meanwhile.
     Appender::fetch_ahead(place, frame_bytes);
 
     seq = key_.seq() + 1;
