@@ -14,10 +14,11 @@ void Recycler::prepare(const Segment& segment, const Heap& heap) noexcept {
   while (at(index).capacity() != at(count_ - 1).capacity()) ++index;
   const Block& oldest = at(index);
   if (oldest.state() != Role::retired) return;
-  // Its readers have these two lines. They travel while `reclaim` waits for others.
+  // Its readers have these three lines. They travel while `reclaim` waits for others.
   ValueHeader& header = *segment.at<ValueHeader>(oldest.ref());
   prefetch_for_writing(&header);
   prefetch_for_writing(header.bytes());
+  prefetch_for_writing(header.bytes() + 64);
   if (heap.reclaim(oldest)) heap.retire(oldest, Role::idle);
 }
 

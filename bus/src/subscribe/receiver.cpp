@@ -15,12 +15,14 @@ constexpr std::uint64_t kFloodGapNs = 400;
 constexpr std::uint64_t kHoldBackNs = 6000;
 constexpr std::uint32_t kLeastDepthToHoldBack = 1024;
 
-/// Taking a large value needs three lines that its writer used last. Their misses should overlap.
+/// Taking a large value needs lines that its writer used last, whose misses should overlap. A
+/// tensor's first line is its shape, so there are two of the value's own.
 void prefetch_value(const Cache& cache, const Frame& frame) noexcept {
   const auto block = static_cast<Ref>(frame.words()[0]);
   ValueHeader* const header = cache.segment.at<ValueHeader>(block);
   prefetch_for_reading(header);
   prefetch_for_reading(header->bytes());
+  prefetch_for_reading(header->bytes() + 64);
   cache.hazards.prefetch(block);
 }
 
