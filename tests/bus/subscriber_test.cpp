@@ -278,6 +278,49 @@ TEST(Subscriber, FarBehindOnErasesIsToldToStartAfresh) {
   EXPECT_EQ(subscriber.fd(), descriptor);
 }
 
+TEST(Subscriber, OfTheLatestFindsAQuietKeyInTheFloodThatItSkips) {
+  ScratchBus bus;
+  bus->put("quiet", "");
+  Subscriber subscriber = bus->subscribe("#", {.delivery = Delivery::latest, .start = Start::now});
+  Publisher<std::uint64_t> busy = bus->publisher<std::uint64_t>("busy");
+  // Lengths that put the tail at many places in its term.
+  for (std::uint64_t length = 1; length < 6000; length += 97) {
+    for (std::uint64_t count = 0; count < length; ++count) busy.publish(count);
+    const Seq quiet = bus->put("quiet", std::to_string(length));
+    const Seq last = busy.publish(length);
+    std::map<std::string, Seq> taken;
+    for (const Update& update : drain(subscriber)) {
+      ASSERT_TRUE(taken.emplace(update.key(), update.seq()).second);
+    }
+    ASSERT_EQ(taken, (std::map<std::string, Seq>{{"busy", last}, {"quiet", quiet}}));
+  }
+}
+
+TEST(Subscriber, OfTheLatestStaysInStepWhileItSkipsAFloodThatGoesOn) {
+  ScratchBus bus;
+  Subscriber subscriber = bus->subscribe("#", {.delivery = Delivery::latest});
+  constexpr std::uint64_t kBursts = 300;
+  constexpr std::uint64_t kEach = 1000;
+  const std::jthread flooder([&] {
+    Publisher<std::uint64_t> busy = bus->publisher<std::uint64_t>("busy");
+    for (std::uint64_t burst = 1; burst <= kBursts; ++burst) {
+      for (std::uint64_t count = 0; count < kEach; ++count) busy.publish(count);
+      bus->put("quiet", std::to_string(burst));
+    }
+  });
+  std::uint64_t delivered = 0;
+  std::map<std::string, Seq, std::less<>> last{{"busy", 0}, {"quiet", 0}};
+  while (last["busy"] < kBursts * kEach || last["quiet"] < kBursts) {
+    const Update update = subscriber.next().value();
+    Seq& seq = last.find(update.key())->second;
+    ASSERT_EQ(update.seq(), seq + update.missed() + 1);
+    seq = update.seq();
+    // Falls behind now and then.
+    if (++delivered % 4 == 0) std::this_thread::yield();
+  }
+  EXPECT_EQ(delivered + subscriber.missed(), kBursts * (kEach + 1));
+}
+
 TEST(Latest, GivesEachChangedKeyOnceWithItsLastValue) {
   ScratchBus bus;
   for (int index = 0; index < 10'000; ++index) bus->put("k/" + std::to_string(index), "0");

@@ -75,6 +75,33 @@ void Inbox::seek(Position& position, std::uint64_t number) noexcept {
   }
 }
 
+bool Inbox::enter_at_tail(Position& position) const noexcept {
+  const Queue& queue = *segment_.at<Queue>(position.queue);
+  const Ref ref = queue.term.load();
+  const Term& term = *segment_.at<Term>(ref);
+  const std::uint64_t first = term.first.load();
+  if (first == Term::kInvalid || !enter(position, ref, first)) return false;
+  // [ready] The writer marks a frame, counts it, and then moves the tail. So if the frame at the
+  // tail is still unmarked after we have read the count, that count is its number.
+  const Ref tail = queue.tail.load(kAcquire);
+  if (tail - ref >= term.bytes.load(kRelaxed) / kRefBytes) return false;
+  const std::uint64_t count = queue.count.load(kAcquire);
+  const std::uint64_t marked = at<Frame>(tail).mark.load(kAcquire) ^ position.channel_id;
+  const std::uint64_t number = first <= marked && marked <= count ? marked : count;
+  if (number < position.taken.load(kRelaxed)) return false;
+  position.frame = tail;
+  position.next_mark = position.channel_id ^ number;
+  note_taken(position, number);
+  return true;
+}
+
+void Inbox::skip_if_behind(Position& position, std::uint64_t most) noexcept {
+  const std::uint64_t count = segment_.at<Queue>(position.queue)->count.load(kAcquire);
+  if (count <= position.taken.load(kRelaxed) + most) return;
+  if (!enter_at_tail(position)) seek(position, count);
+  has_lost_ = true;
+}
+
 bool Inbox::find_frame(Position& position) noexcept {
   if (position.is_lapped.load(kRelaxed) != 0) [[unlikely]] {
     Queue& queue = *segment_.at<Queue>(position.queue);

@@ -77,6 +77,9 @@ class Inbox {
     note_taken(position, taken);
   }
 
+  /// If more than that many messages are waiting there, it passes them all, as lost.
+  void skip_if_behind(Position& position, std::uint64_t most) noexcept;
+
   /// Whether some version may have been lost since the last call.
   bool take_loss() noexcept { return std::exchange(has_lost_, false); }
   [[nodiscard]] bool has_lost() const noexcept { return has_lost_; }
@@ -121,6 +124,8 @@ class Inbox {
     return find_frame(position) && !is_held(position);
   }
   [[nodiscard]] bool enter(Position& position, Ref term, std::uint64_t first) const noexcept;
+  /// Moves to the writer's tail, with no walk through the frames. If false, it must seek.
+  [[nodiscard]] bool enter_at_tail(Position& position) const noexcept;
   /// Moves to that message, or else to the oldest that is left.
   void seek(Position& position, std::uint64_t number) noexcept;
 

@@ -175,6 +175,7 @@ class Receiver {
   TypeId run_type_ = 0;
   Position* source_ = nullptr;  // Of the run. Null if it is a view of `viewed_`.
   std::uint32_t streak_ = 0;    // Messages since it last caught up.
+  std::uint32_t stale_frames_ = 0;
   std::uint64_t streak_start_ns_ = 0;
   std::uint64_t hold_back_until_ns_ = 0;
   std::uint64_t last_offer_ns_ = 0;  // The time of the last version that `conclude` had.

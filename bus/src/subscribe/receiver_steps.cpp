@@ -5,6 +5,9 @@
 namespace latchbus::detail {
 namespace {
 
+/// A look at how far behind it is takes a cache line from the writer.
+constexpr std::uint32_t kStaleFramesBetweenLooks = 16;
+
 /// A publisher can make updates faster than they can be turned down. So one call goes through all
 /// that were there when it began, and only so many that came since.
 class WorkBudget {
@@ -153,12 +156,17 @@ bool Receiver::take_frame(Position& position, Update& into) {
   note_frame(position, progress);
   const std::uint32_t left = shape.count - position.index;
   const Seq last_seq = progress ? progress.last_seq() : ~Seq{0};
+  const bool takes_latest = subscription_.options().delivery == Delivery::latest;
   if (const Seq seq = frame.seq() + position.index; seq <= last_seq) {
     inbox_.advance(position,
                    static_cast<std::uint32_t>(std::min<Seq>(left - 1, last_seq - seq) + 1));
+    // After a flood, looking at each of its keys costs less than passing each of their frames.
+    if (takes_latest && ++stale_frames_ % kStaleFramesBetweenLooks == 0) {
+      inbox_.skip_if_behind(position, subscription_.progress().capacity());
+    }
     return false;
   }
-  if (subscription_.options().delivery == Delivery::latest) {
+  if (takes_latest) {
     const bool is_delivered = take_last_value(progress, into);
     inbox_.advance(position, left);
     return is_delivered;
