@@ -87,7 +87,9 @@ bool Inbox::enter_at_tail(Position& position) const noexcept {
   if (tail - ref >= term.bytes.load(kRelaxed) / kRefBytes) return false;
   const std::uint64_t count = queue.count.load(kAcquire);
   const std::uint64_t marked = at<Frame>(tail).mark.load(kAcquire) ^ position.channel_id;
-  const std::uint64_t number = first <= marked && marked <= count ? marked : count;
+  // Only a term's first frame has its first number. Elsewhere, that is the mark of an old jump.
+  const std::uint64_t least = tail == first_frame_in(ref) ? first : first + 1;
+  const std::uint64_t number = least <= marked && marked <= count ? marked : count;
   if (number < position.taken.load(kRelaxed)) return false;
   position.frame = tail;
   position.next_mark = position.channel_id ^ number;

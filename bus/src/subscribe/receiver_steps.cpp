@@ -160,8 +160,9 @@ bool Receiver::take_frame(Position& position, Update& into) {
   if (const Seq seq = frame.seq() + position.index; seq <= last_seq) {
     inbox_.advance(position,
                    static_cast<std::uint32_t>(std::min<Seq>(left - 1, last_seq - seq) + 1));
-    // After a flood, looking at each of its keys costs less than passing each of their frames.
-    if (takes_latest && ++stale_frames_ % kStaleFramesBetweenLooks == 0) {
+    // After a flood, looking at each of its keys costs less than passing each of their frames. But
+    // a loss would put off the end of a transaction, for as long as the flood lasts.
+    if (takes_latest && !has_kept_ && ++stale_frames_ % kStaleFramesBetweenLooks == 0) {
       inbox_.skip_if_behind(position, subscription_.progress().capacity());
     }
     return false;
