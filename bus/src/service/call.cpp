@@ -150,8 +150,8 @@ bool CallCore::next_progress(Value& into, Duration timeout) {
                  is_embedded ? line.payload.bytes.data()
                              : cache.segment.at<PayloadHeader>(block.ref())->bytes(),
                  block, result_);
-    has_blocks = !is_embedded || line.progress_count.load(kRelaxed) != 0 ||
-                 cell.request.payload.block.load(kRelaxed) != 0;
+    has_blocks =
+        !is_embedded || line.progress_count.load(kRelaxed) != 0 || state.sent_block(position_);
   } else {
     server_ = cell.claim().server;
   }

@@ -64,6 +64,7 @@ std::optional<std::uint64_t> ClientState::find_position() noexcept {
   if (const Status::Code code = vet(message, request_type()); code != Status::done) return code;
   Writer* const writer = bus.channels.writers.mine();
   if (writer == nullptr) return Status::no_writer;
+  prefetch_for_writing(&mailbox()[next_position_].request);  // The rest hides behind this.
   const std::optional<std::uint64_t> position = find_position();
   StagedPayload staged(*this, message);
   if (!position || (staged.needs_block() && !mailbox().admits(bus.cache, staged.footprint()))) {
@@ -78,7 +79,8 @@ std::optional<std::uint64_t> ClientState::find_position() noexcept {
   call.had_server_ = table.has_server(service());
   call.position_ = *position;
   call.sent_ns_ = writer->clock.now();
-  uses_[mailbox().index_of(*position)].store(Use::called, kRelaxed);
+  uses_[mailbox().index_of(*position)].store(
+      staged.needs_block() ? Use::called_with_block : Use::called, kRelaxed);
 
   for (; next_position_ != *position; ++next_position_) {
     mailbox()[next_position_].request.mark.store(RequestMark{next_position_, false}.bits(),

@@ -88,6 +88,7 @@ bool RequestCore::answer(const Outgoing& message, TypeId type, Ending ending) {
   Context& bus = endpoint.bus();
   const MailboxView mailbox(mailbox_);
   const Cell cell = mailbox[position_];
+  prefetch_for_writing(&cell.reply);  // The rest hides behind this.
   if (is_unwanted(bus, mailbox, cell)) [[unlikely]]
     return refuse(Ending::cancelled);
   {
