@@ -331,6 +331,32 @@ TEST(SharedDurable, AnAckWakesWhoeverWaitsForItThoughAnotherMovesTheFloor) {
   EXPECT_TRUE(is_readable(descriptor));
 }
 
+TEST(SharedDurable, AMessageComesSoonWhereverItsHolderDiesInGivingItBack) {
+  if (const auto obstacle = Victim::obstacle()) GTEST_SKIP() << *obstacle;
+  StoredBus bus({.housekeeping_thread = false});
+  Stream stream = bus->stream("s");
+  Durable waiting = stream.durable("d", {.ack_wait = 1h});
+  const int descriptor = waiting.fd();
+  bool is_told = false;
+  for (std::size_t steps = 0; !is_told; steps += 5) {
+    stream.append("job");
+    Victim holder([&](const Victim::Trace& trace) {
+      const Message message = bus.open().stream("s").durable("d").try_next().value();
+      message.extend();  // The first call reads the catalog.
+      trace([&] { message.nack(1ms); });
+    });
+    ASSERT_FALSE(waiting.try_next());
+    for (std::size_t step = 0; step < steps && !is_told; ++step) {
+      holder.step();
+      is_told = is_readable(descriptor);
+    }
+    holder.kill();
+    bus->maintain();
+    const std::optional<Message> again = waiting.next(kLongWait);
+    ASSERT_TRUE(again && again->ack()) << "after " << steps << " steps";
+  }
+}
+
 TEST(SharedDurable, AKeyWaitsForItsEarlierMessageAndOtherKeysDoNot) {
   StoredBus bus;
   Stream stream = bus->stream("s");

@@ -78,8 +78,12 @@ bool DurableState::settle(Offset offset, AckState seen) const noexcept {
 bool DurableState::give_back(Offset offset, AckState seen, Duration delay) const noexcept {
   const bool delayed = delay > Duration::zero();
   const AckState next = seen.then(delayed ? AckState::kHeld : AckState::kReturned);
+  const std::uint64_t deadline_ms = delayed ? deadline_after(delay) : 0;
+  // First, or dying just after the change would leave it to wait a whole `ack_wait`. And again
+  // afterwards, since a consumer may meanwhile have given the old state a deadline.
+  if (delayed) acks_.prepare_deadline(offset, seen, next, deadline_ms);
   if (!acks_.change(offset, seen, next)) return false;
-  if (delayed) acks_.set_deadline(offset, next, deadline_after(delay));
+  if (delayed) acks_.set_deadline(offset, next, deadline_ms);
   set_bits(log_->slot().acks_unsynced, 1);
   announce_change(offset);
   return true;

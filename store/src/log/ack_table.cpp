@@ -44,6 +44,13 @@ void AckTable::raise_floor() const noexcept {
   }
 }
 
+void AckTable::prepare_deadline(Offset offset, AckState seen, AckState next,
+                                std::uint64_t time_ms) const noexcept {
+  Word& deadline = entry(offset).deadline;
+  const std::uint64_t before = deadline.load();
+  if (in_ring(offset).word() == seen.word()) replace_if(deadline, before, tie(next, time_ms));
+}
+
 std::uint64_t AckTable::deadline_of(Offset offset, AckState held,
                                     std::uint64_t otherwise_ms) const noexcept {
   Word& deadline = entry(offset).deadline;

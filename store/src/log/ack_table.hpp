@@ -104,6 +104,9 @@ class AckTable {
   void set_deadline(Offset offset, AckState held, std::uint64_t time_ms) const noexcept {
     entry(offset).deadline.store(tie(held, time_ms), kRelaxed);
   }
+  /// Sets the deadline of a state that the message is about to get, if it still has `seen`.
+  void prepare_deadline(Offset offset, AckState seen, AckState next,
+                        std::uint64_t time_ms) const noexcept;
   /// If its holder has not yet set one, and perhaps never will, it gets `otherwise_ms`.
   [[nodiscard]] std::uint64_t deadline_of(Offset offset, AckState held,
                                           std::uint64_t otherwise_ms) const noexcept;
