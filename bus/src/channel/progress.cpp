@@ -58,8 +58,8 @@ Progress ProgressTable::find(KeyNumber number) const noexcept {
 }
 
 Progress ProgressTable::seek(ProgressCursor& cursor) const noexcept {
-  for (; level(cursor.level) != nullptr; cursor = {cursor.level + 1, 0}) {
-    ProgressLevel* const within = level(cursor.level);
+  for (ProgressLevel* within = nullptr; (within = level(cursor.level)) != nullptr;
+       cursor = {cursor.level + 1, 0}) {
     const std::span<KeyLine> lines = within->lines();
     for (std::uint32_t index = cursor.place / kPlacesPerLine; index < lines.size();
          cursor.place = ++index * kPlacesPerLine) {

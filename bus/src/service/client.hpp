@@ -35,11 +35,11 @@ class ClientState : public Endpoint {
     called_with_block,
     abandoned,  ///< Free as soon as no server holds it.
   };
-  /// For a call that has finished with its cell.
   /// Whether the request had a block. Its line would say, but the server has that.
   [[nodiscard]] bool sent_block(std::uint64_t position) const noexcept {
     return uses_[mailbox().index_of(position)].load(kRelaxed) == Use::called_with_block;
   }
+  /// For a call that has finished with its cell.
   void give_back(std::uint64_t position, Use use) noexcept {
     // [cell] Pairs with the acquire in `is_free`: the next call comes after all this one's reads.
     uses_[mailbox().index_of(position)].store(use, kRelease);
