@@ -37,6 +37,7 @@ class ScenarioTrial final : public Trial {
       Stage stage{bus_.open(), bus_.options(), trace};
       scenario.victim(stage);
     });
+    if (scenario.cycles != nullptr) victim_->pass_cycle_counter(*scenario.cycles);
     if (!scenario.is_flood) witnesses_->catch_up();
     scenario.meanwhile(*bus_, bus_.options());
     if (scenario.has_sleeper && !scenario.is_plain) witnesses_->add_sleeper();

@@ -55,6 +55,8 @@ struct Scenario {
   bool is_plain = false;
   /// Leaves the subscribers behind, since one that caught up would revoke the publisher's bias.
   bool is_flood = false;
+  /// For `Victim::pass_cycle_counter`, at the start of the operation.
+  const std::uint64_t* cycles = nullptr;
   /// Keys that `prepare` erases. They keep their history until they are dropped or written again.
   std::vector<std::string> erased_keys{};
 

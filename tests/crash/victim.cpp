@@ -37,6 +37,7 @@ namespace {
 constexpr std::uintptr_t kPageBytes = 4096;
 constexpr std::uint64_t kBreakpoint = 0xCC;
 constexpr std::uint64_t kSystemCall = 0x050F;
+constexpr std::uint64_t kReadCycleCounter = 0x310F;
 
 /// The ptrace calls, on a child that is halted.
 class Tracee {
@@ -272,6 +273,18 @@ void Victim::run_to(const Step& target) {
 
 void Victim::step() { Tracee(pid()).resume(PTRACE_SINGLESTEP); }
 
+void Victim::pass_cycle_counter(const std::uint64_t& reading) {
+  const Tracee tracee(pid());
+  while (tracee.code_at(tracee.registers().rip) % 0x10000 != kReadCycleCounter) step();
+  step();
+  const std::uint64_t cycles =
+      tracee.request(PTRACE_PEEKDATA, reinterpret_cast<std::uintptr_t>(&reading));
+  user_regs_struct registers = tracee.registers();
+  registers.rax = static_cast<std::uint32_t>(cycles);
+  registers.rdx = cycles >> 32;
+  tracee.set_registers(registers);
+}
+
 int Victim::finish() {
   const Tracee tracee(pid());
   tracee.resume(PTRACE_CONT);
@@ -289,6 +302,7 @@ Survey Victim::survey(const std::filesystem::path&) { return {}; }
 Survey Victim::survey_system_calls() { return {}; }
 void Victim::run_to(const Step&) {}
 void Victim::step() {}
+void Victim::pass_cycle_counter(const std::uint64_t&) {}
 int Victim::finish() { return child_.wait(); }
 
 #endif

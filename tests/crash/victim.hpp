@@ -52,6 +52,9 @@ class Victim {
   /// Halts just before a step that a survey of the same operation found. Throws if it never comes.
   void run_to(const Step& target);
   void step();
+  /// Halts just after the next reading of the cycle counter, and has that give what the child holds
+  /// in this variable. A halt is then no gap in the time that the rest of the operation sees.
+  void pass_cycle_counter(const std::uint64_t& reading);
 
   void kill() { child_.kill(); }
   /// Lets the child run to its end, and returns its exit status.

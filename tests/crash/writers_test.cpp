@@ -3,6 +3,7 @@
 // with none, asleep on a futex, waiting on a descriptor, and taking the latest only.
 #include <cstring>
 
+#include "api/attachment.hpp"
 #include "crash/scenario.hpp"
 #include "crash/witnesses.hpp"
 #include "support/scratch_bus.hpp"
@@ -96,6 +97,49 @@ TEST_F(KillOrStop, MediumBiasedPublishIsWholeOrAbsent) {
   survives(publishing_in_a_flood(kMedium, 1));
 }
 TEST_F(KillOrStop, BiasedRunLosesNoLastValue) { survives(publishing_in_a_flood(kMedium, 3)); }
+
+/// In the victim: a reading of the cycle counter that its publisher's clock can count from.
+std::uint64_t recent_cycles = 0;
+
+/// A flood of single values goes through the `Repeater`, for as long as its clock needs no reading.
+/// `publish(core, text)` chooses the way in.
+Scenario repeating(std::size_t size, const auto& publish) {
+  Scenario scenario = publishing_in_a_flood(size, 1);
+  if (detail::cycle_counter_is_trusted()) scenario.cycles = &recent_cycles;
+  scenario.victim = [size, publish, text = *scenario.result](Stage& stage) {
+    const auto bus = detail::Attachment::open(ScratchBus::kName, stage.options);
+    detail::PublisherCore core(bus, kKey, nullptr, {.exclusive = true});
+    const std::string earlier = patterned(size, 10);
+    for (int turn = 0; turn < 20'001; ++turn) core.publish(std::as_bytes(std::span(earlier)));
+    detail::FastClock& clock = bus->channels.writers.mine()->clock;
+    std::uint64_t time_ns = 0;
+    do {
+      clock.now();
+      recent_cycles = detail::FastClock::cycles();
+    } while (clock.uses_cycles() && !clock.extrapolate(time_ns));
+    Seq seq = 0;
+    stage.trace([&] { seq = publish(core, std::as_bytes(std::span(text))); });
+    EXPECT_NE(seq, 0);
+  };
+  return scenario;
+}
+
+Seq publish_bytes(detail::PublisherCore& core, std::span<const std::byte> bytes) {
+  return core.publish(bytes);
+}
+
+TEST_F(KillOrStop, RepeatedSmallPublishIsWholeOrAbsent) {
+  survives(repeating(kSmall, &publish_bytes));
+}
+TEST_F(KillOrStop, RepeatedMediumPublishIsWholeOrAbsent) {
+  survives(repeating(kMedium, &publish_bytes));
+}
+TEST_F(KillOrStop, RepeatedPublishOfAStructIsWholeOrAbsent) {
+  survives(repeating(32, [](detail::PublisherCore& core, std::span<const std::byte> bytes) {
+    const Seq seq = core.publish_fast<32>(bytes.data(), bytes.size());
+    return seq != 0 ? seq : core.publish(bytes);
+  }));
+}
 
 TEST_F(KillOrStop, PublishThatTakesBackARevokedBiasLeaksNothing) {
   Scenario scenario = publishing_in_a_flood(kMedium, 1);

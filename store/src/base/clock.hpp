@@ -62,9 +62,6 @@ class FastClock {
   /// Has `extrapolate` fail until the next `now`.
   void require_reading() noexcept { window_cycles_ = 0; }
 
- private:
-  static constexpr int kFractionBits = 32;
-
   [[nodiscard]] static std::uint64_t cycles() noexcept {
 #if defined(__x86_64__)
     return __builtin_ia32_rdtsc();
@@ -72,6 +69,10 @@ class FastClock {
     return 0;
 #endif
   }
+
+ private:
+  static constexpr int kFractionBits = 32;
+
   std::uint64_t take_reading() noexcept;
 
   std::uint64_t anchor_cycles_ = 0;
