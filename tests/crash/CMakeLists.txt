@@ -1,8 +1,8 @@
 latchbus_add_test(crash OPTIMISED
   explore.cpp scenario.cpp victim.cpp witnesses.cpp
   interleaving_test.cpp lifetime_test.cpp readers_test.cpp publisher_filters_test.cpp room_test.cpp store_test.cpp
-  group_test.cpp transaction_test.cpp writers_test.cpp)
-# One scene must see where a subscriber's memory lies.
+  group_test.cpp joining_test.cpp transaction_test.cpp writers_test.cpp)
+# Some scenes must see where a subscriber's memory lies, or a writer's clock.
 target_include_directories(crash_test PRIVATE
   ${PROJECT_SOURCE_DIR}/store/src ${PROJECT_SOURCE_DIR}/bus/src)
 # Otherwise each child would be single-stepped through the dynamic linker as well.

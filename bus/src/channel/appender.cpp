@@ -224,11 +224,7 @@ void Appender::finish_for_the_dead(KeyNumber key, Seq seq, std::uint64_t time_ns
   if (queue_->staged_count.load() <= queue_->count.load() ||
       !segment().contains(queue_->tail.load(), sizeof(Frame)))
     return;
-  const Frame& frame = tail();
-  const Frame::Shape shape = frame.shape;
-  const bool is_committed = shape.key == key && frame.seq() + shape.count - 1 == seq &&
-                            frame.time_ns + shape.count - 1 == time_ns;
-  if (is_committed) publish_tail();
+  if (tail().ends_with(key, seq, time_ns)) publish_tail();
 }
 
 void Appender::attend(Wakeups& wakeups) const noexcept {

@@ -57,6 +57,11 @@ struct Frame {
   static constexpr std::uint64_t pack(Seq seq, TypeId type) noexcept { return seq << 16 | type; }
   [[nodiscard]] Seq seq() const noexcept { return seq_and_type >> 16; }
   [[nodiscard]] TypeId type() const noexcept { return static_cast<TypeId>(seq_and_type); }
+  /// Whether its last message is that version.
+  [[nodiscard]] bool ends_with(KeyNumber key, Seq last, std::uint64_t last_ns) const noexcept {
+    return shape.key == key && seq() + shape.count - 1 == last &&
+           time_ns + shape.count - 1 == last_ns;
+  }
   [[nodiscard]] std::byte* payload() const noexcept {
     return reinterpret_cast<std::byte*>(const_cast<Frame*>(this) + 1);
   }
@@ -254,6 +259,21 @@ void for_each_channel(const Segment& segment, const Heap& heap, Visit&& visit) {
   heap.for_each_listed(kListsChannels, [&](const Block& block, BlockState /*state*/) {
     if (const ChannelView view = ChannelView::in(segment, block)) visit(view);
   });
+}
+
+/// For a queue whose writer is dead. Null if its newest term has no frame.
+inline const Frame* last_frame_of(const Segment& segment, const Queue& queue) noexcept {
+  Ref ref = queue.term.load();
+  if (!segment.contains(ref, sizeof(Term))) return nullptr;
+  std::uint64_t number = segment.at<Term>(ref)->first.load();
+  const Frame* last = nullptr;
+  for (ref = first_frame_in(ref); number < queue.count.load(); number += last->shape.count) {
+    if (!segment.contains(ref, sizeof(Frame))) return nullptr;
+    last = segment.at<Frame>(ref);
+    if (!segment.contains(ref, last->shape.frame_bytes())) return nullptr;
+    ref += static_cast<Ref>(last->shape.frame_bytes() / kRefBytes);
+  }
+  return last;
 }
 
 /// Calls `visit(ref, term)` on each term of a queue, from the newest, until it returns false. False

@@ -23,7 +23,8 @@ struct alignas(64) WriterSlot {
   std::atomic<KeyNumber> busy;       // The key that it is publishing to this moment, or 0.
   std::atomic<Ref> channel;          // While it is busy, no other channel can be in its use.
   std::atomic<KeyNumber> last_key;   // A transaction may have any lock from `key` to this.
-  std::byte reserved[28];
+  std::atomic<Ref> first_channel;    // But for this, while it pushes the same run again.
+  std::byte reserved[24];
 };
 LATCHBUS_PIN_LAYOUT(WriterSlot, 64);
 

@@ -206,7 +206,8 @@ class ChannelMaintenance {
       // [closing] A transaction may be using any of its thread's channels.
       return slot.owner.load() != 0 &&
              (TransactionSlot::is_under_way(slot) ||
-              (slot.busy.load() != 0 && slot.channel.load() == channel.ref()));
+              (slot.busy.load() != 0 && (slot.channel.load() == channel.ref() ||
+                                         slot.first_channel.load() == channel.ref())));
     };
     // The first look is for a writer that is taking a bias, and the second for one that had it.
     if (is_in_use() || !bus_.channels.biases.revoke_on(channel.ref(), Biases::Wait::for_barrier) ||

@@ -237,7 +237,9 @@ class FastPath final : public CommitObserver {
   /// Shortens the run to what goes in now. False if nothing does.
   template <Form Shape>
   bool reserve(Run& run, const Block& block, std::uint64_t now, bool is_biased) noexcept {
-    if (run.count > 1) run.count = std::min({run.count, kLongestRun, kMostRunBytes / run.size});
+    // With no frame, a run would die with its writer, and be lost to anyone who had just joined.
+    const std::size_t longest = is_lossless_ && !appender_ ? 1 : kLongestRun;
+    if (run.count > 1) run.count = std::min({run.count, longest, kMostRunBytes / run.size});
     if (appender_ && !appender_.is_known_to_fit(run.count) && is_lossless_) [[unlikely]] {
       const std::size_t room = room_when_crowded(run.count);
       if (room == 0) return false;

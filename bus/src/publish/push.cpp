@@ -159,21 +159,28 @@ void Push::follow_up(const Run& run) noexcept {
   if (pushed_to.is_current(key_)) [[likely]]  // [fan-out]
     return;
   // Whoever has just joined may have read the key before the commit. Any who join later will not.
+  // [closing] If we die, only the first channel has the whole run, so it must stay.
+  writer_.slot->first_channel.store(channel_.ref());
   find_way(key_.current(), [this](const ChannelPlan& plan) {
     return writer_.outbox.channel_for(channels_.subscribers, *writer_.slot, plan);
   });
   push_late(run);
+  writer_.slot->first_channel.store(0);
 }
 
-void Push::finish_for(WriterSlot& dead) noexcept {
-  const Cache& cache = channels_.cache;
-  channel_ = ChannelView::find(cache.segment, cache.heap, dead.channel.load());
+ChannelView Push::channel_of(const WriterSlot& dead, Ref ref) const noexcept {
+  const ChannelView channel = ChannelView::find(channels_.cache.segment, channels_.cache.heap, ref);
   // The slot may name a channel that was freed before this publish, and is now another's.
   const bool is_its_own =
-      channel_ && channel_->owner.load() == dead.owner.load() &&
-      &channels_.header().writers[channel_->writer_slot.load() % kMaxWriters] == &dead;
-  for (Queue& queue : is_its_own && channel_->phase() != Channel::kClosed ? channel_.queues()
-                                                                          : std::span<Queue>()) {
+      channel && channel->owner.load() == dead.owner.load() &&
+      &channels_.header().writers[channel->writer_slot.load() % kMaxWriters] == &dead;
+  return is_its_own && channel->phase() != Channel::kClosed ? channel : ChannelView();
+}
+
+void Push::finish_for(const WriterSlot& dead) noexcept {
+  channel_ = channel_of(dead, dead.channel.load());
+  if (!channel_) return;
+  for (Queue& queue : channel_.queues()) {
     const Appender appender = appender_of(queue);
     appender.finish_for_the_dead(key_.number(), key_.seq(), key_.current().time_ns);
     if (queue.count.load() == 0) continue;
@@ -189,29 +196,55 @@ void Push::finish_for(WriterSlot& dead) noexcept {
       wakeups_.add(member.subscriber);
     }
   }
-  dead.busy.store(0);
 }
 
-void Push::repair() noexcept {
+template <class Visit>
+void Push::for_each_dead_writer(Visit&& visit) const {
   ChannelHeader& header = channels_.header();
   for (WriterSlot& slot : std::span(header.writers).first(header.writer_limit.load())) {
     const ParticipantId owner = slot.owner.load();
     if (owner != 0 && channels_.cache.participants.is_gone(owner) &&
         slot.busy.load() == key_.number()) {
-      finish_for(slot);
+      visit(slot);
     }
   }
-  const Version& last = key_.current();
-  if (!last.was_written()) return;
-  // For those who joined meanwhile, or whose frame it lost. A channel's times must rise, so an old
-  // version gets one of its own.
+}
+
+Run Push::last_run() const noexcept {
+  const std::span<const std::byte> bytes = key_.bytes_of(key_.current());
+  Run run{bytes.data(), bytes.size()};
+  for_each_dead_writer([&](const WriterSlot& dead) {
+    for (const Ref ref : {dead.channel.load(), dead.first_channel.load()}) {
+      const ChannelView channel = channel_of(dead, ref);
+      const Frame* const frame =
+          channel ? last_frame_of(channels_.cache.segment, channel.queues().front()) : nullptr;
+      if (frame != nullptr && frame->shape.count > 1 &&
+          frame->ends_with(key_.number(), key_.seq(), key_.current().time_ns)) {
+        run = {frame->payload(), frame->shape.size, frame->shape.count};
+      }
+    }
+  });
+  return run;
+}
+
+void Push::repair() noexcept {
+  for_each_dead_writer([this](const WriterSlot& dead) { finish_for(dead); });
+  if (key_.current().was_written()) push_again(last_run());
+  // Last, since this lets their channels go.
+  for_each_dead_writer([](WriterSlot& dead) {
+    dead.first_channel.store(0);
+    dead.busy.store(0);
+  });
+}
+
+void Push::push_again(const Run& run) noexcept {
+  // A channel's times must rise, so an old version gets one of its own.
   const bool was_busy = writer_.slot->busy.load(kRelaxed) != 0;
   writer_.enter(key_);
-  find_way(last, [this](const ChannelPlan& plan) {
+  find_way(key_.current(), [this](const ChannelPlan& plan) {
     return make_channel(channels_.subscribers, *writer_.slot, plan);
   });
-  const std::span<const std::byte> bytes = key_.bytes_of(last);
-  push_late({bytes.data(), bytes.size()});
+  push_late(run);
   if (channel_) channel_->state.fetch_or(Channel::kClosing);
   if (!was_busy) writer_.leave();
 }

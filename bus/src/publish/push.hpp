@@ -69,7 +69,19 @@ class Push {
   /// Pushes a run that is committed, to a fan-out that may have missed it.
   void push_late(const Run& run) noexcept;
   void tell_of_loss(Member member) noexcept;
-  void finish_for(WriterSlot& dead) noexcept;
+
+  // The repair.
+
+  /// Calls `visit(slot)` on each writer that died in the key. One that was repairing it is too.
+  template <class Visit>
+  void for_each_dead_writer(Visit&& visit) const;
+  /// None unless that channel is the dead writer's, and is not closed.
+  [[nodiscard]] ChannelView channel_of(const WriterSlot& dead, Ref ref) const noexcept;
+  void finish_for(const WriterSlot& dead) noexcept;
+  /// The values of the key's last commit.
+  [[nodiscard]] Run last_run() const noexcept;
+  /// For those who joined meanwhile, or whose frame was lost.
+  void push_again(const Run& run) noexcept;
 
   Channels& channels_;
   Writer& writer_;
