@@ -12,7 +12,7 @@
 #include <array>
 #include <concepts>
 #include <cstddef>
-#include <cstring>
+#include <new>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -81,10 +81,13 @@ class BasicTensor {
   /// trip.
   BasicTensor(const auto& make_room, const TensorHeader& first)
       : storage_(make_room(first.value_bytes())) {
-    // A loan that is used again mostly has this header already. Left unwritten, its cache line
-    // stays with the readers.
-    std::byte* const place = storage_.bytes().data();
-    if (std::memcmp(place, &first, sizeof first) != 0) std::memcpy(place, &first, sizeof first);
+    // Field by field: a wide load of what was just stored piecemeal would wait for every earlier
+    // store, and some of those wait for another core.
+    TensorHeader& header = *new (storage_.bytes().data()) TensorHeader();
+    header.dtype = first.dtype;
+    header.rank = first.rank;
+    header.count = first.count;
+    for (std::size_t axis = 0; axis < first.rank; ++axis) header.shape[axis] = first.shape[axis];
   }
 
   Storage& storage() noexcept { return storage_; }

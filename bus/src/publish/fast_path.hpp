@@ -74,9 +74,11 @@ class FastPath final : public CommitObserver {
       return follow_up_repeat(bytes, seq);
     return seq;
   }
-  /// After `begin`, one large value, in a block that this participant has taken and filled.
-  bool publish_held(const Run& run, const Block& block) noexcept {
-    return bias_ == nullptr && append<Form::held, false, false>(run, block) != 0;
+  /// After `begin`, one value in a block that this participant has taken and filled.
+  template <Form Shape>
+  bool publish_loan(const Run& run, const Block& block) noexcept {
+    publishes_to_bias_ = kPublishesForBias;  // A bias has blocks of its own.
+    return bias_ == nullptr && append<Shape, false, false>(run, block) != 0;
   }
 
   /// After `begin`, one small value of a key that goes to disk. See logged_path.hpp.
@@ -195,8 +197,7 @@ class FastPath final : public CommitObserver {
       fence_and_retire<Shape>(replaced, block);
       if (!is_stamped(bus_.header(), *stamp_)) [[unlikely]]
         stamp_change(key_);
-      if (has_news(key, appender) || (Shape != Form::held && --publishes_to_bias_ == 0))
-          [[unlikely]]
+      if (has_news(key, appender) || --publishes_to_bias_ == 0) [[unlikely]]
         return follow_up(run.first, run.size, run.count);
       key.unlock();
     }
@@ -271,7 +272,8 @@ class FastPath final : public CommitObserver {
     const Ref ref = IsBiased ? bias_blocks_[seq % 2] : block.ref();
     last.place_in(ref, run.size, IsBiased ? sizeof(ValueHeader) + bias_bytes_ : block.capacity());
     ValueHeader& header = *bus_.cache.segment.at<ValueHeader>(ref);
-    if constexpr (Shape == Form::copied) header.fill(bytes, run.size, 0);
+    if (Shape == Form::copied && (IsBiased || bytes != header.bytes()))
+      header.fill(bytes, run.size, 0);
     if constexpr (IsBiased) {
       header.seq.store(seq, kRelaxed);
     } else {

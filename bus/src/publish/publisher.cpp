@@ -136,15 +136,21 @@ struct PublisherCore::State {
 
   [[gnu::noinline, gnu::flatten]] std::size_t publish_fast(Loan& loan) noexcept {
     const std::span<std::byte> bytes = loan.bytes_;
-    if (!fast_path.begin() || !fits(bytes) || loan.bus_ != bus || bytes.size() <= kMaxCopiedBytes ||
-        options.eager_hash) {
+    if (!fast_path.begin() || !fits(bytes) || loan.bus_ != bus ||
+        bytes.size() <= Version::kEmbeddedBytes || options.eager_hash) {
       return 0;
     }
     header_of(bytes).hash.store(0, kRelaxed);
-    if (!fast_path.publish_held({bytes.data(), bytes.size()}, block_of(*bus, bytes))) return 0;
+    const Run run{bytes.data(), bytes.size()};
+    const Block block = block_of(*bus, bytes);
+    const bool is_held = bytes.size() > kMaxCopiedBytes;
+    if (!(is_held ? fast_path.publish_loan<Form::held>(run, block)
+                  : fast_path.publish_loan<Form::copied>(run, block))) {
+      return 0;
+    }
     loan.bus_.reset();  // The block is the key's now.
     loan.bytes_ = {};
-    recycler.prepare(bus->cache.segment, bus->cache.heap);
+    if (is_held) recycler.prepare(bus->cache.segment, bus->cache.heap);
     return 1;
   }
 

@@ -126,7 +126,8 @@ struct TensorHeader {
   /// negative or the value would pass `kMaxValueBytes`.
   static TensorHeader make(DType type, const Shape& extents) {
     TensorHeader header;
-    if (!header.assign(type, extents)) detail::throw_bad_shape(type, extents);
+    // A copy, so that the usual way can keep the shape in registers.
+    if (!header.assign(type, extents)) detail::throw_bad_shape(type, Shape(extents));
     return header;
   }
 
