@@ -187,6 +187,18 @@ TEST_F(KillOrStop, PublishOfALoanIsWholeOrAbsent) {
             }});
 }
 
+TEST_F(KillOrStop, SmallLoanByTheFastPathIsWholeOrAbsent) {
+  Scenario scenario = publishing_by_the_fast_path(kMedium, 1);
+  scenario.victim = [text = *scenario.result](Stage& stage) {
+    Publisher<> publisher = stage.bus->publisher(kKey);
+    for (int turn = 0; turn < 3; ++turn) publisher.publish(patterned(kMedium, 10 + turn));
+    Loan loan = publisher.loan(text.size());
+    std::memcpy(loan.bytes().data(), text.data(), text.size());
+    stage.trace([&] { publisher.publish(std::move(loan)); });
+  };
+  survives(scenario);
+}
+
 // The heap ----------------------------------------------------------------------------------------
 
 Scenario lending(std::size_t size) {

@@ -91,8 +91,9 @@ std::optional<std::uint64_t> ClientState::find_position() noexcept {
   line.type.store(request_type().id, kRelaxed);
   line.interest.store(Interest::waiting, kRelaxed);
   staged.move_into(line.payload);
-  // [request] [sleep] Dying before this line leaves no call.
-  line.mark.store(RequestMark{*position, true}.bits());
+  // [request] [sleep] Dying before this line leaves no call. The fence is apart, as in `announce`.
+  line.mark.store(RequestMark{*position, true}.bits(), kRelease);
+  full_fence();
 
   // All of them, since any one might be about to take another call, or be stopped.
   Waker& waker = bus.channels.waker;

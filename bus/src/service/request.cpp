@@ -11,7 +11,9 @@ namespace {
 void announce(Context& bus, const MailboxView& mailbox, const Cell& cell, ReplyMark mark) noexcept {
   // [reply] [sleep] Dying before this line leaves the call held by the dead, and dying after it
   // leaves a sleeper for its own next look, or for the reaper.
-  cell.reply.mark.store(mark.bits());
+  // A locked store would go after the payload's, and so have to win the polled line a second time.
+  cell.reply.mark.store(mark.bits(), kRelease);
+  full_fence();
   // The mailbox may have been freed by now. Then these are garbage, and wake nobody or do no harm.
   if (cell.request.is_asleep.load()) futex_wake(cell.futex(), INT_MAX);
   const Member listener = mailbox->listener.load();
