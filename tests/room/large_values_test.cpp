@@ -1,8 +1,10 @@
 // Large values are copied into their logs with no lock. They are copied by `pwrite`, which this
-// program has its own of, so that a test can act in the middle of a copy.
+// program has its own of, so that a test can act in the middle of a copy. Likewise for naming
+// files.
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <fstream>
 #include <thread>
 
@@ -20,6 +22,9 @@ namespace fs = std::filesystem;
 /// Runs once, in this thread's next copy. It may set itself again.
 thread_local std::function<void()> during_copy;
 thread_local int copy_error = 0;
+/// These run once, after this thread's next link and before its next rename.
+thread_local std::function<void()> after_link;
+thread_local std::function<void()> before_rename;
 
 const BusOptions kImpatient{.lock_timeout = Duration::zero(), .housekeeping_thread = false};
 
@@ -126,6 +131,62 @@ TEST_P(LargeValueOf, IsPublishedThoughItsStreamIsRemovedDuringTheCopy) {
   bus_.reboot();
   EXPECT_EQ(text_of(bus_->get("camera")), frame_);
   EXPECT_THAT(texts(bus_->stream("other").read()), ElementsAre("own"));
+}
+
+/// Its frame needs a segment of its own.
+class NamingASegment : public testing::Test {
+ protected:
+  NamingASegment() {
+    bus_->stream("run", {.pattern = "#", .segment_bytes = 256 * kKiB}).append("0");
+  }
+
+  std::vector<std::string> logged() { return texts(bus_->stream("run").read(From::at(2))); }
+  void kill_camera(std::function<void()>& hook) {
+    const Child writer([&](const Channel& parent) {
+      Bus own = bus_.open();
+      hook = [&] { report_and_hang(parent); };
+      own.put("camera", frame_);
+    });
+    writer.receive();
+  }
+
+  StoredBus bus_{kImpatient};
+  const std::string frame_ = patterned(300 * kKiB, 2);
+};
+
+TEST_F(NamingASegment, HoldsUpNoPublisherReaderOrSync) {
+  Bus other = bus_.open();
+  Publisher<> loop = other.publisher("loop", {.exclusive = true});
+  after_link = [&] { EXPECT_TRUE(loop.try_publish("before")); };
+  before_rename = [&] {
+    EXPECT_TRUE(loop.try_publish("after"));
+    EXPECT_THAT(logged(), ElementsAre("before", frame_, "after"));
+    other.sync();
+    EXPECT_THAT(bus_.files(".next"), IsEmpty());
+  };
+  bus_->put("camera", frame_);
+  bus_.reboot();
+  EXPECT_THAT(logged(), ElementsAre("before", frame_, "after"));
+}
+
+TEST_F(NamingASegment, IsFinishedByTheNextBusIfItsWriterIsKilled) {
+  kill_camera(before_rename);
+  ASSERT_EQ(bus_.files(".next").size(), 1);
+  const ScratchDirectory as_left;
+  fs::copy(bus_.store(), as_left.path(), fs::copy_options::recursive);
+  bus_.shut_down();
+  StoredBus next({.store_dir = as_left.path()});
+  EXPECT_THAT(texts(next->stream("run").read()), ElementsAre("0", frame_));
+  EXPECT_THAT(next.files(".next"), IsEmpty());
+}
+
+TEST_F(NamingASegment, LeavesNoFileIfItsWriterIsKilledBeforeTheAppend) {
+  kill_camera(after_link);
+  ASSERT_EQ(bus_.files(".next").size(), 1);
+  bus_->put("camera", frame_ + "again");
+  bus_->sync();
+  EXPECT_THAT(logged(), ElementsAre(frame_ + "again"));
+  EXPECT_THAT(bus_.files(".next"), IsEmpty());
 }
 
 TEST(LargeValue, KilledAgainAndAgainAsAStreamsFirstTakesNoMoreRoom) {
@@ -281,6 +342,17 @@ extern "C" ssize_t pwrite(int fd, const void* buf, std::size_t n, off_t offset) 
   if (copy_error == 0) return syscall(SYS_pwrite64, fd, buf, n, offset);
   errno = std::exchange(copy_error, 0);
   return -1;
+}
+
+extern "C" int linkat(int fromfd, const char* from, int tofd, const char* to, int flags) noexcept {
+  const auto result = static_cast<int>(syscall(SYS_linkat, fromfd, from, tofd, to, flags));
+  if (result == 0 && after_link) std::exchange(after_link, nullptr)();
+  return result;
+}
+
+extern "C" int renameat(int oldfd, const char* old, int newfd, const char* to) noexcept {
+  if (before_rename) std::exchange(before_rename, nullptr)();
+  return renameat2(oldfd, old, newfd, to, 0);
 }
 
 }  // namespace latchbus::test

@@ -214,12 +214,14 @@ File Disk::create_unnamed(const std::string& directory) const {
   return file;
 }
 
-bool Disk::link(const File& unnamed, const std::string& name) const {
+void Disk::link(const File& unnamed, const std::string& name) const {
   const int root = root_.descriptor();
-  if (linkat(unnamed.descriptor(), "", root, name.c_str(), AT_EMPTY_PATH) == 0) return true;
+  if (linkat(unnamed.descriptor(), "", root, name.c_str(), AT_EMPTY_PATH) == 0) return;
   // Before Linux 6.10 that takes a privilege, and this does not.
   const std::string path = "/proc/self/fd/" + std::to_string(unnamed.descriptor());
-  return linkat(AT_FDCWD, path.c_str(), root, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  if (linkat(AT_FDCWD, path.c_str(), root, name.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+    fail_on(errno, "create", name);
+  }
 }
 
 void Disk::rename(const std::string& from, const std::string& to) const {
@@ -228,15 +230,22 @@ void Disk::rename(const std::string& from, const std::string& to) const {
   }
 }
 
+void Disk::rename_if_there(const std::string& from, const std::string& to) const {
+  const int root = root_.descriptor();
+  if (renameat(root, from.c_str(), root, to.c_str()) != 0 && errno != ENOENT) {
+    fail_on(errno, "create", to);
+  }
+}
+
 void Disk::remove(const std::string& name) const {
   if (!root_.is_ours()) fail_on(EBADF, "delete", name);
   if (unlinkat(root_.descriptor(), name.c_str(), 0) == 0 || errno == ENOENT) return;
   if (errno != EISDIR) fail_on(errno, "delete", name);
-  // One whose maker died before admitting the group is empty, but cannot be listed.
-  if (unlinkat(root_.descriptor(), name.c_str(), AT_REMOVEDIR) == 0) return;
-  for (const std::string& entry : list(name)) remove(join(name, '/', entry));
-  if (unlinkat(root_.descriptor(), name.c_str(), AT_REMOVEDIR) != 0 && errno != ENOENT) {
-    fail_on(errno, "delete", name);
+  // One whose maker died before admitting the group is empty, but cannot be listed. And a large
+  // value's writer may name a file in it meanwhile.
+  while (unlinkat(root_.descriptor(), name.c_str(), AT_REMOVEDIR) != 0 && errno != ENOENT) {
+    if (errno != ENOTEMPTY) fail_on(errno, "delete", name);
+    for (const std::string& entry : list(name)) remove(join(name, '/', entry));
   }
 }
 

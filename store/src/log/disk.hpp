@@ -45,12 +45,13 @@ class Disk {
   File create(const std::string& name, std::span<const std::byte> start, std::size_t size) const;
   /// An empty file with no name, which goes with its process unless it is given one by `link`.
   [[nodiscard]] File create_unnamed(const std::string& directory) const;
-  /// False if the name is taken, or this system cannot.
-  [[nodiscard]] bool link(const File& unnamed, const std::string& name) const;
+  void link(const File& unnamed, const std::string& name) const;
   /// Gives `name` these bytes, whole or not at all, and makes that last. `draft` is a free name.
   void replace(const std::string& name, const std::string& draft, std::string_view bytes) const;
   void make_directory(const std::string& name) const;
   void rename(const std::string& from, const std::string& to) const;
+  /// The same, for a file that another may just have renamed.
+  void rename_if_there(const std::string& from, const std::string& to) const;
   /// With all that is in it. Fine if it is not there.
   void remove(const std::string& name) const;
   void admit(const File& file) const;

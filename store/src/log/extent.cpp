@@ -25,6 +25,25 @@ Extent::Extent(Store& store, std::shared_ptr<const Log> log, std::size_t key_byt
       purpose_(purpose),
       link_{0, value.size(), 0} {}
 
+Extent::~Extent() {
+  start_again();
+  try {
+    close_own_segment();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the next listing does it.
+  }
+}
+
+void Extent::close_own_segment() {
+  const bool is_installed = own_ && own_->first() != 0;
+  own_.reset();
+  const LogFiles& files = log_->files();
+  if (const std::uint64_t ticket = std::exchange(ticket_, 0); is_installed) {
+    files.rename_provisional();
+  } else if (ticket != 0) {
+    files.disk().remove(files.provisional_name(ticket));
+  }
+}
+
 std::size_t Extent::capacity() const noexcept {
   return std::min(segment().capacity(), slot_.segment_bytes.load());
 }
@@ -64,7 +83,7 @@ void Extent::map_for_writing(std::size_t position) const {
 void Extent::prepare(bool wants_own_segment) {
   log_->require_healthy();
   if (is_filled()) return map_for_writing(own_ ? link_.position + link_.bytes : position());
-  own_.reset();
+  close_own_segment();
   const std::size_t start = slot_.has_no_record() ? sizeof(SegmentHeader) : position();
   std::size_t end = end_from(start);
   active_ = store_.active_segment(log_, end);
@@ -108,6 +127,7 @@ void Extent::fill() {
   if (stage_ != Stage::claimed) return;
   link_.checksum = segment().checksum_of_value(value_);
   segment().fill_extent(link_.position, value_);
+  if (own_) own_->name_provisionally(ticket_ = random_identity() | 1);
   stage_ = Stage::filled;
 }
 
@@ -129,8 +149,14 @@ bool Extent::confirm(LogWriter& writer) {
 
 bool Extent::install() noexcept {
   if (!own_) return true;
+  try {
+    log_->files().rename_provisional();  // Only if another writer has just started a segment too.
+  } catch (const std::exception&) {
+    return false;
+  }
   Place place{slot_.last.load(kRelaxed) + 1};
-  if (!own_->publish_as(place.offset)) return false;
+  slot_.provisional.store(ticket_);
+  own_->start_at(place.offset);
   // Dying after that leaves `LogWriter::find_end` to make the switch, to an empty segment.
   slot_.switch_to(place.offset);
   own_->write_extent_header(place, value_.size());

@@ -6,7 +6,7 @@
 // gap: only bytes that nothing links to.
 //
 // A record links only within its segment. A value that does not fit in the active one goes into a
-// file with no name, which becomes the next segment when the record is appended.
+// file of its own, which becomes the next segment when the record is appended.
 #pragma once
 
 #include <memory>
@@ -32,7 +32,8 @@ class Extent {
          std::span<const std::byte> value, RoomFor purpose) noexcept;
   Extent(const Extent&) = delete;
   Extent& operator=(const Extent&) = delete;
-  ~Extent() { start_again(); }
+  /// With no lock.
+  ~Extent();
 
   [[nodiscard]] const Log& log() const noexcept { return *log_; }
   [[nodiscard]] bool is_filled() const noexcept { return stage_ == Stage::filled; }
@@ -71,6 +72,8 @@ class Extent {
   void grow_to(std::size_t end);
   void map_for_writing(std::size_t position) const;
   void start_again() noexcept;
+  /// Leaves its own segment, if it has one, with its final name or else with none.
+  void close_own_segment();
 
   Store& store_;
   std::shared_ptr<const Log> log_;
@@ -82,6 +85,7 @@ class Extent {
   Stage stage_ = Stage::prepared;
   std::shared_ptr<const LogSegment> active_;
   std::optional<LogSegment> own_;
+  std::uint64_t ticket_ = 0;    // Of that one's provisional name, once it has any.
   std::size_t file_bytes_ = 0;  // The segment's file is at least this long.
   ParticipantId copier_ = 0;    // What we stored in the slot's.
   ExtentLink link_{};

@@ -1,5 +1,6 @@
 #include "log/log_segment.hpp"
 
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,22 +11,6 @@
 
 namespace latchbus::detail {
 namespace {
-
-/// The start of a `SegmentHeader`, as plain data.
-struct Preamble {
-  Preamble() = default;
-  Preamble(const LogFiles& files, Offset first_offset, std::size_t capacity_bytes)
-      : magic(SegmentHeader::kMagic), first(first_offset), capacity(capacity_bytes) {
-    checksum = checksum_of(bytes_of(*this).first(offsetof(Preamble, checksum)), files.seed());
-  }
-  bool operator==(const Preamble&) const = default;
-
-  std::uint64_t magic = 0;
-  Offset first = 0;
-  std::uint64_t capacity = 0;
-  std::uint64_t checksum = 0;
-};
-static_assert(sizeof(Preamble) == offsetof(SegmentHeader, marks));
 
 void copy_bytes(std::byte* to, std::span<const std::byte> bytes) {
   if (!bytes.empty()) std::memcpy(to, bytes.data(), bytes.size());
@@ -51,11 +36,8 @@ int write_at(const File& file, std::size_t position, std::span<const std::byte> 
 LogSegment::LogSegment(const LogFiles& files, Offset first, File file,
                        std::size_t least_mapped_bytes)
     : files_(&files), first_(first), file_(std::move(file)), size_(file_.size()) {
-  Preamble found;
-  if (pread(file_.descriptor(), &found, sizeof found, 0) < 0) {
-    files.disk().fail_on(errno, "read", name());
-  }
-  if (size_ >= sizeof(SegmentHeader) && found == Preamble(files, first, found.capacity)) {
+  const Preamble found = files.preamble_of(file_, name());
+  if (size_ >= sizeof(SegmentHeader) && found.first == first) {
     capacity_ = found.capacity;
     mark_shift_ = static_cast<int>(std::bit_width(capacity_ / SegmentHeader::kMarks));
   }
@@ -67,14 +49,14 @@ LogSegment::LogSegment(const LogFiles& files, Offset first, File file,
 
 std::optional<LogSegment> LogSegment::open(const LogFiles& files, Offset first,
                                            std::size_t least_mapped_bytes) {
-  File file = files.disk().open(files.segment_name(first));
+  File file = files.open_segment(first);
   if (!file) return std::nullopt;
   return LogSegment(files, first, std::move(file), least_mapped_bytes);
 }
 
 LogSegment LogSegment::draft(const LogFiles& files, Offset first, std::size_t capacity,
                              std::size_t least_mapped_bytes) {
-  const Preamble preamble(files, first, capacity);
+  const Preamble preamble(files.seed(), first, capacity);
   return {files, first,
           files.disk().create(files.draft_name(), bytes_of(preamble), sizeof(SegmentHeader)),
           least_mapped_bytes};
@@ -85,7 +67,7 @@ void LogSegment::publish() const { files_->disk().rename(files_->draft_name(), n
 LogSegment LogSegment::unnamed(const LogFiles& files, std::size_t capacity,
                                std::size_t least_mapped_bytes) {
   File file = files.disk().create_unnamed(files.directory());
-  const Preamble preamble(files, 0, capacity);
+  const Preamble preamble(files.seed(), 0, capacity);
   int error = file.grow(0, sizeof(SegmentHeader));
   if (error == 0) error = write_at(file, 0, bytes_of(preamble));
   if (error != 0) files.disk().fail_on(error, "write a file in", files.directory());
@@ -94,13 +76,17 @@ LogSegment LogSegment::unnamed(const LogFiles& files, std::size_t capacity,
   return segment;
 }
 
-bool LogSegment::publish_as(Offset first) noexcept try {
+void LogSegment::name_provisionally(std::uint64_t ticket) const {
+  const std::string name = files_->provisional_name(ticket);
+  // The lock tells `LogFiles::settle` that it has a writer.
+  if (flock(file_.descriptor(), LOCK_EX) != 0) files_->disk().fail_on(errno, "lock", name);
+  files_->disk().link(file_, name);
+}
+
+void LogSegment::start_at(Offset first) noexcept {
   first_ = first;
-  const Preamble preamble(*files_, first, capacity_);
+  const Preamble preamble(files_->seed(), first, capacity_);
   std::memcpy(base_, &preamble, sizeof preamble);
-  return files_->disk().link(file_, name());
-} catch (const std::bad_alloc&) {
-  return false;
 }
 
 bool LogSegment::reaches(std::size_t end) noexcept {

@@ -48,11 +48,11 @@ class LogSegment {
   static LogSegment draft(const LogFiles& files, Offset first, std::size_t capacity,
                           std::size_t least_mapped_bytes = 0);
   void publish() const;
-  /// An empty one with no name, whose `first` is 0 until `publish_as`. That returns false if it
-  /// fails.
+  /// An empty one with no name, whose `first` is 0. The next two make it part of the log.
   static LogSegment unnamed(const LogFiles& files, std::size_t capacity,
                             std::size_t least_mapped_bytes);
-  [[nodiscard]] bool publish_as(Offset first) noexcept;
+  void name_provisionally(std::uint64_t ticket) const;
+  void start_at(Offset first) noexcept;
 
   [[nodiscard]] Offset first() const noexcept { return first_; }
   [[nodiscard]] std::string name() const { return files_->segment_name(first_); }

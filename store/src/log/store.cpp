@@ -75,8 +75,8 @@ std::shared_ptr<const Log> Store::log_in(LogNumber number) {
   const StoredLog* const stored = find_by(current->logs, &StoredLog::id, id);
   if (stored == nullptr) return nullptr;  // It is being removed.
   try {
-    auto log =
-        std::make_shared<const Log>(slot, number, *stored, LogFiles(disk_, *current, *stored));
+    auto log = std::make_shared<const Log>(slot, number, *stored,
+                                           LogFiles(disk_, *current, *stored, &slot.provisional));
     const std::lock_guard lock(mutex_);
     return logs_[number] = std::move(log);
   } catch (const Error&) {

@@ -49,6 +49,7 @@ struct alignas(64) LogSlot {
   // Who is filling the extent that a segment with no record starts with. Such a segment cannot be
   // ended, so it has one extent at most, and that is used again if its record never comes.
   std::atomic<ParticipantId> copier;
+  Word provisional;  // The ticket of a segment that may lack its final name. Its renamer clears it.
 
   // Hints, written by whoever flushes or trims.
   alignas(64) HalfWord flush_round;  // A futex, odd while a publisher is flushing for the rest.
