@@ -357,6 +357,33 @@ TEST(SharedDurable, AMessageComesSoonWhereverItsHolderDiesInGivingItBack) {
   }
 }
 
+TEST(SharedDurable, ANackThatIsHeldUpNeverSpoilsTheDelayOfALaterOne) {
+  if (const auto obstacle = Victim::obstacle()) GTEST_SKIP() << *obstacle;
+  StoredBus bus({.housekeeping_thread = false});
+  Stream stream = bus->stream("s");
+  Durable rival = stream.durable("d", {.ack_wait = 1h});
+  const int descriptor = rival.fd();
+  bool is_told = false;
+  for (std::size_t steps = 0; !is_told; steps += 5) {
+    stream.append("job");
+    Victim holder([&](const Victim::Trace& trace) {
+      const Message message = bus.open().stream("s").durable("d").try_next().value();
+      message.extend();  // The first call reads the catalog.
+      trace([&] { message.nack(1ns); });
+    });
+    ASSERT_FALSE(rival.try_next());
+    for (std::size_t step = 0; step < steps && !is_told; ++step) {
+      holder.step();
+      is_told = is_readable(descriptor);
+    }
+    // A new consumer looks at the message without being told. It may or may not be free by now.
+    if (const auto early = stream.durable("d").next(2ms)) early->nack(1ms);
+    ASSERT_EQ(holder.finish(), 0);
+    const std::optional<Message> again = rival.next(kLongWait);
+    ASSERT_TRUE(again && again->ack()) << "after " << steps << " steps";
+  }
+}
+
 TEST(SharedDurable, AKeyWaitsForItsEarlierMessageAndOtherKeysDoNot) {
   StoredBus bus;
   Stream stream = bus->stream("s");

@@ -192,7 +192,7 @@ bool Consumer::try_take(Offset offset, Message& into) {
     const std::uint64_t deadline_ms = durable_state_->deadline_after(*durable_.options.ack_wait);
     backlog_.look_at(deadline_ms, offset);
     if (!acks.change(offset, before, held)) continue;
-    acks.set_deadline(offset, held, deadline_ms);
+    acks.set_deadline(offset, held, held, deadline_ms);
     try {
       return deliver(offset, before, held, into);
     } catch (...) {
@@ -222,7 +222,7 @@ bool Consumer::deliver(Offset offset, AckState before, AckState held, Message& i
       const AckState waiting = before.then(AckState::kHeld);
       if (durable_state_->acks().change(offset, held, waiting)) {
         durable_state_->acks().set_deadline(
-            offset, waiting, durable_state_->deadline_after(*durable_.options.ack_wait));
+            offset, waiting, waiting, durable_state_->deadline_after(*durable_.options.ack_wait));
       }
       throw;
     }

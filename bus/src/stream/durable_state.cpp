@@ -78,12 +78,9 @@ bool DurableState::settle(Offset offset, AckState seen) const noexcept {
 bool DurableState::give_back(Offset offset, AckState seen, Duration delay) const noexcept {
   const bool delayed = delay > Duration::zero();
   const AckState next = seen.then(delayed ? AckState::kHeld : AckState::kReturned);
-  const std::uint64_t deadline_ms = delayed ? deadline_after(delay) : 0;
-  // First, or dying just after the change would leave it to wait a whole `ack_wait`. And again
-  // afterwards, since a consumer may meanwhile have given the old state a deadline.
-  if (delayed) acks_.prepare_deadline(offset, seen, next, deadline_ms);
+  // First, or dying just after the change would leave it to wait a whole `ack_wait`.
+  if (delayed) acks_.set_deadline(offset, seen, next, deadline_after(delay));
   if (!acks_.change(offset, seen, next)) return false;
-  if (delayed) acks_.set_deadline(offset, next, deadline_ms);
   set_bits(log_->slot().acks_unsynced, 1);
   announce_change(offset);
   return true;
@@ -123,7 +120,7 @@ bool Lease::is_usable() const {
 
 bool Lease::extend() const {
   if (!is_usable()) return false;
-  durable_state_->acks().set_deadline(offset_, held_, durable_state_->deadline_after(ack_wait_));
+  durable_state_->acks().extend_deadline(offset_, held_, durable_state_->deadline_after(ack_wait_));
   return is_held();
 }
 

@@ -44,20 +44,31 @@ void AckTable::raise_floor() const noexcept {
   }
 }
 
-void AckTable::prepare_deadline(Offset offset, AckState seen, AckState next,
-                                std::uint64_t time_ms) const noexcept {
+void AckTable::set_deadline(Offset offset, AckState seen, AckState tied,
+                            std::uint64_t time_ms) const noexcept {
   Word& deadline = entry(offset).deadline;
-  const std::uint64_t before = deadline.load();
-  if (in_ring(offset).word() == seen.word()) replace_if(deadline, before, tie(next, time_ms));
+  std::uint64_t before = deadline.load();
+  while (in_ring(offset).word() == seen.word() &&
+         !deadline.compare_exchange_weak(before, tie(tied, time_ms))) {
+  }
 }
 
-std::uint64_t AckTable::deadline_of(Offset offset, AckState held,
+void AckTable::extend_deadline(Offset offset, AckState seen, std::uint64_t time_ms) const noexcept {
+  Word& deadline = entry(offset).deadline;
+  std::uint64_t before = deadline.load();
+  while (is_tied(before, seen) && !deadline.compare_exchange_weak(before, tie(seen, time_ms))) {
+  }
+}
+
+std::uint64_t AckTable::deadline_of(Offset offset, AckState seen,
                                     std::uint64_t otherwise_ms) const noexcept {
   Word& deadline = entry(offset).deadline;
-  const std::uint64_t seen = deadline.load();
-  if (is_tied(seen, held)) return seen % (std::uint64_t{1} << kTimeBits);
-  // If the message has moved on, the deadline is its next state's, and must be left.
-  if (in_ring(offset).word() == held.word()) replace_if(deadline, seen, tie(held, otherwise_ms));
+  const std::uint64_t found = deadline.load();
+  // If it is being given back, its delay has begun.
+  if (is_tied(found, seen) || is_tied(found, seen.then(AckState::kHeld))) {
+    return found % (std::uint64_t{1} << kTimeBits);
+  }
+  if (in_ring(offset).word() == seen.word()) replace_if(deadline, found, tie(seen, otherwise_ms));
   return otherwise_ms;
 }
 

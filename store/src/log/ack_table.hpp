@@ -101,14 +101,16 @@ class AckTable {
   /// Moves the floor over whatever is settled.
   void raise_floor() const noexcept;
 
-  void set_deadline(Offset offset, AckState held, std::uint64_t time_ms) const noexcept {
-    entry(offset).deadline.store(tie(held, time_ms), kRelaxed);
-  }
-  /// Sets the deadline of a state that the message is about to get, if it still has `seen`.
-  void prepare_deadline(Offset offset, AckState seen, AckState next,
-                        std::uint64_t time_ms) const noexcept;
+  // A deadline is tied to a state. Each of these does nothing unless the message still has `seen`,
+  // or a process that was held up could overwrite the deadline of a later state.
+
+  /// `tied` is `seen` itself, or the state that giving it back with a delay is about to give it.
+  void set_deadline(Offset offset, AckState seen, AckState tied,
+                    std::uint64_t time_ms) const noexcept;
+  /// Leaves one that is being given back.
+  void extend_deadline(Offset offset, AckState seen, std::uint64_t time_ms) const noexcept;
   /// If its holder has not yet set one, and perhaps never will, it gets `otherwise_ms`.
-  [[nodiscard]] std::uint64_t deadline_of(Offset offset, AckState held,
+  [[nodiscard]] std::uint64_t deadline_of(Offset offset, AckState seen,
                                           std::uint64_t otherwise_ms) const noexcept;
 
   /// Stands for an offset, where any message may have changed.
