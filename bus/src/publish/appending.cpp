@@ -74,7 +74,7 @@ void LoggedChange::reserve_all(const Draft& draft) {
       if (entry.writer == nullptr) continue;
       entry.id = entry.writer->log().id();
       if (large_) entry.extent = large_->extent_in(entry.writer->log());
-      if (entry.extent == nullptr) entry.writer->reserve(name_.size, draft.bytes.size());
+      if (entry.extent == nullptr) entry.writer->reserve(name_.size(), draft.bytes.size());
     } catch (const Error&) {
       // A stream that is being removed takes nothing, and must not fail the publish.
       if (store.writer_for(entry.number) != nullptr) throw;
@@ -86,7 +86,7 @@ void LoggedChange::reserve_all(const Draft& draft) {
 Status LoggedChange::lock_all() noexcept {
   count_ = 0;
   Status status =
-      for_each_log_of(*control_, route_, name_.view(), std::bind_front(&LoggedChange::lock, this));
+      for_each_log_of(*control_, route_, name_, std::bind_front(&LoggedChange::lock, this));
   // A slot that the route named may have been given to another stream since.
   if (status.ok() && control_->routing_version.load() != routing_version_) {
     status = Status::key_gone;
@@ -96,8 +96,8 @@ Status LoggedChange::lock_all() noexcept {
 }
 
 [[gnu::noinline]] Status LoggedChange::place_large_value_and_lock(const Draft& draft) {
-  large_ = std::make_unique<LargeValue>(bus_, name_.size, draft.bytes, RoomFor::value);
-  for_each_log_of(*control_, route_, name_.view(), [this](LogNumber number, bool) {
+  large_ = std::make_unique<LargeValue>(bus_, name_.size(), draft.bytes, RoomFor::value);
+  for_each_log_of(*control_, route_, name_, [this](LogNumber number, bool) {
     large_->add(number);
     return Status(Status::done);
   });
@@ -106,7 +106,7 @@ Status LoggedChange::lock_all() noexcept {
 
 [[gnu::flatten]] Status LoggedChange::reserve(const Draft& draft) noexcept {
   control_ = bus_.store.control();
-  static_cast<void>(key_.copy_name(name_));
+  if (name_.empty() && key_.copy_name(copied_name_)) name_ = copied_name_.view();
   routing_version_ = control_->routing_version.load();
   route_ = key_.route();
   try {
@@ -126,7 +126,7 @@ Status LoggedChange::lock_all() noexcept {
 [[gnu::noinline, gnu::flatten]] void LoggedChange::append(Seq seq, const Draft& draft) noexcept {
   const Version& version = draft.version;
   const Record record{kind_of_change(key_.current(), version),
-                      name_.view(),
+                      name_,
                       draft.bytes,
                       seq,
                       control_->store_time(version.time_ns),

@@ -23,7 +23,9 @@ namespace latchbus::detail {
 /// One commit's part in the logs. The caller has the key's lock up to `finish`.
 class LoggedChange {
  public:
-  LoggedChange(Context& bus, const Key& key) noexcept : bus_(bus), key_(key) {}
+  /// `name` is the key's, if the caller has it at hand.
+  LoggedChange(Context& bus, const Key& key, std::string_view name = {}) noexcept
+      : bus_(bus), key_(key), name_(name) {}
 
   /// After this, unless it fails, the logs are locked and nothing can fail.
   Status reserve(const Draft& draft) noexcept;
@@ -57,7 +59,8 @@ class LoggedChange {
   StoreControl* control_ = nullptr;
   std::uint64_t routing_version_ = 0;
   Route route_{};
-  KeyName name_;
+  std::string_view name_;
+  KeyName copied_name_;
   std::size_t count_ = 0;
   std::unique_ptr<LargeValue> large_;
   std::array<Entry, kMaxStreams + 1> entries_;

@@ -8,8 +8,9 @@ namespace {
 /// What `FastPath` calls at each step of its publish.
 class Appends {
  public:
-  Appends(Context& bus, const Key& key, TypeId type, std::span<const std::byte> bytes) noexcept
-      : change_(bus, key) {
+  Appends(Context& bus, const Key& key, std::string_view name, TypeId type,
+          std::span<const std::byte> bytes) noexcept
+      : change_(bus, key, name) {
     draft_.bytes = bytes;
     draft_.version.describe(bus.self(), type, bytes.size(), Version::form_for(bytes.size()));
   }
@@ -40,7 +41,7 @@ void LoggedPath::on_commit(Writer& writer, const Key& key, const Push& push,
 
 [[gnu::flatten]] Status LoggedPath::append(TypeId type, std::span<const std::byte> bytes) noexcept {
   if (!path_.begin()) return Status::unmet;
-  Appends appends(bus_, key_, type, bytes);
+  Appends appends(bus_, key_, name_, type, bytes);
   const Run run{bytes.data(), bytes.size()};
   const bool is_published = bytes.size() <= Version::kEmbeddedBytes
                                 ? path_.publish_logged<Form::embedded>(run, appends)

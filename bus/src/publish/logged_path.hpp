@@ -10,9 +10,10 @@ namespace latchbus::detail {
 
 class LoggedPath final : public CommitObserver {
  public:
-  LoggedPath(Context& bus, Recycler& recycler, const PublisherOptions& options,
-             FastPath& unlogged) noexcept
+  LoggedPath(Context& bus, std::string_view name, Recycler& recycler,
+             const PublisherOptions& options, FastPath& unlogged) noexcept
       : bus_(bus),
+        name_(name),
         unlogged_(unlogged),
         path_(bus, recycler, options),
         compares_values_(options.skip_unchanged) {}
@@ -30,6 +31,7 @@ class LoggedPath final : public CommitObserver {
   Status append(TypeId type, std::span<const std::byte> bytes) noexcept;
 
   Context& bus_;
+  std::string_view name_;
   FastPath& unlogged_;
   FastPath path_;
   bool compares_values_;

@@ -48,7 +48,7 @@ struct PublisherCore::State {
         target{name},
         options(chosen),
         filler(new_id(bus->header())),
-        logged_path(*bus, recycler, chosen, fast_path) {}
+        logged_path(*bus, name, recycler, chosen, fast_path) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
@@ -154,6 +154,12 @@ struct PublisherCore::State {
     return 1;
   }
 
+  /// With no number in the status, it has done nothing.
+  Status publish_short(std::span<const std::byte> bytes) noexcept {
+    const Status logged = fits(bytes) ? logged_path.publish(type, bytes) : Status::unmet;
+    return logged.seq != 0 ? logged : Status::done_at(publish_fast(bytes));
+  }
+
   // The long way.
 
   [[gnu::noinline]] Seq publish(std::span<const std::byte> bytes) {
@@ -164,10 +170,6 @@ struct PublisherCore::State {
     if (const Status::Code code = aim(bytes); code != Status::done) {
       throw_status(*bus, code, {name, bytes.size(), type});
     }
-    if (const Status logged = logged_path.publish(type, bytes); logged.seq != 0) {
-      if (!logged.ok()) throw_status(*bus, logged, {name, bytes.size(), type});
-      return logged.seq;
-    }
     CopiedDraft draft(*bus, type, bytes);
     apply_options(draft);
     const auto step = [&] { return draft.try_commit_to(target); };
@@ -177,9 +179,6 @@ struct PublisherCore::State {
   [[gnu::noinline]] Result<Seq> try_publish(std::span<const std::byte> bytes) noexcept {
     fast_path.give_up_bias();
     if (const Status::Code code = aim(bytes); code != Status::done) return code_of(code);
-    if (const Status logged = logged_path.publish(type, bytes); logged.seq != 0) {
-      return logged.ok() ? Result<Seq>(logged.seq) : code_of(logged);
-    }
     CopiedDraft draft(*bus, type, bytes);
     apply_options(draft);
     return without_waiting([&] { return draft.try_commit_to(target); });
@@ -327,14 +326,17 @@ std::size_t PublisherCore::subscriber_count() const {
 
 Seq PublisherCore::publish(std::span<const std::byte> bytes) {
   State& state = require(state_);
-  const Seq seq = state.publish_fast(bytes);
-  return seq != 0 ? seq : state.publish(bytes);
+  const Status status = state.publish_short(bytes);
+  if (status.seq == 0) return state.publish(bytes);
+  if (!status.ok()) throw_status(*state.bus, status, {state.name, bytes.size(), state.type});
+  return status.seq;
 }
 
 Result<Seq> PublisherCore::try_publish(std::span<const std::byte> bytes) noexcept {
   if (!state_) return code_of(Status::moved_from);
-  const Seq seq = state_->publish_fast(bytes);
-  return seq != 0 ? seq : state_->try_publish(bytes);
+  const Status status = state_->publish_short(bytes);
+  if (status.seq == 0) return state_->try_publish(bytes);
+  return status.ok() ? Result<Seq>(status.seq) : code_of(status);
 }
 
 Seq PublisherCore::publish_batch(std::span<const std::byte> messages, std::size_t size) {
@@ -346,7 +348,7 @@ Seq PublisherCore::publish_batch(std::span<const std::byte> messages, std::size_
   Seq last = 0;
   while (!messages.empty()) {
     const std::size_t count = state.publish_fast_many(messages, size);
-    last = count != 0 ? state.fast_path.last_seq() : state.publish(messages.first(size));
+    last = count != 0 ? state.fast_path.last_seq() : publish(messages.first(size));
     messages = messages.subspan(std::max<std::size_t>(count, 1) * size);
   }
   return last;
@@ -360,7 +362,7 @@ Result<std::size_t> PublisherCore::try_publish_batch(std::span<const std::byte> 
     const std::span<const std::byte> rest = messages.subspan(done * size);
     if (const std::size_t count = state_->publish_fast_many(rest, size)) {
       done += count;
-    } else if (const Result<Seq> one = state_->try_publish(rest.first(size))) {
+    } else if (const Result<Seq> one = try_publish(rest.first(size))) {
       ++done;
     } else {
       return done != 0 ? Result<std::size_t>(done) : one.error();
