@@ -198,8 +198,6 @@ class ChannelMaintenance {
 
   /// False while its writer may still be in it.
   [[nodiscard]] bool close(const ChannelView& channel) const noexcept {
-    if (channel->phase() == Channel::kClosed) return true;
-    channel->state.fetch_or(Channel::kClosing);
     const WriterSlot& slot =
         subscribers_.header().writers[channel->writer_slot.load() % kMaxWriters];
     const auto is_in_use = [&] {
@@ -209,13 +207,15 @@ class ChannelMaintenance {
               (slot.busy.load() != 0 && (slot.channel.load() == channel.ref() ||
                                          slot.first_channel.load() == channel.ref())));
     };
+    if (channel->phase() == Channel::kClosed) return !is_in_use();
+    channel->state.fetch_or(Channel::kClosing);
     // The first look is for a writer that is taking a bias, and the second for one that had it.
     if (is_in_use() || !bus_.channels.biases.revoke_on(channel.ref(), Biases::Wait::for_barrier) ||
         is_in_use()) {
       return false;
     }
     channel->state.store(channel->id() | Channel::kClosed);
-    return true;
+    return !is_in_use();  // A writer may have named it meanwhile, and died. A repair then reads it.
   }
 
   /// False if some member is still polling the channel. It parks the next time that it looks.

@@ -202,11 +202,11 @@ template <class Visit>
 void Push::for_each_dead_writer(Visit&& visit) const {
   ChannelHeader& header = channels_.header();
   for (WriterSlot& slot : std::span(header.writers).first(header.writer_limit.load())) {
+    // In this order: a slot that is busy is not freed, and so cannot pass to a live thread
+    // meanwhile.
+    if (slot.busy.load() != key_.number()) continue;
     const ParticipantId owner = slot.owner.load();
-    if (owner != 0 && channels_.cache.participants.is_gone(owner) &&
-        slot.busy.load() == key_.number()) {
-      visit(slot);
-    }
+    if (owner != 0 && channels_.cache.participants.is_gone(owner)) visit(slot);
   }
 }
 

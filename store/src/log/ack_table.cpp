@@ -64,10 +64,10 @@ std::uint64_t AckTable::deadline_of(Offset offset, AckState seen,
                                     std::uint64_t otherwise_ms) const noexcept {
   Word& deadline = entry(offset).deadline;
   const std::uint64_t found = deadline.load();
-  // If it is being given back, its delay has begun.
-  if (is_tied(found, seen) || is_tied(found, seen.then(AckState::kHeld))) {
-    return found % (std::uint64_t{1} << kTimeBits);
-  }
+  // Its delay has then begun. Once the count has stopped, that could be the last delay instead.
+  const bool is_being_given_back =
+      seen.deliveries() != kMaxDeliveries && is_tied(found, seen.then(AckState::kHeld));
+  if (is_tied(found, seen) || is_being_given_back) return found % (std::uint64_t{1} << kTimeBits);
   if (in_ring(offset).word() == seen.word()) replace_if(deadline, found, tie(seen, otherwise_ms));
   return otherwise_ms;
 }

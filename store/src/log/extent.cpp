@@ -103,6 +103,7 @@ ParticipantId Extent::blocker() const noexcept {
 void Extent::claim(ParticipantId self) noexcept {
   if (is_filled()) return;
   if (own_) {
+    if (slot_.has_no_record()) return;  // `prepare` gives it up.
     link_.position = LogSegment::extent_position(sizeof(SegmentHeader));
     stage_ = Stage::claimed;
     return;

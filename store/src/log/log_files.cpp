@@ -98,8 +98,9 @@ bool LogFiles::settle(const std::string& name) const {
   // In this order, since a writer may start the segment and then let go of it.
   const bool has_writer = flock(file.descriptor(), LOCK_SH | LOCK_NB) != 0;
   const Offset first = preamble_of(file, name).first;
-  if (first == 0 && !has_writer) disk_->remove(name);
   if (first != 0) disk_->rename_if_there(name, segment_name(first));
+  // After a power cut it may have both names, and a rename then leaves both.
+  if (first != 0 || !has_writer) disk_->remove(name);
   return first != 0;
 }
 
