@@ -16,6 +16,10 @@ using namespace std::chrono_literals;
 constexpr Duration kTick = 50ms;
 /// How often a full bus is tried again.
 constexpr Duration kBlockedTick = 5ms;
+/// Waking for each packet of a flood would cost the bridge and a local broker more than the packets
+/// do. So after a turn that found this many, the bridge lets the next ones gather.
+constexpr std::size_t kFloodPackets = 3;
+constexpr Duration kGatheringTime = 100us;
 constexpr Duration kBypassDelay = 1s;
 constexpr Duration kFirstBackOff = 100ms;
 constexpr Duration kLastBackOff = 10s;
@@ -137,10 +141,13 @@ void Bridge::turn(Connection& connection) {
   }
   connection.flush();
   report(state);
-  interests.push_back(connection.interest());
-  const Duration tick = connection.is_blocked() ? kBlockedTick : kTick;
-  tools::wait_or_stop(std::move(interests),
-                      finished && !connection.has_backlog() ? tick : Duration::zero());
+  if (!finished || connection.has_backlog()) return;
+  if (connection.packets_read() >= kFloodPackets) {
+    tools::wait_or_stop({}, kGatheringTime);
+  } else {
+    interests.push_back(connection.interest());
+    tools::wait_or_stop(std::move(interests), connection.is_blocked() ? kBlockedTick : kTick);
+  }
 }
 
 void Bridge::send_by_bypass(std::vector<pollfd>& interests) try {

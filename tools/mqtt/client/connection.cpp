@@ -160,11 +160,13 @@ void Connection::service() {
     run_events();
   }
   more_to_read_ = true;
+  packets_read_ = 0;
   for (int reads = 0; !blocked_ && more_to_read_ && reads < kReadsAService; ++reads) {
     write();  // So that a block, or our death, holds back few acknowledgements.
     errno = 0;
     const int result = mosquitto_loop_read(client, 1);
     more_to_read_ = !events_.empty() || errno != EAGAIN;
+    packets_read_ += events_.size();
     check(result);
   }
   if (blocked_) return ping_while_blocked();

@@ -87,6 +87,8 @@ class Connection {
     return !blocked_ && (!events_.empty() || more_to_read_);
   }
   [[nodiscard]] bool is_blocked() const { return blocked_; }
+  /// By the last `service`.
+  [[nodiscard]] std::size_t packets_read() const { return packets_read_; }
 
   [[nodiscard]] const Limits& limits() const { return limits_; }
   /// Whether another publish would go out at once, within the broker's limit and our own.
@@ -139,6 +141,7 @@ class Connection {
   Limits limits_;
   bool established_ = false;
   bool more_to_read_ = false;
+  std::size_t packets_read_ = 0;
   bool blocked_ = false;
   bool between_packets_ = true;  ///< No packet is half written.
   Clock::time_point pinged_at_;
