@@ -112,6 +112,41 @@ TEST(Instructions, OfADelayedNackDoNotGrowWithTheDelayed) {
       true);
 }
 
+TEST(Instructions, OfCatchingUpWithAnotherConsumerDoNotGrowWithTheDelayed) {
+  const auto setting = [](Bus& bus, std::size_t count) {
+    constexpr std::size_t kChanges = 300;
+    Stream jobs = bus.stream("jobs");
+    for (std::size_t job = 0; job < count + kChanges; ++job) jobs.append("job");
+    Durable busy = jobs.durable("worker", {.ack_wait = 1h});
+    std::vector<Message> held;
+    while (std::optional<Message> job = busy.try_next()) held.push_back(*std::move(job));
+    for (const Message& job : std::span(held).first(count)) job.nack(1h);
+    std::vector<std::shared_ptr<Durable>> behind;
+    while (behind.size() < 2) {
+      behind.push_back(std::make_shared<Durable>(jobs.durable("worker")));
+      EXPECT_FALSE(behind.back()->try_next());
+    }
+    for (const Message& job : std::span(held).last(kChanges)) job.nack(1h);
+    return [behind, next = 0U]() mutable { EXPECT_FALSE(behind.at(next++)->try_next()); };
+  };
+  expect_flat(setting, true);
+}
+
+TEST(Instructions, OfAMaintenancePassDoNotGrowWithWhatAStalledSubscriberHolds) {
+  for (const std::size_t size : {200, 2000}) {
+    expect_flat([size](Bus& bus, std::size_t count) {
+      auto stalled = std::make_shared<Subscriber>(
+          bus.subscribe("k", {.queue_depth = 16 * kMany, .queue_bytes = 128 * kMiB}));
+      Publisher<> publisher = bus.publisher("k");
+      const std::string value(size, 'x');
+      // A pass looks at so many chunks of values in any case.
+      for (std::size_t sent = 0; sent < 1000 + 10 * count; ++sent) publisher.publish(value);
+      for (int pass = 0; pass < 3; ++pass) bus.maintain();
+      return [&bus, stalled] { bus.maintain(); };
+    });
+  }
+}
+
 TEST(Instructions, OfATakeInOrderOfKeyDoNotGrowWithThePending) {
   const auto setting = [](Bus& bus, std::size_t count) {
     Stream orders = bus.stream("orders", {.pattern = "#"});

@@ -232,7 +232,7 @@ TEST(SharedDurable, BacksOffForNoLongerThanAckWait) {
 TEST(SharedDurable, FindsWhatIsGivenBackAmongManyDelayedMessagesHoweverFarBehindItIs) {
   StoredBus bus;
   Stream stream = bus->stream("s");
-  Durable one = stream.durable("d", {.ack_wait = 1h});
+  Durable one = stream.durable("d", {.ack_wait = 1h, .max_pending = 8192});
   Durable two = stream.durable("d");
   for (const std::size_t count : {10, 5000}) {
     for (std::size_t index = 0; index < count; ++index) stream.append(std::to_string(index));

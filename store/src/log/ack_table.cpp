@@ -4,18 +4,21 @@
 
 namespace latchbus::detail {
 
-File AckTable::open_whole(const Disk& disk, const std::string& name, std::size_t size) {
+File AckTable::open_whole(const Disk& disk, const std::string& name, std::size_t max_pending) {
+  const std::size_t size = file_bytes(max_pending);
   File file = disk.open(name);
-  if (!file || file.size() != size) disk.fail_damaged(name, "it is missing or cut short");
+  if (!file || file.size() < lasting_bytes(max_pending) || file.size() > size) {
+    disk.fail_damaged(name, "it is missing or cut short");
+  }
   // A copy may have made holes of the zeroes, and writing to one on a full disk is a SIGBUS.
-  if (static_cast<std::size_t>(file.status().st_blocks) * 512 < size) {
+  if (file.size() < size || static_cast<std::size_t>(file.status().st_blocks) * 512 < size) {
     if (const int error = file.grow(0, size)) disk.fail_on(error, "allocate", name);
   }
   return file;
 }
 
 AckTable::AckTable(const Disk& disk, const std::string& name, std::size_t max_pending)
-    : mapping_(open_whole(disk, name, file_bytes(max_pending)), file_bytes(max_pending)),
+    : mapping_(open_whole(disk, name, max_pending), file_bytes(max_pending)),
       max_pending_(max_pending),
       ring_bits_(std::countr_zero(ring_size(max_pending))) {
   if (header().magic != AckHeader::kMagic || !header().floor.is_whole()) {
@@ -75,13 +78,13 @@ std::uint64_t AckTable::deadline_of(Offset offset, AckState seen,
 // An entry is the offset above 16 bits of its lap. Dying between the two steps leaves the entry of
 // an earlier lap, so consumers look at everything.
 void AckTable::note_change(Offset offset) const noexcept {
-  auto& ring = header().changed;
+  const std::span<Word> ring = changes();
   const std::uint64_t number = header().changes.fetch_add(1);  // [sleep]
   ring[number % ring.size()].store(offset << 16 | number / ring.size() % 65536);
 }
 
 Offset AckTable::changed_by(std::uint64_t number) const noexcept {
-  const auto& ring = header().changed;
+  const std::span<Word> ring = changes();
   const std::uint64_t entry = ring[number % ring.size()].load();
   const bool is_recent = header().changes.load() - number <= ring.size();
   return is_recent && entry % 65536 == number / ring.size() % 65536 ? entry >> 16 : kAnyOffset;
@@ -119,7 +122,9 @@ void AckTable::recover(Offset last) const noexcept {
   }
   header().floor.reset(kept);
   header().stalled_at.store(0);
-  for (Word& change : header().changed) change.store(0);
+  for (Word& change : changes()) {
+    if (change.load() != 0) change.store(0);
+  }
   raise_floor();
 }
 

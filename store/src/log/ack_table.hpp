@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -141,8 +142,17 @@ class AckTable {
   static constexpr std::size_t ring_size(std::size_t max_pending) noexcept {
     return std::max<std::size_t>(std::bit_ceil(max_pending), 4096);
   }
-  static constexpr std::size_t file_bytes(std::size_t max_pending) noexcept {
+  /// A consumer that falls this far behind looks at all that is pending. So it does that at a cost
+  /// of no more than eight looks for each change.
+  static constexpr std::size_t changes_kept(std::size_t max_pending) noexcept {
+    return ring_size(max_pending) / 8;
+  }
+  /// What outlasts a reboot. Whoever opens the file adds the ring of changes, if it lacks that.
+  static constexpr std::size_t lasting_bytes(std::size_t max_pending) noexcept {
     return kPageBytes + ring_size(max_pending) * sizeof(AckEntry);
+  }
+  static constexpr std::size_t file_bytes(std::size_t max_pending) noexcept {
+    return lasting_bytes(max_pending) + changes_kept(max_pending) * sizeof(Word);
   }
   static constexpr std::uint64_t tie(AckState held, std::uint64_t time_ms) noexcept {
     return (scramble(held.word()) >> kTimeBits | 1) << kTimeBits | time_ms;
@@ -150,8 +160,12 @@ class AckTable {
   static constexpr bool is_tied(std::uint64_t deadline, AckState held) noexcept {
     return deadline == tie(held, deadline % (std::uint64_t{1} << kTimeBits));
   }
-  static File open_whole(const Disk& disk, const std::string& name, std::size_t size);
+  static File open_whole(const Disk& disk, const std::string& name, std::size_t max_pending);
 
+  [[nodiscard]] std::span<Word> changes() const noexcept {
+    return {reinterpret_cast<Word*>(mapping_.base() + lasting_bytes(max_pending_)),
+            changes_kept(max_pending_)};
+  }
   [[nodiscard]] AckEntry& entry(Offset offset) const noexcept {
     const std::size_t place = offset & ((std::size_t{1} << ring_bits_) - 1);
     return reinterpret_cast<AckEntry*>(mapping_.base() + kPageBytes)[place];

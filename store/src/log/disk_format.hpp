@@ -119,7 +119,8 @@ struct RecordHeader {
 };
 LATCHBUS_PIN_FORMAT(RecordHeader, 56);
 
-/// What a durable's file starts with. A ring of `AckEntry` follows, from the second page.
+/// What a durable's file starts with. A ring of `AckEntry` follows, from the second page, and
+/// then a ring of what the latest changes were to.
 struct AckHeader {
   static constexpr std::uint64_t kMagic = magic_of("lbacked1");
 
@@ -131,9 +132,8 @@ struct AckHeader {
   // The rest means nothing after a reboot.
   alignas(128) Word changes;  // Rises when a message that was passed over may have become free.
   Word stalled_at;            // A consumer waits for the floor to reach this.
-  alignas(128) std::array<Word, 256> changed;  // A ring of what the latest changes were to.
 };
-LATCHBUS_PIN_FORMAT(AckHeader, 2432);
+LATCHBUS_PIN_FORMAT(AckHeader, 384);
 
 struct AckEntry {
   Word state;     // See `AckState`.
