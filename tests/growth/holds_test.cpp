@@ -86,6 +86,26 @@ TEST_F(SetupHolds, ForACrowdOfDeadSubscribersFollowTheKeysAndNotTheirProduct) {
   EXPECT_EQ(bus_->stats().subscriber_bytes, 0);
 }
 
+TEST_F(SetupHolds, ForALargeClientOrACrowdOfDeadOnesAreShort) {
+  const auto server = bus_->server("plan");
+  std::optional<Client<>> large;
+  // Its mailbox is cleared between two holds.
+  EXPECT_EQ(holds_of([&] { large = bus_->client("plan", {.max_calls = kManyKeys}); }), 2);
+  EXPECT_GE(holds_of([&] { large.reset(); }), kSlices);
+
+  const std::size_t used_bytes = bus_->stats().used_bytes;
+  Child crowd([&](const Channel& parent) {
+    const Bus own = bus_.open();
+    std::vector<Client<>> clients;
+    while (clients.size() < 100) clients.push_back(own.client("plan", {.max_calls = 1024}));
+    report_and_hang(parent);
+  });
+  crowd.receive();
+  crowd.kill();
+  EXPECT_GE(holds_of([&] { bus_->maintain(); }), 100 * 1024 / detail::Slice::kSteps);
+  EXPECT_LT(bus_->stats().used_bytes, used_bytes + 128 * kKiB);
+}
+
 TEST_F(SetupHolds, OfARuleWhoseCallerDiesAreFinishedByOthers) {
   Child configurer([&](const Channel& /*parent*/) {
     Bus own = bus_.open();

@@ -188,7 +188,8 @@ struct ChannelHeader {
   Word biases_in_use;                  // A bit for each.
   std::atomic<Ref> services;           // See service/layout.hpp. It is never freed.
   HalfWord departures;                 // Rises after a server has closed, and after any death.
-  HalfWord services_untidy;            // A server or a client may have left memory behind.
+  HalfWord leavings;         // Rises when a server or a client may have left memory behind.
+  HalfWord leavings_tidied;  // What that was at the start of the last whole tidying.
   alignas(128) Word maintenance_time_ns;
   Word maintenance_passes;
   HalfWord crowd;  // How many participants the last maintenance pass found alive.

@@ -52,7 +52,7 @@ bool is_known_type(const Context& bus, TypeId type) {
   return type <= bus.header().type_count.load();
 }
 
-const char* find_mailbox_fault(const Context& bus, const MailboxView& mailbox) {
+const char* find_mailbox_fault(Context& bus, const MailboxView& mailbox) {
   if (!mailbox) return " has a mailbox that is malformed, or not its own block";
   bool is_held = false;
   for (std::uint32_t index = 0; index < mailbox.size(); ++index) {
@@ -68,8 +68,8 @@ const char* find_mailbox_fault(const Context& bus, const MailboxView& mailbox) {
     is_held = is_held || cell.holder(bus.cache.participants) != 0;
   }
   const bool is_needed = is_held || mailbox.client(bus.cache.participants) != 0;
-  const bool is_due = bus.channels.header().services_untidy.load() != 0;
-  return is_needed || is_due ? nullptr : " has a mailbox that has outlived its client";
+  return is_needed || ServiceTable(bus).is_untidy() ? nullptr
+                                                    : " has a mailbox that has outlived its client";
 }
 
 }  // namespace

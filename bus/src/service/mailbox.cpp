@@ -7,7 +7,6 @@ namespace latchbus::detail {
 MailboxView MailboxView::make(Context& bus, const Block& block, std::uint32_t cells) noexcept {
   auto* const mailbox = bus.cache.segment.at<Mailbox>(block.ref());
   const std::uint64_t id = new_id(bus.header());
-  zero_words(mailbox, bytes_for(cells));
   for (Word& claim : std::span(reinterpret_cast<Word*>(mailbox + 1), cells)) {
     claim.store(id, kRelaxed);
   }
@@ -37,18 +36,18 @@ bool MailboxView::admits(const Cache& cache, std::size_t payload_size,
   return used == 0 || used + payload_size <= quota;
 }
 
-bool MailboxView::drain(const Cache& cache) const noexcept {
-  bool is_empty = true;
-  for (std::uint32_t index = 0; index < size(); ++index) {
-    const Cell cell = (*this)[index];
+bool MailboxView::drain(const Cache& cache, Draining& so_far, Slice& slice) const noexcept {
+  if (so_far.mailbox_id != handle_.id) so_far = {handle_.id};
+  for (; so_far.cells_done < size() && !slice.is_spent(); ++so_far.cells_done, slice.spend()) {
+    const Cell cell = (*this)[so_far.cells_done];
     if (const RequestMark mark = cell.request_mark(); mark.is_call) {
       static_cast<void>(cell.withdraw(lap_of(mark.position)));
     }
     // Asked first, since a server may link a payload until it has finished.
-    if (cell.holder(cache.participants) != 0) is_empty = false;
+    if (cell.holder(cache.participants) != 0) so_far.is_held = true;
     discard_payloads(cache, cell);
   }
-  return is_empty;
+  return so_far.cells_done == size();
 }
 
 }  // namespace latchbus::detail

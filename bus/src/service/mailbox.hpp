@@ -16,6 +16,7 @@
 #include <cstdint>
 
 #include "context/context.hpp"
+#include "heap/slice.hpp"
 #include "service/layout.hpp"
 
 namespace latchbus::detail {
@@ -135,7 +136,7 @@ class MailboxView {
     return lines_offset(cells) +
            cells * (sizeof(RequestLine) + sizeof(ReplyLine) + sizeof(ProgressLine));
   }
-  /// Fills a block that this participant has taken.
+  /// Fills a block of zeroes that this participant has taken.
   static MailboxView make(Context& bus, const Block& block, std::uint32_t cells) noexcept;
 
   explicit operator bool() const noexcept { return handle_.mailbox != nullptr; }
@@ -185,9 +186,14 @@ class MailboxView {
   [[nodiscard, gnu::noinline]] bool admits(const Cache& cache, std::size_t size,
                                            std::size_t per_cell = 1) const noexcept;
 
-  /// For a client that has closed or died: withdraws its calls, and frees their payloads. True if
-  /// no server is at work in it, after which none ever will be.
-  [[nodiscard]] bool drain(const Cache& cache) const noexcept;
+  struct Draining {
+    std::uint64_t mailbox_id = 0;  ///< With another's, the draining starts again.
+    std::uint32_t cells_done = 0;
+    bool is_held = false;  ///< A server is at work in one of those. If not, none ever will be.
+  };
+  /// For a client that has closed or died: withdraws its calls, and frees their payloads. False if
+  /// the slice ended first.
+  [[nodiscard]] bool drain(const Cache& cache, Draining& so_far, Slice& slice) const noexcept;
 
  private:
   static constexpr std::size_t lines_offset(std::size_t cells) noexcept {

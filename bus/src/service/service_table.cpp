@@ -172,7 +172,7 @@ ServiceTable::Membership ServiceTable::add_client(const Endpoint& endpoint,
   Service* service = nullptr;
   MailboxView mailbox;
   tidy();
-  in_setup(bus_, {endpoint.name(), MailboxView::bytes_for(cells)}, [&] {
+  in_slices(bus_, {endpoint.name(), MailboxView::bytes_for(cells)}, [&](Slice& slice) {
     service = join(endpoint);
     if (service == nullptr) return Status::no_room;
     std::atomic<Ref>* const link = take_entry(service->mailboxes, service->client_limit, is_null);
@@ -180,7 +180,7 @@ ServiceTable::Membership ServiceTable::add_client(const Endpoint& endpoint,
       endpoint.raise(Errc::limit, "has reached its limit of ", kMaxClientsPerService,
                      " clients. Close some, or make many calls through one");
     }
-    const Block block = bus_.cache.heap.allocate(MailboxView::bytes_for(cells));
+    const Block block = slice.take_zeroed(MailboxView::bytes_for(cells));
     if (!block) return Status::no_room;
     mailbox = MailboxView::make(bus_, block, cells);
     bus_.cache.setup.replace(*link, block);
@@ -197,39 +197,54 @@ void ServiceTable::note_departure() const noexcept {
   note_untidy();
 }
 
-bool ServiceTable::tidy_service(std::atomic<Ref>& link) const noexcept {
+bool ServiceTable::tidy_mailbox(Service& service, std::atomic<Ref>& link,
+                                MailboxView::Draining& draining, Slice& slice) const noexcept {
+  slice.spend();
+  const MailboxView mailbox = mailbox_at(link);
+  if (!mailbox || mailbox.client(bus_.cache.participants) != 0) return true;
+  // With no id, it was drained by a process that died before it could free it.
+  if (mailbox.is_current()) {
+    if (!mailbox.drain(bus_.cache, draining, slice)) return false;
+    if (draining.is_held) {
+      note_untidy();
+      return true;
+    }
+  }
+  mailbox->id.store(0);
+  service.roster_version.fetch_add(1);
+  bus_.cache.setup.replace(link, {});
+  return true;
+}
+
+bool ServiceTable::tidy_service(std::atomic<Ref>& link, Tidying& at, Slice& slice) const noexcept {
+  slice.spend();
   Service* const service = service_at(link);
   if (service == nullptr) return true;
-  bool is_tidy = true;
-  for (std::atomic<Ref>& each : mailbox_links(*service)) {
-    const MailboxView mailbox = mailbox_at(each);
-    if (!mailbox || mailbox.client(bus_.cache.participants) != 0) continue;
-    // With no id, it was drained by a process that died before it could free it.
-    if (mailbox.is_current() && !mailbox.drain(bus_.cache)) {
-      is_tidy = false;
-      continue;
+  const std::span<std::atomic<Ref>> mailboxes = mailbox_links(*service);
+  for (; at.mailbox < mailboxes.size(); ++at.mailbox) {
+    if (slice.is_spent() || !tidy_mailbox(*service, mailboxes[at.mailbox], at.draining, slice)) {
+      return false;
     }
-    mailbox->id.store(0);
-    service->roster_version.fetch_add(1);
-    bus_.cache.setup.replace(each, {});
   }
-  if (!has_server(*service) && std::ranges::all_of(mailbox_links(*service), is_null)) {
+  if (!has_server(*service) && std::ranges::all_of(mailboxes, is_null)) {
     bus_.cache.setup.replace(link, {});
   }
-  return is_tidy;
+  return true;
 }
 
 void ServiceTable::tidy(Duration timeout) const noexcept {
-  HalfWord& untidy = bus_.channels.header().services_untidy;
-  if (untidy.load() == 0) return;
-  const auto step = [&] {
-    untidy.store(0);  // Dying after this line is itself a departure, which sets it again.
-    for (std::atomic<Ref>& link : service_links()) {
-      if (!tidy_service(link)) note_untidy();
+  ChannelHeader& header = bus_.channels.header();
+  // Whatever is left from now on raises the count again, and so gets a later tidying.
+  const std::uint32_t leavings = header.leavings.load();
+  if (leavings == header.leavings_tidied.load()) return;
+  Tidying at;
+  try_in_slices(bus_.cache, timeout, [&](Slice& slice) {
+    for (const auto links = service_links(); at.service < links.size(); at = {at.service + 1}) {
+      if (slice.is_spent() || !tidy_service(links[at.service], at, slice)) return false;
     }
-  };
-  if (timeout != Duration::zero()) return try_in_setup(bus_.cache, timeout, step);
-  if (const SetupScope setup(bus_.cache); setup) step();
+    header.leavings_tidied.store(leavings);
+    return true;
+  });
 }
 
 }  // namespace latchbus::detail

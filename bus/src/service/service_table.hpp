@@ -60,8 +60,12 @@ class ServiceTable {
   }
   /// For after a death, or after a server's name has lapsed. Wake the clients afterwards.
   void note_departure() const noexcept;
-  void note_untidy() const noexcept { bus_.channels.header().services_untidy.store(1); }
-  /// Frees what has been left, if anything has and the set-up lock can be had in time.
+  void note_untidy() const noexcept { bus_.channels.header().leavings.fetch_add(1); }
+  [[nodiscard]] bool is_untidy() const noexcept {
+    const ChannelHeader& header = bus_.channels.header();
+    return header.leavings_tidied.load() != header.leavings.load();
+  }
+  /// Frees what has been left, for as long as the set-up lock can be had in time.
   void tidy(Duration timeout = {}) const noexcept;
 
  private:
@@ -83,8 +87,17 @@ class ServiceTable {
   [[nodiscard]] Service* make(const Endpoint& endpoint) const;
   void settle_types(Service& service, const Endpoint& endpoint) const;
   [[nodiscard]] ParticipantId living_member(Service& service) const noexcept;
-  /// False if a server is still at work in a mailbox that has been left.
-  [[nodiscard]] bool tidy_service(std::atomic<Ref>& link) const noexcept;
+
+  /// How far a tidying has got. Others may change the table between two of its slices.
+  struct Tidying {
+    std::size_t service = 0;
+    std::size_t mailbox = 0;
+    MailboxView::Draining draining{};
+  };
+  // Each is false if the slice ended first.
+  [[nodiscard]] bool tidy_service(std::atomic<Ref>& link, Tidying& at, Slice& slice) const noexcept;
+  [[nodiscard]] bool tidy_mailbox(Service& service, std::atomic<Ref>& link,
+                                  MailboxView::Draining& draining, Slice& slice) const noexcept;
 
   Context& bus_;
 };
