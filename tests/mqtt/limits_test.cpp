@@ -34,12 +34,30 @@ TEST(MqttHangUps, AKeyOfTooManyLevelsIsFoundAndTheRestGoOn) {
   a->erase(deep);
   a->put("k/after", "x");
   EXPECT_TRUE(b.gets("k/after", "x"));
-  ASSERT_TRUE(a.settles({{"refused", "1"}}));
+  ASSERT_TRUE(a.settles({{"refused", "0"}}));
   const std::string connections = a.health("connections");
   a->put(deep, "again");
   a->put("k/end", "x");
   EXPECT_TRUE(b.gets("k/end", "x"));
-  EXPECT_TRUE(a.settles({{"connections", connections}}));
+  EXPECT_TRUE(a.settles({{"connections", connections}, {"refused", "1"}}));
+
+  a->erase(deep);
+  ASSERT_TRUE(a.settles({{"refused", "0"}}));
+  a.start();
+  EXPECT_TRUE(a.settles({{"connections", "1"}, {"refused", "0"}}));
+}
+
+TEST(MqttHangUps, AnEraseThatIsRefusedIsKeptIfTheBrokerHasTheKey) {
+  const ScratchDirectory files;
+  Broker broker("acl_file " + write_file(files.path() / "acl", "topic readwrite #\n"));
+  Site a("a", broker.url(), kOut);
+  a->put("k/one", "x");
+  a.start();
+  write_file(files.path() / "acl", "topic readwrite latchbus/#\n");
+  kill(broker.child().pid(), SIGHUP);
+  ASSERT_TRUE(eventually([&] { return broker.log().find("Reloading") != std::string::npos; }));
+  a->erase("k/one");
+  EXPECT_TRUE(a.reports({{"refused", "1"}}));
 }
 
 TEST(MqttHangUps, AValueThatIsTooLargeIsFoundAndASmallerOneStillGoes) {

@@ -116,8 +116,9 @@ class Mirror {
     /// The first version that was not sent, received or counted as conflated. 0 if it is unknown.
     Seq next_seq = 0;
     State state = State::synced;
-    bool local = false;   ///< This bridge is the first that should restore it.
-    bool shared = false;  ///< The broker may have some version of the key.
+    bool local = false;         ///< This bridge is the first that should restore it.
+    bool shared = false;        ///< The broker may have some version of the key.
+    bool is_on_broker = false;  ///< It is known to have had one.
     bool resent = false;  ///< Others may have these bytes already, and should then do nothing.
   };
 
@@ -133,6 +134,7 @@ class Mirror {
   void send_one(Connection& connection, const std::string& key);
   void acknowledged(const std::string& key, const Stamp& stamp, const Refusal& refusal);
   [[nodiscard]] bool came_from_this_broker(const std::string& key, const Metadata& meta) const;
+  void forget(const std::string& key);
   void forget_old_erases();
 
   Written receive_stamped(const std::string& key, const Packet& packet, const Stamp& stamp,
@@ -145,6 +147,7 @@ class Mirror {
   Written apply_transaction(std::span<const StreamedWrite> writes,
                             const std::function<void(const StreamedWrite&)>& prepare);
   void note_applied(const std::string& key, bool is_erase, const Metadata& meta);
+  [[nodiscard]] bool has_publisher(const std::string& key) const;
   std::optional<Seq> write(const std::string& key, const Content& content, const Metadata& meta,
                            const Reading& before);
 

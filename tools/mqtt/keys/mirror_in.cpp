@@ -223,7 +223,7 @@ void Mirror::note_applied(const std::string& key, bool is_erase, const Metadata&
     entry.stamp = meta.stamp;
     entry.next_seq = is_erase ? 0 : meta.seq + 1;
     entry.local = meta.source == Source::local;
-    entry.shared = true;
+    entry.shared = entry.is_on_broker = true;
     set_state(key, entry, State::synced);
     const std::string topic = options_.topic_of(key);
     if (lists_all_ && meta.source == Source::bridge) {

@@ -124,9 +124,14 @@ Reading Mirror::observe(const std::string& key) {
   return reading;
 }
 
-/// A local write to a key that it only takes is not stamped, and so never beats the broker's.
+/// For a key that the broker has spoken of. A local write to a key that it only takes is not
+/// stamped, and so never beats the broker's.
 Reading Mirror::look(const std::string& key) {
-  return sends(key) ? observe(key) : stamps_.peek(key);
+  if (!sends(key)) return stamps_.peek(key);
+  Reading reading = observe(key);
+  if (const auto entry = entries_.find(key); entry != entries_.end())
+    entry->second.is_on_broker = true;
+  return reading;
 }
 
 void Mirror::set_state(const std::string& key, Entry& entry, State state) {
@@ -259,24 +264,28 @@ void Mirror::acknowledged(const std::string& key, const Stamp& stamp, const Refu
   if (refusal) {
     health_.problem("cannot send " + tools::quote(key) + ": " + refusal.cause);
     if (entry->second.stamp != stamp) return;
+    // There is nothing to erase, and each further try might cost the connection.
+    if (stamp.is_erase() && !refusal.may_pass && !entry->second.is_on_broker) return forget(key);
     set_state(key, entry->second, State::refused);
     if (stamp.is_erase()) tombstones_.push(key);
     return;
   }
   ++sent_;
+  entry->second.is_on_broker = true;
   // If a newer version came from the broker meanwhile, ours has just replaced it there.
   const bool outdated = stamp < entry->second.stamp;
   if (outdated) resend(key);
   if (!outdated || entry->second.local) confirm(key, stamp, /*ours=*/true);
 }
 
+void Mirror::forget(const std::string& key) {
+  stamps_.forget(key);
+  index_.drop(options_.topic_of(key), /*erased=*/false);
+  if (auto entry = entries_.extract(key)) set_state(key, entry.mapped(), State::synced);
+}
+
 void Mirror::forget_old_erases() {
-  while (tombstones_.size() > options_.tombstones) {
-    const std::string key = *tombstones_.pop();
-    stamps_.forget(key);
-    index_.drop(options_.topic_of(key), /*erased=*/false);
-    if (auto entry = entries_.extract(key)) set_state(key, entry.mapped(), State::synced);
-  }
+  while (tombstones_.size() > options_.tombstones) forget(*tombstones_.pop());
 }
 
 }  // namespace latchbus::mqtt
