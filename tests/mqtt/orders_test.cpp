@@ -152,6 +152,23 @@ TEST_F(MqttOrders, AMessageThatMakesTheBrokerHangUpIsSetAsideAndCountedAtBothEnd
   EXPECT_EQ(near->stream("orders.mqtt-near.dead").read().try_next().value().key(), deep);
 }
 
+TEST_F(MqttOrders, AReceiverWhoseDurableIsRemovedIsNoLongerWaitedFor) {
+  Shop other("other", broker.url(), kTakeOrders);
+  other.start();
+  ASSERT_TRUE(near.comes_to_know("other"));
+  other.kill();
+  near.start();  // So it has heard from one of the two since it started, and not from the other.
+  near.order_up_to(1);
+  ASSERT_TRUE(far.gets_orders({"1"}));
+  ASSERT_EQ(far.bridge().terminate(), 0);
+  near.order_up_to(10);
+  ASSERT_TRUE(near.reports({{"streamed", "10"}, {"backlog", "10"}}));
+  const Durable keeper = near.stream.durable("keeper");  // Or retention would empty the backlog.
+  for (const char* name : {"mqtt-near.to.far", "mqtt-near.to.other"})
+    near.stream.remove_durable(name);
+  EXPECT_TRUE(near.reports({{"backlog", "0"}}));
+}
+
 TEST_F(MqttOrders, RandomKillsCutsAndBrokerRestartsLoseAndRepeatNothing) {
   // It erases each order at once, so a bridge that died cannot tell by the key whether it wrote it.
   const std::jthread consumer([&](const std::stop_token& stop) {

@@ -17,6 +17,7 @@ using namespace std::chrono_literals;
 constexpr Duration kAnswerTime = 1s;
 constexpr Duration kOfferInterval = 3s;
 constexpr Duration kRetryTime = 1s;
+constexpr Duration kRetirementInterval = 1s;
 /// To read on through this many messages costs less than to open another reader.
 constexpr Offset kShortSkip = 1024;
 
@@ -35,13 +36,18 @@ StreamSender::StreamSender(Bus bus, const std::string& name, const Options& opti
       epoch_(std::uint64_t{std::random_device()()} + 1),
       first_for_new_(first_for_new_receivers()),
       broker_bookmark_(stream_, durable_name_),
-      live_offset_(broker_bookmark_.offset()) {
+      live_offset_(broker_bookmark_.offset()),
+      silent_receivers_(known_receivers()) {}
+
+std::map<std::string, Offset> StreamSender::known_receivers() const {
   const std::string prefix = durable_name_ + ".to.";
+  std::map<std::string, Offset> known;
   for (const DurableInfo& durable : stream_.durables()) {
     if (durable.name.starts_with(prefix)) {
-      silent_receivers_[durable.name.substr(prefix.size())] = durable.acknowledged;
+      known[durable.name.substr(prefix.size())] = durable.acknowledged;
     }
   }
+  return known;
 }
 
 /// A new receiver gets all that the stream has, except what a bridge of 0.1 sent: that receiver may
@@ -151,6 +157,7 @@ void StreamSender::tick(Peers& peers) {
   const Clock::time_point now = Clock::now();
   if (retry_at_ && now >= *retry_at_) rewind_live();
   if (now - connected_at_ >= kAnswerTime) save_progress();
+  if (now - receivers_checked_at_ >= kRetirementInterval) forget_retired_receivers();
   if (now - offered_at_ >= kOfferInterval) {
     for (const auto& [id, offset] : silent_receivers_) offer(id, peers);
   }
@@ -160,9 +167,18 @@ void StreamSender::tick(Peers& peers) {
       ++receiver;
     } catch (const Error& error) {
       if (error.code() != Errc::removed) throw;
-      receiver = receivers_.erase(receiver);  // Removing its durable is how a user forgets one.
+      receiver = receivers_.erase(receiver);
     }
   }
+}
+
+/// Removing its durable is how a user retires one.
+void StreamSender::forget_retired_receivers() {
+  const std::map<std::string, Offset> known = known_receivers();
+  const auto is_retired = [&](const auto& each) { return !known.contains(each.first); };
+  std::erase_if(receivers_, is_retired);
+  std::erase_if(silent_receivers_, is_retired);
+  receivers_checked_at_ = Clock::now();
 }
 
 void StreamSender::save_progress() { broker_bookmark_.advance(broker_offset()); }

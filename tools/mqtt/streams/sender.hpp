@@ -60,6 +60,9 @@ class StreamSender {
   [[nodiscard]] Position position_of(const Message& message) const;
   [[nodiscard]] std::optional<Position> position_at(Offset offset) const;
   Offset first_for_new_receivers();
+  /// Those that have a durable, with its offset.
+  [[nodiscard]] std::map<std::string, Offset> known_receivers() const;
+  void forget_retired_receivers();
 
   void offer(const std::string& to, Peers& peers);
   void receive_ack(const Control& control, Peers& peers);
@@ -93,6 +96,7 @@ class StreamSender {
   std::optional<Clock::time_point> retry_at_;
   Clock::time_point connected_at_;
   Clock::time_point offered_at_;
+  Clock::time_point receivers_checked_at_;
 
   std::optional<StreamReader> ahead_;  ///< It has read as far as `transaction_end_`.
   Offset transaction_start_ = 0;
