@@ -122,6 +122,14 @@ TEST_F(MqttOrders, AKeyThatAPublisherHoldsMakesTheStreamWait) {
   EXPECT_TRUE(far.gets_orders(numbers(1, 6)));
 }
 
+TEST_F(MqttOrders, OneWhoseKeyHasAnotherTypeThereIsCountedAndLeavesThatKeyAlone) {
+  Publisher<char> typed = far->publisher<char>("orders/3");
+  typed.publish('x');
+  near.order_up_to(4);
+  EXPECT_TRUE(far.gets_orders({"x", "1", "2", "4"}));
+  EXPECT_TRUE(far.reports({{"lost", "1"}}));
+}
+
 TEST_F(MqttOrders, AReceiverOfSomeKeysGetsJustThoseAndKeepsNothingBack) {
   Shop some("some", broker.url(), {"--in", "orders/3"});
   some.start();

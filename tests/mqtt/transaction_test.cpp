@@ -86,7 +86,7 @@ TEST_F(MqttTransactions, NoneOfOneIsWrittenIfAKeyCannotBe) {
 
 TEST_F(MqttTransactions, EachArrivesWholeAndOnceThoughBridgesAndTheBrokerAreKilled) {
   constexpr std::size_t kKeys = 150;
-  std::mt19937 random(std::random_device{}());
+  std::mt19937_64 random(test_seed());
   std::size_t count = 0;
   for (int round = 0; round < 6; ++round) {
     for (int each = 0; each < 4; ++each) commit(numbers(1, kKeys), std::to_string(++count));

@@ -247,6 +247,10 @@ Written Mirror::report_failure(const std::string& key, std::size_t bytes, const 
   return status;
 }
 
+bool Mirror::has_publisher(const std::string& key) const {
+  return std::ranges::count(bus_.stats().publishers, key, &PublisherStats::key) != 0;
+}
+
 /// Returns the new number. Empty if a local write got there first.
 std::optional<Seq> Mirror::write(const std::string& key, const Content& content,
                                  const Metadata& meta, const Reading& before) {
@@ -262,7 +266,7 @@ std::optional<Seq> Mirror::write(const std::string& key, const Content& content,
   try {
     return put(content, expected);
   } catch (const Error& error) {
-    if (error.code() != Errc::type_mismatch || !current) throw;
+    if (error.code() != Errc::type_mismatch || !current || has_publisher(key)) throw;
   }
 
   // The key was made anew with another type, and only an erase makes this bus forget the old one.
@@ -275,7 +279,7 @@ std::optional<Seq> Mirror::write(const std::string& key, const Content& content,
   try {
     return put(content, 0);
   } catch (const Error&) {
-    // A publisher here holds the key to its type. Its value goes back, with the stamp that it had.
+    // A publisher holds the key to its type after all. The value goes back, with its stamp.
     Metadata restored = before.meta;
     if (before.is_stamped()) stamps_.prepare(key, restored);
     const std::optional<Seq> seq = put(envelopes_.content_of(*current), 0);

@@ -88,6 +88,7 @@ Written StreamReceiver::receive(const std::string& key, const Packet& packet, bo
   if (written == Written::not_yet && can_ask_) return Written::done;
   if (written == Written::no_room) return written;
   count_lost(name, gap, kCannotAsk);
+  if (written != Written::done) count_lost(name, 1, "this bus cannot take it");
   stream.position = next;
   store_.store(name, next);
   return written;
