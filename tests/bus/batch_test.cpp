@@ -142,8 +142,8 @@ TEST(Batch, IsMissedByNobodyWhoJoinsPartWay) {
   }
 }
 
-// `missed()` is 0 on a first update, whatever came before it. So the writer is stopped while the
-// subscriber joins, which tells the test exactly which version must come first.
+// The writer is stopped while the subscriber joins, which tells the test exactly which version must
+// come first.
 TEST(Batch, ReachesASubscriberThatJoinsInsideItFromItsFirstNewValue) {
   constexpr std::size_t kLongest = 200;
   ScratchBus bus;

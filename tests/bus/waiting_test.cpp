@@ -71,7 +71,7 @@ TEST(Waiting, ADeferredWakeUpIsMadeByAThreadOfTheLibrary) {
   }
 }
 
-TEST(Waiting, WithNoThreadADeferredWakeUpWaitsForTheProgramOrAPatrolOrThePublishersEnd) {
+TEST(Waiting, WithNoThreadADeferredWakeUpWaitsForTheProgramOrMaintenanceOrThePublishersEnd) {
   ScratchBus bus({.housekeeping_thread = false});
   Subscriber subscriber = bus->subscribe("key");
   const int descriptor = subscriber.fd();

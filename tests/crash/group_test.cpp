@@ -9,17 +9,17 @@
 namespace latchbus::test {
 namespace {
 
-enum class Audience { nobody, polling, parked, split };
+enum class Subscribers { nobody, polling, parked, split };
 
 /// Not in the order of their numbers.
 const std::vector<std::string> kTicked{"tick/c", "tick/a", "tick/b"};
 
 class GroupPathTrial final : public Trial {
  public:
-  explicit GroupPathTrial(Audience audience) {
+  explicit GroupPathTrial(Subscribers subscribers) {
     bus_.group_publisher<int, int, int>("tick/a", "tick/b", "tick/c").publish(0, 0, 0);
-    if (audience != Audience::nobody) mirrors_.push_back({bus_.subscribe("tick/#")});
-    if (audience == Audience::split) other_.emplace(bus_.subscribe("tick/a"));
+    if (subscribers != Subscribers::nobody) mirrors_.push_back({bus_.subscribe("tick/#")});
+    if (subscribers == Subscribers::split) other_.emplace(bus_.subscribe("tick/a"));
     victim_.emplace([this](const Victim::Trace& trace) {
       Bus own = open();
       auto group = own.group_publisher<int, int, int>(kTicked[0], kTicked[1], kTicked[2]);
@@ -28,7 +28,7 @@ class GroupPathTrial final : public Trial {
       trace([&] { group.publish(kNew, kNew, kNew); });
     });
     expect_mirrors_to_have(kNew - 1);
-    if (audience == Audience::parked) {
+    if (subscribers == Subscribers::parked) {
       EXPECT_FALSE(mirrors_.front().subscriber.next(std::chrono::milliseconds(1)));
     }
   }
@@ -116,15 +116,15 @@ class GroupPathTrial final : public Trial {
 
 class KillOrStopGroup : public Crash {
  protected:
-  void survives(Audience audience) const {
-    explore([&] { return std::make_unique<GroupPathTrial>(audience); });
+  void survives(Subscribers subscribers) const {
+    explore([&] { return std::make_unique<GroupPathTrial>(subscribers); });
   }
 };
 
-TEST_F(KillOrStopGroup, WithNoSubscriber) { survives(Audience::nobody); }
-TEST_F(KillOrStopGroup, WithOneThatPolls) { survives(Audience::polling); }
-TEST_F(KillOrStopGroup, WithOneThatIsParked) { survives(Audience::parked); }
-TEST_F(KillOrStopGroup, WithTwoFanOuts) { survives(Audience::split); }
+TEST_F(KillOrStopGroup, WithNoSubscriber) { survives(Subscribers::nobody); }
+TEST_F(KillOrStopGroup, WithOneThatPolls) { survives(Subscribers::polling); }
+TEST_F(KillOrStopGroup, WithOneThatIsParked) { survives(Subscribers::parked); }
+TEST_F(KillOrStopGroup, WithTwoFanOuts) { survives(Subscribers::split); }
 
 TEST(GroupPath, FollowsChangesToItsKeys) {
   ScratchBus bus;

@@ -101,8 +101,8 @@ class IdleCrowdWhoseDutyIsElsewhere : public IdleCrowd {
     victim_ = start_subscriber();
     on_duty_.emplace([this](const Channel& parent) {
       const std::vector<Bus> first = attach(8);
-      const auto& seats = image_.channel_header().duty.seats;
-      ASSERT_TRUE(eventually([&] { return seats[0] != 0 && seats[1] != 0; }));
+      const auto& leases = image_.channel_header().duty.leases;
+      ASSERT_TRUE(eventually([&] { return leases[0] != 0 && leases[1] != 0; }));
       const Child forked([](const Channel& own_parent) { report_and_hang(own_parent); });
       forked.receive();
       report_and_hang(parent);

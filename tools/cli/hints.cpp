@@ -1,5 +1,6 @@
 #include "hints.hpp"
 
+#include "common/text.hpp"
 #include "output.hpp"
 
 namespace latchbus::tools::cli {
@@ -14,8 +15,7 @@ bool takes_any_key(const Bus& bus, const std::string& pattern) {
 
 void hint_at_wildcards(const Bus& bus, const std::string& pattern) {
   const bool has_star = pattern.find('*') != std::string::npos;
-  const bool is_key =
-      pattern.find_first_of("+#") == std::string::npos && pattern.size() + 2 <= kMaxKeyBytes;
+  const bool is_key = !has_wildcard(pattern) && pattern.size() + 2 <= kMaxKeyBytes;
   if ((!has_star && !is_key) || takes_any_key(bus, pattern)) return;
   const std::string lead = "no key matches '" + pattern + "'";
   if (has_star) {

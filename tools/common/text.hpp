@@ -22,6 +22,11 @@ inline std::span<const std::byte> bytes_of(std::string_view text) {
   return std::as_bytes(std::span(text));
 }
 
+/// For a pattern of keys, or an MQTT filter.
+inline bool has_wildcard(std::string_view pattern) {
+  return pattern.find_first_of("+#") != std::string_view::npos;
+}
+
 /// Whether the bytes are UTF-8 without NUL.
 bool is_text(std::string_view bytes);
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "bridge/options.hpp"
+#include "common/text.hpp"
 #include "names.hpp"
 
 namespace latchbus::iceoryx {
@@ -15,9 +16,7 @@ struct Options : bridge::CommonOptions {
   bridge::Types types;  ///< iceoryx carries none, so they must be given.
 };
 
-inline bool has_wildcard(const std::string& pattern) {
-  return pattern.find_first_of("+#") != std::string::npos;
-}
+using tools::has_wildcard;
 
 /// Empty if it printed the help or the version. Throws `bridge::UsageError`.
 std::optional<Options> parse_options(std::span<char*> words);

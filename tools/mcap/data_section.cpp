@@ -108,8 +108,8 @@ void DataSection::run() try {
 
 void DataSection::write(Batch& batch, bool is_behind) {
   using std::chrono::steady_clock;
-  const bool must_hurry = is_live_ && is_behind && costs_.is_packing_slower();
-  const Compression compression = must_hurry ? Compression::none : compression_;
+  const bool skips_compression = is_live_ && is_behind && costs_.is_packing_slower();
+  const Compression compression = skips_compression ? Compression::none : compression_;
   Chunk chunk{
       .unpacked_size = batch.records.size(), .crc = batch.crc, .compression = name_of(compression)};
   if (!batch.entries.empty()) {
@@ -119,7 +119,7 @@ void DataSection::write(Batch& batch, bool is_behind) {
   }
   const auto began = steady_clock::now();
   chunk.packed = packer_.pack(compression, batch.records);
-  if (!must_hurry) {
+  if (!skips_compression) {
     costs_.note_packing(batch.records.size(), chunk.packed.size(), steady_clock::now() - began);
   }
 

@@ -200,7 +200,7 @@ void attach_store(Context& bus, const BusOptions& options, UnfinishedBus* create
     if (control.unsettled.load() != 0) const Administration settling(bus);
     if (adopted) {
       if (created == nullptr) sync_own_logs(bus);  // The early writes.
-      save_rules(bus);
+      save_rules(bus);                             // [rules]
       if (control.compaction_wanted.load() != 0) compact(bus);
       expire_values(bus);
     } else {

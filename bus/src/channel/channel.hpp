@@ -280,14 +280,14 @@ inline const Frame* last_frame_of(const Segment& segment, const Queue& queue) no
 /// too if the ring leaves the bus or does not close.
 template <class Visit>
 bool for_each_term(const Segment& segment, const Queue& queue, Visit&& visit) {
-  const Ref start = queue.term.load();
+  const Ref start = queue.term.load();  // [ring]
   std::size_t bytes = 0;
   for (Ref ref = start; ref != 0 && (bytes == 0 || ref != start);) {
     if (!segment.contains(ref, sizeof(Term))) return false;
     Term& term = *segment.at<Term>(ref);
     bytes += std::max<std::size_t>(term.bytes.load(kRelaxed), 1024);
     if (bytes > 2 * segment.capacity() || !visit(ref, term)) return false;
-    ref = term.next.load();
+    ref = term.next.load();  // [ring]
     if (ref == 0) return false;
   }
   return true;

@@ -173,12 +173,12 @@ struct Announcements {
   alignas(128) std::array<std::array<Word, 4>, kEventsKept> events;
 };
 
-/// See maintenance/duty.hpp. All but the seats are hints.
+/// See maintenance/duty.hpp. All but the leases are hints.
 struct DutyState {
-  std::array<Word, 2> seats;  // Changed by compare-exchange.
-  Word news;                  // As those on duty last saw it.
-  HalfWord alarm_ms;          // When there was last a reason for the alarm.
-  HalfWord housekeepers;      // How many attachments have a housekeeping thread.
+  std::array<Word, 2> leases;  // Changed by compare-exchange.
+  Word news;                   // As those on duty last saw it.
+  HalfWord alarm_ms;           // When there was last a reason for the alarm.
+  HalfWord housekeepers;       // How many attachments have a housekeeping thread.
   std::array<Word, kMaxAttachments / 64> has_thread;  // A bit for each participant's slot.
 };
 

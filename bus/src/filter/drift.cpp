@@ -25,8 +25,8 @@ bool DriftWatch::review(const Model& model, const EventSample& sample) {
   if (!std::exchange(last_looked_different_, different) || !different) return false;
 
   // Events that never settle, as when they carry the time, must not keep a processor busy.
-  const int patience = (1 << std::min(restless_rebuilds_, kMostDoublings)) - 1;
-  if (Clock::now() < rebuilt_at_ + (patience * rebuild_took_)) return false;
+  const int backoff = (1 << std::min(restless_rebuilds_, kMostDoublings)) - 1;
+  if (Clock::now() < rebuilt_at_ + (backoff * rebuild_took_)) return false;
   ++restless_rebuilds_;
   return true;
 }

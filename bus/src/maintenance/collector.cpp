@@ -146,7 +146,7 @@ bool Collector::subscribers_let_go(const Key& key) const noexcept {
       all = false;
       continue;
     }
-    SubscriberTable::advance(*slot, state, Phase::suspended);
+    SubscriberTable::advance(*slot, state, Phase::suspended);  // [suspended]
     bus_.channels.waker.wake(member.subscriber);
   }
   return all;

@@ -24,16 +24,18 @@ constexpr std::uint32_t kMostTakingTurns = 6;
 constexpr std::uint32_t kMostCheckedEachPass = 32;
 /// On average, one of those that stand by wakes this often.
 constexpr Duration kStandbyGap = milliseconds(50);
-/// A seat that has not been renewed for this long may be taken. An alarm lasts as long.
+/// A lease that has not been renewed for this long may be taken. An alarm lasts as long.
 constexpr std::uint32_t kOverdueMs = 80;
 /// Writers compact the log of stored keys, so they are told each time that it grows by this much.
 constexpr std::uint64_t kKeyLogNewsBytes = std::uint64_t{256} << 10;
 
 std::uint32_t now_ms() { return static_cast<std::uint32_t>(now_ns() / 1'000'000); }
 
-// A seat: | its holder | when that last renewed it |
-std::uint64_t seat_for(ParticipantId holder) { return std::uint64_t{holder} << 32 | now_ms(); }
-ParticipantId holder_of_seat(std::uint64_t seat) { return static_cast<ParticipantId>(seat >> 32); }
+// A lease: | its holder | when that last renewed it |
+std::uint64_t lease_for(ParticipantId holder) { return std::uint64_t{holder} << 32 | now_ms(); }
+ParticipantId holder_of_lease(std::uint64_t lease) {
+  return static_cast<ParticipantId>(lease >> 32);
+}
 
 bool is_overdue_since(std::uint32_t then_ms) { return now_ms() - then_ms > kOverdueMs; }
 
@@ -84,9 +86,9 @@ Duty::Role Duty::choose_role() {
     resign();
     return Role::takes_turns;
   }
-  if (keep_seat()) return Role::on_duty;
+  if (keep_lease()) return Role::on_duty;
   resign();
-  return take_seat() ? Role::on_duty : Role::stands_by;
+  return take_lease() ? Role::on_duty : Role::stands_by;
 }
 
 bool Duty::open_fifo() {
@@ -107,27 +109,27 @@ short Duty::look_at_fifo() const noexcept {
   return poll(&fifo, 1, 0) >= 0 ? fifo.revents : short{POLLERR};
 }
 
-bool Duty::is_vacant(std::uint64_t seat) const noexcept {
-  return seat == 0 || bus_.cache.participants.is_gone(holder_of_seat(seat)) ||
-         is_overdue_since(static_cast<std::uint32_t>(seat));
+bool Duty::is_vacant(std::uint64_t lease) const noexcept {
+  return lease == 0 || bus_.cache.participants.is_gone(holder_of_lease(lease)) ||
+         is_overdue_since(static_cast<std::uint32_t>(lease));
 }
 
-bool Duty::keep_seat() noexcept {
-  const std::uint64_t seen = seat_ != nullptr ? seat_->load() : 0;
-  return holder_of_seat(seen) == bus_.self() && replace_if(*seat_, seen, seat_for(bus_.self()));
+bool Duty::keep_lease() noexcept {
+  const std::uint64_t seen = lease_ != nullptr ? lease_->load() : 0;
+  return holder_of_lease(seen) == bus_.self() && replace_if(*lease_, seen, lease_for(bus_.self()));
 }
 
-bool Duty::take_seat() {
-  for (Word& seat : state_.seats) {
-    // In this order: a holder opens the FIFO before it takes its seat.
-    const std::uint64_t seen = seat.load();
+bool Duty::take_lease() {
+  for (Word& lease : state_.leases) {
+    // In this order: a holder opens the FIFO before it takes its lease.
+    const std::uint64_t seen = lease.load();
     const bool may_take =
-        is_vacant(seen) || (&seat == state_.seats.data() && (look_at_fifo() & POLLHUP) != 0);
+        is_vacant(seen) || (&lease == state_.leases.data() && (look_at_fifo() & POLLHUP) != 0);
     if (!may_take) continue;
     writer_ =
         std::make_unique<LockFile>(bus_.cache.segment.directory().file(), kDutyFifo, O_NONBLOCK);
-    if (writer_->file() && replace_if(seat, seen, seat_for(bus_.self()))) {
-      seat_ = &seat;
+    if (writer_->file() && replace_if(lease, seen, lease_for(bus_.self()))) {
+      lease_ = &lease;
       return true;
     }
     writer_.reset();
@@ -136,11 +138,11 @@ bool Duty::take_seat() {
 }
 
 void Duty::resign() noexcept {
-  if (seat_ == nullptr) return;
-  if (const std::uint64_t seen = seat_->load(); holder_of_seat(seen) == bus_.self()) {
-    replace_if(*seat_, seen, 0);
+  if (lease_ == nullptr) return;
+  if (const std::uint64_t seen = lease_->load(); holder_of_lease(seen) == bus_.self()) {
+    replace_if(*lease_, seen, 0);
   }
-  seat_ = nullptr;
+  lease_ = nullptr;
   writer_.reset();
   deaths_.reset();
 }
@@ -155,7 +157,7 @@ bool Duty::claim_liveness_check() {
 }
 
 bool Duty::needs_others() const {
-  if (std::ranges::any_of(state_.seats, [this](const Word& seat) { return is_vacant(seat); })) {
+  if (std::ranges::any_of(state_.leases, [this](const Word& lease) { return is_vacant(lease); })) {
     return true;
   }
   // We may be unable to open the store, or be held up in it.

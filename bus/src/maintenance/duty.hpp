@@ -2,7 +2,7 @@
 //
 // Among a few attachments, all wake for each interval and take turns. That would keep a core busy
 // in a crowd. So there two are *on duty*, and the rest *stand by*: they sleep so long that, between
-// them, they wake at a fixed rate. One that wakes takes the seat of any that has stopped or gone.
+// them, they wake at a fixed rate. One that wakes takes the lease of any that has stopped or gone.
 //
 // Those on duty hold a FIFO open, and those that stand by poll it. So the kernel wakes them all
 // when the last on duty dies. A byte in the FIFO is the *alarm*: each has work of its own, such as
@@ -39,10 +39,10 @@ class Duty {
  private:
   [[nodiscard]] Word& own_thread_word() const noexcept;
   [[nodiscard]] bool open_fifo();
-  [[nodiscard]] bool keep_seat() noexcept;
-  [[nodiscard]] bool take_seat();
+  [[nodiscard]] bool keep_lease() noexcept;
+  [[nodiscard]] bool take_lease();
   void resign() noexcept;
-  [[nodiscard]] bool is_vacant(std::uint64_t seat) const noexcept;
+  [[nodiscard]] bool is_vacant(std::uint64_t lease) const noexcept;
   /// What `poll` says of the FIFO.
   [[nodiscard]] short look_at_fifo() const noexcept;
   /// Whether some attachment may have to do what those on duty cannot do for it.
@@ -54,7 +54,7 @@ class Duty {
   File reader_;
   // These are for as long as it is on duty.
   std::unique_ptr<LockFile> writer_;  // A forked child closes such a file, as it must this one.
-  Word* seat_ = nullptr;
+  Word* lease_ = nullptr;
   std::optional<DeathWatch> deaths_;
   std::uint64_t rests_ = 0;
 };

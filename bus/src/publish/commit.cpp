@@ -17,7 +17,7 @@ namespace {
 void announce(const Key& key) {
   const bool present = key.current().present();
   if (key.presence().load(kRelaxed) != present) key.presence().store(present, kRelaxed);
-  full_fence();  // [epoch] [fan-out] [attention] [hazard]
+  full_fence();  // [epoch] [stamped] [fan-out] [attention] [hazard]
   stamp_change(key);
 }
 

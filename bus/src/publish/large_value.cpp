@@ -44,7 +44,7 @@ void LargeValue::on_each_extent(const Step& step) noexcept {
   if (is_given_up_) extents_.clear();
 }
 
-Status LargeValue::lock_with_patience(const Locks& locks) const {
+Status LargeValue::lock_with_retries(const Locks& locks) const {
   Status status = locks.lock();
   if (std::ranges::none_of(extents_, &Extent::is_filled)) return status;
   Backoff backoff(std::min(bus_.lock_timeout(), kWaitAfterCopying));
@@ -77,7 +77,7 @@ Status LargeValue::place_and_lock(const Locks& locks) noexcept {
   for (int turn = 1;; ++turn) {
     is_given_up_ = is_given_up_ || turn > kMostTurns;
     on_each_extent([&](Extent& extent) { extent.prepare(turn > kTurnsInActiveSegment); });
-    if (const Status locked = lock_with_patience(locks); !locked.ok()) return locked;
+    if (const Status locked = lock_with_retries(locks); !locked.ok()) return locked;
     if (install_if_confirmed()) return Status::done;
     const Status claimed = claim_all();
     locks.unlock();

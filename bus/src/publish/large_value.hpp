@@ -34,7 +34,7 @@ class LargeValue {
   /// Gives up all extents if the step throws.
   template <class Step>
   void on_each_extent(const Step& step) noexcept;
-  Status lock_with_patience(const Locks& locks) const;
+  Status lock_with_retries(const Locks& locks) const;
   /// Under the locks. Returns whether all are installed.
   bool install_if_confirmed();
   Status claim_all() noexcept;

@@ -76,6 +76,4 @@ std::optional<int> LockFile::try_lock_admin() const {
   return std::nullopt;
 }
 
-void LockFile::unlock_admin() const noexcept { unlock_range(file_, kAdminLockStart, 0); }
-
 }  // namespace latchbus::detail

@@ -33,7 +33,6 @@ class LockFile {
 
   /// The admin lock is held to set up or remove the bus. Returns the holder's pid if it is taken.
   [[nodiscard]] std::optional<int> try_lock_admin() const;
-  void unlock_admin() const noexcept;
 
   void disarm_after_fork() noexcept { file_.close(); }
 

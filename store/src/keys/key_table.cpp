@@ -121,7 +121,7 @@ void KeyTable::drop(const Key& key) const noexcept {
   KeyName name;
   static_cast<void>(key.copy_name(name));
   raise_to(header.setup.seq_floor, key.seq());
-  raise_to(header.horizon, key.stamp().load(kRelaxed));
+  raise_to(header.horizon, key.stamp().load(kRelaxed));  // [horizon]
   index_.erase(tag_of_name(name.view()), key.number());
   KeyOrder(segment_).erase(key, name.view());
   companion_.on_drop(key, name.view());

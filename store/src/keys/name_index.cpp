@@ -47,7 +47,7 @@ bool NameIndex::is_unchanged(const Table& table) const noexcept {
     std::size_t index = seen.home(tag);
     // Bounded, since a table that has been freed may have no empty entry.
     for (std::size_t left = seen.entries.size(); left != 0; --left, index = seen.after(index)) {
-      const std::uint64_t entry = seen.entries[index].load();
+      const std::uint64_t entry = seen.entries[index].load();  // [indexed]
       if (entry == kEmpty) break;
       if (entry >> 32 != tag) continue;
       Key::prefetch(segment_, static_cast<KeyNumber>(entry));

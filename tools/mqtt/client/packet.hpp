@@ -7,6 +7,8 @@
 #include <utility>
 #include <vector>
 
+#include "common/text.hpp"
+
 namespace latchbus::mqtt {
 
 struct Packet {
@@ -37,8 +39,6 @@ inline Packet index_packet(std::string topic, std::string payload) {
   return {std::move(topic), std::move(payload), true, {{kIndexProperty, kIndexFormat}}};
 }
 
-inline bool has_wildcard(std::string_view filter) {
-  return filter.find_first_of("+#") != std::string_view::npos;
-}
+using tools::has_wildcard;
 
 }  // namespace latchbus::mqtt
