@@ -351,7 +351,7 @@ TEST_F(Damage, OfAnyKindIsHarmlessOrReportedAndSalvaged) {
   for (const auto& [path, bytes] : sound_) {
     if (bytes) files.insert(files.end(), path.extension() == ".log" ? 3 : 1, path);
   }
-  const std::size_t rounds = torture() ? 10'000 : 200;
+  const std::size_t rounds = is_torture() ? 10'000 : 200;
   std::size_t reported = 0;
   for (std::size_t round = 0; round < rounds && !HasFailure(); ++round) {
     image_ = sound_;

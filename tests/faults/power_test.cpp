@@ -411,11 +411,11 @@ struct Life {
 
 TEST(PowerCut, LeavesAPrefixWithAllThatWasSynced) {
   std::mt19937_64 random(test_seed());
-  const std::size_t one_in = torture() ? 1 : 3;
+  const std::size_t one_in = is_torture() ? 1 : 3;
   Image image;
   Facts known;
   std::size_t cuts = 0;
-  for (int life_number = 0; life_number < (torture() ? 40 : 4); ++life_number) {
+  for (int life_number = 0; life_number < (is_torture() ? 40 : 4); ++life_number) {
     const Life life(image, known, life_number % 4 == 0 ? 120 : 20, random);
     const std::size_t moments = life.history->moments();
     const std::size_t fatal_moment = moments - 1 - random() % (moments / 2);

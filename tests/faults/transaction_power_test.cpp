@@ -57,7 +57,7 @@ TEST(PowerCut, LeavesEachTransactionWholeOrAbsentInEachLog) {
   DiskHistory history(disk.path());
   std::vector<Promised> promised;  // By moment.
   Promised now;
-  for (int number = 1; number <= (torture() ? 100 : 24); ++number) {
+  for (int number = 1; number <= (is_torture() ? 100 : 24); ++number) {
     Transaction transaction = bus.transaction();
     for (const std::string& key : kLedgerKeys) {
       std::string text = std::to_string(number);

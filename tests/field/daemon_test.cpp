@@ -98,7 +98,7 @@ TEST(Daemon, ChildForkedWhileOtherThreadsAreBusyCanOpenTheBus) {
       ASSERT_EQ(status_of(child), 0);
     }
   };
-  for (int run = 0; run < (torture() ? 500 : 10); ++run) ASSERT_EQ(status_of(program), 0);
+  for (int run = 0; run < (is_torture() ? 500 : 10); ++run) ASSERT_EQ(status_of(program), 0);
   EXPECT_THAT(site.open().check().damage, IsEmpty());
 }
 

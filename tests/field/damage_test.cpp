@@ -277,7 +277,7 @@ class RandomDamage : public testing::Test {
 
  private:
   static int rounds() {
-    if (torture()) return 20'000;
+    if (is_torture()) return 20'000;
     return kSanitized ? 50 : 300;
   }
 

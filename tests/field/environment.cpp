@@ -20,11 +20,6 @@ namespace latchbus::test {
 
 namespace fs = std::filesystem;
 
-bool torture() {
-  const char* chosen = std::getenv("LATCHBUS_TORTURE");
-  return chosen != nullptr && std::string_view(chosen) == "1";
-}
-
 void must(bool succeeded, const char* call) {
   if (!succeeded) throw std::system_error(errno, std::generic_category(), call);
 }

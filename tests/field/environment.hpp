@@ -16,6 +16,7 @@
 
 #include "support/child.hpp"
 #include "support/scratch_bus.hpp"
+#include "support/torture.hpp"
 
 namespace latchbus::test {
 
@@ -32,9 +33,6 @@ inline Bus open_in_child(const ScratchBus& bus) {
   options.housekeeping_thread = kThreadsAfterFork;
   return Bus::open(ScratchBus::kName, options);
 }
-
-/// Whether `$LATCHBUS_TORTURE` asks for tests at full length.
-bool torture();
 
 /// Throws with `errno` unless a system call succeeded.
 void must(bool succeeded, const char* call);

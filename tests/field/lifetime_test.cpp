@@ -98,7 +98,7 @@ TEST(Lifetime, ProcessesThatRaceARemovalJoinOneBusOrAreToldOfIt) {
   std::list<Child> crowd = start_together(kCrowd, [&](std::size_t index, const Channel& parent) {
     const BusOptions patient{.lock_timeout = kLongWait, .directory = site.parent()};
     std::optional<Bus> bus;
-    for (int round = 0; round < (torture() ? 200 : 10); ++round) {
+    for (int round = 0; round < (is_torture() ? 200 : 10); ++round) {
       if (index % 4 == 0) Bus::remove("test", patient);
       bus = site.open(patient);
     }
@@ -135,7 +135,7 @@ TEST(Lifetime, NoFirstMessageIsLostWhicheverSideStartsFirst) {
     ASSERT_EQ(status_of([&] { publish(site); }), 0);
     expect_message(std::move(early));
   }
-  for (int race = 0; race < (torture() ? 1000 : 40); ++race) {
+  for (int race = 0; race < (is_torture() ? 1000 : 40); ++race) {
     const Site site;
     std::list<Child> pair = start_together(2, [&](std::size_t index, const Channel&) {
       index == 0 ? publish(site) : expect_message(site.open().subscribe("#"));
@@ -180,7 +180,7 @@ TEST(Lifetime, MemoryAndFilesStayFlatAsAProgramRestarts) {
   const std::set<std::string> files = names_in(site.path());
   const std::set<std::string> descriptors = names_in("/proc/self/fd");
 
-  restart(torture() ? 10'000 : 1'000);
+  restart(is_torture() ? 10'000 : 1'000);
   EXPECT_EQ(resident.stats().used_bytes, before.used_bytes);
   EXPECT_EQ(committed_bytes(site.path()), committed);
   EXPECT_EQ(names_in(site.path()), files);
@@ -199,7 +199,7 @@ TEST(Lifetime, ProcessThatKeepsReopeningABusStaysTheSameSize) {
   const std::size_t address_space = own_memory("VmSize");
   const std::set<std::string> descriptors = names_in("/proc/self/fd");
 
-  reopen(torture() ? 10'000 : 1'000);
+  reopen(is_torture() ? 10'000 : 1'000);
   EXPECT_EQ(committed_bytes(site.path()), committed);
   EXPECT_EQ(names_in("/proc/self/fd"), descriptors);
   if (!kSanitized) {  // They keep freed memory aside.

@@ -153,7 +153,7 @@ TEST(Peers, ProcessInADebuggerIsNotEvictedAndResumesWithTheLatestValues) {
   debugged.stop();
 
   Seq last = 0;
-  const auto until = Clock::now() + (torture() ? 60s : 0s);
+  const auto until = Clock::now() + (is_torture() ? 60s : 0s);
   for (std::uint64_t pass = 0; pass < 20 || Clock::now() < until; ++pass) {
     for (int tick = 0; tick < 10; ++tick) last = bus->put("tick", "tock");
     bus->put("frame", patterned(kMiB, pass + 2));

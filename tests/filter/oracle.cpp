@@ -10,6 +10,8 @@
 #include <optional>
 #include <utility>
 
+#include "support/torture.hpp"
+
 namespace latchbus::test {
 namespace {
 
@@ -59,7 +61,7 @@ Question joined(bool needs_all, std::vector<Question> parts) {
 }  // namespace
 
 std::size_t amount(std::size_t usual, std::size_t under_torture) {
-  return std::getenv("LATCHBUS_TORTURE") != nullptr ? under_torture : usual;
+  return is_torture() ? under_torture : usual;
 }
 
 std::string attribute_name(std::size_t number) {

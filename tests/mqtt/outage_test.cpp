@@ -4,6 +4,7 @@
 
 #include "common/text.hpp"
 #include "mqtt/site.hpp"
+#include "support/torture.hpp"
 
 namespace latchbus::test {
 namespace {
@@ -288,7 +289,7 @@ TEST(MqttRestart, AStoredValueDoesNotPassForNewAfterAReboot) {
 }
 
 TEST(MqttRestart, ASilentLinkIsGivenUpAfterTheKeepAlive) {
-  if (std::getenv("LATCHBUS_TORTURE") == nullptr) GTEST_SKIP() << "it waits for ten seconds";
+  if (!is_torture()) GTEST_SKIP() << "it waits for ten seconds";
   Broker broker;
   Link link(broker.port());
   Site site("a", link.url(), kIn + Arguments{"--keep-alive", "5"});
@@ -302,7 +303,7 @@ TEST(MqttRestart, ASilentLinkIsGivenUpAfterTheKeepAlive) {
 }
 
 TEST(MqttRestart, AShorterKeepAliveThatTheBrokerStatesIsKept) {
-  if (std::getenv("LATCHBUS_TORTURE") == nullptr) GTEST_SKIP() << "it waits for ten seconds";
+  if (!is_torture()) GTEST_SKIP() << "it waits for ten seconds";
   Broker broker("max_keepalive 10\nlog_type all");
   Site site("a", broker.url(), kOut + Arguments{"--keep-alive", "600"});
   site.start();

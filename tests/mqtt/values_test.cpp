@@ -3,6 +3,7 @@
 #include <random>
 
 #include "mqtt/site.hpp"
+#include "support/torture.hpp"
 
 namespace latchbus::test {
 namespace {
@@ -327,7 +328,7 @@ TEST_P(MqttGroup, AWriteCrossesTheBrokerOnceAndIsOneVersionOnEachBus) {
 
 TEST_P(MqttGroup, RacingWritesErasesAndDeathsConverge) {
   std::mt19937_64 random(test_seed());
-  const int rounds = std::getenv("LATCHBUS_TORTURE") != nullptr ? 100 : 3;
+  const int rounds = is_torture() ? 100 : 3;
   for (int round = 0; round < rounds; ++round) {
     for (int step = 0; step < 3000; ++step) {
       Site& site = *std::next(sites.begin(), static_cast<int>(random() % sites.size()));
