@@ -109,6 +109,17 @@ class Top : public CommandLine {
   }
 };
 
+TEST_F(Top, CountsTheSameLossesAsTheSubscriberAndTheMetrics) {
+  Subscriber slow = bus->subscribe("flood", {.queue_depth = 4});
+  for (int count = 0; count < 100; ++count) bus->put("flood", "x");
+  while (slow.try_next()) {
+  }
+  ASSERT_EQ(slow.missed(), 96);
+  EXPECT_THAT(once({}), Prints(ContainsRegex(" +every +0 +96 +0 B +flood\n")));
+  EXPECT_THAT(run({"info", "--prometheus"}),
+              Prints(ContainsRegex("subscriber_missed_updates_total[^\n]*flood\"} 96\n")));
+}
+
 TEST_F(Top, OnceShowsKeysSubscribersProcessesAndMemory) {
   const Subscriber stalled = bus->subscribe("arm/+", {.start = Start::now});
   for (int count = 0; count < 3; ++count) bus->put("arm/mode", "auto\x1b[2J");

@@ -47,6 +47,8 @@ struct StoreScenario {
   bool attaches = false;
   std::function<void(Bus&)> prepare = [](Bus&) {};
   std::function<void(Stage&)> victim{};
+  /// Checks what the operation does outside the store, once the victim is gone.
+  std::function<void(Bus&, const BusOptions&)> check = [](Bus&, const BusOptions&) {};
 };
 
 class StoreTrial final : public Trial {
@@ -74,6 +76,7 @@ class StoreTrial final : public Trial {
     if (rescue == Rescue::next_user) write_as_rival(*patient_);
     bus_->maintain();
     if (scenario_.attaches) open(true);
+    scenario_.check(*bus_, options_);
     const State found = take_stock();
     const State done = changed(old_, scenario_.changes);
     EXPECT_THAT(found, AnyOf(old_, done));
@@ -94,6 +97,7 @@ class StoreTrial final : public Trial {
     State expected = changed(old_, scenario_.changes);
     if (rival_has_consumed_) expected["jobs/worker"] = "";
     bus_->maintain();
+    scenario_.check(*bus_, options_);
     EXPECT_EQ(take_stock(), expected);
     expect_service_and_the_same_after_a_reboot(expected);
   }
@@ -362,6 +366,22 @@ TEST_F(KillOrStopInStore, CompactionLosesNothing) {
                   stage.trace([&] { stage.bus->maintain(); });
                 }},
            Length::lengthy);
+}
+
+TEST_F(KillOrStopInStore, BackupIsWholeOrAbsentAndCanBeMadeAgain) {
+  const auto back_up = [](Stage& stage) {
+    stage.trace([&] { stage.bus->backup(stage.options.directory / "backup"); });
+  };
+  const auto check = [](Bus& bus, BusOptions options) {
+    options.store_dir = options.directory / "backup";
+    if (!std::filesystem::exists(options.store_dir)) bus.backup(options.store_dir);
+    Bus copy = Bus::open("copy", options);
+    EXPECT_EQ(text_of(copy.get("kept/key")), "old");
+    Durable worker = copy.stream("jobs", {.create = false}).durable("worker");
+    EXPECT_THAT(consume(worker), testing::ElementsAre("one", "two"));
+    EXPECT_THAT(copy.check().damage, IsEmpty());
+  };
+  survives({.victim = back_up, .check = check}, Length::lengthy);
 }
 
 TEST_F(KillOrStopInStore, AttachingAStoreCanBeLeftToTheNextOpener) {

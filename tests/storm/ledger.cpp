@@ -30,7 +30,7 @@ const std::vector<std::string>& key_names() {
   static const std::vector<std::string> names = [] {
     std::vector<std::string> all;
     for (const Family& family :
-         {kCounter, kSteady, kVersioned, kExclusive, kPressed, kExpiring, kChurning}) {
+         {kCounter, kSteady, kVersioned, kExclusive, kPressed, kExpiring, kTyped, kChurning}) {
       while (all.size() < family.first + family.count) {
         // Every fourth is too long for its key's cell, and for a copy in a `Value`.
         const std::string padding(all.size() % 4 == 0 ? 120 : 0, '_');

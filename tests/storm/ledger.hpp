@@ -29,7 +29,9 @@ inline constexpr Family kVersioned{"versioned", 6, 3};
 inline constexpr Family kExclusive{"exclusive", 9, 2};
 inline constexpr Family kPressed{"pressed", 11, 2};
 inline constexpr Family kExpiring{"expiring", 13, 3};
-inline constexpr Family kChurning{"churning", 16, 500};
+/// Their values have the type `Seal`, so publishers can run filters on them.
+inline constexpr Family kTyped{"typed", 16, 2};
+inline constexpr Family kChurning{"churning", 18, 500};
 /// Those that are never erased.
 inline constexpr Family kLasting{"", 0, kExpiring.first};
 inline constexpr std::uint32_t kKeyCount = kChurning.first + kChurning.count;

@@ -31,7 +31,8 @@ class Roles {
         &Roles::put,       &Roles::put,       &Roles::publish,   &Roles::publish_exclusively,
         &Roles::press,     &Roles::count,     &Roles::churn,     &Roles::churn,
         &Roles::subscribe, &Roles::subscribe, &Roles::hold,      &Roles::read_history,
-        &Roles::watch,     &Roles::follow,    &Roles::configure, &Roles::inspect};
+        &Roles::watch,     &Roles::follow,    &Roles::configure, &Roles::inspect,
+        &Roles::filter};
     try {
       (this->*kRoles[below(kRoles.size())])();
     } catch (const Error& error) {
@@ -190,6 +191,13 @@ class Roles {
     return value;
   }
 
+  std::optional<Update> take_from(Subscriber& subscriber) {
+    if (one_in(2)) return call([&] { return subscriber.try_next(); });
+    std::optional<Update> update;
+    call([&] { subscriber.poll([&](const UpdateView& view) { update = view.to_update(); }, 1); });
+    return update;
+  }
+
   void subscribe() {
     const SubscriberOptions options{.delivery = one_in(3) ? Delivery::latest : Delivery::every,
                                     .start = Start::current,
@@ -201,7 +209,7 @@ class Roles {
     pollfd descriptor{one_in(3) ? call([&] { return subscriber->fd(); }) : -1, POLLIN, 0};
     Mirror mirror(ledger_);
     for (int turn = 0; turn < kTurns; ++turn) {
-      std::optional<Update> update = call([&] { return subscriber->try_next(); });
+      std::optional<Update> update = take_from(*subscriber);
       if (!update && !one_in(16)) {
         put_to(key_in(family));  // With few cores, no other writer may be running just now.
       } else if (!update && descriptor.fd >= 0) {
@@ -213,6 +221,28 @@ class Roles {
       if (update) mirror.apply(*update, options.keys_only);
     }
     call([&] { subscriber.reset(); });
+  }
+
+  /// Publishes for the filters of others, and takes by one of its own.
+  void filter() {
+    constexpr std::uint64_t kNonces = 1000;
+    const std::uint64_t limit = below(kNonces);
+    const SubscriberOptions options{.queue_depth = std::size_t{1} << below(7),
+                                    .where = "nonce < " + std::to_string(limit)};
+    Subscriber subscriber = call([&] { return bus_.subscribe(kTyped.pattern(), options); });
+    const std::uint32_t key = key_in(kTyped);
+    Publisher<Seal> publisher = call([&] { return bus_.publisher<Seal>(name(key)); });
+    std::map<std::string, Seq> last_seqs;
+    for (int turn = 0; turn < kTurns; ++turn) {
+      const Seal value{key, sizeof(Seal), below(kNonces)};
+      const Ledger::Receipt before = ledger_.receipt(key);
+      ledger_.record(key, before, call([&] { return publisher.publish(value); }), value.nonce);
+      const std::optional<Update> update = one_in(2) ? take_from(subscriber) : std::nullopt;
+      if (!update) continue;
+      ledger_.require(ledger_.verify(*update).nonce < limit, update->key(), "got past a filter");
+      const Seq last = std::exchange(last_seqs[std::string(update->key())], update->seq());
+      ledger_.require(update->seq() > last, update->key(), "was delivered out of order");
+    }
   }
 
   /// Values must stay as they were, however often their keys are written meanwhile.

@@ -1,7 +1,7 @@
 // Writes a JSON object on one line, with its members in the order given.
 //
-// nlohmann-json cannot do this. It has no way to take a member that is JSON already, and parsing
-// one would change its numbers: `1.10`, `NaN` and those beyond 64 bits must go out as they came in.
+// nlohmann-json escapes the strings. It cannot do the rest, since it has no way to take a member
+// that is JSON already, as the rendering of a typed value is.
 #pragma once
 
 #include <cstdint>
