@@ -2,7 +2,7 @@
 get_target_property(python latchbus_python LATCHBUS_INTERPRETER)
 get_target_property(python_path latchbus_python LATCHBUS_PYTHONPATH)
 
-foreach(release 0.1)
+foreach(release 0.1 0.2)
   set(folder ${CMAKE_CURRENT_SOURCE_DIR}/${release})
   string(REPLACE . _ stem compatibility_${release})
   set(run ${CMAKE_CURRENT_SOURCE_DIR}/with_store.sh ${folder}/store.tar.gz)
@@ -52,7 +52,7 @@ set_tests_properties(${tests} PROPERTIES LABELS compatibility TIMEOUT 120 SKIP_R
   ENVIRONMENT PYTHONPATH=${python_path}
   ENVIRONMENT_MODIFICATION PATH=path_list_prepend:${PROJECT_BINARY_DIR}/bin)
 
-# For whoever makes a release: writes its store, and copies its C header.
+# For whoever makes a release: writes its store, and copies its C headers.
 string(REPLACE . _ writer compatibility_${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}_write_store)
 if(TARGET ${writer})
   add_custom_target(freeze_release COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/freeze.sh $<TARGET_FILE:${writer}>

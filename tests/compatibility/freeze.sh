@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# freeze.sh WRITER FOLDER: keeps the store that this release writes, and its C header.
+# freeze.sh WRITER FOLDER: keeps the store that this release writes, and its C headers.
 set -euo pipefail
 root=$(dirname "$0")/../..
 # shellcheck source=scripts/packages.sh
 source "$root/scripts/packages.sh"
 need faketime
 
-install -D -m 644 "$root/bindings/c/include/latchbus/latchbus.h" "$2/include/latchbus/latchbus.h"
+install -D -m 644 -t "$2/include/latchbus" "$root"/bindings/c/include/latchbus/*.h
 
 LATCHBUS_DIR=$(mktemp -d)
 export LATCHBUS_DIR XDG_STATE_HOME=$LATCHBUS_DIR/state
