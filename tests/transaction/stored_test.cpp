@@ -90,6 +90,26 @@ void spoil(const StoredBus& bus, const std::string& text) {
   file.seekp(static_cast<std::streamoff>(bytes.find(text))).put('?');
 }
 
+TEST(StoredTransaction, ADeadLetterFromInsideOneStandsAlone) {
+  for (const std::size_t size : {1, 70'000}) {
+    StoredBus bus;
+    const std::string value(size, 'x');
+    {
+      Durable worker = bus->stream("s", {.pattern = "#"}).durable("d", {.max_deliveries = 1});
+      Transaction transaction = bus->transaction();
+      transaction.put("a", value);
+      transaction.put("b", "y");
+      transaction.commit();
+      worker.try_next().value().nack();
+      EXPECT_EQ(worker.try_next().value().key(), "b");
+    }
+    bus.reboot();
+    const Message letter = bus->stream("s.d.dead").read().try_next().value();
+    EXPECT_EQ(letter.text(), value);
+    EXPECT_TRUE(letter.ends_transaction());
+  }
+}
+
 TEST(StoredTransaction, SalvageKeepsWhatItCanOfOne) {
   for (const std::string lost : {"first", "middle", "last"}) {
     StoredBus bus;

@@ -7,6 +7,7 @@ namespace latchbus::detail {
 
 Offset append_alone(Context& bus, const Log& log, Record record) {
   bus.require_usable();
+  record.flags = 0;  // One that is copied from another log may have been part of a transaction.
   const Status appended = retry(
       bus, {log.name()}, [&] { return try_append(bus, log, record, Dated::now, RoomFor::value); });
   full_fence();  // [sleep]
