@@ -89,13 +89,15 @@ TEST_F(SetupHolds, ForACrowdOfDeadSubscribersFollowTheKeysAndNotTheirProduct) {
 TEST_F(SetupHolds, ForALargeClientOrACrowdOfDeadOnesAreShort) {
   const auto server = bus_->server("plan");
   std::optional<Client<>> large;
+  const std::uint64_t usual = holds_of([&] { large = bus_->client("plan"); });
+  large.reset();
   // Its mailbox is cleared between two holds.
-  EXPECT_EQ(holds_of([&] { large = bus_->client("plan", {.max_calls = kManyKeys}); }), 2);
+  EXPECT_EQ(holds_of([&] { large = bus_->client("plan", {.max_calls = kManyKeys}); }), usual + 1);
   EXPECT_GE(holds_of([&] { large.reset(); }), kSlices);
 
   const std::size_t used_bytes = bus_->stats().used_bytes;
   Child crowd([&](const Channel& parent) {
-    const Bus own = bus_.open();
+    Bus own = bus_.open();
     std::vector<Client<>> clients;
     while (clients.size() < 100) clients.push_back(own.client("plan", {.max_calls = 1024}));
     report_and_hang(parent);
