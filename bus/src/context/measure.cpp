@@ -39,8 +39,8 @@ void add_publishers(const Cache& cache, Stats& stats) {
 }
 
 void add_key_page(const KeyPage& page, Stats& stats) {
-  const auto keys = static_cast<std::size_t>(std::ranges::count_if(
-      page.present, [](const std::atomic<bool>& flag) { return flag.load(kRelaxed); }));
+  const auto keys = static_cast<std::size_t>(
+      std::ranges::count_if(page.present, [](const Flag& flag) { return flag.load(kRelaxed); }));
   stats.keys += keys;
   stats.key_bytes += keys * kBytesPerKey;
   stats.overhead_bytes += kChunkBytes - keys * kBytesPerKey;

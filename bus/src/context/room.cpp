@@ -23,7 +23,7 @@ std::size_t occupied_bytes(const Context& bus) {
   bus.cache.heap.for_each_block([&](const Block& block, BlockState state) {
     if (state == Role::key_page) {
       const auto& present = Key::page_in(bus.cache.segment, block.chunk()).present;
-      const auto is_set = [](const std::atomic<bool>& flag) { return flag.load(kRelaxed); };
+      const auto is_set = [](const Flag& flag) { return flag.load(kRelaxed); };
       bytes += kShareOfPage * static_cast<std::size_t>(std::ranges::count_if(present, is_set));
     } else if (state != Role::retired && state != Role::idle) {
       bytes += share_for(block.capacity());

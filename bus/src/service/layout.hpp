@@ -77,7 +77,7 @@ struct alignas(64) RequestLine {
   Word time_ns;
   std::atomic<TypeId> type;
   std::atomic<Interest> interest;
-  std::atomic<bool> is_asleep;  // On the low half of the reply's mark.
+  Flag is_asleep;  // On the low half of the reply's mark.
   std::byte reserved[4];
   Payload payload;
 };

@@ -21,6 +21,20 @@ using HalfWord = std::atomic<std::uint32_t>;
 static_assert(Word::is_always_lock_free && sizeof(Word) == 8 && sizeof(HalfWord) == 4);
 static_assert(std::endian::native == std::endian::little);
 
+/// Damage may leave any byte here, and loading most of those as a `bool` would be undefined.
+class Flag {
+ public:
+  [[nodiscard]] bool load(std::memory_order order = std::memory_order_seq_cst) const noexcept {
+    return byte_.load(order) != 0;
+  }
+  void store(bool is_set, std::memory_order order = std::memory_order_seq_cst) noexcept {
+    byte_.store(is_set ? 1 : 0, order);
+  }
+
+ private:
+  std::atomic<std::uint8_t> byte_;
+};
+
 constexpr std::size_t round_up(std::size_t size, std::size_t step) noexcept {
   return (size + step - 1) / step * step;
 }

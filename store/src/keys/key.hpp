@@ -100,13 +100,11 @@ class Key {
   [[nodiscard]] const Segment& segment() const noexcept { return *segment_; }
   [[nodiscard]] KeyCell& cell() const noexcept { return *cell_; }
   /// Whether it has a value, as its page has that. It follows the commit.
-  [[nodiscard]] std::atomic<bool>& presence() const noexcept {
-    return page().present[place_of(number_)];
-  }
-  [[nodiscard]] std::atomic<bool>& has_had_several_claims() const noexcept {
+  [[nodiscard]] Flag& presence() const noexcept { return page().present[place_of(number_)]; }
+  [[nodiscard]] Flag& has_had_several_claims() const noexcept {
     return page().several_claims[place_of(number_)];
   }
-  [[nodiscard]] std::atomic<bool>& has_been_in_transaction() const noexcept {
+  [[nodiscard]] Flag& has_been_in_transaction() const noexcept {
     return page().in_transactions[place_of(number_)];
   }
   [[nodiscard]] Word& stamp() const noexcept { return page().stamps[place_of(number_)]; }

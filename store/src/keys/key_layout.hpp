@@ -190,9 +190,9 @@ struct KeyPage {
   std::array<Word, kKeysPerPage> stamps;  // See stamps.hpp.
   std::array<Word, round_up(kKeysPerPage, kKeysPerPart) / kKeysPerPart> part_stamps;
   std::array<std::atomic<std::uint8_t>, kKeysPerPage> routes;  // Under the set-up lock.
-  std::array<std::atomic<bool>, kKeysPerPage> present;  // So that counting keys reads no cell.
-  std::array<std::atomic<bool>, kKeysPerPage> several_claims;   // See claims.hpp.
-  std::array<std::atomic<bool>, kKeysPerPage> in_transactions;  // One has written the key.
+  std::array<Flag, kKeysPerPage> present;          // So that counting keys reads no cell.
+  std::array<Flag, kKeysPerPage> several_claims;   // See claims.hpp.
+  std::array<Flag, kKeysPerPage> in_transactions;  // One has written the key.
 };
 LATCHBUS_PIN_LAYOUT(KeyPage, 65344);
 static_assert(sizeof(KeyPage) <= kChunkBytes && kKeysPerPage <= 1U << kPlaceBits);
