@@ -1,6 +1,7 @@
 // How subscribers get transactions.
 #include <map>
 #include <random>
+#include <set>
 #include <thread>
 
 #include "support/scratch_bus.hpp"
@@ -93,6 +94,20 @@ TEST(Marks, ATransactionThatOverflowsTheQueueStillComesAsOne) {
   ASSERT_EQ(updates.size(), 500U);
   EXPECT_EQ(std::ranges::count_if(updates, &Update::ends_transaction), 1);
   EXPECT_TRUE(updates.back().ends_transaction());
+}
+
+TEST(Marks, WaitForWhatHasReplacedPartOfALostTransactionUnderBackPressure) {
+  ScratchBus bus;
+  Subscriber subscriber = bus->subscribe("#");
+  bus->transaction().put("a", "x").put("b", "x").commit();
+  for (int count = 0; count < 5000; ++count) bus->put("noise", "x");
+  for (const char* key : {"c", "a"}) bus->publisher(key, {.backpressure = true}).publish("later");
+  std::set<std::string> seen;
+  for (const Update& update : drain(subscriber)) {
+    seen.emplace(update.key());
+    ASSERT_TRUE(!update.ends_transaction() || seen.contains("a") == seen.contains("b"));
+  }
+  EXPECT_THAT(seen, ElementsAre("a", "b", "c", "noise"));
 }
 
 TEST(Marks, LargeValuesOfOneTransactionWaitInAFilteredQueue) {

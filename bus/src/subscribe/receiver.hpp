@@ -160,6 +160,8 @@ class Receiver {
   /// Before taking a frame, or a version from the key itself.
   void note_frame(const Position& position, const Progress& progress) noexcept;
   void note_last_value(const Progress& progress, const Offer& offer) noexcept;
+  /// For a key's last version that is left to come by its frame.
+  void note_awaited(const Progress& progress, const Offer& offer) noexcept;
   /// Whether what it has taken so far may include only part of a transaction.
   bool is_still_in_transaction() noexcept;
 

@@ -38,6 +38,13 @@ void Receiver::note_last_value(const Progress& progress, const Offer& offer) noe
   }
 }
 
+void Receiver::note_awaited(const Progress& progress, const Offer& offer) noexcept {
+  // It may have replaced part of a transaction whose other keys are being recovered.
+  const Key key = subscription_.progress().key_of(progress);
+  if (key && key.has_been_in_transaction().load(kRelaxed))
+    horizon_ns_ = std::max(horizon_ns_, offer.version.time_ns);
+}
+
 bool Receiver::is_still_in_transaction() noexcept {
   if (!is_in_transaction_ || inbox_.next_in_transaction() != nullptr) return is_in_transaction_;
   const Position* const next = inbox_.earliest();

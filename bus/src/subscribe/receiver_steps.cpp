@@ -119,7 +119,10 @@ bool Receiver::must_wait(const Progress& progress, const Offer& offer) noexcept 
   const bool predates_us = progress.is_in_snapshot() && offer.seq == progress.last_seq() + 1;
   // While the snapshot is being read, any loss is still to be recovered from.
   const bool is_on_its_way = offer.version.is_lossless || snapshot_.unread() != 0;
-  if (is_on_its_way && !offer.withheld.includes_last && !predates_us) return true;
+  if (is_on_its_way && !offer.withheld.includes_last && !predates_us) {
+    note_awaited(progress, offer);
+    return true;
+  }
   // Asked after the key was read, so that all the frames that came before its version are in sight.
   const Position* const next = inbox_.earliest();
   if (next == nullptr || predates_us) return false;
