@@ -105,6 +105,24 @@ TEST_P(WriterLost, IsNotForAPublisherThatHadGoneOrForAPut) {
   EXPECT_THAT(summaries(watch), ElementsAre("old=1", "b=2"));
 }
 
+TEST_P(WriterLost, IsNotForAPublisherThatHadGoneBeforeItsKeyWasAdded) {
+  Subscriber watch = bus->subscribe("other", {.report_writer_lost = true});
+  const Subscriber earlier = watch_all();
+  open(*bus, "a").publish("old");
+  Publisher<> present = open(*bus, "a");
+  present.publish("new");
+  watch.add("a");
+  EXPECT_THAT(summaries(watch), ElementsAre("a=new"));
+}
+
+TEST_P(WriterLost, OutlastsARestartJustAfterATransaction) {
+  Subscriber watch = watch_all();
+  bus->group_publisher<char, char>("a", "b", {.exclusive = GetParam()}).publish('x', 'y');
+  EXPECT_EQ(summary(watch.try_next()), "a=x");
+  watch.restart();
+  EXPECT_THAT(summaries(watch), testing::IsSupersetOf({"a lost", "b lost"}));
+}
+
 TEST_P(WriterLost, IsReportedForEachKeyWhenMoreCloseThanTheBusRemembers) {
   constexpr int kKeys = 700;
   Subscriber watch = bus->subscribe("#", {.kinds = Kind::writer_lost});

@@ -25,6 +25,8 @@ class Liveliness {
   [[nodiscard]] static std::unique_ptr<Liveliness> start_for(const Subscription& subscription);
   explicit Liveliness(const Subscription& subscription);
 
+  /// Call it before the subscriber joins keys, or older events would be taken as news of those.
+  void read_events();
   /// After the subscriber has joined keys.
   void adopt_keys();
   /// After a restart. The update that was held, if any, counts as missed.
@@ -97,7 +99,6 @@ class Liveliness {
   void advance_to(std::uint64_t time_ns);
 
   [[nodiscard]] bool has_unread_events() const noexcept;
-  void read_events();
   void apply(const PublisherEvent& event);
   /// Looks at the claims of every key. `has_gap` says that some events were not seen.
   void review(bool has_gap);

@@ -67,6 +67,7 @@ void Receiver::add(std::span<const std::string> patterns) {
   for (const std::string& pattern : patterns) validate_pattern(pattern);
   leave_fast_path();
   if (selector_) selector_->check_patterns(patterns);
+  if (liveliness_) liveliness_->read_events();
   subscription_.add(patterns, snapshot_);
   if (liveliness_) liveliness_->adopt_keys();
   horizon_ns_ = now_ns();
@@ -98,7 +99,9 @@ void Receiver::restart() {
   inbox_.reset();
   recovery_ = {};
   horizon_ns_ = now_ns();
-  if (std::exchange(has_kept_, false)) {
+  // The snapshot gives a version's key again, but nothing would repeat a report.
+  if (has_kept_ && kept_.kind() != Kind::stale && kept_.kind() != Kind::writer_lost) {
+    has_kept_ = false;
     subscription_.progress().body().missed.fetch_add(1, kRelaxed);
     kept_ = {};
   }
