@@ -131,6 +131,18 @@ TEST_P(Filtering, AFilterAppliesFromTheMomentItIsAdded) {
   EXPECT_EQ(updates[0].key(), "other");
 }
 
+TEST_P(Filtering, TestsTheValuesOfKeysThatAreAddedLaterAndOfNoEarlierOnes) {
+  publish("early", 10);
+  publish("late/cheap", 10);
+  publish("late/dear", 60);
+  Subscriber subscriber = bus_->subscribe("early");
+  subscriber.add_filter("price > 50");
+  subscriber.add("late/#");
+  std::vector<std::string> keys;
+  for (const Update& update : drain(subscriber)) keys.emplace_back(update.key());
+  EXPECT_THAT(keys, ElementsAre("early", "late/dear"));
+}
+
 TEST_P(Filtering, CanBeginLaterAndNeedNotDeliverBytes) {
   Subscriber subscriber = bus_->subscribe("#", {.keys_only = true});
   publish("k", 10);

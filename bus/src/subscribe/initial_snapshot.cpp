@@ -1,5 +1,7 @@
 #include "subscribe/initial_snapshot.hpp"
 
+#include <algorithm>
+
 namespace latchbus::detail {
 namespace {
 
@@ -71,6 +73,13 @@ void InitialSnapshot::add_gone(Context& bus, std::string_view name) {
   builder.start(0, erase);
   builder.copy_name(name);
   ValueBuilder::finish(update, Kind::erased, 0);
+}
+
+std::uint64_t InitialSnapshot::joined_ns() const noexcept {
+  const auto later = ready() != nullptr
+                         ? std::ranges::upper_bound(joins_, next_ready_, {}, &Join::first_ready)
+                         : std::ranges::upper_bound(joins_, next_unread_, {}, &Join::first_unread);
+  return later != joins_.begin() ? std::prev(later)->time_ns : 0;
 }
 
 bool InitialSnapshot::is_delivered(const ProgressTable& table) noexcept {

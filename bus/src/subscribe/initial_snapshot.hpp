@@ -30,6 +30,10 @@ class InitialSnapshot {
     std::size_t room;  ///< How many more are read now.
   };
 
+  /// The keys that are added from now on were joined at that time.
+  void note_join(std::uint64_t time_ns) {
+    joins_.push_back({ready_.size(), unread_.size(), time_ns});
+  }
   /// Adds a key whose value is the version after its last.
   void add(Context& bus, const Key& key, const Progress& progress, Reading& reading);
   void add_unread(const Progress& progress) { unread_.push_back(progress.number()); }
@@ -54,6 +58,9 @@ class InitialSnapshot {
     return next_unread_ != unread_.size() ? unread_[next_unread_] : 0;
   }
 
+  /// When the key of `ready`, or else of `unread`, was joined. 0 after a restart.
+  [[nodiscard]] std::uint64_t joined_ns() const noexcept;
+
   [[nodiscard]] const std::byte* bytes_of(const Ready& ready) const noexcept {
     return bytes_.data() + ready.offset;
   }
@@ -61,11 +68,18 @@ class InitialSnapshot {
   void pop_unread() noexcept { ++next_unread_; }
 
  private:
+  struct Join {
+    std::size_t first_ready;
+    std::size_t first_unread;
+    std::uint64_t time_ns;
+  };
+
   /// False if it must wait its turn.
   bool read_now(Context& bus, const Key& key, const Progress& progress, Reading& reading);
   /// False if too much is held already.
   bool keep_bytes(Context& bus, const Key& key, Ready& ready);
 
+  std::vector<Join> joins_;
   std::vector<Update> gone_;
   std::vector<Ready> ready_;
   std::vector<std::byte> bytes_;

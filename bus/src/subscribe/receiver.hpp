@@ -144,7 +144,7 @@ class Receiver {
   bool take_next(Update& into, bool& is_empty);
   bool take_ready(const InitialSnapshot::Ready& ready, Update& into);
   bool take_frame(Position& position, Update& into);
-  bool take_last_value(const Progress& progress, Update& into);
+  bool take_last_value(const Progress& progress, Update& into, std::uint64_t joined_ns = 0);
   /// Whether a key's last value must wait, since its frame, or an older one, may be yet to come.
   [[nodiscard]] bool must_wait(const Progress& progress, const Offer& offer) noexcept;
   /// Fills the update, if the version is of a kind that is wanted. False if it must be read again.
@@ -152,8 +152,10 @@ class Receiver {
   bool read(const Progress& progress, const Offer& offer, const void* copied_bytes,
             Confirm&& confirm, Update& into);
   [[nodiscard]] bool is_wanted(const Progress& progress, const Offer& offer) const noexcept;
-  /// Passes a version that `read` has had.
-  bool conclude(const Progress& progress, const Offer& offer, Update& update);
+  /// Passes a version that `read` has had. One from before its key was joined meets the filters
+  /// that there were at `joined_ns`.
+  bool conclude(const Progress& progress, const Offer& offer, Update& update,
+                std::uint64_t joined_ns = 0);
 
   // Transactions, in receiver_marks.cpp.
   bool take_and_mark(Update& into);

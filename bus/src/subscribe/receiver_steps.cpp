@@ -66,7 +66,8 @@ bool Receiver::read(const Progress& progress, const Offer& offer, const void* co
   return true;
 }
 
-bool Receiver::conclude(const Progress& progress, const Offer& offer, Update& update) {
+bool Receiver::conclude(const Progress& progress, const Offer& offer, Update& update,
+                        std::uint64_t joined_ns) {
   const SubscriberOptions& options = subscription_.options();
   const bool is_present = offer.version.present();
   const bool was_known = progress.is_known();
@@ -76,8 +77,8 @@ bool Receiver::conclude(const Progress& progress, const Offer& offer, Update& up
   last_offer_ns_ = offer.version.time_ns;
   ValueBuilder::clear_matches(update);
   if (selector_) {
-    const bool matches =
-        is_present && selector_->select(update, offer.version.time_ns);  // It may throw.
+    const std::uint64_t time_ns = std::max(offer.version.time_ns, joined_ns);
+    const bool matches = is_present && selector_->select(update, time_ns);  // It may throw.
     is_delivered = is_delivered && (is_present ? matches : was_known);
     is_known = is_present && (matches || was_known);
     if (is_present && !matches && was_known && options.report_unmatched) {
@@ -109,7 +110,7 @@ bool Receiver::take_ready(const InitialSnapshot::Ready& ready, Update& into) {
   // A held value has had a hazard pointer since it was read.
   static_cast<void>(
       read(progress, ready.offer, snapshot_.bytes_of(ready), [] { return true; }, into));
-  const bool is_delivered = conclude(progress, ready.offer, into);
+  const bool is_delivered = conclude(progress, ready.offer, into, snapshot_.joined_ns());
   snapshot_.pop_ready();
   return is_delivered;
 }
@@ -134,13 +135,13 @@ bool Receiver::must_wait(const Progress& progress, const Offer& offer) noexcept 
   return true;
 }
 
-bool Receiver::take_last_value(const Progress& progress, Update& into) {
+bool Receiver::take_last_value(const Progress& progress, Update& into, std::uint64_t joined_ns) {
   const Key key = subscription_.progress().key_of(progress);
   for (Offer offer{}; progress.read(key, offer) && offer.seq > progress.last_seq();) {
     if (must_wait(progress, offer)) return false;
     if (read(progress, offer, nullptr, [&] { return key.is_current(offer); }, into)) {
       note_last_value(progress, offer);
-      return conclude(progress, offer, into);
+      return conclude(progress, offer, into, joined_ns);
     }
   }
   return false;
@@ -207,8 +208,8 @@ bool Receiver::take_next(Update& into, bool& is_empty) {
   }
   if (const KeyNumber number = snapshot_.unread()) {
     const Progress progress = subscription_.progress().find(number);
-    const bool is_delivered =
-        progress && progress.is_in_snapshot() && take_last_value(progress, into);
+    const bool is_delivered = progress && progress.is_in_snapshot() &&
+                              take_last_value(progress, into, snapshot_.joined_ns());
     snapshot_.pop_unread();
     return is_delivered;
   }

@@ -206,6 +206,7 @@ void Subscription::add(std::span<const std::string> patterns, InitialSnapshot& s
   if (bus().header().birth_count.load() != births) keys = keys_to_join(bus().channels, fresh);
 
   if (snapshot.is_delivered(progress())) snapshot = {};
+  snapshot.note_join(now_ns());
   follow(keys, snapshot, false);
   for (const std::string& pattern : fresh) {
     if (!std::exchange(is_joined_.at(pattern), true)) --unjoined_patterns_;
