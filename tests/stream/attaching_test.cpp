@@ -186,6 +186,13 @@ TEST_F(AfterAReboot, AnOpenerWithNowhereToRememberTheStoreSaysSo) {
   EXPECT_TRUE(open_with(store_).stats().store_remembered);
 }
 
+TEST_F(AfterAReboot, ALateAttachKeepsAStoredValueFromATransactionsDefault) {
+  reboot();
+  Bus early = open_from_a_container();
+  EXPECT_TRUE(early.transaction().expect("config/limit", 0).put("config/limit", "10").commit());
+  EXPECT_EQ(text_of(open().get("config/limit")), "42");
+}
+
 TEST_F(AfterAReboot, ALateAttachKeepsAStoredValueFromADefaultButNotFromAWrite) {
   {
     Bus bus = open();

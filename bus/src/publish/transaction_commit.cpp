@@ -28,6 +28,7 @@ void stage_change(const Heap& heap, Change& change, const Word& decision, std::u
   const Key& key = change.target.key;
   Version& version = change.draft.version;
   version.time_ns = time_ns;
+  version.if_absent = change.draft.expected == Seq{0};
   if (version.present()) key.cell().type.store(version.type, kRelaxed);
   if (change.draft.block) key.adopt(std::exchange(change.draft.block, {}), change.seq, version);
   if (has_history(key)) HistoryWriter(heap, key).add(change.seq, version);
