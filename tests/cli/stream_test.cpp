@@ -144,6 +144,36 @@ TEST_F(Streams, ConsumeResumesAndItsDurableIsListedRewoundAndRemoved) {
   EXPECT_THAT(run({"durable", "ls", "orders"}), Prints(""));
 }
 
+TEST_F(Streams, ASalvagedOneIsFoundByTimeAndReplayedPastItsGap) {
+  const WallClock::time_point start = WallClock::now();
+  for (int count = 0; count < 4000; ++count) bus->put("orders/3", std::string(1000, 'x'));
+  bus->sync();
+  remove_bus();
+  std::vector<std::filesystem::path> logs;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(store_ + "/streams")) {
+    if (entry.path().extension() == ".log") logs.push_back(entry.path());
+  }
+  std::ranges::sort(logs);
+  std::filesystem::resize_file(logs.at(logs.size() - 2), 100);
+  std::filesystem::resize_file(logs.at(logs.size() - 3), 100);
+  const std::uint64_t lost = Bus::salvage(store_).lost;
+
+  BusOptions options = bus.options();
+  options.store_dir = store_;
+  Bus source = Bus::open(ScratchBus::kName, options);
+  EXPECT_EQ(source.stream("orders").read(From::at(start)).try_next().value().offset(), 4);
+  EXPECT_THAT(run({"stream", "replay", "orders", "--to", "copy", "--flat-out"}),
+              Exits(0, "left out " + std::to_string(lost) + " messages"));
+}
+
+TEST_F(Streams, ConsumeReportsATypeThatItsFilterDoesNotSuitAndGoesOn) {
+  EXPECT_THAT(consume({"--where", "quantity > 50", "--count", "1"}), Prints(second_));
+  bus->publisher<int>("orders/3").publish(5);
+  bus->put("orders/4", R"({"quantity":80})");
+  EXPECT_THAT(consume({"--count", "2"}),
+              FieldsAre(0, HasSubstr("orders/4"), HasSubstr("'quantity'")));
+}
+
 TEST_F(Streams, ConsumePassesItsOptionsToTheDurable) {
   EXPECT_THAT(consume({"--where", "quantity > 50", "--pattern", "orders/+", "--ack-wait", "1m",
                        "--max-deliveries", "4", "--dead-letter", "failed", "--ordered-by-key",

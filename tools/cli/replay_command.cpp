@@ -34,7 +34,9 @@ class Replay {
       const std::optional<Message> message = reader.try_next();
       if (!message) break;
       if (reached_ != 0 && message->missed() > 0) {
-        fail(reached_ + 1, "the stream's retention dropped it before its turn");
+        if (stream_.info().first > reached_ + 1)
+          fail(reached_ + 1, "the stream's retention dropped it before its turn");
+        report("left out " + counted(message->missed(), "message") + " that a salvage gave up");
       }
       reached_ = message->offset();
       if (reached_ <= info.last) publish_when_due(*message);

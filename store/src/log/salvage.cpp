@@ -45,8 +45,12 @@ void set_aside(const Disk& disk, const std::string& name) {
 /// Writes the records of one segment anew, with gaps for those that are missing.
 class SegmentCopy {
  public:
-  SegmentCopy(const LogFiles& files, Offset first, std::size_t capacity)
-      : files_(files), segment_(LogSegment::draft(files, first, capacity)), end_{first} {}
+  /// `before` is the time of the last record in the segments before it.
+  SegmentCopy(const LogFiles& files, Offset first, std::size_t capacity, Moment before)
+      : files_(files),
+        segment_(LogSegment::draft(files, first, capacity)),
+        end_{first},
+        latest_(before) {}
 
   void fill_up_to(Offset offset) {
     // A gap has its neighbour's time, so that searches by time still work.
@@ -135,7 +139,9 @@ class LogSalvager {
       report_.repairs.push_back(join(path.string(), ": rewrote the header at offset 0"));
     }
     std::size_t gap_bytes = 0;
+    const Moment before = latest_;
     const auto count = [&](Offset, const Record& record) {
+      latest_ = {record.time_ns, record.wall_ns};
       if (record.kind != RecordKind::gap) ++report_.kept;
       if (record.type != 0) types_.insert(record.type);
     };
@@ -154,7 +160,8 @@ class LogSalvager {
 
     const std::size_t old_bytes = segment ? segment->file().size() : 0;
     SegmentCopy copy(files_, first,
-                     std::max(*log_.options.segment_bytes, old_bytes + gap_bytes + kPageBytes));
+                     std::max(*log_.options.segment_bytes, old_bytes + gap_bytes + kPageBytes),
+                     before);
     walk(
         segment, first, end, limit, [&](Offset, const Record& record) { copy.add(record); },
         [&](Place, Offset to) { copy.fill_up_to(to); });
@@ -165,6 +172,7 @@ class LogSalvager {
   const StoredLog& log_;
   TypeTags& types_;  // Those that the records name.
   SalvageReport& report_;
+  Moment latest_;
 };
 
 /// With no word of what was synced, everything up to the last whole record is taken to be.
