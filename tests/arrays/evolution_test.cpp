@@ -230,6 +230,15 @@ TEST(Evolution, AFilterMayNameAFieldThatOnlyAnotherVersionHas) {
               Fails(Errc::invalid_argument, {"misspelt"}));
 }
 
+TEST(Evolution, AFilterMayNameAFieldOfAVersionThatOnlyTheStoreKnows) {
+  StoredBus bus;
+  bus->stream("all", {.pattern = "#"});
+  bus->put_as("gains", version<OldGains>(), object_bytes(kOld));
+  bus->publisher<Gains>("gains").publish({.d = 2});
+  bus.reboot();
+  EXPECT_EQ(bus->stream("all").durable("d", {.where = "d > 1"}).try_next().value().offset(), 2);
+}
+
 TEST(Evolution, AFilterFindsItsFieldInEachVersion) {
   ScratchBus bus;
   Subscriber subscriber = bus->subscribe("gains", {.where = "limit < 0"});

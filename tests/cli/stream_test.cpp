@@ -162,7 +162,7 @@ TEST_F(Streams, ASalvagedOneIsFoundByTimeAndReplayedPastItsGap) {
   options.store_dir = store_;
   Bus source = Bus::open(ScratchBus::kName, options);
   EXPECT_EQ(source.stream("orders").read(From::at(start)).try_next().value().offset(), 4);
-  EXPECT_THAT(run({"stream", "replay", "orders", "--to", "copy", "--flat-out"}),
+  EXPECT_THAT(run({"stream", "replay", "orders", "--to-bus", "copy", "--flat-out"}),
               Exits(0, "left out " + std::to_string(lost) + " messages"));
 }
 

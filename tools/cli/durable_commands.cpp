@@ -32,6 +32,19 @@ void run_and_settle(const Request& request, const Message& message, std::string_
   }
 }
 
+/// A type that the filter does not suit is reported once. To end there would leave its message for
+/// the next run to end at.
+std::optional<Message> take_from(Durable& durable) {
+  for (std::string reported;;) {
+    try {
+      return durable.try_next();
+    } catch (const Error& error) {
+      if (error.code() != Errc::invalid_argument || error.what() == reported) throw;
+      report(reported = error.what());
+    }
+  }
+}
+
 }  // namespace
 
 Status run_consume(const Request& request, Output& output) {
@@ -48,7 +61,7 @@ Status run_consume(const Request& request, Output& output) {
   ValueFormat format(bus);
   Offset reached = 0;
   const auto take_next = [&] {
-    const std::optional<Message> message = durable.try_next();
+    const std::optional<Message> message = take_from(durable);
     if (!message) return false;
     reached = message->offset();
     if (request.exec.empty()) {

@@ -26,10 +26,15 @@ bool passes(const Schema& schema, const SchemaCheck& check) try {
 }
 
 bool another_version_passes(const KnownType& type, const SchemaCheck& check) {
-  if (type.table == nullptr || type.schema.kind != FieldKind::structure) return false;
-  const std::vector<TypeId> versions = type.table->versions_of(TypeInfo(type.schema));
-  return std::ranges::any_of(versions,
-                             [&](TypeId id) { return passes(type.table->schema(id), check); });
+  if (type.schema.kind != FieldKind::structure) return false;
+  const TypeTable& table = type.bus->cache.types;
+  const auto version_passes = [&](TypeId id) { return passes(table.schema(id), check); };
+  if (std::ranges::any_of(table.versions_of(TypeInfo(type.schema)), version_passes)) return true;
+  // After a reboot, only the store knows the versions that its streams have.
+  return type.bus->store.control() != nullptr &&
+         std::ranges::any_of(load_types(type.bus->store.get().disk()), [&](const Schema& stored) {
+           return can_share_key(stored, type.schema) && passes(stored, check);
+         });
 }
 
 }  // namespace
@@ -44,7 +49,7 @@ void check_against(const KnownType& type, const SchemaCheck& check) {
   }
 }
 
-std::vector<KnownType> types_under(const Context& bus, std::string_view pattern,
+std::vector<KnownType> types_under(Context& bus, std::string_view pattern,
                                    std::string_view narrower) {
   std::vector<KnownType> types;
   if (bus.header().type_count.load() == 0) return types;
@@ -58,8 +63,8 @@ std::vector<KnownType> types_under(const Context& bus, std::string_view pattern,
     if (!key.read(last) || !(last.version.present() || claimed)) continue;
     if (!narrower.empty() && !matches(narrower, walk.name())) continue;
     seen[id] = true;
-    types.push_back({bus.cache.types.tag(id), bus.cache.types.schema(id), std::string(walk.name()),
-                     &bus.cache.types});
+    types.push_back(
+        {bus.cache.types.tag(id), bus.cache.types.schema(id), std::string(walk.name()), &bus});
   }
   return types;
 }
@@ -79,7 +84,7 @@ void remember_stored_type(Context& bus, TypeTag tag) try {
 
 ContentReader::Binding& ContentReader::binding_for(TypeTag type, std::string_view key) {
   if (const auto known = bindings_.find(type); known != bindings_.end()) return known->second;
-  Binding binding{{type, {}, std::string(key), &bus_.cache.types}, std::nullopt, true};
+  Binding binding{{type, {}, std::string(key), &bus_}, std::nullopt, true};
   if (std::optional<Schema> schema = find_schema(bus_, type)) {
     binding.event.emplace(*schema);
     binding.type.schema = *std::move(schema);

@@ -18,7 +18,7 @@ struct KnownType {
   TypeTag tag = 0;
   Schema schema;
   std::string key;
-  const TypeTable* table = nullptr;  ///< Where its other versions are.
+  Context* bus = nullptr;  ///< Where its other versions are.
 };
 
 /// Throws `Errc::invalid_argument` if some filter does not suit the type.
@@ -29,7 +29,7 @@ using SchemaCheck = std::function<void(const Schema&)>;
 void check_against(const KnownType& type, const SchemaCheck& check);
 
 /// The types that keys under `pattern` have or are held to. `narrower` may be empty.
-std::vector<KnownType> types_under(const Context& bus, std::string_view pattern,
+std::vector<KnownType> types_under(Context& bus, std::string_view pattern,
                                    std::string_view narrower = {});
 
 /// From the bus, or else from its store.

@@ -49,7 +49,7 @@ void require_room_for_durable(const Administration& administration) {
        " has reached its limit of ", kMaxDurables, " durables. Delete some");
 }
 
-void check_filter(const Context& bus, const StoredLog& stream, const DurableOptions& options) {
+void check_filter(Context& bus, const StoredLog& stream, const DurableOptions& options) {
   if (options.where->empty()) return;
   const Filter filter(*options.where);
   if (stream.options.pattern->empty()) return;

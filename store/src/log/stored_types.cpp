@@ -1,5 +1,7 @@
 #include "log/stored_types.hpp"
 
+#include <charconv>
+
 #include "base/messages.hpp"
 #include "data/schema_codec.hpp"
 #include "log/catalog.hpp"
@@ -41,6 +43,17 @@ std::optional<Schema> load_named_type(const Disk& disk, TypeTag tag) {
     disk.fail_damaged(type_file(tag), "it is missing");
   }
   return schema;
+}
+
+std::vector<Schema> load_types(const Disk& disk) {
+  std::vector<Schema> all;
+  for (const std::string& name : disk.list(kTypesDirectory)) {
+    TypeTag tag = 0;
+    const char* const end = name.data() + name.size();
+    if (std::from_chars(name.data(), end, tag, 16).ptr != end) continue;
+    if (std::optional<Schema> schema = load_type(disk, tag)) all.push_back(*std::move(schema));
+  }
+  return all;
 }
 
 void purge_type_drafts(const Disk& disk) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include <latchbus/describe.hpp>
 
@@ -20,6 +21,9 @@ std::optional<Schema> load_type(const Disk& disk, TypeTag tag);
 /// For a type that a record names, so that it is damage if it is missing. Empty only if a salvage
 /// has given it up.
 std::optional<Schema> load_named_type(const Disk& disk, TypeTag tag);
+
+/// All that the store has.
+std::vector<Schema> load_types(const Disk& disk);
 
 /// With nobody using the store: deletes what deaths left half written.
 void purge_type_drafts(const Disk& disk);
