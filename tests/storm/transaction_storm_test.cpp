@@ -133,9 +133,9 @@ void blow_on_the_bank(ScratchBus& bus, std::mt19937_64& random, int workers,
   }
 }
 
-void storm_the_bank(ScratchBus& bus, const std::function<void()>& at_rest) {
+void storm_the_bank(ScratchBus& bus, std::mt19937_64& random, int most_kills,
+                    const std::function<void()>& at_rest) {
   constexpr int kKillsBetweenPauses = 20;
-  std::mt19937_64 random(test_seed());
   bus->configure("bank/b/#", {.history = 3});
   const Bank bank(*bus, 0);
   const Subscriber of_half = bus->subscribe("bank/a/#", {.keys_only = true});
@@ -146,7 +146,8 @@ void storm_the_bank(ScratchBus& bus, const std::function<void()>& at_rest) {
 
   const auto deadline = is_torture() ? Clock::time_point::max() : Clock::now() + 1s;
   int kills = 0;
-  for (; kills < 100 || (kills < 20'000 && Clock::now() < deadline); kills += kKillsBetweenPauses) {
+  for (; kills < 100 || (kills < most_kills && Clock::now() < deadline);
+       kills += kKillsBetweenPauses) {
     blow_on_the_bank(bus, random, kKillsBetweenPauses, [&] {
       EXPECT_EQ(bank.total(), 0);
       for (auto& auditor : auditors) auditor.catch_up(50);
@@ -168,21 +169,26 @@ const BusOptions kBankOptions{
 
 TEST(TransactionStorm, NoMoneyIsLostOrSeenMissing) {
   ScratchBus bus(kBankOptions);
-  storm_the_bank(bus, [] {});
+  std::mt19937_64 random(test_seed());
+  storm_the_bank(bus, random, 20'000, [] {});
 }
 
 TEST(TransactionStorm, NoneIsLostFromTheStoreOrAStream) {
-  StoredBus bus(kBankOptions);
-  bus->persist("bank/#");
-  const auto copy_of_the_stream = [&] {
-    return Auditor(bus->stream("bank", {.pattern = "bank/#", .segment_bytes = 64 * kKiB}).read());
-  };
-  {
-    Auditor auditor = copy_of_the_stream();
-    storm_the_bank(bus.scratch(), [&] { auditor.expect_to_agree_with(*bus); });
+  std::mt19937_64 random(test_seed());
+  // Each pause checks the whole stream, so a long run takes many stores in place of one long one.
+  for (int store = 0; store < (is_torture() ? 20 : 1) && !HasFailure(); ++store) {
+    StoredBus bus(kBankOptions);
+    bus->persist("bank/#");
+    const auto copy_of_the_stream = [&] {
+      return Auditor(bus->stream("bank", {.pattern = "bank/#", .segment_bytes = 64 * kKiB}).read());
+    };
+    {
+      Auditor auditor = copy_of_the_stream();
+      storm_the_bank(bus.scratch(), random, 1000, [&] { auditor.expect_to_agree_with(*bus); });
+    }
+    bus.reboot();
+    copy_of_the_stream().expect_to_agree_with(*bus);
   }
-  bus.reboot();
-  copy_of_the_stream().expect_to_agree_with(*bus);
 }
 
 }  // namespace
