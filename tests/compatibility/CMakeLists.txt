@@ -1,4 +1,4 @@
-# Each folder was frozen by its release, and is never edited: see docs/compatibility.md.
+# Each folder was frozen by its release. docs/compatibility.md says when a program may be edited.
 get_target_property(python latchbus_python LATCHBUS_INTERPRETER)
 get_target_property(python_path latchbus_python LATCHBUS_PYTHONPATH)
 
@@ -11,7 +11,7 @@ foreach(release 0.1 0.2)
     cmake_path(GET source STEM name)
     add_executable(${stem}_${name} ${folder}/${source})
     latchbus_configure_target(${stem}_${name})
-    # A later release may deprecate a name, though it may not remove one.
+    # A later release may deprecate a name.
     target_compile_options(${stem}_${name} PRIVATE -O0 -Wno-deprecated-declarations)
     target_link_libraries(${stem}_${name} PRIVATE latchbus::latchbus)
   endforeach()
