@@ -115,6 +115,18 @@ TEST_P(WriterLost, IsNotForAPublisherThatHadGoneBeforeItsKeyWasAdded) {
   EXPECT_THAT(summaries(watch), ElementsAre("a=new"));
 }
 
+TEST_P(WriterLost, CanBeAskedForWhilePublishersComeAndGo) {
+  const Subscriber earlier = watch_all();
+  const std::jthread churn([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) open(*bus, "a").publish("x");
+  });
+  bus->put("b", "1");
+  for (int count = 0; count < 500; ++count) {
+    Subscriber watch = bus->subscribe("b", {.report_writer_lost = true});
+    ASSERT_THAT(summaries(watch), ElementsAre("b=1"));
+  }
+}
+
 TEST_P(WriterLost, OutlastsARestartJustAfterATransaction) {
   Subscriber watch = watch_all();
   bus->group_publisher<char, char>("a", "b", {.exclusive = GetParam()}).publish('x', 'y');

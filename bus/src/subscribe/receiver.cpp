@@ -62,12 +62,13 @@ void Receiver::update_fast_path() noexcept {
 }
 
 void Receiver::add(std::span<const std::string> patterns) {
-  if (!subscription_.patterns().empty()) subscription_.require_open();
+  const bool has_joined = !subscription_.patterns().empty();
+  if (has_joined) subscription_.require_open();
   if (patterns.empty()) fail(Errc::invalid_argument, "a subscriber needs at least one pattern");
   for (const std::string& pattern : patterns) validate_pattern(pattern);
   leave_fast_path();
   if (selector_) selector_->check_patterns(patterns);
-  if (liveliness_) liveliness_->read_events();
+  if (liveliness_ && has_joined) liveliness_->read_events();
   subscription_.add(patterns, snapshot_);
   if (liveliness_) liveliness_->adopt_keys();
   horizon_ns_ = now_ns();
