@@ -3,6 +3,7 @@
 // The keys have values of each size, a history, and two different sets of subscribers. The victim
 // takes them from one state to the other, and whoever looks must find one of the two.
 #include <map>
+#include <set>
 
 #include "crash/scenario.hpp"
 #include "crash/witnesses.hpp"
@@ -233,6 +234,54 @@ class TransactionTrial final : public Trial {
   std::optional<Victim> repairer_;
 };
 
+/// A subscriber has lost a transaction's frames, and the victim replaces one of its values.
+class ReplacementTrial final : public Trial {
+ public:
+  ReplacementTrial() {
+    bus_->transaction().put("a", "old").put("b", "old").commit();
+    for (int count = 0; count < 200; ++count) bus_->put("noise", "x");
+    victim_.emplace([this](const Victim::Trace& trace) {
+      Bus own = bus_.open();
+      own.publisher("channel", {.backpressure = true}).publish("made");
+      Publisher<> publisher = own.publisher("a", {.backpressure = true});
+      trace([&] { publisher.publish("new"); });
+    });
+  }
+
+  Victim& victim() override { return *victim_; }
+  [[nodiscard]] std::filesystem::path directory() const override {
+    return bus_.options().directory;
+  }
+  bool check_after_kill(Rescue /*rescue*/) override {
+    catch_up();
+    bus_->maintain();
+    check_after_finish();
+    return text_of(bus_->get("a")) == "new";
+  }
+  void check_while_stopped() override { catch_up(); }
+  void check_after_finish() override {
+    EXPECT_TRUE(catch_up()) << "the transaction never ended";
+    EXPECT_THAT(seen_, testing::IsSupersetOf({"a", "b"}));
+  }
+
+ private:
+  /// Returns whether the last update so far had a mark.
+  bool catch_up() {
+    while (const std::optional<Update> update = subscriber_.try_next()) {
+      seen_.emplace(update->key());
+      is_at_mark_ = update->ends_transaction();
+      EXPECT_TRUE(!is_at_mark_ || seen_.contains("a") == seen_.contains("b"));
+    }
+    return is_at_mark_;
+  }
+
+  ScratchBus bus_{{.capacity_bytes = 8 * kMiB, .housekeeping_thread = false}};
+  Subscriber subscriber_ = bus_->subscribe("#", {.queue_depth = 4});
+  std::set<std::string> seen_;
+  bool is_at_mark_ = false;
+  std::optional<Victim> victim_;
+};
+
 class KillOrStopTransaction : public Crash {
  protected:
   void survives(const GroupScene& scene) const {
@@ -264,6 +313,9 @@ TEST_F(KillOrStopTransaction, IsInAllItsLogsOrInNone) { survives({.is_stored = t
 TEST_F(KillOrStopTransaction, FinishingOneOnDiskCanBeCutShort) {
   // The slot's store comes just after the logs' checksums, so this leaves it in one of the three.
   survives({.is_stored = true, .earlier_death = step_near_the_commit(true, -7)});
+}
+TEST_F(KillOrStopTransaction, ALostOneDoesNotEndBeforeWhatReplacesPartOfIt) {
+  explore([] { return std::make_unique<ReplacementTrial>(); });
 }
 TEST_F(KillOrStopTransaction, UndoingOneCanBeCutShort) {
   survives({.earlier_death = step_near_the_commit(false, -1)});

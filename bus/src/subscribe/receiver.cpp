@@ -99,6 +99,7 @@ void Receiver::restart() {
   subscription_.restart(snapshot_);
   inbox_.reset();
   recovery_ = {};
+  awaited_ = {};
   horizon_ns_ = now_ns();
   // The snapshot gives a version's key again, but nothing would repeat a report.
   if (has_kept_ && kept_.kind() != Kind::stale && kept_.kind() != Kind::writer_lost) {

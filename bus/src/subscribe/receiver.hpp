@@ -75,6 +75,13 @@ class Receiver {
     alignas(8) std::array<char, ValueBuilder::kShortKeyBytes> name{};
   };
 
+  /// A version that must be taken before a transaction can end. Its frame may not be in sight yet.
+  struct Awaited {
+    KeyNumber number = 0;
+    Seq seq = 0;
+    bool has_others = false;  // They are looked for again once this one has come.
+  };
+
   [[nodiscard]] bool is_usable() const noexcept {
     return subscription_.bus().usability() == Status::done && subscription_.slot().is_open();
   }
@@ -164,6 +171,7 @@ class Receiver {
   void note_last_value(const Progress& progress, const Offer& offer) noexcept;
   /// For a key's last version that is left to come by its frame.
   void note_awaited(const Progress& progress, const Offer& offer) noexcept;
+  bool is_awaiting() noexcept;
   /// Whether what it has taken so far may include only part of a transaction.
   bool is_still_in_transaction() noexcept;
 
@@ -195,7 +203,8 @@ class Receiver {
   bool has_kept_ = false;
   bool kept_is_initial_ = false;  // It may be of the initial snapshot.
   std::uint64_t horizon_ns_ = 0;  // Of the newest version that came from a key.
-  Update kept_;                   // The next to be delivered.
+  Awaited awaited_;
+  Update kept_;  // The next to be delivered.
 };
 
 }  // namespace latchbus::detail

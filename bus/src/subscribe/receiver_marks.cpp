@@ -5,7 +5,8 @@
 //
 // It is inside one while it has taken some of a transaction's frames and not all. It may also be
 // inside one once it has taken a version from the key itself, or after a loss. That lasts until it
-// has no snapshot or recovery left, and has taken every frame that is as old as that version.
+// has no snapshot or recovery left, has taken every frame that is as old as that version, and has
+// had each version that it left to come by its frame.
 #include "channel/transaction_slot.hpp"
 #include "subscribe/receiver.hpp"
 #include "subscribe/selector.hpp"
@@ -41,15 +42,26 @@ void Receiver::note_last_value(const Progress& progress, const Offer& offer) noe
 void Receiver::note_awaited(const Progress& progress, const Offer& offer) noexcept {
   // It may have replaced part of a transaction whose other keys are being recovered.
   const Key key = subscription_.progress().key_of(progress);
-  if (key && key.has_been_in_transaction().load(kRelaxed))
-    horizon_ns_ = std::max(horizon_ns_, offer.version.time_ns);
+  if (!key || !key.has_been_in_transaction().load(kRelaxed)) return;
+  if (awaited_.number != 0 && awaited_.number != progress.number()) awaited_.has_others = true;
+  awaited_.number = progress.number();
+  awaited_.seq = offer.seq;
+}
+
+bool Receiver::is_awaiting() noexcept {
+  if (awaited_.number == 0) return false;
+  const Progress progress = subscription_.progress().find(awaited_.number);
+  const Key key = progress ? subscription_.progress().key_of(progress) : Key();
+  if (key && progress.last_seq() < std::min(awaited_.seq, key.last_seq())) return true;
+  if (std::exchange(awaited_, {}).has_others) recovery_.request();
+  return false;
 }
 
 bool Receiver::is_still_in_transaction() noexcept {
   if (!is_in_transaction_ || inbox_.next_in_transaction() != nullptr) return is_in_transaction_;
   const Position* const next = inbox_.earliest();
-  is_in_transaction_ = !snapshot_.is_delivered(subscription_.progress()) || !recovery_.is_idle() ||
-                       inbox_.has_lost() ||
+  is_in_transaction_ = is_awaiting() || !snapshot_.is_delivered(subscription_.progress()) ||
+                       !recovery_.is_idle() || inbox_.has_lost() ||
                        (next != nullptr && inbox_.time_at(*next) <= horizon_ns_);
   return is_in_transaction_;
 }

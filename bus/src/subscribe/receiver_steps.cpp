@@ -234,9 +234,9 @@ Receiver::Taken Receiver::take_update(Update& into, Until until) {
     bool is_empty = false;
     if (take_next(into, is_empty)) return Taken::update;
     if (is_empty) {
-      is_in_transaction_ = false;
       if (selector_) selector_->note_drained();
-      break;
+      if (awaited_.number == 0) is_in_transaction_ = false;
+      return is_in_transaction_ && until != Until::empty ? Taken::gave_up : Taken::nothing;
     }
     if (budget.is_spent(last_offer_ns_, subscription_.progress().capacity())) return Taken::gave_up;
   }
