@@ -32,12 +32,13 @@ class Replay {
     if (target_.name() == source_.name()) own_pattern_ = info.options.pattern.value_or("");
     while (published_ != request_.count && reached_ < info.last && !stop_was_requested()) {
       const std::optional<Message> message = reader.try_next();
-      if (!message) break;
-      if (reached_ != 0 && message->missed() > 0) {
-        if (stream_.info().first > reached_ + 1)
-          fail(reached_ + 1, "the stream's retention dropped it before its turn");
-        report("left out " + counted(message->missed(), "message") + " that a salvage gave up");
+      if (!message) {
+        if (reached_ != 0) pass_over(reached_ + 1, info.last + 1);
+        break;
       }
+      // What retention had dropped before the start was never asked for.
+      const Offset due = message->offset() - message->missed();
+      pass_over(reached_ != 0 ? due : std::max(due, stream_.info().first), message->offset());
       reached_ = message->offset();
       if (reached_ <= info.last) publish_when_due(*message);
     }
@@ -46,6 +47,13 @@ class Replay {
   }
 
  private:
+  void pass_over(Offset first, Offset end) const {
+    if (first >= end) return;
+    if (stream_.info().first > first)
+      fail(first, "the stream's retention dropped it before its turn");
+    report("left out " + counted(end - first, "message") + " that a salvage gave up");
+  }
+
   /// Returns early if the program is told to stop.
   void wait_until_due(WallClock::time_point recorded) {
     if (!previous_) pacer_.start_at(elapsed_);
