@@ -58,7 +58,7 @@ struct LastWrite {
   Seq seq = 0;
   Clock::time_point time{};
   WriterId writer{};
-  bool if_absent = false;  ///< It was a `put_if` that expected no value.
+  bool if_absent = false;  ///< It expected no value, by `put_if` or in a transaction.
 };
 
 class LATCHBUS_API Bus {

@@ -102,8 +102,8 @@ class AckTable {
   /// Moves the floor over whatever is settled.
   void raise_floor() const noexcept;
 
-  // A deadline is tied to a state. Each of these does nothing unless the message still has `seen`,
-  // or a process that was held up could overwrite the deadline of a later state.
+  // A deadline is tied to a state. Each of these writes only on behalf of `seen`, or a process
+  // that was held up could overwrite the deadline of a later state.
 
   /// `tied` is `seen` itself, or the state that giving it back with a delay is about to give it.
   void set_deadline(Offset offset, AckState seen, AckState tied,
