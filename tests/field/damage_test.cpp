@@ -69,8 +69,8 @@ TEST_F(CheckFinds, ARunOfTheWrongLength) {
 
 TEST_F(CheckFinds, ABlockThatAKeyLeaked) {
   image_.current("medium") = {};
-  image_.first_key_page().present[&image_.cell("medium") - image_.first_key_page().cells.data()] =
-      false;
+  auto& page = image_.first_key_page();
+  page.present[&image_.cell("medium") - page.cells.data()].store(false);
   expect_finding("has leaked");
 }
 
