@@ -163,14 +163,15 @@ TEST_F(Streams, ASalvagedOneIsFoundByTimeAndReplayedPastItsGap) {
   Bus source = Bus::open(ScratchBus::kName, options);
   EXPECT_EQ(source.stream("orders").read(From::at(start)).try_next().value().offset(), 4);
   EXPECT_THAT(run({"stream", "replay", "orders", "--to-bus", "copy", "--flat-out"}),
-              Exits(0, "left out " + std::to_string(lost) + " messages"));
+              FieldsAre(0, std::to_string(4003 - lost) + "\n",
+                        HasSubstr("left out " + std::to_string(lost) + " messages")));
 
   StreamReader reader = source.stream("orders").read();
   std::optional<Message> after_gap = reader.try_next();
   while (after_gap.value().missed() == 0) after_gap = reader.try_next();
   EXPECT_THAT(run({"stream", "replay", "orders", "--to-bus", "copy", "--flat-out", "--from",
                    std::to_string(after_gap->offset() - 2)}),
-              Exits(0, "left out 2 messages"));
+              FieldsAre(0, testing::_, HasSubstr("left out 2 messages")));
 }
 
 TEST_F(Streams, ConsumeReportsATypeThatItsFilterDoesNotSuitAndGoesOn) {

@@ -88,6 +88,7 @@ TEST_F(SetupHolds, ForACrowdOfDeadSubscribersFollowTheKeysAndNotTheirProduct) {
 
 TEST_F(SetupHolds, ForALargeClientOrACrowdOfDeadOnesAreShort) {
   const auto server = bus_->server("plan");
+  const Client<> first = bus_->client("plan");  // A process's first has more to set up.
   std::optional<Client<>> large;
   const std::uint64_t usual = holds_of([&] { large = bus_->client("plan"); });
   large.reset();

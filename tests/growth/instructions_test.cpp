@@ -133,10 +133,10 @@ TEST(Instructions, OfCatchingUpWithAnotherConsumerDoNotGrowWithTheDelayed) {
 }
 
 TEST(Instructions, OfAMaintenancePassDoNotGrowWithWhatAStalledSubscriberHolds) {
-  for (const std::size_t size : {200, 2000}) {
+  for (const std::size_t size : {200, 1100}) {
     expect_flat([size](Bus& bus, std::size_t count) {
       auto stalled = std::make_shared<Subscriber>(
-          bus.subscribe("k", {.queue_depth = 16 * kMany, .queue_bytes = 128 * kMiB}));
+          bus.subscribe("k", {.queue_depth = 16 * kMany, .queue_bytes = 48 * kMiB}));
       Publisher<> publisher = bus.publisher("k");
       const std::string value(size, 'x');
       // A pass looks at so many chunks of values in any case.

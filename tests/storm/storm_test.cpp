@@ -148,6 +148,8 @@ class Storm : public testing::Test {
     for (const Family& family : {kVersioned, kChurning}) {
       bus_->configure(family.pattern(), {.history = 1});
     }
+    for (std::uint32_t index = 0; index < kTyped.count; ++index)
+      bus_->erase(key_names()[kTyped.first + index]);
     for (const std::string& key : key_names()) {
       bus_->put(key, "works, and conforms to the rules");
       bus_->erase(key);
