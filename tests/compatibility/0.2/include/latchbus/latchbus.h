@@ -362,7 +362,7 @@ latchbus_status latchbus_publish_loan(latchbus_publisher* publisher, latchbus_lo
 latchbus_status latchbus_try_publish_loan(latchbus_publisher* publisher, latchbus_loan* loan,
                                           uint64_t* seq);
 
-/// With a `schema`, a read fails unless the value is of that type, or is bytes of its size.
+/// With a `schema`, a read fails unless the value is of that type. Plain bytes are of none.
 latchbus_status latchbus_reader_open(const latchbus_bus* bus, const char* key,
                                      const latchbus_schema* schema, latchbus_reader** reader);
 void latchbus_reader_close(latchbus_reader* reader);
