@@ -133,18 +133,16 @@ TEST(Instructions, OfCatchingUpWithAnotherConsumerDoNotGrowWithTheDelayed) {
 }
 
 TEST(Instructions, OfAMaintenancePassDoNotGrowWithWhatAStalledSubscriberHolds) {
-  for (const std::size_t size : {200, 1100}) {
-    expect_flat([size](Bus& bus, std::size_t count) {
-      auto stalled = std::make_shared<Subscriber>(
-          bus.subscribe("k", {.queue_depth = 16 * kMany, .queue_bytes = 48 * kMiB}));
-      Publisher<> publisher = bus.publisher("k");
-      const std::string value(size, 'x');
-      // A pass looks at so many chunks of values in any case.
-      for (std::size_t sent = 0; sent < 1000 + 10 * count; ++sent) publisher.publish(value);
-      for (int pass = 0; pass < 3; ++pass) bus.maintain();
-      return [&bus, stalled] { bus.maintain(); };
-    });
-  }
+  expect_flat([](Bus& bus, std::size_t count) {
+    auto stalled = std::make_shared<Subscriber>(
+        bus.subscribe("k", {.queue_depth = 16 * kMany, .queue_bytes = 48 * kMiB}));
+    Publisher<> publisher = bus.publisher("k");
+    // A pass looks at so many chunks of values in any case.
+    for (std::size_t sent = 0; sent < 1000 + 10 * count; ++sent)
+      publisher.publish(std::string(sent % 2 == 0 ? 200 : 1100, 'x'));
+    for (int pass = 0; pass < 3; ++pass) bus.maintain();
+    return [&bus, stalled] { bus.maintain(); };
+  });
 }
 
 TEST(Instructions, OfATakeInOrderOfKeyDoNotGrowWithThePending) {
