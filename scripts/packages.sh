@@ -37,6 +37,7 @@ is_present() {
     libabsl-dev) has_header absl/strings/escaping.h ;;
     libbenchmark-dev) has_header benchmark/benchmark.h ;;
     libboost-dev) has_header boost/interprocess/mapped_region.hpp ;;
+    libclang-rt-19-dev) compgen -G '/usr/lib/llvm-19/lib/clang/19/lib/*/libclang_rt.tsan*' >/dev/null ;;
     libcli11-dev) has_header CLI/CLI.hpp ;;
     libdeflate-dev) has_header libdeflate.h ;;
     libeigen3-dev) has_header eigen3/Eigen/Core ;;
@@ -106,7 +107,7 @@ need() {
   say "Installing with ${sudo}apt-get: ${missing[*]}"
   update_lists
   as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends "${missing[@]}" ||
+    apt-get install -y -qq -o DPkg::Lock::Timeout=600 --no-install-recommends "${missing[@]}" ||
     fail "apt-get could not install: ${missing[*]}"
 }
 

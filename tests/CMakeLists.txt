@@ -8,17 +8,24 @@ endif()
 include(GoogleTest)
 enable_language(C)
 
+# Under ASan, full checks would double the time of the build.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  set(fewer_checks -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+endif()
+
 # A test program whose cases each become a CTest test, labelled with the program's name. Most take
 # far longer to optimise than to run, so only those marked OPTIMISED are. The library keeps its level.
 function(latchbus_add_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test OPTIMISED "" "")
   add_executable(${name}_test ${test_UNPARSED_ARGUMENTS})
   latchbus_configure_target(${name}_test)
-  target_compile_options(${name}_test PRIVATE $<IF:$<BOOL:${test_OPTIMISED}>,-Og,-O0>)
-  # Full checks would double the time. The bus tests keep them, for the public headers' templates.
-  if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND NOT name STREQUAL "bus")
-    target_compile_options(${name}_test PRIVATE
-      -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+  if(test_OPTIMISED)
+    target_compile_options(${name}_test PRIVATE -Og ${fewer_checks})
+  elseif(name STREQUAL "bus") # These keep all the checks, for the public headers' templates.
+    target_compile_options(${name}_test PRIVATE -O0)
+  else()
+    target_compile_options(${name}_test PRIVATE -O0 ${fewer_checks})
+    target_precompile_headers(${name}_test REUSE_FROM latchbus_test_headers)
   endif()
   target_link_libraries(${name}_test PRIVATE latchbus_test_support)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
@@ -27,10 +34,7 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(store)
-add_subdirectory(diff)
 add_subdirectory(bus)
-add_subdirectory(types)
-add_subdirectory(arrays)
 add_subdirectory(stream)
 add_subdirectory(service)
 add_subdirectory(room)
@@ -42,7 +46,14 @@ add_subdirectory(field)
 add_subdirectory(growth)
 add_subdirectory(plugin)
 add_subdirectory(c)
-add_subdirectory(encodings)
+# Nothing in these runs side by side, so TSan would find nothing. Under it, protobuf's headers also
+# give its maps another layout than the installed library's.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  add_subdirectory(diff)
+  add_subdirectory(types)
+  add_subdirectory(arrays)
+  add_subdirectory(encodings)
+endif()
 if(TARGET latchbus_python)
   add_subdirectory(python)
   get_target_property(python latchbus_python LATCHBUS_INTERPRETER)
@@ -54,8 +65,8 @@ if(LATCHBUS_BUILD_TOOLS)
   add_subdirectory(bridge)
   add_subdirectory(recording)
 endif()
-# The sanitizers' builds have no tools, but a reader of other people's files needs them most.
-if(LATCHBUS_BUILD_TOOLS OR CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+# ASan's build has no tools, but a reader of other people's files needs it most.
+if(LATCHBUS_BUILD_TOOLS OR CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   add_subdirectory(mcap)
 endif()
 foreach(bridge mqtt iceoryx)

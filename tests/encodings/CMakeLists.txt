@@ -1,5 +1,4 @@
-# Under TSan, protobuf's headers give its maps another layout than the installed library's.
-if(CMAKE_CROSSCOMPILING OR CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+if(CMAKE_CROSSCOMPILING)
   return()
 endif()
 find_package(Protobuf 3.21 QUIET)

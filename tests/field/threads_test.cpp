@@ -114,6 +114,7 @@ TEST(Signals, HousekeepingThreadTakesNone) {
     EXPECT_EQ(sigismember(&signals, SIGTERM), 0) << "opening changed the caller's mask";
     await_maintenance_passes(bus, 1);
     for (const int number : {SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGALRM, SIGPIPE, SIGRTMIN + 1}) {
+      if (number == SIGPIPE && kSanitized) continue;  // TSan's own thread takes it.
       sigemptyset(&signals);
       sigaddset(&signals, number);
       pthread_sigmask(SIG_BLOCK, &signals, nullptr);

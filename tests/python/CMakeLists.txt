@@ -41,3 +41,11 @@ foreach(name IN LISTS names)
   set_tests_properties(Python.${name} PROPERTIES
     LABELS python TIMEOUT 300 ENVIRONMENT "${environment}")
 endforeach()
+
+latchbus_python_runs(${python} "import mypy" has_mypy)
+if(has_mypy)
+  add_test(NAME Python.stubs COMMAND ${python} -m mypy.stubtest
+    --mypy-config-file pyproject.toml latchbus._native WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(Python.stubs PROPERTIES
+    LABELS python TIMEOUT 300 ENVIRONMENT "${environment}")
+endif()

@@ -350,9 +350,11 @@ extern "C" int linkat(int fromfd, const char* from, int tofd, const char* to, in
   return result;
 }
 
-extern "C" int renameat(int oldfd, const char* old, int newfd, const char* to) noexcept {
+// Under another name, since <stdio.h> calls a parameter by a keyword of C++.
+int rename_at(int fromfd, const char* from, int tofd, const char* to) asm("renameat");
+int rename_at(int fromfd, const char* from, int tofd, const char* to) {
   if (before_rename) std::exchange(before_rename, nullptr)();
-  return renameat2(oldfd, old, newfd, to, 0);
+  return renameat2(fromfd, from, tofd, to, 0);
 }
 
 }  // namespace latchbus::test

@@ -5,4 +5,11 @@ target_link_libraries(latchbus_test_support PUBLIC latchbus::latchbus GTest::gmo
 target_compile_definitions(latchbus_test_support PRIVATE
   LATCHBUS_EMULATED=$<BOOL:${CMAKE_CROSSCOMPILING}>)
 
+add_library(latchbus_test_headers OBJECT precompiled.cpp)
+latchbus_configure_target(latchbus_test_headers)
+target_compile_options(latchbus_test_headers PRIVATE -O0 ${fewer_checks})
+target_link_libraries(latchbus_test_headers PRIVATE latchbus_test_support)
+target_precompile_headers(latchbus_test_headers PRIVATE
+  scratch_bus.hpp child.hpp <fstream> <map> <random> <set> <thread>)
+
 latchbus_add_test(support child_test.cpp)
