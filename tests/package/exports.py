@@ -18,10 +18,12 @@ found, faults = set(), []
 for line in listing.splitlines():
     symbol = re.sub(r"\[abi:\w+\]", "", line.split(" ", 2)[2])
     name = re.sub(r"^(typeinfo name|typeinfo|vtable) for ", "", symbol).split("(")[0]
-    scopes = re.sub(r"^latchbus::(detail::)?", "", name).split("::")
+    # A template's name comes after its return type.
+    scopes = re.sub(r"^([\w ]+ )?latchbus::(detail::)?", "", name).split("::")
+    marked = set(scopes) & (c_functions | functions) or set(scopes[:1]) & classes
     # A longer name is a member of a nested class, such as a handle's private state.
-    if len(scopes) <= 2 and scopes[0] in c_functions | classes | functions:
-        found.add(scopes[0])
+    if len(scopes) <= 2 and marked:
+        found |= marked
     else:
         faults.append(f"exported, but not marked in a public header: {symbol}")
 faults += [f"not exported: {name}" for name in (c_functions | functions) - found]

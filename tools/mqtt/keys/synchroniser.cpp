@@ -13,8 +13,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// Half of the queue that a default Mosquitto allows a client.
-constexpr std::size_t kLargestBatch = 500;
 constexpr std::size_t kSmallestBatch = 8;
 constexpr std::size_t kPagesAFetch = 32;
 
@@ -41,7 +39,6 @@ Synchroniser::Synchroniser(const Options& options, Connection& connection, Fetch
       health_(health),
       roots_(options, connection, fetcher, peers, health),
       filters_(options.topics_of(options.in)),
-      batch_size_(kLargestBatch),
       retry_time_(kFirstRetry) {}
 
 void Synchroniser::start(bool has_own_index) {

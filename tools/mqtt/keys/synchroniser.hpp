@@ -80,7 +80,7 @@ class Synchroniser {
   bool caught_up_ = false;
   bool truncated_ = false;
   std::string own_root_text_;
-  std::size_t batch_size_;
+  std::size_t batch_size_ = 500;  ///< Half of the queue that a default Mosquitto allows a client.
   std::deque<PageName> pages_to_read_;
   std::map<std::string, PageName> pages_in_hand_;  ///< By topic.
   std::map<std::string, Stamp> wanted_;            ///< By key, as are the next two.
