@@ -213,7 +213,10 @@ Figures measure_churn(const Workload& workload) {
     for (const double end = churning.seconds + 0.1; churning.seconds < end;) {
       churning += feed.run_for(200us);
       const Clock::time_point start = Clock::now();
-      for (; changes < kChangesASecond * churning.seconds; changes += 2) replacer.replace_one();
+      while (changes < kChangesASecond * churning.seconds) {
+        replacer.replace_one();
+        changes += 2;
+      }
       churning.seconds += seconds_since(start);
     }
   }
