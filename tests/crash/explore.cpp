@@ -35,25 +35,33 @@ using Positions = std::vector<std::size_t>;
 constexpr std::size_t kSampledKills = 16;
 constexpr std::size_t kSampledStops = 12;
 
-Positions kill_points(const Survey& survey) {
-  Positions points;
-  for (std::size_t position = 0; position < survey.steps.size(); ++position) {
-    if (survey.steps[position].changes) points.push_back(position);
-  }
-  return points;
-}
-
-Positions stop_points(const Survey& survey) {
+/// The steps for which `is_wanted(step, turn, turns)`. An instruction's first turn is 1.
+template <class IsWanted>
+Positions points_where(const Survey& survey, IsWanted is_wanted) {
   std::unordered_map<std::uintptr_t, std::size_t> totals;
   for (const Step& step : survey.steps) ++totals[step.address];
   std::unordered_map<std::uintptr_t, std::size_t> counts;
   Positions points;
   for (std::size_t position = 0; position < survey.steps.size(); ++position) {
     const Step& step = survey.steps[position];
-    const std::size_t count = ++counts[step.address];
-    if (step.changes || count <= 2 || count == totals[step.address]) points.push_back(position);
+    if (is_wanted(step, ++counts[step.address], totals[step.address])) points.push_back(position);
   }
   return points;
+}
+
+bool is_at_an_end(std::size_t turn, std::size_t turns) { return turn <= 2 || turn == turns; }
+
+/// Reaching a turn takes a breakpoint for each one before it, so all of a long loop's take hours.
+bool is_change_to_try(const Step& step, std::size_t turn, std::size_t turns) {
+  return step.changes && (turns <= 256 || is_at_an_end(turn, turns) || turn % (turns / 16) == 0);
+}
+
+Positions kill_points(const Survey& survey) { return points_where(survey, is_change_to_try); }
+
+Positions stop_points(const Survey& survey) {
+  return points_where(survey, [](const Step& step, std::size_t turn, std::size_t turns) {
+    return is_change_to_try(step, turn, turns) || is_at_an_end(turn, turns);
+  });
 }
 
 /// Each instruction has about the same chance, however often a loop runs it.

@@ -13,6 +13,9 @@
 // each instruction that only looks. So all that is left out is the middle turns of loops that
 // change nothing.
 //
+// A loop of over 256 turns, such as the copy of a large value, is killed and stopped only at its
+// ends, and at 16 turns in between.
+//
 // Not covered: a death in the middle of a system call, and stores that become visible out of order.
 //
 // `LATCHBUS_TORTURE=1` makes all these trials. Otherwise a sample is drawn from the seed.
