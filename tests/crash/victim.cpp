@@ -186,8 +186,9 @@ bool concerns_memory(std::uint64_t number) {
 }
 
 Effect step_system_call(const Tracee& tracee, const std::string& directory, std::uint64_t number) {
-  // The kernel needs access to a futex, and the call may add or remove a mapping.
-  const bool needs_access = concerns_memory(number) || number == SYS_futex || number == SYS_madvise;
+  // The kernel needs access to a futex and to what it writes, and the call may change a mapping.
+  const bool needs_access = concerns_memory(number) || number == SYS_futex ||
+                            number == SYS_madvise || number == SYS_write;
   if (needs_access) protect_mappings(tracee, directory, PROT_READ | PROT_WRITE);
   tracee.resume(PTRACE_SINGLESTEP);
   if (needs_access) protect_mappings(tracee, directory, PROT_NONE);
