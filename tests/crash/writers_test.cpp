@@ -101,7 +101,7 @@ TEST_F(KillOrStop, BiasedRunLosesNoLastValue) { survives(publishing_in_a_flood(k
 /// In the victim: a reading of the cycle counter that its publisher's clock can count from.
 std::uint64_t recent_cycles = 0;
 
-/// A flood of single values goes through the `Repeater`, for as long as its clock needs no reading.
+/// A flood of single values takes the repeated way, for as long as its clock needs no reading.
 /// `publish(core, text)` chooses the way in.
 Scenario repeating(std::size_t size, const auto& publish) {
   Scenario scenario = publishing_in_a_flood(size, 1);

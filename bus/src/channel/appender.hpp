@@ -45,9 +45,6 @@ class Appender {
         id_(channel->id()) {}
 
   explicit operator bool() const noexcept { return queue_ != nullptr; }
-  [[nodiscard]] const ChannelView& channel() const noexcept { return channel_; }
-  [[nodiscard]] std::uint64_t channel_id() const noexcept { return id_; }
-  [[nodiscard]] const Header& header() const noexcept { return *reinterpret_cast<Header*>(base_); }
   /// Its channel may have been freed.
   void prefetch_tail() const noexcept {
     if (queue_ != nullptr) prefetch_for_writing(&tail());
@@ -95,6 +92,8 @@ class Appender {
 
   /// Where a frame stands, and what publishing it makes of the queue.
   struct Staged {
+    explicit operator bool() const noexcept { return queue != nullptr; }
+
     Queue* queue;
     Frame* frame;
     std::uint64_t end;  // Past the number of its last message.
@@ -124,20 +123,23 @@ class Appender {
   /// `seq` and `last` are of the run's last value. `withheld` is for a filtered frame.
   void stage(const Staged& staged, Frame::Shape shape, Seq seq, Form form, const Version& last,
              const Run& run, const Withheld* withheld = nullptr) const noexcept {
-    Frame& frame = *staged.frame;
     const std::uint64_t seq_and_type = Frame::pack(seq + 1 - run.count, last.type);
     const std::uint64_t time_ns = last.time_ns + 1 - run.count;
-    if (form != Form::held && (run.size >= Version::kEmbeddedBytes || run.count != 1)) {
-      fill(staged, run.first, run.size * run.count);
-    } else {
-      store_words(frame.payload(), &last.data, sizeof last.data);
-    }
-    if (form == Form::held) note_value(frame, last);
-    if (withheld != nullptr) frame.last_word(shape) = std::bit_cast<std::uint64_t>(*withheld);
+    fill(staged, form, last, run);
+    if (withheld != nullptr)
+      staged.frame->last_word(shape) = std::bit_cast<std::uint64_t>(*withheld);
     describe(staged, shape, seq_and_type, time_ns);
   }
-  /// The first half of `stage`. A subscriber polls the first line, and must not take it back while
-  /// it is half written, so that line comes last.
+  /// The first half of `stage`.
+  void fill(const Staged& staged, Form form, const Version& last, const Run& run) const noexcept {
+    if (form != Form::held && (run.size >= Version::kEmbeddedBytes || run.count != 1)) {
+      return fill(staged, run.first, run.size * run.count);
+    }
+    store_words(staged.frame->payload(), &last.data, sizeof last.data);
+    if (form == Form::held) note_value(*staged.frame, last);
+  }
+  /// A subscriber polls the first line, and must not take it back while it is half written, so that
+  /// line comes last.
   static void fill(const Staged& staged, const std::byte* from, std::size_t size) noexcept {
     constexpr std::size_t kInFirstLine = 64 - sizeof(Frame);
     std::byte* const to = staged.frame->payload();
@@ -184,9 +186,10 @@ class Appender {
   [[nodiscard]] bool needs_attention() const noexcept {
     return is_called() || queue_->count.load(kRelaxed) > queue_->limit;
   }
-  [[nodiscard]] bool is_called() const noexcept {
-    return queue_->attention.load() != 0;
-  }  // [attention]
+  [[nodiscard]] bool is_called() const noexcept { return is_called(*queue_); }
+  [[nodiscard]] static bool is_called(const Queue& queue) noexcept {
+    return queue.attention.load() != 0;  // [attention]
+  }
   /// Rings for the members that are parked, and tells those that are lapped.
   void attend(Wakeups& wakeups) const noexcept;
 

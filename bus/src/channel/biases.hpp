@@ -54,7 +54,7 @@ class Biases {
   [[nodiscard]] static bool is_wanted_back(const Bias& bias) noexcept;
   /// Once it is revoked: whether its writer may still be in the key.
   [[nodiscard]] bool is_busy(const Bias& bias, const Key& key) const noexcept {
-    // [bias] Pairs with the release in `Writer::leave`.
+    // [bias] Pairs with the release in `WriterSlot::leave`.
     return header_.writers[bias.writer_slot.load() % kMaxWriters].busy.load() == key.number();
   }
 

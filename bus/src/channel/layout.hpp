@@ -4,6 +4,7 @@
 //   SubscriberSlot --body--> SubscriberBody --> Progress, for each of its keys
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -16,6 +17,24 @@ namespace latchbus::detail {
 
 /// One thread that writes. Its owner alone writes it, and whoever repairs a key reads it.
 struct alignas(64) WriterSlot {
+  /// As `Writer::enter`, for a publish that knows its channel.
+  void enter(KeyNumber number, Ref in_use) noexcept {
+    channel.store(in_use, kRelaxed);
+    key.store(number, kRelease);   // [noted key]
+    busy.store(number, kRelease);  // [closing] [bias]
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+  void leave() noexcept { busy.store(0, kRelease); }
+
+  /// The first of `count` times, a nanosecond apart, that follow `earlier` and all of this
+  /// thread's.
+  [[nodiscard]] std::uint64_t take_times(std::uint64_t now, std::uint64_t earlier,
+                                         std::size_t count) noexcept {
+    const std::uint64_t first = std::max(now, std::max(earlier, last_time_ns.load(kRelaxed)) + 1);
+    last_time_ns.store(first + count - 1, kRelaxed);
+    return first;
+  }
+
   Word decision;                     // Of its latest transaction; see transaction_slot.hpp.
   std::atomic<ParticipantId> owner;  // Claimed by compare-exchange.
   std::atomic<KeyNumber> key;        // The only key whose lock it can have, but for biased ones.

@@ -73,25 +73,7 @@ struct alignas(64) Writer {
     slot->busy.store(key.number(), kRelease);
     std::atomic_signal_fence(std::memory_order_seq_cst);
   }
-  /// The same, for a publish that knows its channel.
-  void enter(const Key& key, Ref channel) const noexcept { enter(*slot, key.number(), channel); }
-  static void enter(WriterSlot& own, KeyNumber key, Ref channel) noexcept {
-    own.channel.store(channel, kRelaxed);
-    own.key.store(key, kRelease);   // [noted key]
-    own.busy.store(key, kRelease);  // [closing] [bias]
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-  }
-  void leave() const noexcept { slot->busy.store(0, kRelease); }
-
-  /// The first of `count` times, a nanosecond apart, that follow `earlier` and all of this
-  /// thread's.
-  [[nodiscard]] std::uint64_t take_times(std::uint64_t now, std::uint64_t earlier,
-                                         std::size_t count) const noexcept {
-    const std::uint64_t first =
-        std::max(now, std::max(earlier, slot->last_time_ns.load(kRelaxed)) + 1);
-    slot->last_time_ns.store(first + count - 1, kRelaxed);
-    return first;
-  }
+  void leave() const noexcept { slot->leave(); }
 
   WriterSlot* slot = nullptr;
   const ThreadNumbers::Holder* thread = nullptr;  // Says which thread this is for now.
@@ -119,7 +101,7 @@ class Writers {
   [[nodiscard]] bool has_exited(const ChannelView& channel) const noexcept;
   /// How many of this process's threads have written to some bus, and have not exited.
   [[nodiscard]] std::uint32_t count_threads() const noexcept;
-  /// [fork] In a forked child. A `Repeater` then finds no time, and need not ask about forks.
+  /// [fork] In a forked child. A biased publish then finds no time, and need not ask about forks.
   void stop_clocks() noexcept;
 
  private:

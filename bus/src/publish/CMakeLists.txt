@@ -3,6 +3,7 @@ target_sources(latchbus PRIVATE
   commit.cpp
   counter.cpp
   fast_path.cpp
+  held_bias.cpp
   large_value.cpp
   group_publisher.cpp
   logged_path.cpp

@@ -145,7 +145,7 @@ template <class Logs>
 Status apply(Context& bus, Writer& writer, const Key& key, Draft& draft, Push& push,
              std::uint64_t now, bool has_history, Logs&& logs) {
   const Seq seq = key.seq() + 1;
-  draft.version.time_ns = writer.take_times(now, key.current().time_ns, 1);
+  draft.version.time_ns = writer.slot->take_times(now, key.current().time_ns, 1);
   if (draft.block) key.adopt(std::exchange(draft.block, {}), seq, draft.version);
   if (has_history) HistoryWriter(bus.cache.heap, key).add(seq, draft.version);
   key.stage(seq, draft.version);

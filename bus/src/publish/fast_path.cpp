@@ -6,8 +6,6 @@ namespace latchbus::detail {
 namespace {
 
 constexpr Duration kDrainingTime = std::chrono::microseconds(4);
-/// A publisher that takes longer to earn a bias would gain too little by it.
-constexpr std::uint64_t kLongestEarningNs = 10'000'000;
 
 constexpr Word kAlwaysZero = 0;
 
@@ -30,12 +28,14 @@ void FastPath::on_commit(Writer& writer, const Key& key, const Push& push,
   channel_id_ = channel_ ? channel_->id() : 0;
   key_ = key;
   self_ = bus_.self();
-  description_ = Version::description(self_, key.cell().type.load(kRelaxed), is_lossless_);
+  type_ = key.cell().type.load(kRelaxed);
+  description_ = Version::description(self_, static_cast<TypeId>(type_), is_lossless_);
   writer_ = &writer;
+  slot_ = writer.slot;
+  versions_ = {&key.cell().versions[0], &key.cell().versions[1]};
   stamp_ = &key.stamp();
   route_ = &key.route_word();
   thread_ = writer.thread;
-  if (publishes_to_bias_ == 0) publishes_to_bias_ = kPublishesForBias;
 }
 
 [[gnu::noinline]] std::size_t FastPath::room_when_crowded(std::size_t wanted) noexcept {
@@ -50,67 +50,37 @@ bool FastPath::let_queue_drain() noexcept {
   return true;
 }
 
-bool FastPath::try_to_bias() noexcept {
-  publishes_to_bias_ = kPublishesForBias;
-  const Version& last = key_.current();
-  const bool is_flood =
-      last.time_ns - std::exchange(counting_since_ns_, last.time_ns) < kLongestEarningNs;
-  if (!may_bias_ || !is_flood || last.form == Form::held || key_.cell().ttl_ms.load(kRelaxed) != 0)
-    return false;
-
-  const Heap& heap = bus_.cache.heap;
-  const Block spare =
-      last.block() != 0 ? recycler_.allocate(heap, sizeof(ValueHeader) + last.size()) : Block();
-  if (last.block() != 0 && !spare) return false;
-  if (spare) key_.adopt(spare, 0, last);
-  bias_form_ = last.form;
-  bias_bytes_ =
-      spare ? std::min(spare.capacity(), heap.locate(last.block()).capacity()) - sizeof(ValueHeader)
-            : Version::kEmbeddedBytes;
-  bias_blocks_[key_.seq() % 2] = last.block();
-  bias_blocks_[1 - key_.seq() % 2] = spare.ref();
-  bias_ =
-      bus_.channels.biases.grant(key_, writer_->number, channel_.ref(), spare.ref(), bias_state_);
-  if (bias_ == nullptr && spare) heap.free(spare);
-  return bias_ != nullptr;
-}
-
-[[gnu::noinline]] std::size_t FastPath::follow_up(const std::byte* first, std::size_t size,
-                                                  std::size_t count) noexcept {
+[[gnu::noinline]] Seq FastPath::follow_up(const std::byte* first, std::size_t size,
+                                          std::size_t count, Seq seq) noexcept {
   Push push(bus_, *writer_, key_, defers_wakes_, fan_out_, channel_);
   push.follow_up({first, size, count});
   // A subscriber that sleeps between messages would only have to revoke it.
-  if (push.has_sleepers()) publishes_to_bias_ = kPublishesForBias;
-  if (publishes_to_bias_ != 0 || !try_to_bias()) key_.unlock();
-  writer_->leave();
+  if (push.has_sleepers()) bias_.restart_count();
+  if (!bias_.is_due() || !bias_.try_to_earn(bus_, recycler_, *writer_, key_, channel_.ref()))
+    key_.unlock();
+  slot_->leave();
   push.wake();
-  return count;
+  return seq;
 }
 
-[[gnu::noinline]] std::size_t FastPath::follow_up_biased(const std::byte* first, std::size_t size,
-                                                         std::size_t count) noexcept {
+[[gnu::noinline]] Seq FastPath::follow_up_biased(const std::byte* first, std::size_t size,
+                                                 std::size_t count, Seq seq) noexcept {
   full_fence();  // [fan-out] [attention]
-  if (is_still_biased() && fan_out_.is_current(key_)) {
+  if (bias_.is_unrevoked() && fan_out_.is_current(key_)) {
     Wakeups wakeups(bus_.channels.waker, defers_wakes_);
     if (appender_) appender_.attend(wakeups);
-    writer_->leave();
+    slot_->leave();
     wakeups.make();
-    return count;
+    return seq;
   }
   // While we are busy nobody takes the lock from the bias, unless we are taken for dead.
-  Bias& bias = *std::exchange(bias_, nullptr);
-  repeater_.stop();
+  Bias& bias = bias_.forget();
   if (!key_.pass_lock(bias.holder.load(), self_)) {
-    writer_->leave();
-    return count;
+    slot_->leave();
+    return seq;
   }
   bus_.channels.biases.end(bias, key_);
-  return follow_up(first, size, count);
-}
-
-[[gnu::noinline]] Seq FastPath::follow_up_repeat(const std::byte* bytes, Seq seq) noexcept {
-  follow_up_biased(bytes, repeater_.size(), 1);
-  return seq;
+  return follow_up(first, size, count, seq);
 }
 
 }  // namespace latchbus::detail

@@ -15,8 +15,8 @@
 #include <array>
 
 #include "keys/stamps.hpp"
+#include "publish/held_bias.hpp"
 #include "publish/push.hpp"
-#include "publish/repeater.hpp"
 
 namespace latchbus::detail {
 
@@ -28,12 +28,9 @@ class FastPath final : public CommitObserver {
         is_lossless_(options.backpressure),
         defers_wakes_(options.defer_wakes) {}
 
-  void allow_bias() noexcept { may_bias_ = true; }
-  /// Before its publisher goes the long way or closes, so that the lock can be had with no barrier.
-  void give_up_bias() noexcept {
-    repeater_.stop();
-    if (bias_ != nullptr) Biases::give_up(*std::exchange(bias_, nullptr), bias_state_);
-  }
+  void allow_bias() noexcept { bias_.allow(); }
+  /// Before its publisher goes the long way or closes.
+  void give_up_bias() noexcept { bias_.give_up(); }
 
   /// Learns the way.
   void on_commit(Writer& writer, const Key& key, const Push& push,
@@ -42,53 +39,44 @@ class FastPath final : public CommitObserver {
   /// Whether it is worth trying. Taking a line from a subscriber that polls it is the longest step
   /// of a publish, so this begins it, and the rest of the work hides behind it.
   [[nodiscard]] bool begin() const noexcept {
-    if (thread_->load(kRelaxed) != this_thread() || bus_.usability() != Status::done) return false;
+    if (!is_own_thread() || bus_.usability() != Status::done) return false;
     appender_.prefetch_tail();
     return true;
   }
 
-  /// After `begin`. Publishes the start of a run, and returns how many that was. A single
-  /// `embedded` value comes with zeroes up to 32 bytes if `IsPadded`.
+  // Each of these returns the number of the last value that it published, or 0.
+
+  /// After `begin`. Publishes the start of a run, and shortens it to that. A single `embedded`
+  /// value comes with zeroes up to 32 bytes if `IsPadded`.
   template <Form Shape, bool IsPadded = false>
-  std::size_t publish(const Run& run) noexcept {
-    if (bias_ != nullptr) [[likely]] {
-      const bool suits = Shape == bias_form_ && run.size <= bias_bytes_;
-      return suits ? append<Shape, IsPadded, true>(run, {}) : 0;
-    }
-    if constexpr (Shape == Form::embedded) return append<Shape, IsPadded, false>(run, {});
-    const Block block = recycler_.allocate(bus_.cache.heap, sizeof(ValueHeader) + run.size);
-    const std::size_t count = block ? append<Shape, IsPadded, false>(run, block) : 0;
-    if (block && count == 0) bus_.cache.heap.free(block);
-    return count;
+  Seq publish(Run& run) noexcept {
+    if (!bias_) return publish_locked<Shape, IsPadded>(run, Unlogged());
+    return bias_.suits(Shape, run.size) ? append<Shape, IsPadded, Way::biased>(run, {}) : 0;
   }
-  /// One small value, with no need of `begin`. Returns its number, or 0.
+  /// One small value, with no need of `begin`.
   template <Form Shape, bool IsPadded = false>
   Seq publish_one(const std::byte* bytes, std::size_t size) noexcept {
-    if (!repeater_.suits(size)) [[unlikely]]
+    if (size != bias_.repeated_size() || !is_own_thread()) [[unlikely]]
       return begin_and_publish<Shape, IsPadded>(bytes, size);
-    Seq seq = 0;
-    const Repeater::Outcome outcome = repeater_.publish<Shape, IsPadded>(bytes, size, seq);
-    if (outcome == Repeater::Outcome::declined) [[unlikely]]
-      return begin_and_publish<Shape, IsPadded>(bytes, repeater_.size());
-    if (outcome == Repeater::Outcome::needs_follow_up) [[unlikely]]
-      return follow_up_repeat(bytes, seq);
-    return seq;
+    Run run{bytes, size};
+    const Seq seq = append<Shape, IsPadded, Way::repeated>(run, {});
+    return seq != 0 ? seq : begin_and_publish<Shape, IsPadded>(bytes, bias_.repeated_size());
   }
   /// After `begin`, one value in a block that this participant has taken and filled.
   template <Form Shape>
-  bool publish_loan(const Run& run, const Block& block) noexcept {
-    publishes_to_bias_ = kPublishesForBias;  // A bias has blocks of its own.
-    return bias_ == nullptr && append<Shape, false, false>(run, block) != 0;
+  Seq publish_loan(Run run, const Block& block) noexcept {
+    bias_.restart_count();  // A bias has blocks of its own.
+    return bias_ ? 0 : append<Shape, false, Way::locked>(run, block);
   }
-
-  /// After `begin`, one small value of a key that goes to disk. See logged_path.hpp.
-  template <Form Shape, class Logs>
-  bool publish_logged(const Run& run, Logs& logs) noexcept {
-    if constexpr (Shape == Form::embedded) return append<Shape, false, false>(run, {}, logs) != 0;
+  /// After `begin`, and with no bias. For `logs`, see logged_path.hpp.
+  template <Form Shape, bool IsPadded = false, class Logs>
+  Seq publish_locked(Run& run, Logs&& logs) noexcept {
+    if constexpr (Shape == Form::embedded)
+      return append<Shape, IsPadded, Way::locked>(run, {}, logs);
     const Block block = recycler_.allocate(bus_.cache.heap, sizeof(ValueHeader) + run.size);
-    const bool is_published = block && append<Shape, false, false>(run, block, logs) != 0;
-    if (block && !is_published) bus_.cache.heap.free(block);
-    return is_published;
+    const Seq seq = block ? append<Shape, IsPadded, Way::locked>(run, block, logs) : 0;
+    if (block && seq == 0) bus_.cache.heap.free(block);
+    return seq;
   }
 
   /// For a publisher that may wait, before it goes the long way. Each look at a queue that is
@@ -96,16 +84,21 @@ class FastPath final : public CommitObserver {
   /// Returns whether the queue was all that held it back.
   bool let_queue_drain() noexcept;
 
-  /// The number of the last value that it published.
-  [[nodiscard]] Seq last_seq() const noexcept { return last_seq_; }
-
  private:
   /// These bound the time for which a run has the lock.
   static constexpr std::size_t kLongestRun = 127;
   static constexpr std::size_t kMostRunBytes = 8192;
-  /// A bias costs whoever revokes it a system call, so it takes this many publishes to earn.
-  static constexpr std::uint32_t kPublishesForBias = 1024;
   static constexpr ThreadNumbers::Holder kNoThread = nullptr;
+
+  enum class Way : std::uint8_t {
+    locked,
+    biased,
+    /// Biased, for one value of the same size as the last. A flood is bound by the stores of each
+    /// publish, and a call would have it save registers. So it leaves the key's slots as they are
+    /// described, and gives up where the others would read the real clock or make room. The key has
+    /// subscribers.
+    repeated,
+  };
 
   /// Stands for the logs of a key that goes to none.
   struct Unlogged {
@@ -121,88 +114,89 @@ class FastPath final : public CommitObserver {
   template <Form Shape, bool IsPadded>
   [[gnu::noinline, gnu::flatten]] Seq begin_and_publish(const std::byte* bytes,
                                                         std::size_t size) noexcept {
-    if (!begin() || publish<Shape, IsPadded>({bytes, size}) == 0) return 0;
-    return last_seq_;
+    Run run{bytes, size};
+    return begin() ? publish<Shape, IsPadded>(run) : 0;
   }
 
-  /// After a biased publish of one value. Both of the key's slots then describe such a value, so
-  /// the next need write only its time and its bytes.
-  void prepare_to_repeat(Seq seq, const Version& last, const Run& run) noexcept {
-    Version& next = key_.spare_for(seq + 1);
-    next.describe(description_, run.size, last.form);
-    if (last.form == Form::copied) {
-      next.place_in(bias_blocks_[(seq + 1) % 2], run.size, sizeof(ValueHeader) + bias_bytes_);
-    }
-    repeater_ = {*writer_,    key_,         appender_, *bias_,
-                 bias_state_, settings_[0], run.size,  bias_blocks_};
-  }
-
-  template <Form Shape, bool IsPadded, bool IsBiased, class Logs = Unlogged>
-  std::size_t append(Run run, const Block& block, Logs&& logs = {}) noexcept {
+  template <Form Shape, bool IsPadded, Way How, class Logs = Unlogged>
+  Seq append(Run& run, const Block& block, Logs&& logs = {}) noexcept {
     // Stores queue up behind those that wait for a subscriber's lines, so what counts here is how
     // few there are. Nothing is built on the stack, and what is rare is out of line.
+    constexpr bool kIsBiased = How != Way::locked;
     const Key& key = key_;
-    Writer& writer = *writer_;
-    const std::uint64_t now = writer.clock.now();
-    writer.enter(key, channel_.ref());
-    if (IsBiased ? !is_still_biased() : !key.pass_lock(0, self_)) [[unlikely]] {
-      writer.leave();
+    std::uint64_t now = 0;
+    if constexpr (How == Way::repeated) {
+      if (!writer_->clock.extrapolate(now)) [[unlikely]]  // [fork]
+        return 0;
+      now = slot_->take_times(now, 0, 1);  // The key's last time is this thread's too.
+    } else {
+      now = writer_->clock.now();
+    }
+    slot_->enter(key.number(), channel_.ref());
+    if (kIsBiased ? !bias_.is_unrevoked() : !key.pass_lock(0, self_)) [[unlikely]] {
+      slot_->leave();
       return 0;
     }
+    Appender::Staged staged{};
+    if (!confirm_way<kIsBiased, std::remove_cvref_t<Logs>::kGoesToDisk>() ||
+        !reserve<Shape, How>(run, block, now, staged) || !logs.reserve()) [[unlikely]] {
+      if constexpr (!kIsBiased) key.unlock();
+      slot_->leave();
+      return 0;
+    }
+
+    const bool has_frame = How == Way::repeated || staged;
     const Seq before = key.seq();
     const Version& replaced = key.cell().versions[before % 2];
-    // Nobody can have erased a key whose lock we kept.
-    const bool is_unchanged = has_same_settings<std::remove_cvref_t<Logs>::kGoesToDisk>(key) &&
-                              fan_out_.has_its_id() && (IsBiased || replaced.present());
-    if (!is_unchanged) [[unlikely]]
-      thread_ = &kNoThread;
-    if (!is_unchanged || !reserve<Shape>(run, block, now, IsBiased) || !logs.reserve())
-        [[unlikely]] {
-      if constexpr (!IsBiased) key.unlock();
-      writer.leave();
-      return 0;
-    }
-
-    if constexpr (IsBiased) repeater_.stop();
     if constexpr (Shape == Form::held) prefetch_for_recycling(replaced);
-    const Seq seq = last_seq_ = before + run.count;
-    const std::uint64_t time_ns =
-        writer.take_times(now, replaced.time_ns, run.count) + run.count - 1;
-    const Version& last = stage_last<Shape, IsPadded, IsBiased>(seq, time_ns, run, block);
-    // A copy, which no store to the bus can make the compiler load again.
-    const Appender appender = appender_;
-    if (appender) [[likely]] {
-      const Appender::Staged staged = appender.at_tail(run.count, frame_bytes_for<Shape>(run));
-      appender.fetch_ahead(staged, frame_bytes_for<Shape>(run));
-      appender.stage(staged, Appender::shape_of(key.number(), Shape, run), seq, Shape, last,
-                     IsPadded ? Run{run.first, Version::kEmbeddedBytes} : run);
-      logs.append(seq, time_ns);
-      key.commit(seq);
-      logs.unlock();
-      appender.publish(staged);
-    } else {
-      logs.append(seq, time_ns);
-      key.commit(seq);
-      logs.unlock();
+    const Seq seq = before + run.count;
+    const std::uint64_t first_ns =
+        How == Way::repeated ? now : slot_->take_times(now, replaced.time_ns, run.count);
+    const std::uint64_t last_ns = first_ns + run.count - 1;
+    const Version& last = stage_last<Shape, IsPadded, How>(seq, last_ns, run, block);
+    if (has_frame) [[likely]] {
+      appender_.fill(staged, Shape, last, IsPadded ? Run{run.first, Version::kEmbeddedBytes} : run);
+      Appender::describe(staged,
+                         How == Way::repeated ? bias_.repeated_shape() : shape_of<Shape>(run),
+                         Frame::pack(before + 1, 0) | type_, first_ns);
     }
+    logs.append(seq, last_ns);
+    key.commit(seq);
+    logs.unlock();
+    if (has_frame) [[likely]]
+      appender_.publish(staged);
 
-    if constexpr (IsBiased) {
-      if (appender && run.count == 1 && writer.clock.uses_cycles())
-        prepare_to_repeat(seq, last, run);
+    if constexpr (How == Way::biased) prepare_to_repeat<Shape>(seq + 1, run.size);
+    if constexpr (kIsBiased) {
       // [bias] Whoever joins revokes it, so there is no need to look at the fan-out again.
       std::atomic_signal_fence(std::memory_order_seq_cst);
-      if (!is_still_biased() || (appender && appender.needs_attention())) [[unlikely]]
-        return follow_up_biased(run.first, run.size, run.count);
+      if (!bias_.is_unrevoked() || needs_attention<How>(staged)) [[unlikely]]
+        return published(follow_up_biased(
+            run.first, How == Way::repeated ? bias_.repeated_size() : run.size, run.count, seq));
     } else {
       fence_and_retire<Shape>(replaced, block);
       if (!is_stamped(bus_.header(), *stamp_)) [[unlikely]]
         stamp_change(key_);
-      if (has_news(key, appender) || --publishes_to_bias_ == 0) [[unlikely]]
-        return follow_up(run.first, run.size, run.count);
+      if (!fan_out_.is_current(key) || needs_attention<How>(staged) || bias_.count_publish())
+          [[unlikely]]
+        return follow_up(run.first, run.size, run.count, seq);
       key.unlock();
     }
-    writer.leave();
-    return run.count;
+    slot_->leave();
+    return published(seq);
+  }
+  /// Lets the compiler jump to a follow-up, where it would otherwise call it and test the result.
+  static Seq published(Seq seq) noexcept {
+    if (seq == 0) __builtin_unreachable();
+    return seq;
+  }
+
+  /// Has the key's spare slot describe a value like the last.
+  template <Form Shape>
+  void prepare_to_repeat(Seq next, std::size_t size) noexcept {
+    if (!appender_ || !writer_->clock.uses_cycles()) return;
+    describe<Shape, Way::biased>(key_.spare_for(next), next, size, {});
+    bias_.repeat(size, shape_of<Shape>({nullptr, size}));
   }
 
   /// `Recycler::prepare` is about to read these. Were it to wait for them then, it would take the
@@ -235,9 +229,26 @@ class FastPath final : public CommitObserver {
     return is_one_line ? 64 : round_up(sizeof(Frame) + run.size * run.count, 64);
   }
 
-  /// Shortens the run to what goes in now. False if nothing does.
   template <Form Shape>
-  bool reserve(Run& run, const Block& block, std::uint64_t now, bool is_biased) noexcept {
+  [[nodiscard]] Frame::Shape shape_of(const Run& run) const noexcept {
+    return Appender::shape_of(key_.number(), Shape, run);
+  }
+
+  /// Finds the frame's place, if the key has subscribers. False if nothing goes in now.
+  template <Form Shape, Way How>
+  bool reserve(Run& run, const Block& block, std::uint64_t now, Appender::Staged& staged) noexcept {
+    if constexpr (How != Way::repeated) {
+      if (!make_room<Shape, How>(run, block, now)) return false;
+      if (!appender_) return true;
+    }
+    staged = appender_.at_tail(run.count, frame_bytes_for<Shape>(run));
+    if (How == Way::repeated && !Appender::plainly_fits(staged)) return false;
+    Appender::fetch_ahead(staged, frame_bytes_for<Shape>(run));
+    return true;
+  }
+  /// Shortens the run to what goes in now.
+  template <Form Shape, Way How>
+  bool make_room(Run& run, const Block& block, std::uint64_t now) noexcept {
     // With no frame, a run would die with its writer, and be lost to anyone who had just joined.
     const std::size_t longest = is_lossless_ && !appender_ ? 1 : kLongestRun;
     if (run.count > 1) run.count = std::min({run.count, longest, kMostRunBytes / run.size});
@@ -249,35 +260,36 @@ class FastPath final : public CommitObserver {
     run.count -= 1 - run.count % 2;
     if (!appender_) return true;
     if (Shape == Form::held && appender_.admit_value(block.capacity())) return false;
-    return !appender_.make_room(frame_bytes_for<Shape>(run), now, is_biased);
+    return !appender_.make_room(frame_bytes_for<Shape>(run), now, How != Way::locked);
   }
 
+  template <Form Shape, Way How>
+  void describe(Version& version, Seq seq, std::size_t size, const Block& block) const noexcept {
+    version.describe(description_, size, Shape);
+    if constexpr (Shape == Form::held) version.data = {};  // All of it goes into a frame.
+    if constexpr (Shape == Form::embedded) return;
+    if constexpr (How == Way::locked) return version.place_in(block.ref(), size, block.capacity());
+    bias_.place(version, seq, size);
+  }
   /// Puts the run's last value in the key's spare slot.
-  template <Form Shape, bool IsPadded, bool IsBiased>
+  template <Form Shape, bool IsPadded, Way How>
   const Version& stage_last(Seq seq, std::uint64_t time_ns, const Run& run,
                             const Block& block) const noexcept {
-    Version& last = key_.spare_for(seq);
+    std::atomic_thread_fence(kRelease);  // [overwrite] As in `Key::spare_for`.
+    Version& last = *versions_[seq % 2];
     last.time_ns = time_ns;
-    last.describe(description_, run.size, Shape);
+    if constexpr (How != Way::repeated) describe<Shape, How>(last, seq, run.size, block);
     const std::byte* const bytes = run.first + (run.count - 1) * run.size;
-    if constexpr (Shape == Form::embedded) {
-      if constexpr (IsPadded) {
-        std::memcpy(&last.data, bytes, sizeof last.data);
-      } else {
-        last.embed(bytes, run.size);
-      }
-      return last;
-    }
-    if constexpr (Shape == Form::held) last.data = {};  // All of it goes into a frame.
-    const Ref ref = IsBiased ? bias_blocks_[seq % 2] : block.ref();
-    last.place_in(ref, run.size, IsBiased ? sizeof(ValueHeader) + bias_bytes_ : block.capacity());
-    ValueHeader& header = *bus_.cache.segment.at<ValueHeader>(ref);
-    if (Shape == Form::copied && (IsBiased || bytes != header.bytes()))
-      header.fill(bytes, run.size, 0);
-    if constexpr (IsBiased) {
-      header.seq.store(seq, kRelaxed);
-    } else {
+    if constexpr (Shape == Form::embedded && IsPadded) {
+      std::memcpy(&last.data, bytes, sizeof last.data);
+    } else if constexpr (Shape == Form::embedded) {
+      last.embed(bytes, run.size);
+    } else if constexpr (How == Way::locked) {
+      ValueHeader& header = *bus_.cache.segment.at<ValueHeader>(block.ref());
+      if (Shape == Form::copied && bytes != header.bytes()) header.fill(bytes, run.size, 0);
       key_.adopt(block, seq, last);
+    } else {
+      bias_.fill_block(seq, bytes, run.size);
     }
     return last;
   }
@@ -288,33 +300,44 @@ class FastPath final : public CommitObserver {
     load_words(words.data(), &key.cell().fan_out, sizeof words);
     return words;
   }
-  template <bool GoesToDisk = false>
-  [[nodiscard]] bool has_same_settings(const Key& key) const noexcept {
-    const Settings now = settings_of(key);
-    return now[0] == settings_[0] && now[1] == settings_[1] &&
-           channel_state_->load() == channel_id_ &&
-           (route_->load() != 0) == GoesToDisk;  // [closing] [route]
+  /// Under the key's lock: whether all that it remembers still holds. If not, it forgets the way.
+  template <bool IsBiased, bool GoesToDisk>
+  bool confirm_way() noexcept {
+    std::uint64_t settings = 0;
+    load_words(&settings, &key_.cell().fan_out, sizeof settings);
+    // The key's value, claim and history change only under its lock. And a bias would have been
+    // revoked if we had been taken for dead, or anyone had joined.
+    const bool is_same = settings == settings_[0] &&
+                         channel_state_->load() == channel_id_ &&  // [closing]
+                         (route_->load() != 0) == GoesToDisk &&    // [route]
+                         (IsBiased ? status_->load(kRelaxed) == BusStatus::open
+                                   : settings_of(key_)[1] == settings_[1] &&
+                                         fan_out_.has_its_id() && key_.current().present());
+    if (!is_same) [[unlikely]]
+      thread_ = &kNoThread;
+    return is_same;
   }
-  [[nodiscard]] bool is_still_biased() const noexcept {
-    return bias_->state.load(kRelaxed) == bias_state_;  // [bias]
+  [[nodiscard]] bool is_own_thread() const noexcept {
+    return thread_->load(kRelaxed) == this_thread();
   }
-  [[nodiscard]] bool has_news(const Key& key, const Appender& appender) const noexcept {
-    return !fan_out_.is_current(key) || (appender && appender.needs_attention());
+  template <Way How>
+  [[nodiscard]] bool needs_attention(const Appender::Staged& staged) const noexcept {
+    return How == Way::repeated ? Appender::is_called(*staged.queue)
+                                : staged && appender_.needs_attention();
   }
 
   [[nodiscard]] std::size_t room_when_crowded(std::size_t wanted) noexcept;
-  Seq follow_up_repeat(const std::byte* bytes, Seq seq) noexcept;
-  // These finish the publish, and return the run's length.
-  std::size_t follow_up(const std::byte* first, std::size_t size, std::size_t count) noexcept;
-  std::size_t follow_up_biased(const std::byte* first, std::size_t size,
-                               std::size_t count) noexcept;
-  /// Under the key's lock. If true, the bias has the lock in its place.
-  bool try_to_bias() noexcept;
+  // These finish the publish of a run, and return `seq`.
+  Seq follow_up(const std::byte* first, std::size_t size, std::size_t count, Seq seq) noexcept;
+  Seq follow_up_biased(const std::byte* first, std::size_t size, std::size_t count,
+                       Seq seq) noexcept;
 
   const ThreadNumbers::Holder* thread_ = &kNoThread;  // The one that knows the way.
   Context& bus_;
   Writer* writer_ = nullptr;
+  WriterSlot* slot_ = nullptr;
   Key key_;
+  std::array<Version*, 2> versions_{};
   Settings settings_{};
   FanOutView fan_out_;
   ChannelView channel_;
@@ -323,24 +346,16 @@ class FastPath final : public CommitObserver {
   std::uint64_t channel_id_ = 0;
   const Word* stamp_ = nullptr;
   const std::atomic<std::uint8_t>* route_ = nullptr;
+  const std::atomic<BusStatus>* status_ = &bus_.header().status;
   Recycler& recycler_;
   Block linked_;  // Of the last `copied` value that it published with no bias.
-  Seq last_seq_ = 0;
   ParticipantId self_ = 0;
+  std::uint64_t type_ = 0;
   std::uint64_t description_ = 0;  // What all its versions have in common.
   bool is_lossless_;
   bool defers_wakes_;
   bool is_held_back_ = false;
-
-  bool may_bias_ = false;
-  std::uint32_t publishes_to_bias_ = 0;
-  std::uint64_t counting_since_ns_ = 0;
-  Repeater repeater_;
-  Bias* bias_ = nullptr;
-  std::uint64_t bias_state_ = 0;
-  Form bias_form_ = Form::absent;
-  std::size_t bias_bytes_ = 0;        // The largest value that it has room for.
-  std::array<Ref, 2> bias_blocks_{};  // By the slot of the key that names each.
+  HeldBias bias_;
 };
 
 }  // namespace latchbus::detail

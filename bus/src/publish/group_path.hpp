@@ -79,7 +79,7 @@ class GroupPath {
       earlier = std::max(earlier, replaced.time_ns);
     }
 
-    const std::uint64_t time_ns = writer->take_times(now, earlier, 1);
+    const std::uint64_t time_ns = writer->slot->take_times(now, earlier, 1);
     for (const Entry& entry : entries) {
       const Key key = entry.key;
       Version& version = key.spare_for(entry.seq);

@@ -42,11 +42,11 @@ void LoggedPath::on_commit(Writer& writer, const Key& key, const Push& push,
 [[gnu::flatten]] Status LoggedPath::append(TypeId type, std::span<const std::byte> bytes) noexcept {
   if (!path_.begin()) return Status::unmet;
   Appends appends(bus_, key_, name_, type, bytes);
-  const Run run{bytes.data(), bytes.size()};
-  const bool is_published = bytes.size() <= Version::kEmbeddedBytes
-                                ? path_.publish_logged<Form::embedded>(run, appends)
-                                : path_.publish_logged<Form::copied>(run, appends);
-  return is_published ? appends.finish(path_.last_seq()) : Status::unmet;
+  Run run{bytes.data(), bytes.size()};
+  const Seq seq = bytes.size() <= Version::kEmbeddedBytes
+                      ? path_.publish_locked<Form::embedded>(run, appends)
+                      : path_.publish_locked<Form::copied>(run, appends);
+  return seq != 0 ? appends.finish(seq) : Status::unmet;
 }
 
 }  // namespace latchbus::detail

@@ -95,13 +95,13 @@ struct PublisherCore::State {
     return true;
   }
 
-  // The short way. Each returns how many it published, and 0 leaves all for the long way.
+  // The short way. Each returns the last number that it published, and 0 leaves all for the long
+  // way.
 
   [[nodiscard]] bool can_publish_fast(std::size_t size) const noexcept {
     return fast_path.begin() && (type == 0 || size == type_bytes);
   }
 
-  /// Returns its number, or 0.
   [[gnu::noinline, gnu::flatten]] Seq publish_fast(std::span<const std::byte> bytes) noexcept {
     const std::size_t size = bytes.size();
     if (size > kMaxCopiedBytes || !fits(bytes)) return 0;
@@ -125,16 +125,14 @@ struct PublisherCore::State {
     return fast_path.publish_one<Version::form_for(SizeClass), IsPadded>(bytes, size);
   }
 
-  /// Returns how many it took.
-  [[gnu::noinline, gnu::flatten]] std::size_t publish_fast_many(std::span<const std::byte> messages,
-                                                                std::size_t size) noexcept {
-    if (size > kMaxCopiedBytes || !can_publish_fast(size)) return 0;
-    const Run run{messages.data(), size, messages.size() / size};
-    return size <= Version::kEmbeddedBytes ? fast_path.publish<Form::embedded>(run)
-                                           : fast_path.publish<Form::copied>(run);
+  /// Shortens the run to what it took.
+  [[gnu::noinline, gnu::flatten]] Seq publish_fast(Run& run) noexcept {
+    if (run.size > kMaxCopiedBytes || !can_publish_fast(run.size)) return 0;
+    return run.size <= Version::kEmbeddedBytes ? fast_path.publish<Form::embedded>(run)
+                                               : fast_path.publish<Form::copied>(run);
   }
 
-  [[gnu::noinline, gnu::flatten]] std::size_t publish_fast(Loan& loan) noexcept {
+  [[gnu::noinline, gnu::flatten]] Seq publish_fast(Loan& loan) noexcept {
     const std::span<std::byte> bytes = loan.bytes_;
     if (!fast_path.begin() || !fits(bytes) || loan.bus_ != bus ||
         bytes.size() <= Version::kEmbeddedBytes || options.eager_hash) {
@@ -144,14 +142,13 @@ struct PublisherCore::State {
     const Run run{bytes.data(), bytes.size()};
     const Block block = block_of(*bus, bytes);
     const bool is_held = bytes.size() > kMaxCopiedBytes;
-    if (!(is_held ? fast_path.publish_loan<Form::held>(run, block)
-                  : fast_path.publish_loan<Form::copied>(run, block))) {
-      return 0;
-    }
+    const Seq seq = is_held ? fast_path.publish_loan<Form::held>(run, block)
+                            : fast_path.publish_loan<Form::copied>(run, block);
+    if (seq == 0) return 0;
     loan.bus_.reset();  // The block is the key's now.
     loan.bytes_ = {};
     if (is_held) recycler.prepare(bus->cache.segment, bus->cache.heap);
-    return 1;
+    return seq;
   }
 
   /// With no number in the status, it has done nothing.
@@ -347,9 +344,10 @@ Seq PublisherCore::publish_batch(std::span<const std::byte> messages, std::size_
   }
   Seq last = 0;
   while (!messages.empty()) {
-    const std::size_t count = state.publish_fast_many(messages, size);
-    last = count != 0 ? state.fast_path.last_seq() : publish(messages.first(size));
-    messages = messages.subspan(std::max<std::size_t>(count, 1) * size);
+    Run run{messages.data(), size, messages.size() / size};
+    const Seq seq = state.publish_fast(run);
+    last = seq != 0 ? seq : publish(messages.first(size));
+    messages = messages.subspan(seq != 0 ? run.count * size : size);
   }
   return last;
 }
@@ -360,8 +358,8 @@ Result<std::size_t> PublisherCore::try_publish_batch(std::span<const std::byte> 
   std::size_t done = 0;
   while (done * size != messages.size()) {
     const std::span<const std::byte> rest = messages.subspan(done * size);
-    if (const std::size_t count = state_->publish_fast_many(rest, size)) {
-      done += count;
+    if (Run run{rest.data(), size, rest.size() / size}; state_->publish_fast(run) != 0) {
+      done += run.count;
     } else if (const Result<Seq> one = try_publish(rest.first(size))) {
       ++done;
     } else {
@@ -373,8 +371,8 @@ Result<std::size_t> PublisherCore::try_publish_batch(std::span<const std::byte> 
 
 Seq PublisherCore::publish(Loan& loan) {
   State& state = require(state_);
-  if (state.publish_fast(loan) != 0) [[likely]]
-    return state.fast_path.last_seq();
+  if (const Seq seq = state.publish_fast(loan)) [[likely]]
+    return seq;
   const auto step = [&] { return state.try_commit_loan(loan); };
   return retry(*state.bus, {state.name, loan.size(), state.type}, step,
                state.options.backpressure_timeout)
@@ -399,8 +397,8 @@ bool PublisherCore::erase() {
 
 Result<Seq> PublisherCore::try_publish(Loan& loan) noexcept {
   if (!state_) return code_of(Status::moved_from);
-  if (state_->publish_fast(loan) != 0) [[likely]]
-    return state_->fast_path.last_seq();
+  if (const Seq seq = state_->publish_fast(loan)) [[likely]]
+    return seq;
   return without_waiting([&] { return state_->try_commit_loan(loan); });
 }
 

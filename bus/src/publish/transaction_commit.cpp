@@ -175,7 +175,7 @@ Status ChangeSet::commit_locked(Writer& writer, const TransactionSlot& slot, std
     return verdict;
   }
 
-  const std::uint64_t time_ns = writer.take_times(now, earlier, 1);
+  const std::uint64_t time_ns = writer.slot->take_times(now, earlier, 1);
   for (Change& change : changes_) {
     if (change.seq != 0) stage_change(bus_.cache.heap, change, slot.slot().decision, time_ns);
   }

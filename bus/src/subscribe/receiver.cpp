@@ -145,15 +145,18 @@ bool Receiver::recall(const Progress& progress) noexcept {
   return true;
 }
 
-[[gnu::noinline]] bool Receiver::start_run(const Position& position) noexcept {
+[[gnu::noinline]] Receiver::Found Receiver::start_run(Position& position) noexcept {
   const Frame& frame = inbox_.frame_at(position);
   const Frame::Shape shape = frame.shape;
   const Seq seq = frame.seq() + position.index;
-  if (shape.plain_kind() != Frame::kValues) {
-    if (shape.kind == Frame::kReference) prefetch_value(subscription_.bus().cache, frame);
-    return false;
+  const bool is_large = shape.plain_kind() == Frame::kReference;
+  if (is_large) prefetch_value(subscription_.bus().cache, frame);
+  run_shape_ = 0;  // The last run's key may not stay the recent one.
+  if ((!is_large && shape.plain_kind() != Frame::kValues) || !is_successor(shape.key, seq)) {
+    return Found::unclear;
   }
-  if (!is_successor(shape.key, seq)) return false;
+  source_ = &position;
+  if (is_large) return inbox_.is_pushed_out(position) ? Found::unclear : Found::large_value;
 
   const bool is_batch = shape.count != 1;
   UpdateView& view = run_.first_;
@@ -168,7 +171,7 @@ bool Receiver::recall(const Progress& progress) noexcept {
   run_.stamp_step_ = is_batch ? 1 : 0;
   run_shape_ = is_batch ? 0 : shape.bits();
   run_type_ = frame.type();
-  return true;
+  return Found::run;
 }
 
 std::size_t Receiver::length_of_run(const Position& position, const Frame& first,
@@ -243,7 +246,7 @@ void Receiver::end_streak() noexcept {
   // its number to another, whose state then has a flag.
   if (frame.shape.bits() != run_shape_ || frame.seq_and_type != Frame::pack(view.seq_, run_type_) ||
       recent_.state->load(kRelaxed) + 1 != view.seq_) [[unlikely]] {
-    if (!start_run(*position)) return Found::unclear;
+    if (const Found found = start_run(*position); found != Found::run) return found;
     bytes += position->index * view.size_;
   }
   view.bytes_ = bytes;
@@ -261,44 +264,11 @@ void Receiver::end_streak() noexcept {
   return Found::run;
 }
 
-[[gnu::noinline, gnu::flatten]] bool Receiver::take_large_value(Update& into) {
-  Position* const position = is_plain_ && is_usable() ? inbox_.earliest() : nullptr;
-  if (position == nullptr || inbox_.has_lost()) return false;
-  const Frame& frame = inbox_.frame_at(*position);
-  const Frame::Shape shape = frame.shape;
-  if (shape.plain_kind() != Frame::kReference) return false;
-  run_shape_ = 0;  // The last run's key may not stay the recent one.
-  const Seq seq = frame.seq();
-  if (!is_successor(shape.key, seq) || inbox_.is_pushed_out(*position)) return false;
-
-  Version version{};
-  version.time_ns = frame.time_ns;
-  version.describe(position->author, frame.type(), 0, Form::held);
-  std::memcpy(&version.data, frame.payload(), sizeof version.data);
-  Context& bus = subscription_.bus();
-  const ValueHeader& header = *bus.cache.segment.at<ValueHeader>(version.block());
-  const auto is_still_there = [&] {
-    return header.seal.load() == ValueHeader::seal_for(seq, version.time_ns);  // [seal]
-  };
-  const ValueBuilder builder(bus, into);
-  builder.start(seq, version);
-  if (!builder.take_bytes(version, nullptr, is_still_there) ||
-      !builder.take_name(Key(bus.cache.segment, shape.key, 0),
-                         [this] { return subscription_.is_open(); })) {
-    ValueBuilder::clear(into);
-    return false;
-  }
-  ValueBuilder::clear_matches(into);
-  ValueBuilder::finish(into, Kind::updated, 0);
-  recent_.state->store(seq, kRelease);  // [seen]
-  inbox_.advance(*position, 1);
-  return true;
-}
-
 bool Receiver::take_from_new_run(Update& into) {
   const Found found = find_run(kLongestRun);
+  if (found == Found::nothing) return false;
   if (found != Found::run)
-    return found == Found::unclear && (take_large_value(into) || take_carefully(into));
+    return (found == Found::large_value && take_large_value(into)) || take_carefully(into);
   take_from_run(into);
   return true;
 }

@@ -3,7 +3,8 @@
 //
 // Each key's last number drops repeats and counts misses, so the three may overlap freely. There is
 // one way through all of them, `take_carefully`. The fast path serves runs of frames that need none
-// of its decisions: small values of one key that directly follow its last, or one such large value.
+// of its decisions: values of one key that directly follow its last. A large value is a run by
+// itself.
 #pragma once
 
 #include <cstdint>
@@ -63,7 +64,7 @@ class Receiver {
  private:
   static constexpr std::size_t kLongestRun = 256;
 
-  enum class Found : std::uint8_t { nothing, run, unclear };
+  enum class Found : std::uint8_t { nothing, run, large_value, unclear };
   enum class Taken : std::uint8_t { update, nothing, gave_up };
   enum class Until : std::uint8_t { empty, end_of_transaction };
 
@@ -103,8 +104,8 @@ class Receiver {
   [[nodiscard]] bool is_successor(KeyNumber number, Seq seq) noexcept;
   /// False if the key's name is long.
   [[nodiscard]] bool recall(const Progress& progress) noexcept;
-  /// Describes a run that is unlike the last. False if its frame needs the careful way.
-  [[nodiscard]] bool start_run(const Position& position) noexcept;
+  /// Describes a run that is unlike the last.
+  [[nodiscard]] Found start_run(Position& position) noexcept;
   [[nodiscard]] std::size_t length_of_run(const Position& position, const Frame& first,
                                           std::size_t most) noexcept;
   /// Ends the run where another writer's frame comes first.
@@ -113,9 +114,6 @@ class Receiver {
   void end_streak() noexcept;
   void plan_to_hold_back(std::uint32_t streak) noexcept;
   void hold_back() noexcept;
-  /// `take_frame`'s steps, if the next frame is a large value that needs none of its decisions.
-  /// If false, the frame is left for the careful way.
-  bool take_large_value(Update& into);
   bool take_from_new_run(Update& into);
   void take_from_run(Update& into) noexcept {
     ValueBuilder::copy_view(run_.first(), into);
@@ -151,13 +149,17 @@ class Receiver {
   bool take_next(Update& into, bool& is_empty);
   bool take_ready(const InitialSnapshot::Ready& ready, Update& into);
   bool take_frame(Position& position, Update& into);
+  /// For one that the fast path has found, so that there is nothing to decide.
+  bool take_large_value(Update& into);
   bool take_last_value(const Progress& progress, Update& into, std::uint64_t joined_ns = 0);
   /// Whether a key's last value must wait, since its frame, or an older one, may be yet to come.
   [[nodiscard]] bool must_wait(const Progress& progress, const Offer& offer) noexcept;
-  /// Fills the update, if the version is of a kind that is wanted. False if it must be read again.
+  /// Fills the update. False if the version must be read again.
   template <class Confirm>
-  bool read(const Progress& progress, const Offer& offer, const void* copied_bytes,
-            Confirm&& confirm, Update& into);
+  bool read(KeyNumber number, const Snapshot& snapshot, const void* copied_bytes, Confirm&& confirm,
+            Update& into);
+  /// The same from a frame. False if its large value has gone.
+  bool read_frame(const Position& position, const Snapshot& snapshot, Update& into);
   [[nodiscard]] bool is_wanted(const Progress& progress, const Offer& offer) const noexcept;
   /// Passes a version that `read` has had. One from before its key was joined meets the filters
   /// that there were at `joined_ns`.

@@ -1,4 +1,4 @@
-// The way of every update that the fast path leaves alone.
+// The steps of a receive, and the decisions between them.
 #include "subscribe/receiver.hpp"
 #include "subscribe/selector.hpp"
 
@@ -26,13 +26,11 @@ class WorkBudget {
 };
 
 /// The message at a position, as the key had it. A copied value's bytes stay in the frame.
-Offer offer_at(const Position& position, const Frame& frame, const Progress& progress) {
+Snapshot snapshot_at(const Position& position, const Frame& frame) {
   const Frame::Shape shape = frame.shape;
-  Offer offer{};
-  offer.seq = frame.seq() + position.index;
-  offer.withheld = shape.is_filtered ? std::bit_cast<Withheld>(frame.last_word(shape))
-                                     : Withheld{progress.withheld_seen(), false, false};
-  Version& version = offer.version;
+  Snapshot snapshot{};
+  snapshot.seq = frame.seq() + position.index;
+  Version& version = snapshot.version;
   version.time_ns = frame.time_ns + position.index;
   const Form form = shape.kind == Frame::kReference ? Form::held : Form::copied;
   version.describe(position.author, frame.type(), 0,
@@ -42,7 +40,14 @@ Offer offer_at(const Position& position, const Frame& frame, const Progress& pro
   } else {
     version.place_in(0, shape.size, 0);
   }
-  return offer;
+  return snapshot;
+}
+
+Offer offer_at(const Position& position, const Frame& frame, const Progress& progress) {
+  const Frame::Shape shape = frame.shape;
+  return {snapshot_at(position, frame), shape.is_filtered
+                                            ? std::bit_cast<Withheld>(frame.last_word(shape))
+                                            : Withheld{progress.withheld_seen(), false, false}};
 }
 
 }  // namespace
@@ -53,17 +58,28 @@ bool Receiver::is_wanted(const Progress& progress, const Offer& offer) const noe
 }
 
 template <class Confirm>
-bool Receiver::read(const Progress& progress, const Offer& offer, const void* copied_bytes,
+bool Receiver::read(KeyNumber number, const Snapshot& snapshot, const void* copied_bytes,
                     Confirm&& confirm, Update& into) {
-  if (!is_wanted(progress, offer)) return true;
   const ValueBuilder builder(subscription_.bus(), into);
-  builder.start(offer.seq, offer.version);
-  if (takes_bytes_ && !builder.take_bytes(offer.version, copied_bytes, confirm)) return false;
+  builder.start(snapshot.seq, snapshot.version);
+  if (takes_bytes_ && !builder.take_bytes(snapshot.version, copied_bytes, confirm)) return false;
   // Its name alone is read, since the writer is using the line that has its generation.
-  const Key key(subscription_.bus().cache.segment, progress.number(), 0);
+  const Key key(subscription_.bus().cache.segment, number, 0);
   if (!builder.take_name(key, [this] { return subscription_.is_open(); }))
     subscription_.throw_lagged();
   return true;
+}
+
+bool Receiver::read_frame(const Position& position, const Snapshot& snapshot, Update& into) {
+  const Frame& frame = inbox_.frame_at(position);
+  const Version& version = snapshot.version;
+  const auto is_still_there = [&] {
+    return version.form != Form::held ||
+           subscription_.bus().cache.segment.at<ValueHeader>(version.block())->seal.load() ==
+               ValueHeader::seal_for(snapshot.seq, version.time_ns);  // [seal]
+  };
+  const std::byte* const bytes = frame.payload() + std::size_t{position.index} * frame.shape.size;
+  return read(frame.shape.key, snapshot, bytes, is_still_there, into);
 }
 
 bool Receiver::conclude(const Progress& progress, const Offer& offer, Update& update,
@@ -108,8 +124,8 @@ bool Receiver::take_ready(const InitialSnapshot::Ready& ready, Update& into) {
   if (!progress) subscription_.throw_lagged();
   note_last_value(progress, ready.offer);
   // A held value has had a hazard pointer since it was read.
-  static_cast<void>(
-      read(progress, ready.offer, snapshot_.bytes_of(ready), [] { return true; }, into));
+  if (is_wanted(progress, ready.offer))
+    read(ready.key, ready.offer, snapshot_.bytes_of(ready), [] { return true; }, into);
   const bool is_delivered = conclude(progress, ready.offer, into, snapshot_.joined_ns());
   snapshot_.pop_ready();
   return is_delivered;
@@ -139,7 +155,8 @@ bool Receiver::take_last_value(const Progress& progress, Update& into, std::uint
   const Key key = subscription_.progress().key_of(progress);
   for (Offer offer{}; progress.read(key, offer) && offer.seq > progress.last_seq();) {
     if (must_wait(progress, offer)) return false;
-    if (read(progress, offer, nullptr, [&] { return key.is_current(offer); }, into)) {
+    const auto is_current = [&] { return key.is_current(offer); };
+    if (!is_wanted(progress, offer) || read(progress.number(), offer, nullptr, is_current, into)) {
       note_last_value(progress, offer);
       return conclude(progress, offer, into, joined_ns);
     }
@@ -185,18 +202,23 @@ bool Receiver::take_frame(Position& position, Update& into) {
       progress.offered_before(segment, offer.seq, offer.withheld) == 1) {
     progress.start_before(offer, progress.flags());
   }
-  const auto is_still_there = [&] {
-    return shape.kind != Frame::kReference ||
-           segment.at<ValueHeader>(offer.version.block())->seal.load() ==  // [seal]
-               ValueHeader::seal_for(offer.seq, offer.version.time_ns);
-  };
-  const std::byte* const bytes = frame.payload() + std::size_t{position.index} * shape.size;
   const bool is_whole = (shape.kind != Frame::kReference || !inbox_.is_pushed_out(position)) &&
-                        read(progress, offer, bytes, is_still_there, into);
+                        (!is_wanted(progress, offer) || read_frame(position, offer, into));
   if (!is_whole) recovery_.request();  // It may have been its key's last.
   const bool is_delivered = is_whole && conclude(progress, offer, into);
   inbox_.advance(position, 1);
   return is_delivered;
+}
+
+[[gnu::noinline, gnu::flatten]] bool Receiver::take_large_value(Update& into) {
+  const Snapshot snapshot = snapshot_at(*source_, inbox_.frame_at(*source_));
+  if (snapshot.version.form != Form::held) __builtin_unreachable();
+  if (!read_frame(*source_, snapshot, into)) return false;
+  ValueBuilder::clear_matches(into);
+  ValueBuilder::finish(into, Kind::updated, 0);
+  recent_.state->store(snapshot.seq, kRelease);  // [seen]
+  inbox_.advance(*source_, 1);
+  return true;
 }
 
 bool Receiver::take_next(Update& into, bool& is_empty) {
