@@ -15,7 +15,7 @@ void FastPath::on_commit(Writer& writer, const Key& key, const Push& push,
                          bool key_is_plain) noexcept {
   thread_ = &kNoThread;
   // Read before all that depends on them, so that a change in between shows next time.
-  settings_ = settings_of(key);
+  settings_ = {settings_of(key, 0), settings_of(key, 1)};
   fan_out_ = push.fan_out();
   channel_ = push.channel();
   const bool is_simple = channel_ ? channel_.queues().size() == 1 : fan_out_.ref() == 0;

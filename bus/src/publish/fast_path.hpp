@@ -138,7 +138,7 @@ class FastPath final : public CommitObserver {
       return 0;
     }
     Appender::Staged staged{};
-    if (!confirm_way<kIsBiased, std::remove_cvref_t<Logs>::kGoesToDisk>() ||
+    if (!confirm_way<How, std::remove_cvref_t<Logs>::kGoesToDisk>() ||
         !reserve<Shape, How>(run, block, now, staged) || !logs.reserve()) [[unlikely]] {
       if constexpr (!kIsBiased) key.unlock();
       slot_->leave();
@@ -294,25 +294,27 @@ class FastPath final : public CommitObserver {
     return last;
   }
 
-  static Settings settings_of(const Key& key) noexcept {
+  static std::uint64_t settings_of(const Key& key, std::size_t word) noexcept {
     static_assert(offsetof(KeyCell, versions) - offsetof(KeyCell, fan_out) == sizeof(Settings));
-    Settings words;
-    load_words(words.data(), &key.cell().fan_out, sizeof words);
-    return words;
+    std::uint64_t bits = 0;
+    load_words(&bits, reinterpret_cast<const std::byte*>(&key.cell().fan_out) + word * sizeof bits,
+               sizeof bits);
+    return bits;
   }
   /// Under the key's lock: whether all that it remembers still holds. If not, it forgets the way.
-  template <bool IsBiased, bool GoesToDisk>
+  template <Way How, bool GoesToDisk>
   bool confirm_way() noexcept {
-    std::uint64_t settings = 0;
-    load_words(&settings, &key_.cell().fan_out, sizeof settings);
-    // The key's value, claim and history change only under its lock. And a bias would have been
-    // revoked if we had been taken for dead, or anyone had joined.
-    const bool is_same = settings == settings_[0] &&
-                         channel_state_->load() == channel_id_ &&  // [closing]
-                         (route_->load() != 0) == GoesToDisk &&    // [route]
-                         (IsBiased ? status_->load(kRelaxed) == BusStatus::open
-                                   : settings_of(key_)[1] == settings_[1] &&
-                                         fan_out_.has_its_id() && key_.current().present());
+    bool is_same = settings_of(key_, 0) == settings_[0] &&
+                   channel_state_->load() == channel_id_ &&  // [closing]
+                   (route_->load() != 0) == GoesToDisk;      // [route]
+    if constexpr (How == Way::repeated) {
+      // It had no `begin`. But the bias would have been revoked if we had been taken for dead, or
+      // if anyone had joined since the last publish.
+      is_same = is_same && status_->load(kRelaxed) == BusStatus::open;
+    } else {
+      is_same = is_same && settings_of(key_, 1) == settings_[1] && fan_out_.has_its_id() &&
+                key_.current().present();
+    }
     if (!is_same) [[unlikely]]
       thread_ = &kNoThread;
     return is_same;

@@ -213,7 +213,10 @@ bool Receiver::take_frame(Position& position, Update& into) {
 [[gnu::noinline, gnu::flatten]] bool Receiver::take_large_value(Update& into) {
   const Snapshot snapshot = snapshot_at(*source_, inbox_.frame_at(*source_));
   if (snapshot.version.form != Form::held) __builtin_unreachable();
-  if (!read_frame(*source_, snapshot, into)) return false;
+  if (!read_frame(*source_, snapshot, into)) {
+    ValueBuilder::clear(into);
+    return false;
+  }
   ValueBuilder::clear_matches(into);
   ValueBuilder::finish(into, Kind::updated, 0);
   recent_.state->store(snapshot.seq, kRelease);  // [seen]
