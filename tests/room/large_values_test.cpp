@@ -1,6 +1,6 @@
 // Large values are copied into their logs with no lock. They are copied by `pwrite`, which this
 // program has its own of, so that a test can act in the middle of a copy. Likewise for naming
-// files.
+// files, and for naps.
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,6 +25,8 @@ thread_local int copy_error = 0;
 /// These run once, after this thread's next link and before its next rename.
 thread_local std::function<void()> after_link;
 thread_local std::function<void()> before_rename;
+/// Runs once, in place of this thread's next nap.
+thread_local std::function<void()> during_nap;
 
 const BusOptions kImpatient{.lock_timeout = Duration::zero(), .housekeeping_thread = false};
 
@@ -167,6 +169,30 @@ TEST_F(NamingASegment, HoldsUpNoPublisherReaderOrSync) {
   bus_->put("camera", frame_);
   bus_.reboot();
   EXPECT_THAT(logged(), ElementsAre("before", frame_, "after"));
+}
+
+// As if the loop had taken the processor of a writer that has the log's lock.
+TEST_F(NamingASegment, InItsTurnIsGivenTheProcessorByALoopThatWaits) {
+  Publisher<> loop = bus_->publisher("loop", {.exclusive = true});
+  loop.publish("first");
+  const Child writer([&](const Channel& parent) {
+    Bus own = bus_.open();
+    before_rename = [&] {
+      parent.send();
+      parent.receive();
+    };
+    while (before_rename) own.put("lidar", patterned(15 * kKiB, 1));
+    report_and_hang(parent);
+  });
+  writer.receive();
+  EXPECT_EQ(loop.try_publish("refused").error(), Errc::busy);
+  during_nap = [&] {
+    writer.send();
+    writer.receive();
+  };
+  EXPECT_TRUE(loop.try_publish("tick"));
+  during_nap = nullptr;
+  EXPECT_EQ(logged().back(), "tick");
 }
 
 TEST_F(NamingASegment, IsFinishedByTheNextBusIfItsWriterIsKilled) {
@@ -348,6 +374,12 @@ extern "C" int linkat(int fromfd, const char* from, int tofd, const char* to, in
   const auto result = static_cast<int>(syscall(SYS_linkat, fromfd, from, tofd, to, flags));
   if (result == 0 && after_link) std::exchange(after_link, nullptr)();
   return result;
+}
+
+extern "C" int nanosleep(const timespec* requested_time, timespec* remaining) {
+  if (!during_nap) return static_cast<int>(syscall(SYS_nanosleep, requested_time, remaining));
+  std::exchange(during_nap, nullptr)();
+  return 0;
 }
 
 // Under another name, since <stdio.h> calls a parameter by a keyword of C++.

@@ -1,5 +1,7 @@
 #include "publish/retry.hpp"
 
+#include <thread>
+
 #include "publish/commit.hpp"
 #include "segment/growth.hpp"
 
@@ -58,13 +60,17 @@ bool RetryPolicy::allows_retry(const Status& status) {
 
 bool BriefRetry::allows_retry(const Status& status) noexcept {
   constexpr int kLooksAtALockedKey = 64;
-  // A log's holder may be in a system call, to map pages or to name a segment.
-  constexpr std::uint64_t kWaitForLogNs = 250'000;
+  constexpr int kLooksAtALockedLog = 128;
+  // A log's holder may be in a system call, to map pages or to name a segment. Or this thread may
+  // have taken its processor, and then no spinning would let it finish.
+  constexpr int kNapsForALog = 8;
+  constexpr Duration kNap = std::chrono::microseconds(30);
   relax_cpu();
   if (status.code == Status::key_locked) return ++looks_at_key_ < kLooksAtALockedKey;
-  if (status.code != Status::log_locked) return false;
-  if (log_deadline_ns_ == 0) log_deadline_ns_ = now_ns() + kWaitForLogNs;
-  return now_ns() < log_deadline_ns_;
+  if (status.code != Status::log_locked || ++looks_at_log_ > kLooksAtALockedLog + kNapsForALog)
+    return false;
+  if (looks_at_log_ > kLooksAtALockedLog) std::this_thread::sleep_for(kNap);
+  return true;
 }
 
 void grow_ahead_of_keys(const Cache& cache) noexcept {

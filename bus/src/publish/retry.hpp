@@ -23,14 +23,15 @@ class RetryPolicy {
   bool cleaned_ = false;
 };
 
-/// The same for the calls that do not wait. It only spins, for as long as a healthy holder takes.
+/// The same for the calls that do not wait. It allows as long as a healthy holder takes, and
+/// naps only for a log.
 class BriefRetry {
  public:
   bool allows_retry(const Status& status) noexcept;
 
  private:
   int looks_at_key_ = 0;
-  std::uint64_t log_deadline_ns_ = 0;
+  int looks_at_log_ = 0;
 };
 
 /// Repeats a step until it is `done` or `unmet`, and throws if it cannot be.
