@@ -63,6 +63,39 @@ TEST_P(WriterLost, WakesASleeperAndADescriptorWhenThePublisherDies) {
   EXPECT_THAT(summaries(sleeper), IsEmpty());
 }
 
+TEST_P(WriterLost, OutlastsThePurgeOfKeysThatWereNeverWritten) {
+  Subscriber watch = watch_all();
+  for (const std::size_t count : {1, 400}) {  // The second has more events than the bus keeps.
+    for (std::size_t number = 0; number < count; ++number) open(*bus, std::to_string(number));
+    bus->trim();
+    EXPECT_THAT(summaries(watch),
+                testing::AllOf(testing::SizeIs(count), testing::Each(testing::EndsWith(" lost"))));
+  }
+}
+
+TEST_P(WriterLost, OutlastsThePurgeOfAnErasedKey) {
+  std::optional<Publisher<>> out = open(*bus, "a");
+  out->publish("1");
+  out->erase();
+  Subscriber watch = watch_all();
+  out.reset();
+  bus->trim();
+  EXPECT_THAT(summaries(watch), ElementsAre("a lost"));
+}
+
+TEST_P(WriterLost, OutlastsThePurgeOfAKeyWhosePublisherDied) {
+  Child child([&](const Channel& parent) {
+    Bus own = open_as(bus, "imu");
+    const Publisher<> out = open(own, "a");
+    report_and_hang(parent);
+  });
+  child.receive();
+  Subscriber watch = watch_all();
+  child.kill();
+  bus->trim();
+  EXPECT_THAT(summaries(watch), ElementsAre("a lost"));
+}
+
 TEST_P(WriterLost, MakesTheDescriptorReadableOnAClose) {
   Subscriber watch = watch_all();
   const int descriptor = watch.fd();

@@ -57,6 +57,24 @@ bool Announcer::is_watched(const Key& key) const noexcept {
   return found;
 }
 
+bool Announcer::has_news_of(const Key& key, const SubscriberBody& subscriber) const noexcept {
+  // [events read] Pairs with the release in `Liveliness::read_events`, which has copied the name.
+  const std::uint64_t read = subscriber.events_read.load(kAcquire);
+  if (read == 0 || !Claims::was_claimed(key)) return false;
+  const std::uint64_t first = read - 1;
+  const auto has_gap = [&] { return event_count() - first > Announcements::kEventsKept; };
+  if (has_gap()) return true;
+  for (std::uint64_t number = first, end = event_count(); number < end; ++number) {
+    if (shared_.events[number % Announcements::kEventsKept][0].load() == key.id()) return true;
+  }
+  return has_gap();
+}
+
+void Announcer::ask_for_review() noexcept {
+  append({PublisherEvent::Kind::review});
+  wake_all_with(SubscriberSlot::kWatchesKeys);
+}
+
 void Announcer::tell_watchers(const Key& key, const PublisherEvent& event) noexcept {
   append(event);
   for_each_watcher(key, [this](std::uint32_t subscriber) {
@@ -78,8 +96,11 @@ void Announcer::on_first_claim(const Key& key, std::uint64_t time_ns) noexcept {
 void Announcer::on_release(const Key& key) noexcept {
   // Read first, so that the number cannot be one of the next publisher's.
   Snapshot last{};
-  if (is_watched(key) && key.read(last) && !subscribers_.cache().claims.is_claimed(key))
+  if (is_watched(key) && key.read(last) && !subscribers_.cache().claims.is_claimed(key)) {
     tell_watchers(key, {PublisherEvent::Kind::closed, key.id(), last.seq});
+  } else if (!key.exists()) {
+    ask_for_review();  // It was dropped the moment that it had no claim.
+  }
 }
 
 void Announcer::on_template_claim(TypeId type) noexcept {
@@ -88,10 +109,7 @@ void Announcer::on_template_claim(TypeId type) noexcept {
   wake_all_with(SubscriberSlot::kWatchesKeys);
 }
 
-void Announcer::on_template_release() noexcept {
-  append({PublisherEvent::Kind::review});
-  wake_all_with(SubscriberSlot::kWatchesKeys);
-}
+void Announcer::on_template_release() noexcept { ask_for_review(); }
 
 void Announcer::on_node_change() noexcept {
   shared_.node_changes.fetch_add(1);  // [sleep]

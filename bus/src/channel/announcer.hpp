@@ -46,6 +46,9 @@ class Announcer final : public ClaimObserver {
   [[nodiscard]] std::uint64_t node_changes() const noexcept { return shared_.node_changes.load(); }
   /// Whether some subscriber has asked for the key's liveliness.
   [[nodiscard]] bool is_watched(const Key& key) const noexcept;
+  /// Whether that subscriber may have yet to hear of a publisher that the key has had. An event has
+  /// no name, so the key must stay until then.
+  [[nodiscard]] bool has_news_of(const Key& key, const SubscriberBody& subscriber) const noexcept;
 
   void on_first_claim(const Key& key, std::uint64_t time_ns) noexcept override;
   void on_release(const Key& key) noexcept override;
@@ -62,6 +65,7 @@ class Announcer final : public ClaimObserver {
   template <class Visit>
   void for_each_watcher(const Key& key, Visit&& visit) const noexcept;
   void tell_watchers(const Key& key, const PublisherEvent& event) noexcept;
+  void ask_for_review() noexcept;
   void wake_all_with(std::uint32_t flag) noexcept;
 
   const SubscriberTable& subscribers_;

@@ -143,7 +143,7 @@ struct alignas(8) ProgressCursor {
   std::uint32_t place;
 };
 
-/// Written under the set-up lock, but for the last three.
+/// Written under the set-up lock, but for the last four.
 struct SubscriberBody {
   std::atomic<Ref> patterns;                             // A tree; see pattern_index.hpp.
   std::atomic<Ref> publisher_filters;                    // See publisher_filter.hpp.
@@ -154,8 +154,10 @@ struct SubscriberBody {
   HalfWord is_joining;                    // It may not yet follow every key that its patterns take.
   Word filter_generation;                 // Raised by the subscriber.
   Word missed;
+  Word
+      events_read;  // One more than the publishers' events that it has read, or 0 if it reads none.
 };
-LATCHBUS_PIN_LAYOUT(SubscriberBody, 144);
+LATCHBUS_PIN_LAYOUT(SubscriberBody, 152);
 
 /// A key's lock that an exclusive publisher keeps between publishes; see biases.hpp. All but
 /// `state` is written under that lock.

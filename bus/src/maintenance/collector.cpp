@@ -137,8 +137,11 @@ bool Collector::subscribers_let_go(const Key& key) const noexcept {
     if (slot == nullptr) continue;
     const SubscriberState state = slot->load_state();
     // [seen] Pairs with the releases in `Receiver`: it has finished with the key's name.
-    const Progress progress = ProgressTable(bus_.cache, *slot).find(key.number());
-    if (state.phase() != Phase::open || progress.last_seq(kAcquire) >= key.seq()) continue;
+    const ProgressTable table(bus_.cache, *slot);
+    if (state.phase() != Phase::open || (table.find(key.number()).last_seq(kAcquire) >= key.seq() &&
+                                         !bus_.channels.announcer.has_news_of(key, table.body()))) {
+      continue;
+    }
 
     const std::uint64_t allowed =
         is_full_ ? bus_.cache.segment.capacity() / 128 : slot->queue_bytes.load(kRelaxed);

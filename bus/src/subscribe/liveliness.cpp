@@ -79,7 +79,7 @@ Liveliness::WatchedKey* Liveliness::find_or_add(std::uint64_t key_id) {
 void Liveliness::forget_dropped_keys() {
   if (keys_.size() <= 2 * keys_at_last_forgetting_) return;
   std::erase_if(keys_, [this](const auto& entry) {
-    const bool is_dropped = !entry.second.key.exists();
+    const bool is_dropped = !entry.second.key.exists() && !entry.second.has_publisher;
     if (is_dropped) deadlines_.remove(entry.second.place);
     return is_dropped;
   });
@@ -99,6 +99,7 @@ void Liveliness::adopt_keys() {
   if (!reports_writer_lost_) return;
   read_events();
   review(false);
+  note_events_read();
 }
 
 void Liveliness::restart() {
@@ -206,6 +207,12 @@ void Liveliness::read_events() {
     if (event) apply(*event);
   }
   if (needs_review) review(has_gap);
+  note_events_read();
+}
+
+void Liveliness::note_events_read() const noexcept {
+  // [events read] Pairs with the acquire in `Announcer::has_news_of`.
+  subscription_.progress().body().events_read.store(next_event_ + 1, kRelease);
 }
 
 void Liveliness::apply(const PublisherEvent& event) {
@@ -247,6 +254,9 @@ void Liveliness::review(bool has_gap) {
     // An event that is still unread may be that of the template which wrote this version.
     if (!has_id(templates_, source) && !has_unread_events()) watched->accounted_seq = last.seq;
   });
+  for (auto& [id, watched] : keys_) {
+    if (watched.has_publisher && !watched.key.exists()) lose_publisher(watched, watched.last.seq);
+  }
 }
 
 std::vector<std::uint64_t> Liveliness::review_templates() {

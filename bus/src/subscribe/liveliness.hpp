@@ -99,6 +99,7 @@ class Liveliness {
   void advance_to(std::uint64_t time_ns);
 
   [[nodiscard]] bool has_unread_events() const noexcept;
+  void note_events_read() const noexcept;
   void apply(const PublisherEvent& event);
   /// Looks at the claims of every key. `has_gap` says that some events were not seen.
   void review(bool has_gap);
