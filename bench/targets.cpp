@@ -93,6 +93,8 @@ constexpr auto kTargets = std::to_array<Target>({
     {"  to a subscriber", Side::at_most, 1.1, "publish/crowded", "delivered_x_empty", Cores::near},
     {"Beside a stopped subscriber, times a live one", Side::at_most, 1, "publish/stopped", "x_live",
      Cores::near},
+    {"  with a live one too", Side::at_most, 1.05, "publish/stopped", "both_x_live",
+     Cores::near_and_far},
     {"  times no subscriber", Side::at_most, 1.1, "publish/stopped", "x_none", Cores::near_and_far},
     {"Two publishers, times one's rate", Side::at_least, 1.8, "publish/two", "x_one", Cores::near},
     {"Python round trip, times faster than pyzmq", Side::at_least, 5, "python/32B", "x_faster"},

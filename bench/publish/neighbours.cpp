@@ -153,17 +153,27 @@ void subscribe_and_stop(const latchbus::Bus& bus) {
   follow_until(subscriber, bus.get(kOwnKey).value().seq());
 }
 
+void await_stop(const Child& child) {
+  siginfo_t change{};
+  checked(::waitid(P_PID, static_cast<id_t>(child.pid()), &change, WSTOPPED | WEXITED | WNOWAIT),
+          "waitid");
+}
+
+/// A stopped subscriber is owed the newest frames, so they are written for it as for a live one.
+/// Beside a live one, which has the same frames, it should add nothing.
 Figures measure_stopped() {
   const Scratch scratch;
-  Child stopped([&] { subscribe_and_stop(scratch.open_bus("stopped")); });
-  siginfo_t change{};
-  checked(::waitid(P_PID, static_cast<id_t>(stopped.pid()), &change, WSTOPPED | WEXITED | WNOWAIT),
-          "waitid");
+  Child alone([&] { subscribe_and_stop(scratch.open_bus("stopped")); });
+  Child beside([&] { subscribe_and_stop(scratch.open_bus("both")); });
+  for (const Child* const child : {&alone, &beside}) await_stop(*child);
   const Timings timings = run_rounds({publishing_beside("live", scratch, live_subscriber),
+                                      publishing_beside("both", scratch, live_subscriber),
                                       publishing_beside("stopped", scratch, nobody),
                                       publishing_beside("none", scratch, nobody)});
-  ::kill(stopped.pid(), SIGCONT);
-  stopped.join();
+  for (Child* const child : {&alone, &beside}) {
+    ::kill(child->pid(), SIGCONT);
+    child->join();
+  }
 
   const Samples live_ns = timings.by_round("live", publish_ns);
   const Samples stopped_ns = timings.by_round("stopped", publish_ns);
@@ -171,6 +181,8 @@ Figures measure_stopped() {
   figures.add_by_placement("live_ns", live_ns, timings);
   figures.add_by_placement("stopped_ns", stopped_ns, timings);
   figures.add_by_placement("x_live", ratios(stopped_ns, live_ns), timings);
+  figures.add_by_placement("both_x_live", ratios(timings.by_round("both", publish_ns), live_ns),
+                           timings);
   const Samples none_ns = timings.by_round("none", publish_ns);
   figures.add_by_placement("none_ns", none_ns, timings);
   figures.add_by_placement("x_none", ratios(stopped_ns, none_ns), timings);
