@@ -331,7 +331,9 @@ TEST(SharedDurable, AnAckWakesWhoeverWaitsForItThoughAnotherMovesTheFloor) {
   EXPECT_TRUE(is_readable(descriptor));
 }
 
-TEST(SharedDurable, AMessageComesSoonWhereverItsHolderDiesInGivingItBack) {
+/// Halts a holder at points all through its `nack`, and calls `interfere(bus, holder)` there. The
+/// message must then come again without waiting out its lease.
+void expect_message_back_after(Duration delay, const auto& interfere) {
   if (const auto obstacle = Victim::obstacle()) GTEST_SKIP() << *obstacle;
   StoredBus bus({.housekeeping_thread = false});
   Stream stream = bus->stream("s");
@@ -343,45 +345,32 @@ TEST(SharedDurable, AMessageComesSoonWhereverItsHolderDiesInGivingItBack) {
     Victim holder([&](const Victim::Trace& trace) {
       const Message message = bus.open().stream("s").durable("d").try_next().value();
       message.extend();  // The first call reads the catalog.
-      trace([&] { message.nack(1ms); });
+      trace([&] { message.nack(delay); });
     });
     ASSERT_FALSE(waiting.try_next());
     for (std::size_t step = 0; step < steps && !is_told; ++step) {
       holder.step();
       is_told = is_readable(descriptor);
     }
-    holder.kill();
-    bus->maintain();
+    interfere(*bus, holder);
     const std::optional<Message> again = waiting.next(kLongWait);
     ASSERT_TRUE(again && again->ack()) << "after " << steps << " steps";
   }
 }
 
+TEST(SharedDurable, AMessageComesSoonWhereverItsHolderDiesInGivingItBack) {
+  expect_message_back_after(1ms, [](Bus& bus, Victim& holder) {
+    holder.kill();
+    bus.maintain();
+  });
+}
+
 TEST(SharedDurable, ANackThatIsHeldUpNeverSpoilsTheDelayOfALaterOne) {
-  if (const auto obstacle = Victim::obstacle()) GTEST_SKIP() << *obstacle;
-  StoredBus bus({.housekeeping_thread = false});
-  Stream stream = bus->stream("s");
-  Durable rival = stream.durable("d", {.ack_wait = 1h});
-  const int descriptor = rival.fd();
-  bool is_told = false;
-  for (std::size_t steps = 0; !is_told; steps += 5) {
-    stream.append("job");
-    Victim holder([&](const Victim::Trace& trace) {
-      const Message message = bus.open().stream("s").durable("d").try_next().value();
-      message.extend();  // The first call reads the catalog.
-      trace([&] { message.nack(1ns); });
-    });
-    ASSERT_FALSE(rival.try_next());
-    for (std::size_t step = 0; step < steps && !is_told; ++step) {
-      holder.step();
-      is_told = is_readable(descriptor);
-    }
+  expect_message_back_after(1ns, [](Bus& bus, Victim& holder) {
     // A new consumer looks at the message without being told. It may or may not be free by now.
-    if (const auto early = stream.durable("d").next(2ms)) early->nack(1ms);
-    ASSERT_EQ(holder.finish(), 0);
-    const std::optional<Message> again = rival.next(kLongWait);
-    ASSERT_TRUE(again && again->ack()) << "after " << steps << " steps";
-  }
+    if (const auto early = bus.stream("s").durable("d").next(2ms)) early->nack(1ms);
+    EXPECT_EQ(holder.finish(), 0);
+  });
 }
 
 TEST(SharedDurable, AKeyWaitsForItsEarlierMessageAndOtherKeysDoNot) {

@@ -21,7 +21,7 @@ Inbound::Inbound(const Bus& bus, const Options& options, bridge::Health& health)
       health_(health),
       schemas_(bus) {
   for (const std::string& key : options.in) {
-    if (has_wildcard(key) || !options.takes(key)) continue;
+    if (tools::has_wildcard(key) || !options.takes(key)) continue;
     add(options.names.service_of(key), {.key = key, .standing = true, .may_be_old = true});
   }
   discover(/*at_start=*/true);

@@ -16,7 +16,7 @@ constexpr const char* kSummary =
 void check_names(const Options& options, const std::vector<std::string>& patterns) {
   for (const std::string& pattern : patterns) {
     try {
-      if (!has_wildcard(pattern)) std::ignore = options.names.service_of(pattern);
+      if (!tools::has_wildcard(pattern)) std::ignore = options.names.service_of(pattern);
     } catch (const std::invalid_argument& error) {
       throw UsageError("cannot carry " + tools::quote(pattern) + ": " + error.what());
     }

@@ -16,8 +16,6 @@ struct Options : bridge::CommonOptions {
   bridge::Types types;  ///< iceoryx carries none, so they must be given.
 };
 
-using tools::has_wildcard;
-
 /// Empty if it printed the help or the version. Throws `bridge::UsageError`.
 std::optional<Options> parse_options(std::span<char*> words);
 

@@ -43,7 +43,7 @@ void Fetcher::start(Fetch fetch, std::function<void(const Fetched&)> done) {
   // With the same number it shares a SUBSCRIBE, so the broker's queue cannot drain in between.
   if (mark_placed_) fetch.subscriptions.push_back({mark_topic_, fetch.subscriptions.back().number});
   for (const auto& [filter, number] : fetch.subscriptions) {
-    if (!has_wildcard(filter)) {
+    if (!tools::has_wildcard(filter)) {
       request.topics.insert(filter);
     } else if (wildcards_fetch_) {
       request.wildcards.push_back(filter);

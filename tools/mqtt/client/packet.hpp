@@ -39,6 +39,4 @@ inline Packet index_packet(std::string topic, std::string payload) {
   return {std::move(topic), std::move(payload), true, {{kIndexProperty, kIndexFormat}}};
 }
 
-using tools::has_wildcard;
-
 }  // namespace latchbus::mqtt

@@ -87,10 +87,10 @@ void Synchroniser::subscribe(std::size_t pattern) {
                       "raise its queue's limit (max_queued_messages), or use narrower patterns");
     }
     truncated_ |= fetched.truncated || static_cast<bool>(fetched.refusal) ||
-                  (has_wildcard(filter) && !fetcher_.wildcards_fetch());
+                  (tools::has_wildcard(filter) && !fetcher_.wildcards_fetch());
     subscribe(pattern + 1);
   };
-  if (!connection_.limits().wildcards && has_wildcard(filter)) {
+  if (!connection_.limits().wildcards && tools::has_wildcard(filter)) {
     return next({.refusal = {"the broker takes no wildcards"}});
   }
   fetcher_.start({{{filter, number_of(filter)}}}, next);

@@ -20,7 +20,7 @@ constexpr const char* kCannotAsk = "this bridge cannot ask for them";
 
 std::string name_of(const std::string* sender, const std::string* stream) {
   std::string name = sender != nullptr && stream != nullptr ? *sender + '/' + *stream : "";
-  if (std::ranges::count(name, '/') != 1 || has_wildcard(name) ||
+  if (std::ranges::count(name, '/') != 1 || tools::has_wildcard(name) ||
       name.size() > 2 * kMaxBusNameBytes) {
     throw std::runtime_error("it does not name a sender and a stream");
   }
