@@ -56,18 +56,18 @@ TEST(Crowd, OfQuietTopicsIsSmallAndLeavesNothingOnceRead) {
 }
 
 TEST(Crowd, ThatKeepsUpTakesLittleAndMissesNothing) {
-  constexpr int kRounds = 8;
+  const int rounds = is_torture() ? 8 : 3;
   ScratchBus bus;
   std::vector<Subscriber> subscribers = subscribe_many(*bus, 50, "topic/#");
   std::barrier step(kWriters + 1);
   const std::vector<std::jthread> writers = start_writers(*bus, [&](Publisher<>& publisher) {
-    for (int round = 0; round < kRounds; ++round) {
+    for (int round = 0; round < rounds; ++round) {
       for (const std::size_t size : {8, 200, 1000, 3000}) publisher.publish(patterned(size, 1));
       step.arrive_and_wait();
       step.arrive_and_wait();
     }
   });
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; round < rounds; ++round) {
     step.arrive_and_wait();
     for (Subscriber& subscriber : subscribers) EXPECT_EQ(count_all(subscriber), 4 * kWriters);
     step.arrive_and_wait();

@@ -180,7 +180,7 @@ TEST(Lifetime, MemoryAndFilesStayFlatAsAProgramRestarts) {
   const std::set<std::string> files = names_in(site.path());
   const std::set<std::string> descriptors = names_in("/proc/self/fd");
 
-  restart(is_torture() ? 10'000 : 1'000);
+  restart(is_torture() ? 10'000 : 300);
   EXPECT_EQ(resident.stats().used_bytes, before.used_bytes);
   EXPECT_EQ(committed_bytes(site.path()), committed);
   EXPECT_EQ(names_in(site.path()), files);

@@ -153,9 +153,8 @@ class FastPath final : public CommitObserver {
     const std::uint64_t first_ns =
         How == Way::repeated ? now : slot_->take_times(now, replaced.time_ns, run.count);
     const std::uint64_t last_ns = first_ns + run.count - 1;
-    const Version& last = stage_last<Shape, IsPadded, How>(seq, last_ns, run, block);
+    stage_values<Shape, IsPadded, How>(seq, last_ns, run, block, has_frame ? &staged : nullptr);
     if (has_frame) [[likely]] {
-      appender_.fill(staged, Shape, last, IsPadded ? Run{run.first, Version::kEmbeddedBytes} : run);
       Appender::describe(staged,
                          How == Way::repeated ? bias_.repeated_shape() : shape_of<Shape>(run),
                          Frame::pack(before + 1, 0) | type_, first_ns);
@@ -271,10 +270,10 @@ class FastPath final : public CommitObserver {
     if constexpr (How == Way::locked) return version.place_in(block.ref(), size, block.capacity());
     bias_.place(version, seq, size);
   }
-  /// Puts the run's last value in the key's spare slot.
+  /// Puts the run's last value in the key's spare slot, and all of it in its frame, if it has one.
   template <Form Shape, bool IsPadded, Way How>
-  const Version& stage_last(Seq seq, std::uint64_t time_ns, const Run& run,
-                            const Block& block) const noexcept {
+  void stage_values(Seq seq, std::uint64_t time_ns, const Run& run, const Block& block,
+                    const Appender::Staged* staged) const noexcept {
     std::atomic_thread_fence(kRelease);  // [overwrite] As in `Key::spare_for`.
     Version& last = *versions_[seq % 2];
     last.time_ns = time_ns;
@@ -284,14 +283,26 @@ class FastPath final : public CommitObserver {
       std::memcpy(&last.data, bytes, sizeof last.data);
     } else if constexpr (Shape == Form::embedded) {
       last.embed(bytes, run.size);
-    } else if constexpr (How == Way::locked) {
-      ValueHeader& header = *bus_.cache.segment.at<ValueHeader>(block.ref());
-      if (Shape == Form::copied && bytes != header.bytes()) header.fill(bytes, run.size, 0);
-      key_.adopt(block, seq, last);
     } else {
-      bias_.fill_block(seq, bytes, run.size);
+      std::byte* const own =
+          How == Way::locked ? adopt(block, seq, last) : bias_.take_block_for(seq);
+      if (Shape == Form::copied && bytes != own) {  // A loan is there already.
+        if (staged != nullptr && run.count == 1)
+          return Appender::fill_and_copy(*staged, own, bytes, run.size);
+        copy_bytes(own, bytes, run.size);
+      }
     }
-    return last;
+    if (staged != nullptr) [[likely]]
+      appender_.fill(*staged, Shape, last,
+                     IsPadded ? Run{run.first, Version::kEmbeddedBytes} : run);
+  }
+  /// Returns the place of its bytes.
+  [[nodiscard]] std::byte* adopt(const Block& block, Seq seq,
+                                 const Version& version) const noexcept {
+    ValueHeader& header = *bus_.cache.segment.at<ValueHeader>(block.ref());
+    header.hash.store(0, kRelaxed);
+    key_.adopt(block, seq, version);
+    return header.bytes();
   }
 
   static std::uint64_t settings_of(const Key& key, std::size_t word) noexcept {

@@ -38,10 +38,10 @@ class HeldBias {
   void place(Version& version, Seq seq, std::size_t size) const noexcept {
     version.place_in(blocks_[seq % 2], size, sizeof(ValueHeader) + most_bytes_);
   }
-  void fill_block(Seq seq, const std::byte* bytes, std::size_t size) const noexcept {
+  [[nodiscard]] std::byte* take_block_for(Seq seq) const noexcept {
     ValueHeader& header = *headers_[seq % 2];
     header.seq.store(seq, kRelaxed);
-    copy_bytes(header.bytes(), bytes, size);
+    return header.bytes();
   }
 
   /// Notes that both of the key's slots describe a value of that size, which has such a frame.

@@ -138,7 +138,6 @@ struct PublisherCore::State {
         bytes.size() <= Version::kEmbeddedBytes || options.eager_hash) {
       return 0;
     }
-    header_of(bytes).hash.store(0, kRelaxed);
     const Run run{bytes.data(), bytes.size()};
     const Block block = block_of(*bus, bytes);
     const bool is_held = bytes.size() > kMaxCopiedBytes;
