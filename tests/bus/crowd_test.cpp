@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "bus/helpers.hpp"
+#include "support/torture.hpp"
 
 namespace latchbus::test {
 namespace {
