@@ -151,14 +151,16 @@ class Appender {
   /// The same for one `copied` value, which also goes to its block. Each piece is loaded once.
   static void fill_and_copy(const Staged& staged, std::byte* block, const std::byte* from,
                             std::size_t size) noexcept {
-    using Half = std::uint64_t __attribute__((vector_size(16), aligned(1), may_alias));
+    using Half = std::uint64_t __attribute__((vector_size(16)));
     constexpr std::size_t kPiece = 2 * sizeof(Half);
     const auto copy_piece = [&](std::size_t at) {
-      const Half low = *reinterpret_cast<const Half*>(from + at);
-      const Half high = *reinterpret_cast<const Half*>(from + at + sizeof(Half));
+      Half low;
+      Half high;
+      std::memcpy(&low, from + at, sizeof low);
+      std::memcpy(&high, from + at + sizeof low, sizeof high);
       for (std::byte* const to : {block + at, staged.frame->payload() + at}) {
-        *reinterpret_cast<Half*>(to) = low;
-        *reinterpret_cast<Half*>(to + sizeof(Half)) = high;
+        std::memcpy(to, &low, sizeof low);
+        std::memcpy(to + sizeof low, &high, sizeof high);
       }
     };
     for (std::size_t at = kPiece; at + kPiece < size; at += kPiece) copy_piece(at);

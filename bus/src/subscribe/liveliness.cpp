@@ -237,6 +237,7 @@ void Liveliness::apply(const PublisherEvent& event) {
 void Liveliness::review(bool has_gap) {
   const std::vector<std::uint64_t> lost_templates = review_templates();
   subscription_.progress().for_each([&](const Progress& /*progress*/, const Key& key) {
+    const bool is_new = !keys_.contains(key.id());
     WatchedKey* const watched = find_or_add(key.id());
     if (watched == nullptr) return;
     if (has_publisher_now(key)) {
@@ -249,7 +250,7 @@ void Liveliness::review(bool has_gap) {
         PublisherEvent::template_id(last.version.writer, last.version.type);
     const bool was_published =
         has_id(lost_templates, source) || (has_gap && Claims::was_claimed(key));
-    if (watched->has_publisher || (was_published && last.seq > watched->accounted_seq))
+    if (watched->has_publisher || (was_published && (is_new || last.seq > watched->accounted_seq)))
       lose_publisher(*watched, last.seq);
     // An event that is still unread may be that of the template which wrote this version.
     if (!has_id(templates_, source) && !has_unread_events()) watched->accounted_seq = last.seq;
