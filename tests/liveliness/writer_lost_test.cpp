@@ -66,7 +66,8 @@ TEST_P(WriterLost, WakesASleeperAndADescriptorWhenThePublisherDies) {
 TEST_P(WriterLost, OutlastsThePurgeOfKeysThatWereNeverWritten) {
   Subscriber watch = watch_all();
   for (const std::size_t count : {1, 400}) {  // The second has more events than the bus keeps.
-    for (std::size_t number = 0; number < count; ++number) open(*bus, std::to_string(number));
+    for (std::size_t number = 0; number < count; ++number)
+      open(*bus, std::to_string(count + number));
     bus->trim();
     EXPECT_THAT(summaries(watch),
                 testing::AllOf(testing::SizeIs(count), testing::Each(testing::EndsWith(" lost"))));
