@@ -60,6 +60,30 @@ TEST_F(Interleaving, AValueOfTheInitialSnapshotDoesNotOvertakeARun) {
   at_each_step<Scene>();
 }
 
+TEST_F(Interleaving, AVersionThatARaisedDepthKeepsIsFound) {
+  struct Scene {
+    Scene() {
+      bus->configure("key", {.history = 2});
+      for (const char* const text : {"1", "2"}) bus->put("key", text);
+      victim.emplace([&](const Victim::Trace& trace) {
+        const Bus own = bus.open();
+        std::optional<Value> first = own.get("key", 1);
+        trace([&] { first = own.get("key", 1); });
+        EXPECT_EQ(text_of(first), "1");
+      });
+    }
+    void meanwhile() {
+      bus->configure("key", {.history = 4});
+      bus->put("key", "3");
+    }
+    void afterwards() { EXPECT_THAT(bus->history("key"), testing::ElementsAre(1, 2, 3)); }
+
+    ScratchBus bus{kQuietBus};
+    std::optional<Victim> victim;
+  };
+  at_each_step<Scene>();
+}
+
 TEST_F(Interleaving, AHaltedMaintenancePassKeepsNobodyFromMakingADeferredWakeUp) {
   struct Scene {
     Scene() {

@@ -35,10 +35,23 @@ Policy policy_for(const KeyOptions& options) {
   return policy;
 }
 
-/// A lower depth holds for readers at once, though the key trims its ring only when next written.
-std::size_t depth_of(const Key& key) {
-  return std::max<std::size_t>(key.cell().wanted_history.load(), 1);
-}
+/// The versions that a key keeps: the last, and those within its depth and after its base.
+struct Kept {
+  /// False if the key has gone.
+  bool read(const Key& key) {
+    base = key.base_seq();
+    if (!key.read(last)) return false;
+    // A lower depth holds for readers at once, though the key trims its ring only when next
+    // written. It is read second, since an earlier, lower depth would rule out versions that are
+    // still kept.
+    depth = std::max<std::size_t>(key.cell().wanted_history.load(), 1);
+    return key.exists();
+  }
+
+  Snapshot last{};
+  Seq base = 0;
+  std::size_t depth = 1;
+};
 
 /// Finds a version, and if it is kept calls `use(key, version, confirm)` until that returns true.
 template <class Use>
@@ -51,12 +64,11 @@ VersionState find_version(Context& bus, std::string_view name, Seq seq, Use&& us
       // It may have been one of the erased keys that were dropped.
       return seq <= bus.header().setup.seq_floor.load() ? VersionState::gone : VersionState::never;
     }
-    const Seq base = key.base_seq();
-    const std::size_t depth = depth_of(key);
-    Snapshot found{};
-    if (!key.read(found)) continue;
+    Kept kept;
+    if (!kept.read(key)) continue;
+    Snapshot& found = kept.last;
     if (seq > found.seq) return VersionState::never;
-    if (seq <= base || found.seq - seq >= depth) return VersionState::gone;
+    if (seq <= kept.base || found.seq - seq >= kept.depth) return VersionState::gone;
 
     std::optional<HistoryReader> history;
     if (seq != found.seq && !history.emplace(bus.cache.hazards, key).read(seq, found.version)) {
@@ -117,10 +129,9 @@ std::vector<Seq> Bus::history(std::string_view key) const {
   Context& bus = usable(attachment_);
   validate_key(key);
   while (const Key found = bus.cache.index.find(key)) {
-    const Seq base = found.base_seq();
-    const std::size_t depth = depth_of(found);
-    Snapshot last{};
-    if (!found.read(last)) continue;
+    Kept kept;
+    if (!kept.read(found)) continue;
+    auto& [last, base, depth] = kept;
     if (last.seq == base) break;
     const HistoryReader earlier(bus.cache.hazards, found);
     Seq oldest = last.seq;
