@@ -1,4 +1,7 @@
-"""Fails if one of the library's includes does not name its folder, or runs up the layers."""
+"""Fails if the library's layers do not fit together.
+
+An include must name its folder and not run up the layers, and no two types may have one name.
+"""
 
 import re
 import sys
@@ -14,7 +17,7 @@ def layers_of(top: Path) -> list[str]:
     return str(names).split()
 
 
-def faults(root: Path) -> Iterator[str]:
+def include_faults(root: Path) -> Iterator[str]:
     order = [layer for top in TOPS for layer in layers_of(root / top)]
     for top in TOPS:
         for path in sorted((root / top / "src").rglob("*.[ch]pp")):
@@ -30,6 +33,19 @@ def faults(root: Path) -> Iterator[str]:
                     yield f"{path}: {header} is of a later layer"
 
 
+def name_faults(root: Path) -> Iterator[str]:
+    """The layers share a namespace, and a linker mixes up the code of namesakes in silence."""
+    definition = r"^(?:struct|class|union|enum(?: class)?) (?:alignas\(\w+\) )?(\w+)(?: [^;\n]*)?\{"
+    homes: dict[str, Path] = {}
+    for top in TOPS:
+        for path in sorted((root / top / "src").rglob("*.[ch]pp")):
+            shared = re.sub(r"(?ms)^namespace \{.*?^\}  // namespace$", "", path.read_text())
+            for name in re.findall(definition, shared, re.MULTILINE):
+                if homes.setdefault(name, path) != path:
+                    yield f"{path}: {homes[name]} defines {name} too"
+
+
 if __name__ == "__main__":
-    found = list(faults(Path(sys.argv[1] if len(sys.argv) > 1 else ".")))
+    checkout = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
+    found = [*include_faults(checkout), *name_faults(checkout)]
     sys.exit("\n".join(found) or None)

@@ -39,7 +39,7 @@ std::vector<AttributeNumber> AttributeNames::numbers_for(const ParsedFilter& fil
   ++calls_;
   std::vector<bool> wanted(filter.names.size());
   for (const Clause& clause : filter.clauses) {
-    for (const Term& term : clause) wanted[term.attribute] = true;
+    for (const ParsedTerm& term : clause) wanted[term.attribute] = true;
   }
   std::vector<AttributeNumber> numbers(filter.names.size());
   // Known names go first, so that a new one does not take the number of one of them.

@@ -48,7 +48,7 @@ Formula Formula::constant(bool truth) {
   return formula;
 }
 
-Formula Expansion::formula_of(Term term) {
+Formula Expansion::formula_of(ParsedTerm term) {
   Formula formula = Formula::constant(true);
   formula.alternatives.front().push_back(static_cast<std::uint32_t>(terms_.size()));
   std::size_t tail_bytes = 0;
@@ -82,7 +82,7 @@ void Expansion::unite_lone_terms(std::vector<Formula>& operands) {
   std::map<std::uint32_t, std::vector<ValueSet>> by_attribute;
   for (const Formula& operand : operands) {
     if (!is_lone_term(operand)) continue;
-    Term& term = terms_[operand.alternatives.front().front()];
+    ParsedTerm& term = terms_[operand.alternatives.front().front()];
     by_attribute[term.attribute].push_back(std::move(term.values));
   }
   std::erase_if(operands, is_lone_term);

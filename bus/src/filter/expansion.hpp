@@ -21,7 +21,7 @@ struct Formula {
 
 class Expansion {
  public:
-  Formula formula_of(Term term);
+  Formula formula_of(ParsedTerm term);
 
   /// Both give nothing past `kMaxFilterAlternatives` or `kMaxFilterTests`.
   static std::optional<Formula> all_of(std::vector<Formula> operands);
@@ -34,7 +34,7 @@ class Expansion {
   void unite_lone_terms(std::vector<Formula>& operands);
   [[nodiscard]] std::optional<Clause> clause_of(std::vector<std::uint32_t>& numbers) const;
 
-  std::vector<Term> terms_;
+  std::vector<ParsedTerm> terms_;
 };
 
 }  // namespace latchbus::detail

@@ -23,7 +23,7 @@ bool Filter::matches(Event& event) const {
   for (const std::string& name : parsed_->names) slots.push_back(state.slot_for(name));
   state.fill();
 
-  const auto holds = [&](const detail::Term& term) {
+  const auto holds = [&](const detail::ParsedTerm& term) {
     return term.values.contains(state.slot(slots[term.attribute]).value);
   };
   return std::ranges::any_of(parsed_->clauses, [&](const detail::Clause& clause) {

@@ -11,12 +11,12 @@
 
 namespace latchbus::detail {
 
-struct Term {
+struct ParsedTerm {
   std::uint32_t attribute = 0;  ///< A position in `ParsedFilter::names`.
   ValueSet values;              ///< In a clause, neither empty nor everything.
 };
 
-using Clause = std::vector<Term>;
+using Clause = std::vector<ParsedTerm>;
 
 struct ParsedFilter {
   std::string text;

@@ -84,7 +84,7 @@ Predicate::Owner Predicate::make(FilterId id, const ParsedFilter& filter,
   Encoder encoder;
   bool one_box = filter.clauses.size() == 1;
   for (const Clause& clause : filter.clauses) {
-    for (const Term& term : clause) {
+    for (const ParsedTerm& term : clause) {
       const bool ends_clause = &term == &clause.back();
       PredicateTerm::Header header{};
       header.attribute = numbers[term.attribute];

@@ -19,7 +19,7 @@ struct BoundTerm {
 std::optional<std::vector<BoundTerm>> bind(const ParsedFilter& filter, const Clause& clause,
                                            const Schema& schema) {
   std::vector<BoundTerm> bound;
-  for (const Term& term : clause) {
+  for (const ParsedTerm& term : clause) {
     if (const auto field = find_field(schema, filter.names[term.attribute])) {
       bound.push_back({*field, &term.values});
     } else if (!term.values.contains({kAbsentKey})) {
