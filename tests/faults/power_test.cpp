@@ -434,6 +434,41 @@ TEST(PowerCut, LeavesAPrefixWithAllThatWasSynced) {
   std::cout << cuts << " power cuts\n";
 }
 
+// A mark leads straight to the message, but a reader comes to it by way of its extent's header.
+TEST(PowerCut, ALargeMessageThatOutlastsItsExtentsHeaderIsCutOff) {
+  const ScratchDirectory disk;
+  const ScratchDirectory memory;
+  Bus bus = boot(memory, disk.path());
+  Stream jobs = bus.stream("jobs", {.until_acknowledged = true});
+  jobs.append("done");
+  ASSERT_TRUE(jobs.durable("work").try_next().value().ack());
+  static_cast<void>(boot(memory, disk.path()));  // Closing applies retention.
+  ASSERT_EQ(jobs.info().first, 2);
+  const Image before = read_image(disk.path());
+  jobs.append(patterned(20'000, 1));
+
+  Image left = read_image(disk.path());
+  const auto segment = std::ranges::find_if(left, [](const auto& file) {
+    return testing::Value(fs::path(file.first).string(), testing::ContainsRegex("jobs/.*log$"));
+  });
+  ASSERT_NE(segment, left.end());
+  constexpr std::ptrdiff_t kSegmentHeaderBytes = 4096;
+  constexpr std::size_t kExtentHeaderBytes = 56;
+  std::string& bytes = segment->second.value();
+  const std::string& old = before.at(segment->first).value();
+  const auto header = std::mismatch(bytes.begin() + kSegmentHeaderBytes, bytes.end(),
+                                    old.begin() + kSegmentHeaderBytes, old.end());
+  std::fill_n(header.first, kExtentHeaderBytes, '\0');
+
+  const ScratchDirectory later_disk;
+  const ScratchDirectory later_memory;
+  write_image(later_disk.path(), left);
+  Bus later = boot(later_memory, later_disk.path());
+  EXPECT_THAT(later.check().damage, testing::IsEmpty());
+  EXPECT_EQ(later.stream("jobs").append("next"), 2);
+  EXPECT_EQ(later.stream("jobs").durable("work").try_next().value().text(), "next");
+}
+
 TEST(PowerCut, CheckFailsIfAnyKindOfSyncIsLeftOut) {
   std::mt19937_64 random(1);  // One whose workload needs each kind.
   const Life life({}, {}, 150, random);

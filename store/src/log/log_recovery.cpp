@@ -35,17 +35,16 @@ LogEnd start_afresh(const LogFiles& files, Offset first, std::size_t segment_byt
 
 /// Empty if the log has neither a synced record to keep, nor a way to its first one.
 std::optional<LogEnd> follow_tail(const LogFiles& files, Offset first, Offset synced) {
-  const Offset start = std::max(first, synced);
   std::optional<LogSegment> segment =
-      LogSegment::open(files, segment_holding(files.segments(), start));
+      LogSegment::open(files, segment_holding(files.segments(), std::max(first, synced)));
   if (!segment && synced >= first) {
     files.disk().fail_damaged(files.directory(), join("no file has record ", synced));
   }
 
   std::optional<LogEnd> end;
   while (segment) {
-    // Only the first segment can have a mark that is known to follow whole records.
-    Place place = end ? Place{segment->first()} : segment->mark_before(start);
+    // Only a synced record's mark is known to follow whole records, and whole headers of extents.
+    Place place = segment->mark_before(synced);
     std::size_t unsynced = end || place.offset == segment->first() ? 0 : place.position;
     const std::optional<Record> last = segment->read_to_end(place, [&](const Record& record) {
       unsynced = std::min(unsynced, segment->position_of(record.bytes.data()));  // In an extent.
