@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstddef>
-#include <cstdlib>
 #include <future>
 #include <optional>
 #include <string>
@@ -105,7 +104,6 @@ Figures measure_stream() {
   constexpr std::size_t kMessages = 10'000;
   const Broker broker("set_tcp_nodelay true");
   const Scratch stores = Scratch::on_disk();
-  setenv("XDG_STATE_HOME", stores.path().c_str(), 1);  // The buses are not to be remembered.
   Site near(broker, "near", {"--stream", "orders"}, stores.path() / "near");
   Site far(broker, "far", {"--in", "orders/#"}, stores.path() / "far");
   near->stream("orders", {.pattern = "orders/#", .until_acknowledged = true});

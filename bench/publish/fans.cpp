@@ -224,9 +224,9 @@ Figures measure_quiet_writers() {
 }  // namespace
 
 void add_fan_rows(Rows& rows) {
-  rows.add("publish/fan_out", measure_fan_out);
+  rows.add_repeated("publish/fan_out", measure_fan_out);
   rows.add("publish/fan_in", measure_fan_in);
-  rows.add("publish/quiet_writers", measure_quiet_writers);
+  rows.add_repeated("publish/quiet_writers", measure_quiet_writers);
 }
 
 }  // namespace bench

@@ -224,9 +224,9 @@ Figures measure_two_publishers() {
 }  // namespace
 
 void add_neighbour_rows(Rows& rows) {
-  rows.add("publish/crowded", measure_crowded);
-  rows.add("publish/stopped", measure_stopped);
-  rows.add("publish/two", measure_two_publishers);
+  rows.add_repeated("publish/crowded", measure_crowded);
+  rows.add_repeated("publish/stopped", measure_stopped);
+  rows.add_repeated("publish/two", measure_two_publishers);
 }
 
 }  // namespace bench

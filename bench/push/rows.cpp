@@ -99,9 +99,11 @@ Figures measure_aeron(Traffic traffic) {
 
 template <std::size_t... Sizes>
 void add_sizes(Rows& rows, const std::string& stem, Traffic traffic) {
-  (rows.add("push/" + stem + size_name(Sizes), [=] { return measure_latchbus<Sizes>(traffic); }),
+  (rows.add_repeated("push/" + stem + size_name(Sizes),
+                     [=] { return measure_latchbus<Sizes>(traffic); }),
    ...);
-  (rows.add("aeron/" + stem + size_name(Sizes), [=] { return measure_aeron<Sizes>(traffic); }),
+  (rows.add_repeated("aeron/" + stem + size_name(Sizes),
+                     [=] { return measure_aeron<Sizes>(traffic); }),
    ...);
 }
 

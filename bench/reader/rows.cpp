@@ -249,11 +249,11 @@ Figures measure_flooded() {
 }  // namespace
 
 void add_reader_rows(Rows& rows) {
-  rows.add("reader/unchanged", [] {
+  rows.add_repeated("reader/unchanged", [] {
     return compare_reads(unchanged_reads<BusSlots>("read"),
                          unchanged_reads<SeqlockSlots>("seqlock"));
   });
-  rows.add("reader/fresh", [] {
+  rows.add_repeated("reader/fresh", [] {
     return compare_reads(fresh_reads<BusSlots>("read"), fresh_reads<SeqlockSlots>("seqlock"));
   });
   rows.add("reader/flooded", measure_flooded);

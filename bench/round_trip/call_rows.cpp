@@ -137,7 +137,7 @@ Figures measure_loaned_calls() {
 }  // namespace
 
 void add_call_rows(Rows& rows) {
-  rows.add("call/32B", measure_small_calls);
+  rows.add_repeated("call/32B", measure_small_calls);
   rows.add("call/loans_4KiB", measure_loaned_calls<4 * kKiB>);
   rows.add("call/loans_4MiB", measure_loaned_calls<4 * kMiB>);
 }

@@ -10,8 +10,8 @@ Samples times_floor(const Timings& timings, const std::string& name) {
 
 void add_percentiles(Figures& figures, const std::string& prefix, const Timings& timings,
                      const std::string& name) {
+  figures.add_by_placement(prefix + "p50", timings.medians(name), timings);
   const Samples trips_ns = timings.pooled(name);
-  figures.named[prefix + "p50"] = median(trips_ns);
   figures.named[prefix + "p99"] = percentile(trips_ns, 99);
   figures.named[prefix + "p99.9"] = percentile(trips_ns, 99.9);
 }

@@ -13,7 +13,7 @@ namespace bench {
 /// Each round's p50, over the floor's.
 Samples times_floor(const Timings& timings, const std::string& name);
 
-/// Adds a case's p50, p99 and p99.9, over all rounds.
+/// Adds a case's p50 by placement, and its p99 and p99.9 over all rounds.
 void add_percentiles(Figures& figures, const std::string& prefix, const Timings& timings,
                      const std::string& name);
 

@@ -33,8 +33,6 @@ Figures measure_one_size(Shape shape) {
   add_percentiles(figures, "", timings, name);
   add_percentiles(figures, "floor_", timings, kFloor);
   figures.time_ns = figures.named["p50"];
-  figures.add_by_placement("p50", timings.medians(name), timings);
-  figures.add_by_placement("floor_p50", timings.medians(kFloor), timings);
   figures.add_by_placement("x_floor", times_floor(timings, name), timings);
   add_tail_ratio(figures, timings, name);
   // The ratio of the trials' means counts the tail, and is finer than the clock's tick.
@@ -81,8 +79,8 @@ Figures measure_loans() {
 
 void add_latchbus_round_trips(Rows& rows) {
   const std::string stem = "round_trip/latchbus/";
-  rows.add(stem + "32B", [] { return measure_one_size(shape_of(32)); });
-  rows.add(stem + "loans", measure_loans);
+  rows.add_repeated(stem + "32B", [] { return measure_one_size(shape_of(32)); });
+  rows.add_repeated(stem + "loans", measure_loans);
   rows.add(stem + "filled_4KiB", [] { return measure_one_size({4 * kKiB, 4 * kKiB}); });
 }
 

@@ -125,9 +125,9 @@ Figures measure_sizes() {
 void add_peer_round_trips(Rows& rows) {
   using std::chrono::seconds;
   const std::string stem = "round_trip/peers/";
-  rows.add(stem + "32B", [] { return measure_peers(shape_of(32), seconds(8), true); });
-  rows.add(stem + "64B", [] { return measure_peers(shape_of(64), seconds(3), false); });
-  rows.add(stem + "256B", [] { return measure_peers(shape_of(256), seconds(3), false); });
+  rows.add_repeated(stem + "32B", [] { return measure_peers(shape_of(32), seconds(8), true); });
+  rows.add_repeated(stem + "64B", [] { return measure_peers(shape_of(64), seconds(3), false); });
+  rows.add_repeated(stem + "256B", [] { return measure_peers(shape_of(256), seconds(3), false); });
   rows.add(stem + "sizes", measure_sizes);
   rows.add(stem + "filled_4MiB",
            [] { return measure_peers({4 * kMiB, 4 * kMiB}, seconds(3), false); });

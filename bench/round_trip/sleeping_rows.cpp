@@ -295,7 +295,7 @@ Figures measure_idle() {
 }  // namespace
 
 void add_sleeping_rows(Rows& rows) {
-  rows.add("sleeping/round_trip", measure_sleeping);
+  rows.add_repeated("sleeping/round_trip", measure_sleeping);
   rows.add("sleeping/executor", measure_executor);
   rows.add("sleeping/deadline", measure_deadline);
   rows.add("sleeping/idle", measure_idle);

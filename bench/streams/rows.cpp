@@ -368,7 +368,7 @@ Figures measure_reopening() {
 }  // namespace
 
 void add_stream_rows(Rows& rows) {
-  rows.add("streams/publish", measure_publishing);
+  rows.add_repeated("streams/publish", measure_publishing);
   rows.add("streams/beside_camera", measure_loop_beside_camera);
   rows.add("streams/sync_always", measure_syncing);
   rows.add("streams/workers", measure_workers);

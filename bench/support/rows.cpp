@@ -21,7 +21,16 @@ void Figures::add_by_placement(const std::string& name, const Samples& by_round,
   }
 }
 
-void Rows::add(const std::string& name, const std::function<Figures()>& measure) {
+void Rows::add(const std::string& name, const Measure& measure) {
+  register_row(name, measure, false);
+}
+
+void Rows::add_repeated(const std::string& name, const Measure& measure) {
+  register_row(name, measure, true);
+}
+
+void Rows::register_row(const std::string& name, const Measure& measure, bool repeated) {
+  constexpr int kRepetitions = 7;
   const auto run = [this, name, measure](benchmark::State& state) {
     auto& kept = figures_by_row_[name];
     while (state.KeepRunning()) {
@@ -42,7 +51,8 @@ void Rows::add(const std::string& name, const std::function<Figures()>& measure)
       }
     }
   };
-  benchmark::RegisterBenchmark(name.c_str(), run)->Iterations(1)->UseManualTime();
+  auto* const row = benchmark::RegisterBenchmark(name.c_str(), run)->Iterations(1)->UseManualTime();
+  if (repeated) row->Repetitions(kRepetitions);
 }
 
 bool Rows::was_selected(const std::string& row) const { return figures_by_row_.contains(row); }

@@ -1,7 +1,8 @@
 // A row is one measurement under one name, which --benchmark_filter can select.
 //
 // A row runs its own interleaved trials, since a ratio means something only between neighbours in
-// time. So Google Benchmark calls it once, and its CPU and Iterations columns say nothing.
+// time. So Google Benchmark calls it once a repetition, and its CPU and Iterations columns say
+// nothing.
 #pragma once
 
 #include <functional>
@@ -37,7 +38,12 @@ class Skipped : public std::runtime_error {
 
 class Rows {
  public:
-  void add(const std::string& name, const std::function<Figures()>& measure);
+  using Measure = std::function<Figures()>;
+
+  void add(const std::string& name, const Measure& measure);
+  /// For a row whose figures depend on where the host has put the processors, or on its disk.
+  /// bench/run scatters the repetitions through the run, so that they see more than one state.
+  void add_repeated(const std::string& name, const Measure& measure);
 
   [[nodiscard]] bool was_selected(const std::string& row) const;
   /// The median over the row's repetitions. Empty unless it ran to its end.
@@ -47,6 +53,8 @@ class Rows {
   [[nodiscard]] const std::map<std::string, Plot>& plots() const { return plots_; }
 
  private:
+  void register_row(const std::string& name, const Measure& measure, bool repeated);
+
   std::map<std::string, std::multimap<std::string, double>> figures_by_row_;
   std::map<std::string, Plot> plots_;
   bool any_failed_ = false;
