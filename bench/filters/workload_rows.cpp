@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "bench_timing/process.hpp"
 #include "filters/indexed.hpp"
 #include "filters/rows.hpp"
 
@@ -20,21 +21,28 @@ constexpr std::size_t kRounds = 7;
 constexpr std::size_t kEventsToCheck = 10;
 constexpr std::size_t kEventsToLearnFrom = 8192;
 
-double resident_bytes() {
+double private_bytes() {
   malloc_trim(0);
-  double pages = 0;
-  std::ifstream("/proc/self/statm") >> pages >> pages;
-  return pages * static_cast<double>(sysconf(_SC_PAGESIZE));
+  std::ifstream totals("/proc/self/smaps_rollup");
+  std::string word;
+  while (totals >> word && word != "Private_Dirty:") {
+  }
+  double kib = 0;
+  require(static_cast<bool>(totals >> kib), "/proc/self/smaps_rollup has no Private_Dirty");
+  return kib * 1024;
 }
 
 /// Loads and trains the index, and notes what that cost.
 void prepare(Indexed& indexed, std::span<const Ranges> all, std::span<const Values> events,
              Figures& figures) {
-  const double bytes_before = resident_bytes();
+  // Earlier rows leave free pages in other threads' arenas, where malloc_trim does not reach. While
+  // a fork shares them, they count only once the index has written to them.
+  const Child sharer([] { ::pause(); });
+  const double bytes_before = private_bytes();
   figures.named["load_s"] = indexed.load(all);
   indexed.train(events);
   figures.named["bytes_a_filter"] =
-      (resident_bytes() - bytes_before) / static_cast<double>(all.size());
+      (private_bytes() - bytes_before) / static_cast<double>(all.size());
 }
 
 Figures measure(const Workload& workload) {
