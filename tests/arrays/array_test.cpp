@@ -52,7 +52,7 @@ TEST(Array, NeedsNoHeaderAndMayBeEmpty) {
   ASSERT_EQ(updates.size(), 3);
   EXPECT_THAT(listed(updates[0].view<Array<double>>().items()), ElementsAre(1.5, 2.5));
   EXPECT_EQ(updates[1].view<Array<double>>().size(), 0);
-  EXPECT_THAT([&] { return updates[2].view<Array<double>>(); },
+  EXPECT_THAT(thrown_by([&] { return updates[2].view<Array<double>>(); }),
               Fails(Errc::type_mismatch, {"no bytes"}));
 }
 
@@ -68,20 +68,21 @@ TEST(Array, AnotherItemOrHeaderIsRefusedByEveryPath) {
   bus->publisher<Scan>("lidar").publish({1, "front"}, points(4));
   const Value value = bus->get("lidar").value();
   const auto mismatch = Fails(Errc::type_mismatch, {"Array<lidar::Point, lidar::ScanHeader>"});
-  EXPECT_THAT([&] { return value.view<Array<Point>>(); }, mismatch);
-  EXPECT_THAT(([&] { return value.view<Array<float, ScanHeader>>(); }), mismatch);
-  EXPECT_THAT([&] { return value.view<Tensor<>>(); }, mismatch);
-  EXPECT_THAT([&] { return value.as<Point>(); }, mismatch);
-  EXPECT_THAT([&] { return bus->reader<Array<Point>>("lidar"); }, mismatch);
-  EXPECT_THAT([&] { bus->publisher<Array<Point>>("lidar"); }, mismatch);
-  EXPECT_THAT([&] { bus->put("lidar", value.bytes()); }, mismatch);
+  EXPECT_THAT(thrown_by([&] { return value.view<Array<Point>>(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return value.view<Array<float, ScanHeader>>(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return value.view<Tensor<>>(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return value.as<Point>(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return bus->reader<Array<Point>>("lidar"); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Array<Point>>("lidar"); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { bus->put("lidar", value.bytes()); }), mismatch);
 
   Schema moved = schema_of<Point>();
   std::swap(moved.fields[0].name, moved.fields[1].name);
-  EXPECT_THAT([&] { bus->publisher_as("lidar", array_schema(moved, schema_of<ScanHeader>())); },
-              mismatch);
+  EXPECT_THAT(
+      thrown_by([&] { bus->publisher_as("lidar", array_schema(moved, schema_of<ScanHeader>())); }),
+      mismatch);
   bus->put("bytes", value.bytes());
-  EXPECT_THAT([&] { return bus->get("bytes")->view<Scan>(); }, mismatch);
+  EXPECT_THAT(thrown_by([&] { return bus->get("bytes")->view<Scan>(); }), mismatch);
 }
 
 TEST(Array, ALoanShrinksAndOneTooLongIsRefused) {
@@ -89,12 +90,12 @@ TEST(Array, ALoanShrinksAndOneTooLongIsRefused) {
   Publisher<Scan> lidar = bus->publisher<Scan>("lidar");
   auto loan = lidar.try_loan(1000).value();
   loan.shrink(2);
-  EXPECT_THAT([&] { loan.shrink(3); }, Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { loan.shrink(3); }), Fails(Errc::invalid_argument));
   EXPECT_TRUE(lidar.try_publish(std::move(loan)));
   EXPECT_EQ(bus->get("lidar")->view<Scan>().size(), 2);
   // This many items would wrap round to a small size.
   EXPECT_EQ(lidar.try_loan((SIZE_MAX / sizeof(Point)) + 2).error(), Errc::too_large);
-  EXPECT_THAT([&] { lidar.loan(kMaxValueBytes); }, Fails(Errc::too_large));
+  EXPECT_THAT(thrown_by([&] { lidar.loan(kMaxValueBytes); }), Fails(Errc::too_large));
 }
 
 TEST(Array, PaddingChangesNoHash) {
@@ -137,10 +138,10 @@ TEST(Array, PartOfAnItemIsRefusedAlsoOnTheFastPath) {
   for (const std::size_t size : {0U, 15U, 17U, 1500U}) {
     const Seq before = (publisher.publish(scan.bytes()), publisher.publish(scan.bytes()));
     const std::span<const std::byte> cut = scan.bytes().first(size);
-    EXPECT_THAT([&] { publisher.publish(cut); }, refusal);
-    EXPECT_THAT([&] { publisher.publish(publisher.loan(size)); }, refusal);
-    EXPECT_THAT([&] { bus->put_as("lidar", schema_of<Scan>(), cut); }, refusal);
-    EXPECT_THAT([&] { return array_parts(schema_of<Scan>(), cut); }, refusal);
+    EXPECT_THAT(thrown_by([&] { publisher.publish(cut); }), refusal);
+    EXPECT_THAT(thrown_by([&] { publisher.publish(publisher.loan(size)); }), refusal);
+    EXPECT_THAT(thrown_by([&] { bus->put_as("lidar", schema_of<Scan>(), cut); }), refusal);
+    EXPECT_THAT(thrown_by([&] { return array_parts(schema_of<Scan>(), cut); }), refusal);
     EXPECT_EQ(bus->get("lidar")->seq(), before);
   }
 }
@@ -163,7 +164,7 @@ TEST(Array, FiltersSeeTheHeaderAndTheCount) {
   EXPECT_THAT(counts, ElementsAre(2, 400));
   EXPECT_EQ(empty.try_next()->seq(), 1);
   EXPECT_EQ(consume(durable).size(), 2);
-  EXPECT_THAT([&] { return bus->subscribe("lidar", {.where = "items.x > 0"}); },
+  EXPECT_THAT(thrown_by([&] { return bus->subscribe("lidar", {.where = "items.x > 0"}); }),
               Fails(Errc::invalid_argument, {"items.x", "header, and its count"}));
 }
 

@@ -17,10 +17,12 @@ TEST(Encoded, AnotherNameOrEncodingIsRefused) {
     EXPECT_EQ(bus->get("imu")->size(), size);
   }
   const auto mismatch = Fails(Errc::type_mismatch, {"sensor_msgs/msg/Imu (cdr)"});
-  EXPECT_THAT([&] { bus->put_as("imu", encoded_schema("Stop", {"cdr"}), {}); }, mismatch);
-  EXPECT_THAT([&] { bus->put_as("imu", encoded_schema("sensor_msgs/msg/Imu", {"ros1"}), {}); },
+  EXPECT_THAT(thrown_by([&] { bus->put_as("imu", encoded_schema("Stop", {"cdr"}), {}); }),
               mismatch);
-  EXPECT_THAT([&] { bus->put("imu", "bytes"); }, mismatch);
+  EXPECT_THAT(
+      thrown_by([&] { bus->put_as("imu", encoded_schema("sensor_msgs/msg/Imu", {"ros1"}), {}); }),
+      mismatch);
+  EXPECT_THAT(thrown_by([&] { bus->put("imu", "bytes"); }), mismatch);
 }
 
 TEST(Encoded, EachValueKeepsItsOwnDescriptorThroughAReboot) {
@@ -37,12 +39,12 @@ TEST(Encoded, EachValueKeepsItsOwnDescriptorThroughAReboot) {
 
 TEST(Encoded, ASchemaThatCannotBeStoredIsRefused) {
   const auto invalid = Fails(Errc::invalid_argument);
-  EXPECT_THAT([] { encoded_schema("", {"cdr"}); }, invalid);
-  EXPECT_THAT([] { encoded_schema("Imu", {}); }, invalid);
-  EXPECT_THAT([] { encoded_schema("Imu", {"cdr", "two\nlines"}); }, invalid);
-  EXPECT_THAT([] { imu(std::string(kMaxDescriptorBytes + 1, 'x')); }, invalid);
-  EXPECT_THAT([] { array_schema(imu("")); }, invalid);
-  EXPECT_THAT([] { array_schema(schema_of<int>(), tensor_schema()); }, invalid);
+  EXPECT_THAT(thrown_by([] { encoded_schema("", {"cdr"}); }), invalid);
+  EXPECT_THAT(thrown_by([] { encoded_schema("Imu", {}); }), invalid);
+  EXPECT_THAT(thrown_by([] { encoded_schema("Imu", {"cdr", "two\nlines"}); }), invalid);
+  EXPECT_THAT(thrown_by([] { imu(std::string(kMaxDescriptorBytes + 1, 'x')); }), invalid);
+  EXPECT_THAT(thrown_by([] { array_schema(imu("")); }), invalid);
+  EXPECT_THAT(thrown_by([] { array_schema(schema_of<int>(), tensor_schema()); }), invalid);
 }
 
 }  // namespace

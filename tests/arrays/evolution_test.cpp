@@ -58,7 +58,7 @@ TEST(Evolution, ANewFieldTakesItsDefaultAnUnknownOneIsDroppedAndANumberWidens) {
     expect_old_values_and_defaults(each.as<Gains>());
   };
   EXPECT_EQ(subscriber.poll(handle, 1), 1);
-  EXPECT_THAT([&] { return bus->get("gains")->view<Gains>(); },
+  EXPECT_THAT(thrown_by([&] { return bus->get("gains")->view<Gains>(); }),
               Fails(Errc::type_mismatch, {"take a copy"}));
 }
 
@@ -111,13 +111,14 @@ TEST(Evolution, WhatAProgramStoredBeforeItsStructEvolvedStillReads) {
 TEST(Evolution, AStructWithoutTheMacroAndOneOfAnotherNameAreStillRefused) {
   ScratchBus bus;
   bus->put_as("old", version<Gains, OldGains>(), object_bytes(Gains()));
-  EXPECT_THAT([&] { return bus->get("old")->as<OldGains>(); },
+  EXPECT_THAT(thrown_by([&] { return bus->get("old")->as<OldGains>(); }),
               Fails(Errc::type_mismatch, {"add LATCHBUS_EVOLVES"}));
-  EXPECT_THAT([&] { return bus->get("old")->as<Gains>(); }, Fails(Errc::type_mismatch));
-  EXPECT_THAT([&] { bus->publisher<Gains>("old"); }, Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { return bus->get("old")->as<Gains>(); }), Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Gains>("old"); }), Fails(Errc::type_mismatch));
   bus->put("bytes", object_bytes(Gains()));
-  EXPECT_THAT([&] { return bus->get("bytes")->as<Gains>(); }, Fails(Errc::type_mismatch));
-  EXPECT_THAT([&] { bus->publisher<Gains>("bytes"); }, Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { return bus->get("bytes")->as<Gains>(); }),
+              Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Gains>("bytes"); }), Fails(Errc::type_mismatch));
 }
 
 TEST(Evolution, AVersionThatDoesNotNameItsFieldsIsReadOnlyIfItHasTheSameSize) {
@@ -127,7 +128,7 @@ TEST(Evolution, AVersionThatDoesNotNameItsFieldsIsReadOnlyIfItHasTheSameSize) {
   EXPECT_EQ(bus->get("same")->as<Gains>().p, 4);
   opaque.size = sizeof kOld;
   bus->put_as("other", opaque, object_bytes(kOld));
-  EXPECT_THAT([&] { return bus->get("other")->as<Gains>(); },
+  EXPECT_THAT(thrown_by([&] { return bus->get("other")->as<Gains>(); }),
               Fails(Errc::type_mismatch, {"does not name its fields"}));
 }
 
@@ -139,10 +140,10 @@ TEST(Evolution, AFieldThatChangedItsKindIsRefusedByName) {
   Reader<Gains> early = bus->reader<Gains>("gains");
   bus->put_as("gains", version<Worded>(), object_bytes(Worded{"none"}));
   const auto refusal = Fails(Errc::type_mismatch, {"the field 'limit'", "cannot change"});
-  EXPECT_THAT([&] { early.read(); }, refusal);
-  EXPECT_THAT([&] { return bus->reader<Gains>("gains"); }, refusal);
-  EXPECT_THAT([&] { return bus->get("gains")->as<Gains>(); }, refusal);
-  EXPECT_THAT([&] { bus->publisher<Gains>("gains"); }, refusal);
+  EXPECT_THAT(thrown_by([&] { early.read(); }), refusal);
+  EXPECT_THAT(thrown_by([&] { return bus->reader<Gains>("gains"); }), refusal);
+  EXPECT_THAT(thrown_by([&] { return bus->get("gains")->as<Gains>(); }), refusal);
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Gains>("gains"); }), refusal);
 }
 
 TEST(Evolution, AValueThatWouldChangeIsRefusedByNameAndTheNextOneReads) {
@@ -152,7 +153,7 @@ TEST(Evolution, AValueThatWouldChangeIsRefusedByNameAndTheNextOneReads) {
   ScratchBus bus;
   bus->put_as("gains", version<Precise>(), object_bytes(0.1));
   Reader<Gains> reader = bus->reader<Gains>("gains");
-  EXPECT_THAT([&] { reader.read(); },
+  EXPECT_THAT(thrown_by([&] { reader.read(); }),
               Fails(Errc::type_mismatch, {"version 1 of 'gains'", "'d'", "0.1", "float32"}));
   bus->put_as("gains", version<Precise>(), object_bytes(0.5));
   EXPECT_EQ(reader.read()->value.d, 0.5F);
@@ -166,14 +167,14 @@ TEST(Evolution, ANumberConvertsOnlyIfItStaysTheSame) {
   EXPECT_EQ(as_field<float>(HUGE_VAL), HUGE_VALF);
   EXPECT_TRUE(std::isnan(as_field<float>(std::nan(""))));
   const auto refusal = Fails(Errc::type_mismatch, {"'field'", "would change"});
-  EXPECT_THAT([] { as_field<std::int8_t>(128); }, refusal);
-  EXPECT_THAT([] { as_field<std::uint32_t>(-1); }, refusal);
-  EXPECT_THAT([] { as_field<std::int64_t>(UINT64_MAX); }, refusal);
-  EXPECT_THAT([] { as_field<double>(INT64_MAX); }, refusal);
-  EXPECT_THAT([] { as_field<std::int64_t>(0x1p63); }, refusal);
-  EXPECT_THAT([] { as_field<float>(1e300); }, refusal);
-  EXPECT_THAT([] { as_field<int>(0.5); }, refusal);
-  EXPECT_THAT([] { as_field<int>(std::nan("")); }, refusal);
+  EXPECT_THAT(thrown_by([] { as_field<std::int8_t>(128); }), refusal);
+  EXPECT_THAT(thrown_by([] { as_field<std::uint32_t>(-1); }), refusal);
+  EXPECT_THAT(thrown_by([] { as_field<std::int64_t>(UINT64_MAX); }), refusal);
+  EXPECT_THAT(thrown_by([] { as_field<double>(INT64_MAX); }), refusal);
+  EXPECT_THAT(thrown_by([] { as_field<std::int64_t>(0x1p63); }), refusal);
+  EXPECT_THAT(thrown_by([] { as_field<float>(1e300); }), refusal);
+  EXPECT_THAT(thrown_by([] { as_field<int>(0.5); }), refusal);
+  EXPECT_THAT(thrown_by([] { as_field<int>(std::nan("")); }), refusal);
 }
 
 TEST(Evolution, AUnitOrAnEnumeratorMayNotChangeItsMeaning) {
@@ -182,10 +183,11 @@ TEST(Evolution, AUnitOrAnEnumeratorMayNotChangeItsMeaning) {
   enum class Renumbered : std::uint8_t { moving, idle };
   EXPECT_EQ(as_field<Wider>(Before::moving), Wider::moving);
   const auto refusal = Fails(Errc::type_mismatch, {"'field'", "cannot change"});
-  EXPECT_THAT([] { as_field<Renumbered>(Before::moving); }, refusal);
-  EXPECT_THAT([] { as_field<std::chrono::microseconds>(std::chrono::milliseconds(1)); }, refusal);
-  EXPECT_THAT([] { as_field<bool>(1); }, refusal);
-  EXPECT_THAT(([] { as_field<std::array<int, 2>>(1); }), refusal);
+  EXPECT_THAT(thrown_by([] { as_field<Renumbered>(Before::moving); }), refusal);
+  EXPECT_THAT(thrown_by([] { as_field<std::chrono::microseconds>(std::chrono::milliseconds(1)); }),
+              refusal);
+  EXPECT_THAT(thrown_by([] { as_field<bool>(1); }), refusal);
+  EXPECT_THAT(thrown_by([] { as_field<std::array<int, 2>>(1); }), refusal);
 }
 
 TEST(Evolution, NestedStructsArraysAndStringsConvertBothWays) {
@@ -206,11 +208,13 @@ TEST(Evolution, NestedStructsArraysAndStringsConvertBothWays) {
   EXPECT_EQ(arm.field[1].gear, 50);
   EXPECT_EQ(arm.field[2].angle, -1);
 
-  EXPECT_THAT([&] { converted<OldArm>(arm); }, Fails(Errc::type_mismatch, {"3 elements"}));
+  EXPECT_THAT(thrown_by([&] { converted<OldArm>(arm); }),
+              Fails(Errc::type_mismatch, {"3 elements"}));
   std::ranges::fill(std::as_writable_bytes(std::span(arm.field).last(1)), std::byte{0});
   EXPECT_STREQ(converted<OldArm>(arm).field[0].name, "hip");
   arm.field[1].name = {"knee"};
-  EXPECT_THAT([&] { converted<OldArm>(arm); }, Fails(Errc::type_mismatch, {"'field[1].name'"}));
+  EXPECT_THAT(thrown_by([&] { converted<OldArm>(arm); }),
+              Fails(Errc::type_mismatch, {"'field[1].name'"}));
 
   using Narrow = std::array<std::array<std::int8_t, 2>, 2>;
   using Wide = std::array<std::array<int, 3>, 2>;
@@ -226,7 +230,7 @@ TEST(Evolution, AFilterMayNameAFieldThatOnlyAnotherVersionHas) {
   bus->put_as("gains", version<OldGains>(), object_bytes(kOld));
   const Seq wanted = bus->publisher<Gains>("gains").publish({.d = 2});
   EXPECT_EQ(subscriber.try_next()->seq(), wanted);
-  EXPECT_THAT([&] { return bus->subscribe("gains", {.where = "misspelt > 1"}); },
+  EXPECT_THAT(thrown_by([&] { return bus->subscribe("gains", {.where = "misspelt > 1"}); }),
               Fails(Errc::invalid_argument, {"misspelt"}));
 }
 

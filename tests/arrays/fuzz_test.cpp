@@ -182,7 +182,7 @@ TEST_F(Fuzz, ValuesInJson) {
 TEST(StoredDescription, ThatNestsWithoutEndIsDamage) {
   std::string text;
   for (int depth = 0; depth < 100'000; ++depth) text += "6 0 1 1 1 a\n";
-  EXPECT_THAT([&] { detail::decode_schema(text); }, Fails(Errc::damaged));
+  EXPECT_THAT(thrown_by([&] { detail::decode_schema(text); }), Fails(Errc::damaged));
 }
 
 }  // namespace

@@ -53,19 +53,20 @@ TEST(Tensor, ElementTypeAndShapeMayChangeWithEachValue) {
   EXPECT_EQ(all[2].view<Tensor<std::complex<double>>>()(), std::complex<double>(1, 2));
   EXPECT_EQ(all[3].view<Tensor<bool>>().size(), 5);
   const auto mismatch = Fails(Errc::type_mismatch, {"holds float32, not int32"});
-  EXPECT_THAT([&] { return all[0].view<Tensor<std::int32_t>>(); }, mismatch);
-  EXPECT_THAT([&] { return all[0].view<Tensor<>>().elements<std::int32_t>(); }, mismatch);
+  EXPECT_THAT(thrown_by([&] { return all[0].view<Tensor<std::int32_t>>(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return all[0].view<Tensor<>>().elements<std::int32_t>(); }),
+              mismatch);
 }
 
 TEST(Tensor, AShapeThatCannotBeIsRefused) {
   ScratchBus bus;
   Publisher<Tensor<>> out = bus->publisher<Tensor<>>("t");
-  EXPECT_THAT([&] { out.loan<float>({-1, 3}); }, Fails(Errc::too_large, {"[-1, 3]"}));
+  EXPECT_THAT(thrown_by([&] { out.loan<float>({-1, 3}); }), Fails(Errc::too_large, {"[-1, 3]"}));
   EXPECT_EQ(out.try_loan<float>({1L << 32, 1L << 32}).error(), Errc::too_large);
   EXPECT_EQ(out.try_loan<float>({0, 1 << 20, 1 << 20}).error(), Errc::too_large);
   EXPECT_EQ(out.try_loan<std::uint8_t>({(1L << 32) + 1}).error(), Errc::too_large);
   EXPECT_EQ(out.try_loan(DType{}, {1}).error(), Errc::invalid_argument);
-  EXPECT_THAT([&] { out.loan<float>(std::vector(kMaxRank + 1, 1)); },
+  EXPECT_THAT(thrown_by([&] { out.loan<float>(std::vector(kMaxRank + 1, 1)); }),
               Fails(Errc::invalid_argument, {"14 dimensions"}));
 }
 
@@ -80,12 +81,12 @@ TEST(Tensor, AHeaderThatDoesNotMatchItsElementsIsRefused) {
     out.publish(good.bytes());
     Loan loan = out.loan(bytes.size());
     std::ranges::copy(bytes, loan.bytes().begin());
-    EXPECT_THAT([&] { out.publish(std::move(loan)); }, refusal);
-    EXPECT_THAT([&] { out.publish(bytes); }, refusal);
-    EXPECT_THAT([&] { return TensorView<>(bytes); }, refusal);
+    EXPECT_THAT(thrown_by([&] { out.publish(std::move(loan)); }), refusal);
+    EXPECT_THAT(thrown_by([&] { out.publish(bytes); }), refusal);
+    EXPECT_THAT(thrown_by([&] { return TensorView<>(bytes); }), refusal);
   }
-  EXPECT_THAT([&] { out.publish(good.bytes().first(64)); }, refusal);
-  EXPECT_THAT([&] { out.publish_batch(std::vector<std::byte>(128), 64); }, refusal);
+  EXPECT_THAT(thrown_by([&] { out.publish(good.bytes().first(64)); }), refusal);
+  EXPECT_THAT(thrown_by([&] { out.publish_batch(std::vector<std::byte>(128), 64); }), refusal);
 }
 
 TEST(Tensor, FiltersSeeTheElementTypeAndTheShape) {

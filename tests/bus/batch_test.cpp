@@ -84,7 +84,7 @@ TEST(Batch, ThatIsEmptyDoesNothingAndOneThatDoesNotDivideIsRefused) {
   EXPECT_EQ(publisher.try_publish_batch({}, 8).value(), 0);
   const std::array<std::byte, 20> bytes{};
   for (const std::size_t size : {0, 8}) {
-    EXPECT_THAT([&] { publisher.publish_batch(bytes, size); },
+    EXPECT_THAT(thrown_by([&] { publisher.publish_batch(bytes, size); }),
                 Fails(Errc::invalid_argument, {"20 bytes", "cannot be divided"}));
     EXPECT_EQ(publisher.try_publish_batch(bytes, size).error(), Errc::invalid_argument);
   }

@@ -153,7 +153,7 @@ TEST(FastPath, AReaderNoticesANewValueAnEraseAndAnotherType) {
   }
   bus->publisher<Level>("key").publish({1});
   for (int look = 0; look < 2; ++look) {
-    EXPECT_THAT([&] { reader.read(); }, Fails(Errc::type_mismatch));
+    EXPECT_THAT(thrown_by([&] { reader.read(); }), Fails(Errc::type_mismatch));
   }
 }
 
@@ -199,12 +199,12 @@ TEST(FastPath, AllNoticeAForkAMoveAndTheBusBeingRemoved) {
   ASSERT_TRUE(moved.read() && subscriber.try_next() && subscriber.try_next());
   Reader<Level> reader = std::move(moved);
   // NOLINTNEXTLINE(bugprone-use-after-move): that is the point.
-  EXPECT_THAT([&] { moved.read(); }, Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { moved.read(); }), Fails(Errc::invalid_argument));
 
   const auto expect_all_to_fail = [&](Errc code) {
     EXPECT_EQ(publisher.try_publish({1}).error(), code);
-    EXPECT_THAT([&] { subscriber.try_next(); }, Fails(code));
-    EXPECT_THAT([&] { reader.read(); }, Fails(code));
+    EXPECT_THAT(thrown_by([&] { subscriber.try_next(); }), Fails(code));
+    EXPECT_THAT(thrown_by([&] { reader.read(); }), Fails(code));
   };
   EXPECT_EQ(Child([&](const Channel&) { expect_all_to_fail(Errc::forked); }).wait(), 0);
   Bus::remove(ScratchBus::kName, bus.options());

@@ -146,7 +146,8 @@ TEST_P(Filtering, TestsTheValuesOfKeysThatAreAddedLaterAndOfNoEarlierOnes) {
 TEST_P(Filtering, CanBeginLaterAndNeedNotDeliverBytes) {
   Subscriber subscriber = bus_->subscribe("#", {.keys_only = true});
   publish("k", 10);
-  EXPECT_THAT([&] { subscriber.add_filter("price >"); }, Fails(Errc::invalid_argument, {"column"}));
+  EXPECT_THAT(thrown_by([&] { subscriber.add_filter("price >"); }),
+              Fails(Errc::invalid_argument, {"column"}));
   publish("k", 11);
   const FilterId id = subscriber.add_filter("price > 50");
   publish("k", 12);
@@ -233,11 +234,13 @@ TEST(FilterFields, ThatAKnownTypeLacksAreRefused) {
   const Publisher<Tick> tick = bus->publisher<Tick>("ticks/a");
   bus->publisher<Headline>("news/a").publish({});
   const auto refusal = Fails(Errc::invalid_argument, {"prise", "Tick", "ticks/a"});
-  EXPECT_THAT([&] { static_cast<void>(bus->subscribe("ticks/#", {.where = "prise > 1"})); },
-              refusal);
+  EXPECT_THAT(
+      thrown_by([&] { static_cast<void>(bus->subscribe("ticks/#", {.where = "prise > 1"})); }),
+      refusal);
   Subscriber subscriber = bus->subscribe("ticks/#", {.where = "price > 1"});
-  EXPECT_THAT([&] { subscriber.add_filter("prise > 1"); }, refusal);
-  EXPECT_THAT([&] { subscriber.add("news/#"); }, Fails(Errc::invalid_argument, {"Headline"}));
+  EXPECT_THAT(thrown_by([&] { subscriber.add_filter("prise > 1"); }), refusal);
+  EXPECT_THAT(thrown_by([&] { subscriber.add("news/#"); }),
+              Fails(Errc::invalid_argument, {"Headline"}));
   EXPECT_THAT(bus->stats().subscribers.at(0).patterns, ElementsAre("ticks/#"));
 }
 
@@ -248,14 +251,17 @@ TEST(FilterFields, ThatALaterTypeLacksAreReportedOnceAndLoseNothing) {
   bus->publisher<Tick>("tick").publish(intel_at(2));
   bus->publisher<Headline>("news").publish({{"hello"}});
 
-  EXPECT_THAT([&] { subscriber.try_next(); }, Fails(Errc::invalid_argument, {"text", "Tick"}));
+  EXPECT_THAT(thrown_by([&] { subscriber.try_next(); }),
+              Fails(Errc::invalid_argument, {"text", "Tick"}));
   EXPECT_EQ(subscriber.try_next()->key(), "tick");
-  EXPECT_THAT([&] { subscriber.try_next(); }, Fails(Errc::invalid_argument, {"price", "Headline"}));
+  EXPECT_THAT(thrown_by([&] { subscriber.try_next(); }),
+              Fails(Errc::invalid_argument, {"price", "Headline"}));
   EXPECT_EQ(subscriber.try_next()->key(), "news");
 
   std::array<Update, 4> batch;
   EXPECT_EQ(batched.try_next(batch), 1);
-  EXPECT_THAT([&] { batched.try_next(batch); }, Fails(Errc::invalid_argument, {"Headline"}));
+  EXPECT_THAT(thrown_by([&] { batched.try_next(batch); }),
+              Fails(Errc::invalid_argument, {"Headline"}));
   EXPECT_EQ(batched.try_next(batch), 0);
 }
 

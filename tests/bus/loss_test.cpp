@@ -189,7 +189,7 @@ TEST(Claim, OnAKeysTypeLastsUntilItsLastPublisherCloses) {
     std::array<std::optional<Publisher<double>>, 2> publishers{bus->publisher<double>("key"),
                                                                bus.open().publisher<double>("key")};
     publishers[first_closes ? 0 : 1].reset();
-    EXPECT_THAT([&] { bus->publisher<int>("key"); }, Fails(Errc::type_mismatch));
+    EXPECT_THAT(thrown_by([&] { bus->publisher<int>("key"); }), Fails(Errc::type_mismatch));
     publishers = {};
     EXPECT_NO_THROW(bus->publisher<int>("key"));
   }

@@ -23,13 +23,15 @@ TEST(Open, ABadNameOrOptionCreatesNothing) {
   const BusOptions options{.directory = directory.path()};
   for (const std::string& name :
        std::vector<std::string>{"", "a/b", "..", "a b", std::string(201, 'n')}) {
-    EXPECT_THAT([&] { Bus::open(name, options); }, Fails(Errc::invalid_argument, {"bus name"}));
+    EXPECT_THAT(thrown_by([&] { Bus::open(name, options); }),
+                Fails(Errc::invalid_argument, {"bus name"}));
   }
-  EXPECT_THAT([&] { Bus::open("a", {.capacity_bytes = 1, .directory = directory.path()}); },
-              Fails(Errc::invalid_argument, {"1 byte", "4 MiB"}));
-  EXPECT_THAT([&] { Bus::open("a", {.create = false, .directory = directory.path()}); },
+  EXPECT_THAT(
+      thrown_by([&] { Bus::open("a", {.capacity_bytes = 1, .directory = directory.path()}); }),
+      Fails(Errc::invalid_argument, {"1 byte", "4 MiB"}));
+  EXPECT_THAT(thrown_by([&] { Bus::open("a", {.create = false, .directory = directory.path()}); }),
               Fails(Errc::not_found, {"'a'"}));
-  EXPECT_THAT([&] { Bus::open("a", {.directory = directory.path() / "absent"}); },
+  EXPECT_THAT(thrown_by([&] { Bus::open("a", {.directory = directory.path() / "absent"}); }),
               Fails(Errc::system, {"absent"}));
   EXPECT_TRUE(std::filesystem::is_empty(directory.path()));
 }
@@ -38,7 +40,7 @@ TEST(Open, ACapacityThatDiffersIsRefusedNamingBoth) {
   const ScratchBus bus({.capacity_bytes = 32 * kMiB});
   BusOptions options = bus.options();
   options.capacity_bytes = 48 * kMiB;
-  EXPECT_THAT([&] { Bus::open(ScratchBus::kName, options); },
+  EXPECT_THAT(thrown_by([&] { Bus::open(ScratchBus::kName, options); }),
               Fails(Errc::conflict, {"32 MiB", "48 MiB"}));
   options.capacity_bytes = 0;
   EXPECT_EQ(Bus::open(ScratchBus::kName, options).stats().capacity_bytes, 32 * kMiB);
@@ -54,11 +56,12 @@ TEST(Open, ThoseAttachedLearnOfARemovalAndKeepTheirValues) {
   EXPECT_THAT(Bus::names(bus.options().directory), ElementsAre("test"));
 
   const std::jthread sleeper(
-      [&] { EXPECT_THAT([&] { subscriber.next(kLongWait); }, Fails(Errc::removed)); });
+      [&] { EXPECT_THAT(thrown_by([&] { subscriber.next(kLongWait); }), Fails(Errc::removed)); });
   EXPECT_TRUE(Bus::remove("test", bus.options()));
   EXPECT_FALSE(Bus::remove("test", bus.options()));
   EXPECT_TRUE(std::filesystem::is_empty(bus.options().directory));
-  EXPECT_THAT([&] { static_cast<void>(bus->get("key")); }, Fails(Errc::removed, {"'test'"}));
+  EXPECT_THAT(thrown_by([&] { static_cast<void>(bus->get("key")); }),
+              Fails(Errc::removed, {"'test'"}));
   EXPECT_EQ(publisher.try_publish("x").error(), Errc::removed);
   EXPECT_TRUE(text_of(held) == patterned(kMiB, 1));
   EXPECT_FALSE(bus.open().get("key"));
@@ -84,7 +87,8 @@ TEST(Open, AHandleThatWasMovedFromSaysSo) {
   ScratchBus bus;
   auto publisher = std::make_unique<Publisher<>>(bus->publisher("key"));
   Publisher<> moved = std::move(*publisher);
-  EXPECT_THAT([&] { publisher->publish("x"); }, Fails(Errc::invalid_argument, {"moved"}));
+  EXPECT_THAT(thrown_by([&] { publisher->publish("x"); }),
+              Fails(Errc::invalid_argument, {"moved"}));
   EXPECT_EQ(moved.publish("x"), 1);
 }
 
@@ -137,7 +141,8 @@ TEST(Map, AValueMayBeAGibibyteAndNoMore) {
   ScratchBus bus;
   if (bus->stats().capacity_bytes < 2 * kMaxValueBytes) GTEST_SKIP() << "/dev/shm is under 2 GiB";
   Publisher<> publisher = bus->publisher("key");
-  EXPECT_THAT([&] { publisher.loan(kMaxValueBytes + 1); }, Fails(Errc::too_large, {"1 GiB"}));
+  EXPECT_THAT(thrown_by([&] { publisher.loan(kMaxValueBytes + 1); }),
+              Fails(Errc::too_large, {"1 GiB"}));
   EXPECT_EQ(publisher.try_loan(SIZE_MAX).error(), Errc::too_large);
   Loan loan = publisher.loan(kMaxValueBytes);
   loan.bytes().back() = std::byte{7};
@@ -187,18 +192,18 @@ TEST(Map, NumbersStillRiseAfterAnErasedKeyIsForgotten) {
 TEST(Map, EveryCallRefusesABadKeyOrPattern) {
   ScratchBus bus;
   const auto refused = Fails(Errc::invalid_argument, {"a+"});
-  EXPECT_THAT([&] { bus->put("a+", "x"); }, refused);
-  EXPECT_THAT([&] { bus->erase("a+"); }, refused);
-  EXPECT_THAT([&] { bus->publisher("a+"); }, refused);
-  EXPECT_THAT([&] { bus->configure("a+", {.history = 2}); }, refused);
-  EXPECT_THAT([&] { return bus->get("a+"); }, refused);
-  EXPECT_THAT([&] { return bus->get("a+", 1); }, refused);
-  EXPECT_THAT([&] { return bus->reader("a+"); }, refused);
-  EXPECT_THAT([&] { return bus->list("a+"); }, refused);
-  EXPECT_THAT([&] { return bus->subscribe({"a", "a+"}); }, refused);
-  EXPECT_THAT([&] { return bus->changed({{"a+", 0}}); }, refused);
-  EXPECT_THAT([&] { return bus->watch({"a+"}); }, refused);
-  EXPECT_THAT([&] { return bus->changes_since({}, "a+"); }, refused);
+  EXPECT_THAT(thrown_by([&] { bus->put("a+", "x"); }), refused);
+  EXPECT_THAT(thrown_by([&] { bus->erase("a+"); }), refused);
+  EXPECT_THAT(thrown_by([&] { bus->publisher("a+"); }), refused);
+  EXPECT_THAT(thrown_by([&] { bus->configure("a+", {.history = 2}); }), refused);
+  EXPECT_THAT(thrown_by([&] { return bus->get("a+"); }), refused);
+  EXPECT_THAT(thrown_by([&] { return bus->get("a+", 1); }), refused);
+  EXPECT_THAT(thrown_by([&] { return bus->reader("a+"); }), refused);
+  EXPECT_THAT(thrown_by([&] { return bus->list("a+"); }), refused);
+  EXPECT_THAT(thrown_by([&] { return bus->subscribe({"a", "a+"}); }), refused);
+  EXPECT_THAT(thrown_by([&] { return bus->changed({{"a+", 0}}); }), refused);
+  EXPECT_THAT(thrown_by([&] { return bus->watch({"a+"}); }), refused);
+  EXPECT_THAT(thrown_by([&] { return bus->changes_since({}, "a+"); }), refused);
   EXPECT_EQ(bus->stats().used_bytes, 0);
 }
 

@@ -78,8 +78,9 @@ TEST(Poll, RefusesAHandlerThatTakesFromItsOwnSubscriber) {
   Subscriber subscriber = bus->subscribe("key");
   for (int value = 1; value <= 3; ++value) bus->put("key", std::to_string(value));
   const std::size_t count = subscriber.poll([&](const UpdateView&) {
-    EXPECT_THAT([&] { subscriber.try_next(); }, Fails(Errc::invalid_argument, {"handler"}));
-    EXPECT_THAT([&] { polled(subscriber); }, Fails(Errc::invalid_argument, {"handler"}));
+    EXPECT_THAT(thrown_by([&] { subscriber.try_next(); }),
+                Fails(Errc::invalid_argument, {"handler"}));
+    EXPECT_THAT(thrown_by([&] { polled(subscriber); }), Fails(Errc::invalid_argument, {"handler"}));
   });
   EXPECT_EQ(count, 3);
 }
@@ -109,7 +110,8 @@ TEST(Poll, ChecksATypeAndClearsTheDescriptor) {
     double sum = 0;
     while (subscriber.poll([&](const UpdateView& view) {
       sum += view.as<double>();
-      EXPECT_THAT([&] { static_cast<void>(view.as<std::int64_t>()); }, Fails(Errc::type_mismatch));
+      EXPECT_THAT(thrown_by([&] { static_cast<void>(view.as<std::int64_t>()); }),
+                  Fails(Errc::type_mismatch));
     }) != 0) {
     }
     EXPECT_EQ(sum, 4.5);

@@ -31,7 +31,7 @@ TEST(Loan, OfAnySizeIsAlignedAndMayShrink) {
   for (const std::size_t size : {0UL, 1UL, 32UL, 33UL, 96UL, 1024UL, 1025UL, 5000UL, 100'000UL}) {
     Loan loan = publisher.loan(size * 2);
     EXPECT_EQ(reinterpret_cast<std::uintptr_t>(loan.bytes().data()) % 64, 0);
-    EXPECT_THAT([&] { loan.shrink(size * 2 + 1); }, Fails(Errc::invalid_argument));
+    EXPECT_THAT(thrown_by([&] { loan.shrink(size * 2 + 1); }), Fails(Errc::invalid_argument));
     loan.shrink(size);
     std::memcpy(loan.bytes().data(), patterned(size, 1).data(), size);
     publisher.publish(std::move(loan));
@@ -49,9 +49,9 @@ TEST(Loan, StaysWithTheCallerWhenItsPublishFails) {
   {
     const Publisher<> rival = bus->publisher("key", {.exclusive = true});
     EXPECT_EQ(publisher.try_publish(std::move(loan)).error(), Errc::exclusive);
-    EXPECT_THAT([&] { publisher.publish(std::move(loan)); }, Fails(Errc::exclusive));
+    EXPECT_THAT(thrown_by([&] { publisher.publish(std::move(loan)); }), Fails(Errc::exclusive));
   }
-  EXPECT_THAT([&] { bus.open().publisher("key").publish(std::move(loan)); },
+  EXPECT_THAT(thrown_by([&] { bus.open().publisher("key").publish(std::move(loan)); }),
               Fails(Errc::invalid_argument, {"another Bus::open"}));
   EXPECT_EQ(*publisher.try_publish(std::move(loan)), 1);
   EXPECT_EQ(bus->get("key")->bytes()[0], std::byte{42});
@@ -64,7 +64,7 @@ TEST(Publisher, AFailedResultThrowsRatherThanGiveAValue) {
   ScratchBus bus;
   const Result<Loan> refused = bus->publisher("key").try_loan(kMaxValueBytes + 1);
   EXPECT_FALSE(refused);
-  EXPECT_THAT([&] { return refused->size(); }, Fails(Errc::too_large, {"too_large"}));
+  EXPECT_THAT(thrown_by([&] { return refused->size(); }), Fails(Errc::too_large, {"too_large"}));
 }
 
 TEST(Publisher, AnExclusiveOneRefusesOthersUntilItsHolderDies) {
@@ -77,10 +77,10 @@ TEST(Publisher, AnExclusiveOneRefusesOthersUntilItsHolderDies) {
   holder.receive();
   holder.stop();
   const auto refused = Fails(Errc::exclusive, {"'key'", "pid " + std::to_string(holder.pid())});
-  EXPECT_THAT([&] { bus->put("key", "x"); }, refused);
-  EXPECT_THAT([&] { bus->erase("key"); }, refused);
-  EXPECT_THAT([&] { bus->publisher("key"); }, refused);
-  EXPECT_THAT([&] { bus->publisher("key", {.exclusive = true}); }, refused);
+  EXPECT_THAT(thrown_by([&] { bus->put("key", "x"); }), refused);
+  EXPECT_THAT(thrown_by([&] { bus->erase("key"); }), refused);
+  EXPECT_THAT(thrown_by([&] { bus->publisher("key"); }), refused);
+  EXPECT_THAT(thrown_by([&] { bus->publisher("key", {.exclusive = true}); }), refused);
   EXPECT_TRUE(bus->reader("key").writer_alive());
 
   holder.kill();
@@ -96,7 +96,7 @@ TEST(Publisher, BackPressureRefusesOrWaitsInsteadOfConflating) {
       bus->publisher("key", {.backpressure = true, .backpressure_timeout = 1ms});
   for (Seq seq = 1; seq <= 4; ++seq) EXPECT_EQ(*publisher.try_publish("x"), seq);
   EXPECT_EQ(publisher.try_publish("y").error(), Errc::full);
-  EXPECT_THAT([&] { publisher.publish("y"); },
+  EXPECT_THAT(thrown_by([&] { publisher.publish("y"); }),
               Fails(Errc::full, {"pid " + std::to_string(getpid())}));
   EXPECT_EQ(bus->get("key")->seq(), 4);
   EXPECT_EQ(subscriber.try_next()->seq(), 1);
@@ -206,7 +206,8 @@ TEST(Reader, ThatHoldsTooManyValuesAloneIsRefusedUntilItReleasesSome) {
     bus->put("key", patterned(2000, count));
     held.push_back(*bus->get("key"));
   }
-  EXPECT_THAT([&] { return bus->get("key"); }, Fails(Errc::limit, {"6144 values", "Release"}));
+  EXPECT_THAT(thrown_by([&] { return bus->get("key"); }),
+              Fails(Errc::limit, {"6144 values", "Release"}));
   EXPECT_TRUE(bus.open().get("key"));
   held.pop_back();
   EXPECT_TRUE(bus->get("key"));
@@ -229,7 +230,7 @@ TEST(Reader, AllTogetherCannotPinMoreThanHalfTheBus) {
         held.push_back(*own.get(key));
       }
     };
-    EXPECT_THAT(hoard, Fails(Errc::limit));
+    EXPECT_THAT(thrown_by(hoard), Fails(Errc::limit));
     for (int frame = 0; frame < 20; ++frame) bus->put(key, patterned(kMiB, 2));
   }
   EXPECT_LE(bus->stats().retained_bytes, 32 * kMiB);

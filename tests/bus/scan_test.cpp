@@ -81,8 +81,8 @@ TEST(WatchSet, KeysCanBeAddedAndRemovedWithoutMovingTheRest) {
   WatchSet set = bus->watch({"a", "b"});
   scan(set);
   set.remove(0);
-  EXPECT_THAT([&] { return set.key(0); }, Fails(Errc::invalid_argument, {"position 0"}));
-  EXPECT_THAT([&] { set.remove(7); }, Fails(Errc::invalid_argument, {"position 7"}));
+  EXPECT_THAT(thrown_by([&] { return set.key(0); }), Fails(Errc::invalid_argument, {"position 0"}));
+  EXPECT_THAT(thrown_by([&] { set.remove(7); }), Fails(Errc::invalid_argument, {"position 7"}));
   bus->put("a", "2");
   EXPECT_THAT(scan(set), IsEmpty());
   EXPECT_EQ(set.add("c"), 0);
@@ -252,7 +252,7 @@ TEST(Cursor, MalformedTextIsRefusedNamingTheColumn) {
   ScratchBus bus;
   const std::string good = bus->changes_since({}).cursor.text();
   const auto refused = [](const std::string& text, const std::string& place) {
-    EXPECT_THAT([&] { Cursor::parse(text); }, Fails(Errc::invalid_argument, {place}));
+    EXPECT_THAT(thrown_by([&] { Cursor::parse(text); }), Fails(Errc::invalid_argument, {place}));
   };
   refused("", "column 1.");
   refused(good.substr(0, 10), "column 11.");

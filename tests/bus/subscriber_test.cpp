@@ -235,7 +235,7 @@ TEST(Subscriber, ThatHoldsTooMuchLosesNothingByTheError) {
       held.push_back(subscriber.try_next().value());
     }
   };
-  EXPECT_THAT(hoard, Fails(Errc::limit));
+  EXPECT_THAT(thrown_by(hoard), Fails(Errc::limit));
   held.clear();
   EXPECT_EQ(subscriber.try_next().value().seq(), seq);
 }
@@ -249,13 +249,14 @@ TEST(Subscriber, GetsTheWholeOfTheDeepestQueueThatIsAccepted) {
 
 TEST(Subscriber, RefusesOptionsThatCannotBeApplied) {
   ScratchBus bus({.capacity_bytes = 16 * kMiB});
-  EXPECT_THAT([&] { return bus->subscribe("#", {.queue_depth = 0}); },
+  EXPECT_THAT(thrown_by([&] { return bus->subscribe("#", {.queue_depth = 0}); }),
               Fails(Errc::invalid_argument));
-  EXPECT_THAT([&] { return bus->subscribe("#", {.queue_depth = 65536}); },
+  EXPECT_THAT(thrown_by([&] { return bus->subscribe("#", {.queue_depth = 65536}); }),
               Fails(Errc::conflict, {"8 MiB", "16 MiB"}));
-  EXPECT_THAT([&] { return bus->subscribe("#", {.start = Start::now, .known = {{"a", 1}}}); },
-              Fails(Errc::invalid_argument, {"Start::now"}));
-  EXPECT_THAT([&] { return bus->subscribe(std::vector<std::string>{}); },
+  EXPECT_THAT(
+      thrown_by([&] { return bus->subscribe("#", {.start = Start::now, .known = {{"a", 1}}}); }),
+      Fails(Errc::invalid_argument, {"Start::now"}));
+  EXPECT_THAT(thrown_by([&] { return bus->subscribe(std::vector<std::string>{}); }),
               Fails(Errc::invalid_argument));
   EXPECT_THAT(bus->stats().subscribers, IsEmpty());
 }
@@ -270,8 +271,8 @@ TEST(Subscriber, FarBehindOnErasesIsToldToStartAfresh) {
     bus->erase(std::to_string(index));
   }
   EXPECT_LT(bus->stats().file_bytes, 8 * kMiB);
-  EXPECT_THAT([&] { subscriber.try_next(); }, Fails(Errc::lagged, {"restart()"}));
-  EXPECT_THAT([&] { subscriber.next(kLongWait); }, Fails(Errc::lagged));
+  EXPECT_THAT(thrown_by([&] { subscriber.try_next(); }), Fails(Errc::lagged, {"restart()"}));
+  EXPECT_THAT(thrown_by([&] { subscriber.next(kLongWait); }), Fails(Errc::lagged));
   subscriber.restart();
   bus->put("stays", "2");
   EXPECT_THAT(heard(subscriber), ElementsAre("+stays=1", "stays=2"));

@@ -90,12 +90,13 @@ TEST(Types, AMismatchNamesBothTypes) {
   Reader<Twist> early = bus->reader<Twist>("key");
   Publisher<Pose> publisher = bus->publisher<Pose>("key");
   const auto mismatch = Fails(Errc::type_mismatch, {"'key'", "Pose", "Twist"});
-  EXPECT_THAT([&] { bus->publisher<Twist>("key"); }, mismatch);
-  EXPECT_THAT([&] { return bus->reader<Twist>("key"); }, mismatch);
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Twist>("key"); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return bus->reader<Twist>("key"); }), mismatch);
   publisher.publish({1, 2, 3});
-  EXPECT_THAT([&] { early.read(); }, mismatch);
-  EXPECT_THAT([&] { return bus->get("key")->as<Twist>(); }, mismatch);
-  EXPECT_THAT([&] { bus->put("key", "text"); }, Fails(Errc::type_mismatch, {"Pose", "bytes"}));
+  EXPECT_THAT(thrown_by([&] { early.read(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return bus->get("key")->as<Twist>(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { bus->put("key", "text"); }),
+              Fails(Errc::type_mismatch, {"Pose", "bytes"}));
   EXPECT_EQ(bus->get("key")->seq(), 1);
 }
 
@@ -104,10 +105,10 @@ TEST(Types, AKeyKeepsItsTypeUntilItIsErasedWithNoPublisherOpen) {
   std::optional<Publisher<Pose>> publisher = bus->publisher<Pose>("key");
   publisher->publish({});
   bus->erase("key");
-  EXPECT_THAT([&] { bus->publisher<Twist>("key"); }, Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Twist>("key"); }), Fails(Errc::type_mismatch));
   publisher->publish({});
   publisher.reset();
-  EXPECT_THAT([&] { bus->publisher<Twist>("key"); }, Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Twist>("key"); }), Fails(Errc::type_mismatch));
   bus->erase("key");
   EXPECT_EQ(bus->publisher<Twist>("key").publish({}), 5);
 }
@@ -196,20 +197,21 @@ TEST(KeyFromFields, SplitsAStreamIntoLastValues) {
 TEST(KeyFromFields, RefusesWhatCannotMakeAKey) {
   ScratchBus bus;
   const auto refused = [&](std::string_view key, const std::string& word) {
-    EXPECT_THAT([&] { bus->publisher<Trade>(key); }, Fails(Errc::invalid_argument, {word}));
+    EXPECT_THAT(thrown_by([&] { bus->publisher<Trade>(key); }),
+                Fails(Errc::invalid_argument, {word}));
   };
   refused("ticks/{name}", "'name'");
   refused("ticks/{venue.}", "'venue.'");
   refused("ticks/{price}", "not an integer");
   refused("ticks/{symbol", "byte 7");
-  EXPECT_THAT([&] { bus->publisher<Trade>("{symbol}", {.exclusive = true}); },
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Trade>("{symbol}", {.exclusive = true}); }),
               Fails(Errc::invalid_argument, {"exclusive"}));
 
   struct Undescribed {
     char symbol[4];
     int flag : 1;
   };
-  EXPECT_THAT([&] { bus->publisher<Undescribed>("ticks/{symbol}"); },
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Undescribed>("ticks/{symbol}"); }),
               Fails(Errc::invalid_argument, {"LATCHBUS_DESCRIBE"}));
   EXPECT_EQ(bus->publisher<Trade>("ticks/{symbol}").try_publish({}).error(),
             Errc::invalid_argument);
@@ -217,7 +219,8 @@ TEST(KeyFromFields, RefusesWhatCannotMakeAKey) {
   Publisher<Trade> publisher = bus->publisher<Trade>("{symbol}");
   for (const Trade& tick : {Trade{1, "a/b", {}, {}}, {1, "#", {}, {}}, {1, "$x", {}, {}}, {}}) {
     EXPECT_EQ(publisher.try_publish(tick).error(), Errc::invalid_argument);
-    EXPECT_THAT([&] { publisher.publish(tick); }, Fails(Errc::invalid_argument, {"{symbol}"}));
+    EXPECT_THAT(thrown_by([&] { publisher.publish(tick); }),
+                Fails(Errc::invalid_argument, {"{symbol}"}));
   }
   EXPECT_EQ(bus->stats().keys, 0);
 }
@@ -239,9 +242,11 @@ TEST(RunTimeTypes, RefuseValuesOfAnotherSize) {
   ScratchBus bus;
   Publisher<> publisher = bus->publisher_as("pose", schema_of<Pose>());
   const auto refusal = Fails(Errc::type_mismatch, {"5 bytes", "Pose"});
-  EXPECT_THAT([&] { publisher.publish("short"); }, refusal);
-  EXPECT_THAT([&] { publisher.publish(publisher.loan(5)); }, refusal);
-  EXPECT_THAT([&] { bus->put_as("pose", schema_of<Pose>(), std::array<std::byte, 5>{}); }, refusal);
+  EXPECT_THAT(thrown_by([&] { publisher.publish("short"); }), refusal);
+  EXPECT_THAT(thrown_by([&] { publisher.publish(publisher.loan(5)); }), refusal);
+  EXPECT_THAT(
+      thrown_by([&] { bus->put_as("pose", schema_of<Pose>(), std::array<std::byte, 5>{}); }),
+      refusal);
   EXPECT_EQ(publisher.try_publish("short").error(), Errc::type_mismatch);
   EXPECT_FALSE(bus->get("pose"));
 }
@@ -250,7 +255,8 @@ TEST(RunTimeTypes, MustHoldTogether) {
   const auto refused = [](const std::function<void(Field&)>& spoil, const std::string& words) {
     Schema schema = schema_of<Pose>();
     spoil(schema.fields[2]);
-    EXPECT_THAT([&] { validate_schema(schema); }, Fails(Errc::invalid_argument, {words}));
+    EXPECT_THAT(thrown_by([&] { validate_schema(schema); }),
+                Fails(Errc::invalid_argument, {words}));
   };
   validate_schema(schema_of<Nested>());
   refused([](Field& field) { field.offset = 17; }, "'theta' reaches past");
@@ -269,7 +275,8 @@ TEST(Types, OnePastTheLimitIsRefusedAndTheRestStillWork) {
     return bus->put_as(schema.name, schema, bytes);
   };
   for (std::size_t number = 0; number < kMaxTypes; ++number) put_type(number);
-  EXPECT_THAT([&] { put_type(kMaxTypes); }, Fails(Errc::limit, {std::to_string(kMaxTypes)}));
+  EXPECT_THAT(thrown_by([&] { put_type(kMaxTypes); }),
+              Fails(Errc::limit, {std::to_string(kMaxTypes)}));
   EXPECT_EQ(put_type(kMaxTypes - 1), 2);
 }
 

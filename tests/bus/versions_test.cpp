@@ -149,7 +149,7 @@ TEST(Rules, ValuesOutOfRangeAreRefused) {
                                     {.history = kMaxHistory + 1},
                                     {.ttl = -1s},
                                     {.ttl = kForever}}) {
-    EXPECT_THAT([&] { bus->configure("#", options); }, Fails(Errc::invalid_argument));
+    EXPECT_THAT(thrown_by([&] { bus->configure("#", options); }), Fails(Errc::invalid_argument));
   }
   EXPECT_TRUE(bus->rules().empty());
 }

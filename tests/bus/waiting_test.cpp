@@ -137,7 +137,7 @@ TEST(Waiting, ADescriptorTellsOfTheBusBeingRemoved) {
   const int descriptor = subscriber.fd();
   Bus::remove(ScratchBus::kName, bus.options());
   EXPECT_TRUE(is_readable(descriptor, kLongWait));
-  EXPECT_THAT([&] { subscriber.try_next(); }, Fails(Errc::removed));
+  EXPECT_THAT(thrown_by([&] { subscriber.try_next(); }), Fails(Errc::removed));
 }
 
 TEST(Waiting, ATimeOutLastsAtLeastAsLongAsAsked) {

@@ -116,7 +116,7 @@ class Removal final : public LifetimeTrial {
   }
 
   void check_after_finish() override {
-    EXPECT_THAT([&] { attached_.put(kKey, "late"); }, Fails(Errc::removed));
+    EXPECT_THAT(thrown_by([&] { attached_.put(kKey, "late"); }), Fails(Errc::removed));
     EXPECT_FALSE(open().get(kKey));
     if (successor_) {
       EXPECT_EQ(text_of(open().get(kOtherKey)), "the successor's") << "the new bus was removed too";
@@ -133,7 +133,7 @@ class Removal final : public LifetimeTrial {
       EXPECT_EQ(text_of(later->get(kKey)), "old");
       EXPECT_EQ(text_of(attached_.get(kKey)), "old");
     } else {
-      EXPECT_THAT([&] { attached_.put(kKey, "late"); }, Fails(Errc::removed));
+      EXPECT_THAT(thrown_by([&] { attached_.put(kKey, "late"); }), Fails(Errc::removed));
     }
     return !later;
   }

@@ -54,7 +54,7 @@ TEST(DiffEncoding, IsAsDocumented) {
 TEST(DiffEncoding, RefusesTheWrongBase) {
   const Diff diff = Diff::between(bytes_of("mode=auto"), bytes_of("mode=manual"));
   for (const std::string wrong : {"", "mode=autO", "mode=manual"}) {
-    EXPECT_THAT([&] { return diff.apply(bytes_of(wrong)); },
+    EXPECT_THAT(thrown_by([&] { return diff.apply(bytes_of(wrong)); }),
                 Fails(Errc::conflict, {"made from 9 bytes"}));
   }
 }
@@ -62,10 +62,11 @@ TEST(DiffEncoding, RefusesTheWrongBase) {
 TEST(DiffEncoding, RejectsEveryTruncationAndAnyExtraByte) {
   const Example example;
   for (std::size_t size = 0; size < example.encoded.size(); ++size) {
-    EXPECT_THAT(reading(example.encoded.substr(0, size)),
+    EXPECT_THAT(thrown_by(reading(example.encoded.substr(0, size))),
                 Fails(Errc::invalid_argument, {"at byte"}));
   }
-  EXPECT_THAT(reading(example.encoded + '\0'), Fails(Errc::invalid_argument, {"at byte"}));
+  EXPECT_THAT(thrown_by(reading(example.encoded + '\0')),
+              Fails(Errc::invalid_argument, {"at byte"}));
 }
 
 TEST(DiffEncoding, RejectsEveryChangeOfEveryByte) {
@@ -74,14 +75,15 @@ TEST(DiffEncoding, RejectsEveryChangeOfEveryByte) {
     for (int flipped = 1; flipped < 256; ++flipped) {
       std::string damaged = example.encoded;
       damaged[offset] = static_cast<char>(damaged[offset] ^ flipped);
-      ASSERT_THAT(reading(damaged), Fails(Errc::invalid_argument, {"at byte"})) << offset;
+      ASSERT_THAT(thrown_by(reading(damaged)), Fails(Errc::invalid_argument, {"at byte"}))
+          << offset;
     }
   }
 }
 
 TEST(DiffEncoding, NamesTheFaultAndItsOffset) {
   const auto expect_fault = [](const std::string& encoded, const std::string& words) {
-    EXPECT_THAT(reading(encoded), Fails(Errc::invalid_argument, {words}));
+    EXPECT_THAT(thrown_by(reading(encoded)), Fails(Errc::invalid_argument, {words}));
   };
   expect_fault("LBX", "byte 2: a diff starts with");
   expect_fault("LBD\x02", "byte 3: its format is version 2");
@@ -94,13 +96,14 @@ TEST(DiffEncoding, NamesTheFaultAndItsOffset) {
 
 TEST(DiffEncoding, RejectsAHugeTargetThatItsEditsDoNotSupply) {
   const std::string huge = std::string(8, '\xff') + '\x7f';
-  EXPECT_THAT(reading(with_sizes_and_edits("\x09" + huge)),
+  EXPECT_THAT(thrown_by(reading(with_sizes_and_edits("\x09" + huge))),
               Fails(Errc::invalid_argument, {"byte 30: the edits end"}));
-  EXPECT_THAT(reading(with_sizes_and_edits("\x09" + huge + "\0\x09"s + huge)),
+  EXPECT_THAT(thrown_by(reading(with_sizes_and_edits("\x09" + huge + "\0\x09"s + huge))),
               Fails(Errc::invalid_argument, {"cut short in the inserted bytes"}));
 
   const Diff consistent = Diff::from_bytes(bytes_of(with_sizes_and_edits(huge + huge)));
-  EXPECT_THAT([&] { return consistent.apply(bytes_of("mode=auto")); }, Fails(Errc::conflict));
+  EXPECT_THAT(thrown_by([&] { return consistent.apply(bytes_of("mode=auto")); }),
+              Fails(Errc::conflict));
 }
 
 TEST(DiffEncoding, DamageUnderARightChecksumNeverGivesAWrongTarget) {

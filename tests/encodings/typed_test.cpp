@@ -39,13 +39,13 @@ TEST(Protobuf, AnotherMessageIsRefusedThoughItWouldParse) {
   bus->publisher<Goal>("goal").publish(goal_at(1));
   const auto is_refused = Fails(Errc::type_mismatch, {"robot.Goal", "robot.Stop"});
   Stop stop;
-  EXPECT_THAT([&] { bus->publisher<Stop>("goal").publish(stop); }, is_refused);
-  EXPECT_THAT([&] { bus->reader<Stop>("goal").read(); }, is_refused);
-  EXPECT_THAT([&] { static_cast<void>(bus->get("goal")->as<Stop>()); }, is_refused);
-  EXPECT_THAT([&] { parse_into(*bus->get("goal"), stop); }, is_refused);
-  EXPECT_THAT([&] { bus->put("goal", "bytes"); }, Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Stop>("goal").publish(stop); }), is_refused);
+  EXPECT_THAT(thrown_by([&] { bus->reader<Stop>("goal").read(); }), is_refused);
+  EXPECT_THAT(thrown_by([&] { static_cast<void>(bus->get("goal")->as<Stop>()); }), is_refused);
+  EXPECT_THAT(thrown_by([&] { parse_into(*bus->get("goal"), stop); }), is_refused);
+  EXPECT_THAT(thrown_by([&] { bus->put("goal", "bytes"); }), Fails(Errc::type_mismatch));
   bus->put("plain", goal_at(1).SerializeAsString());
-  EXPECT_THAT([&] { static_cast<void>(bus->get("plain")->as<Goal>()); },
+  EXPECT_THAT(thrown_by([&] { static_cast<void>(bus->get("plain")->as<Goal>()); }),
               Fails(Errc::type_mismatch));
   EXPECT_EQ(bus->get("goal")->seq(), 1);
 }
@@ -53,12 +53,13 @@ TEST(Protobuf, AnotherMessageIsRefusedThoughItWouldParse) {
 TEST(Protobuf, AMessageThatLacksARequiredFieldIsNeitherPublishedNorRead) {
   ScratchBus bus;
   Publisher<legacy::Order> publisher = bus->publisher<legacy::Order>("order");
-  EXPECT_THAT([&] { publisher.publish({}); }, Fails(Errc::invalid_argument, {"required id"}));
+  EXPECT_THAT(thrown_by([&] { publisher.publish({}); }),
+              Fails(Errc::invalid_argument, {"required id"}));
   EXPECT_EQ(publisher.try_publish({}).error(), Errc::invalid_argument);
   EXPECT_FALSE(bus->get("order"));
   for (const std::string bytes : {"", "\x08"}) {
     bus->put_as("order", type_of<legacy::Order>(), as_bytes(bytes));
-    EXPECT_THAT([&] { static_cast<void>(bus->get("order")->as<legacy::Order>()); },
+    EXPECT_THAT(thrown_by([&] { static_cast<void>(bus->get("order")->as<legacy::Order>()); }),
                 Fails(Errc::type_mismatch, {"not a well-formed legacy.Order"}));
   }
 }
@@ -80,9 +81,9 @@ TEST(Protobuf, ANewerPublisherTakesOverAndEachValueKeepsItsDescriptor) {
   const Schema broken = proto_type(
       R"(syntax = "proto3"; package robot; message Goal { double max_speed = 2; })", "robot.Goal");
   const auto names_the_field = Fails(Errc::type_mismatch, {"field 2", "max_speed"});
-  EXPECT_THAT([&] { bus->put_as("goal", broken, {}); }, names_the_field);
+  EXPECT_THAT(thrown_by([&] { bus->put_as("goal", broken, {}); }), names_the_field);
   bus->put_as("other", broken, {});
-  EXPECT_THAT([&] { bus->reader<Goal>("other").read(); }, names_the_field);
+  EXPECT_THAT(thrown_by([&] { bus->reader<Goal>("other").read(); }), names_the_field);
 }
 
 TEST(Flatbuffers, ALargeBufferIsReadInPlace) {
@@ -108,7 +109,8 @@ TEST(Flatbuffers, ABuilderIsFinishedWithItsIdentifierOrElseIsVerified) {
   Publisher<ScanBuffer> publisher = bus->publisher<ScanBuffer>("scan");
   flatbuffers::FlatBufferBuilder builder;
   EXPECT_EQ(publisher.try_publish(builder).error(), Errc::type_mismatch);
-  EXPECT_THAT([&] { publisher.publish(builder); }, Fails(Errc::type_mismatch, {"lidar.Scan"}));
+  EXPECT_THAT(thrown_by([&] { publisher.publish(builder); }),
+              Fails(Errc::type_mismatch, {"lidar.Scan"}));
   publisher.publish(builder, lidar::CreateScan(builder, 5));
   EXPECT_TRUE(lidar::ScanBufferHasIdentifier(bus->get("scan")->bytes().data()));
   EXPECT_EQ(publisher.publish(builder), 2);
@@ -120,16 +122,19 @@ TEST(Flatbuffers, AnotherTableOrAMalformedBufferIsRefused) {
   ScratchBus bus;
   bus->publisher<ScanBuffer>("scan").publish(scan_of(1));
   const auto is_refused = Fails(Errc::type_mismatch, {"lidar.Scan", "lidar.Halt"});
-  EXPECT_THAT([&] { bus->publisher<HaltBuffer>("scan"); }, is_refused);
-  EXPECT_THAT([&] { static_cast<void>(bus->get("scan")->view<HaltBuffer>()); }, is_refused);
-  EXPECT_THAT([&] { bus->publisher<Goal>("scan"); }, Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { bus->publisher<HaltBuffer>("scan"); }), is_refused);
+  EXPECT_THAT(thrown_by([&] { static_cast<void>(bus->get("scan")->view<HaltBuffer>()); }),
+              is_refused);
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Goal>("scan"); }), Fails(Errc::type_mismatch));
 
   const ScanBuffer whole = scan_of(1, 100);
   bus->put_as("scan", type_of<ScanBuffer>(), whole.bytes().first(whole.bytes().size() - 50));
   const auto is_malformed = Fails(Errc::type_mismatch, {"not a well-formed lidar.Scan"});
-  EXPECT_THAT([&] { static_cast<void>(bus->get("scan")->view<ScanBuffer>()); }, is_malformed);
-  EXPECT_THAT([&] { static_cast<void>(bus->get("scan")->as<ScanBuffer>()); }, is_malformed);
-  EXPECT_THAT([&] { bus->reader<ScanBuffer>("scan").read(); }, is_malformed);
+  EXPECT_THAT(thrown_by([&] { static_cast<void>(bus->get("scan")->view<ScanBuffer>()); }),
+              is_malformed);
+  EXPECT_THAT(thrown_by([&] { static_cast<void>(bus->get("scan")->as<ScanBuffer>()); }),
+              is_malformed);
+  EXPECT_THAT(thrown_by([&] { bus->reader<ScanBuffer>("scan").read(); }), is_malformed);
 }
 
 TEST(Flatbuffers, AnOlderVersionReadsWithTheNewFieldsDefaults) {
@@ -141,7 +146,8 @@ TEST(Flatbuffers, AnOlderVersionReadsWithTheNewFieldsDefaults) {
   EXPECT_EQ(bus->reader<ScanBuffer>("scan").read()->value->range(), 30);
   bus->publisher<ScanBuffer>("scan").publish(scan_of(6));
   const Schema broken = fbs_type("namespace lidar; table Scan { frame: uint; } root_type Scan;");
-  EXPECT_THAT([&] { bus->publisher_as("scan", broken); }, Fails(Errc::type_mismatch, {"'frame'"}));
+  EXPECT_THAT(thrown_by([&] { bus->publisher_as("scan", broken); }),
+              Fails(Errc::type_mismatch, {"'frame'"}));
 }
 
 TEST(Encoded, HistoryAndDiffsKeepMessages) {
@@ -177,7 +183,7 @@ TEST(Encoded, StoredKeysAndStreamsKeepEachVersionsTypeAcrossAReboot) {
   EXPECT_EQ(bus->get("goal")->as<Goal>().label(), "up");
   EXPECT_TRUE(bus->get("goal")->schema() == wide);
   EXPECT_EQ(bus->get("scan")->view<ScanBuffer>()->frame(), 7);
-  EXPECT_THAT([&] { bus->publisher<Stop>("goal"); }, Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Stop>("goal"); }), Fails(Errc::type_mismatch));
   StreamReader reader = bus->stream("all").read();
   EXPECT_TRUE(reader.try_next()->schema() == type_of<Goal>());
   EXPECT_EQ(reader.try_next()->as<Goal>().label(), "up");
@@ -199,7 +205,7 @@ TEST(Encoded, AServiceTakesAndGivesEither) {
     EXPECT_EQ(plan.get(kLongWait).target().x(), size);
   }
   const auto join_as_another = [&] { static_cast<void>(bus->client<Stop, ScanBuffer>("scan")); };
-  EXPECT_THAT(join_as_another, Fails(Errc::type_mismatch, {"robot.Stop"}));
+  EXPECT_THAT(thrown_by(join_as_another), Fails(Errc::type_mismatch, {"robot.Stop"}));
 }
 
 TEST(Encoded, AClientOfAnotherVersionIsServed) {
@@ -258,8 +264,9 @@ TEST(Encoded, FiltersSeeIntoJsonAndSayThatTheyCannotSeeIntoOthers) {
   bus->put_as("note", note, as_bytes(R"({"level":6})"));
   EXPECT_EQ(text_of(subscriber.try_next()), R"({"level":6})");
   bus->publisher<Goal>("goal").publish({});
-  EXPECT_THAT([&] { static_cast<void>(bus->subscribe("goal", {.where = "max_speed > 1"})); },
-              Fails(Errc::invalid_argument, {"cannot see into"}));
+  EXPECT_THAT(
+      thrown_by([&] { static_cast<void>(bus->subscribe("goal", {.where = "max_speed > 1"})); }),
+      Fails(Errc::invalid_argument, {"cannot see into"}));
 }
 
 TEST(Encoded, AMutatedValueIsReadWithinItsBoundsOrIsRefused) {

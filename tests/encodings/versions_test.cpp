@@ -27,7 +27,7 @@ void expect_verdicts(const std::vector<Versions>& all,
       if (conflict.empty()) {
         EXPECT_NO_THROW(put_other());
       } else {
-        EXPECT_THAT(put_other, Fails(Errc::type_mismatch, {conflict}));
+        EXPECT_THAT(thrown_by(put_other), Fails(Errc::type_mismatch, {conflict}));
       }
     }
   }

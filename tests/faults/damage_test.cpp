@@ -108,7 +108,7 @@ class Damage : public testing::Test {
     install();
     std::vector<std::string> with_remedy = words;
     with_remedy.emplace_back("latchbus salvage");
-    EXPECT_THAT([&] { use(); }, Fails(Errc::damaged, with_remedy));
+    EXPECT_THAT(thrown_by([&] { use(); }), Fails(Errc::damaged, with_remedy));
     report_ = Bus::salvage(store_);
     EXPECT_THAT(report_.repairs, testing::Not(IsEmpty()));
     EXPECT_THAT(Bus::salvage(store_).repairs, IsEmpty());
@@ -226,8 +226,8 @@ TEST_F(Damage, ToTheWholeCatalogIsRefusedAndDeletesNothing) {
     bytes_of("catalog") = "rubbish";
     if (is_missing) image_.erase("catalog");
     install();
-    EXPECT_THAT([&] { use(); }, Fails(Errc::damaged, {"catalog", "backup"}));
-    EXPECT_THAT([&] { Bus::salvage(store_); }, Fails(Errc::damaged, {"catalog"}));
+    EXPECT_THAT(thrown_by([&] { use(); }), Fails(Errc::damaged, {"catalog", "backup"}));
+    EXPECT_THAT(thrown_by([&] { Bus::salvage(store_); }), Fails(Errc::damaged, {"catalog"}));
     image_["lock"] = read_file(store_ / "lock");
     EXPECT_TRUE(read_image(store_) == image_);
   }
@@ -319,8 +319,8 @@ TEST_F(Damage, AStoreOfALaterFormatIsRefusedAndLeftAlone) {
   }
   install();
   const auto refusal = Fails(Errc::incompatible, {"version 3", "versions 1 to 2"});
-  EXPECT_THAT([&] { use(); }, refusal);
-  EXPECT_THAT([&] { Bus::salvage(store_); }, refusal);
+  EXPECT_THAT(thrown_by([&] { use(); }), refusal);
+  EXPECT_THAT(thrown_by([&] { Bus::salvage(store_); }), refusal);
   EXPECT_TRUE(read_image(store_) == image_);
 }
 

@@ -56,8 +56,9 @@ void expect_refusal_and_then_service(Bus& bus, const std::function<void()>& make
 
   // NOLINTBEGIN(bugprone-use-after-move): a failed publish leaves the loan.
   EXPECT_EQ(publisher.try_publish(std::move(loan)).error(), Errc::full);
-  EXPECT_THAT([&] { publisher.publish(std::move(loan)); }, Fails(Errc::full, {"second", ".log"}));
-  EXPECT_THAT([&] { bus.stream("second").append(text); }, Fails(Errc::full));
+  EXPECT_THAT(thrown_by([&] { publisher.publish(std::move(loan)); }),
+              Fails(Errc::full, {"second", ".log"}));
+  EXPECT_THAT(thrown_by([&] { bus.stream("second").append(text); }), Fails(Errc::full));
   EXPECT_EQ(text_of(bus.get("key")), "old");
   EXPECT_THAT(drain(subscriber), IsEmpty());
   EXPECT_THAT(texts(bus.stream("first").read()), ElementsAre("old"));
@@ -102,7 +103,7 @@ TEST_F(FullDisk, StillOpensAndCanBeConsumed) {
           appended.push_back(text);
         }
       };
-      EXPECT_THAT(append_for_ever, Fails(Errc::full));
+      EXPECT_THAT(thrown_by(append_for_ever), Fails(Errc::full));
     }
     bus.shut_down();
     fill();
@@ -161,7 +162,7 @@ TEST_F(FullDisk, OfLiveKeysOrMessagesIsCuredByErasing) {
     const auto put_for_ever = [&] {
       for (;; ++count) bus->put(std::to_string(count), patterned(1000, count));
     };
-    EXPECT_THAT(put_for_ever, Fails(Errc::full, {"compacting", "erase"}));
+    EXPECT_THAT(thrown_by(put_for_ever), Fails(Errc::full, {"compacting", "erase"}));
     EXPECT_GT(count, 1500);
     bus.reboot();
     for (int key = 0; key < count; ++key) ASSERT_TRUE(bus->erase(std::to_string(key)));
@@ -171,7 +172,7 @@ TEST_F(FullDisk, OfLiveKeysOrMessagesIsCuredByErasing) {
     const auto append_for_ever = [&] {
       for (;;) jobs.append(patterned(1000, 1));
     };
-    EXPECT_THAT(append_for_ever, Fails(Errc::full));
+    EXPECT_THAT(thrown_by(append_for_ever), Fails(Errc::full));
     EXPECT_TRUE(bus->erase("large"));
     jobs.append(patterned(kMiB, 1));
   });
@@ -181,9 +182,10 @@ TEST_F(FullDisk, RefusesNewDefinitionsAndLeavesNoTrace) {
   on_small_disk([&](StoredBus& bus) {
     bus->stream("old");
     fill();
-    EXPECT_THAT([&] { bus->stream("new"); }, Fails(Errc::full));
-    EXPECT_THAT([&] { static_cast<void>(bus->stream("old").durable("new")); }, Fails(Errc::full));
-    EXPECT_THAT([&] { bus->persist("#"); }, Fails(Errc::full));
+    EXPECT_THAT(thrown_by([&] { bus->stream("new"); }), Fails(Errc::full));
+    EXPECT_THAT(thrown_by([&] { static_cast<void>(bus->stream("old").durable("new")); }),
+                Fails(Errc::full));
+    EXPECT_THAT(thrown_by([&] { bus->persist("#"); }), Fails(Errc::full));
     bus.reboot();
     ASSERT_EQ(bus->streams().size(), 1U);
     EXPECT_THAT(bus->streams().front().durables, IsEmpty());
@@ -211,7 +213,7 @@ TEST_F(FullDisk, ADeadLetterWithNowhereToGoIsKeptAndHoldsUpNoOther) {
     Durable worker = jobs.durable("worker", {.ack_wait = 1h, .max_deliveries = 1});
     ASSERT_TRUE(worker.try_next().value().nack());
     fill();
-    EXPECT_THAT([&] { worker.try_next(); }, Fails(Errc::full));
+    EXPECT_THAT(thrown_by([&] { worker.try_next(); }), Fails(Errc::full));
     EXPECT_THAT(consume(worker), ElementsAre("good"));
     make_room();
     set_clock_errors({.wall = 2h, .monotonic = 2h});

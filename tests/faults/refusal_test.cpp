@@ -41,10 +41,10 @@ TEST(FailedSync, IsReportedAndNeverBecomesASuccess) {
       ASSERT_TRUE(jobs.durable("worker").try_next().value().ack());
       const FileHook hook = fail_once(ending, ending == std::string(".log") ? ENOSPC : EIO);
       for (int attempt = 0; attempt < 2; ++attempt) {
-        EXPECT_THAT([&] { bus->sync(); }, Fails(Errc::io, {"'jobs'", ending}));
+        EXPECT_THAT(thrown_by([&] { bus->sync(); }), Fails(Errc::io, {"'jobs'", ending}));
       }
-      EXPECT_THAT([&] { jobs.sync(); }, Fails(Errc::io));
-      EXPECT_THAT([&] { bus.open().put("key", "refused"); }, Fails(Errc::io));
+      EXPECT_THAT(thrown_by([&] { jobs.sync(); }), Fails(Errc::io));
+      EXPECT_THAT(thrown_by([&] { bus.open().put("key", "refused"); }), Fails(Errc::io));
       EXPECT_THAT(jobs.info().failure, HasSubstr(ending));
       EXPECT_THAT(bus->check().damage, ElementsAre(HasSubstr(ending)));
       EXPECT_EQ(texts(jobs.read()).size(), 2U);
@@ -75,7 +75,7 @@ TEST(FailedSync, IsReportedThoughTheProcessThatWasToldDies) {
     told.kill();
     if (page_is_dropped) {
       std::fstream(bus.files(".log").at(0)).seekp(4096) << std::string(64, '\0');
-      EXPECT_THAT([&] { jobs.sync(); }, Fails(Errc::io, {"a write failed"}));
+      EXPECT_THAT(thrown_by([&] { jobs.sync(); }), Fails(Errc::io, {"a write failed"}));
     } else {
       jobs.sync();
     }
@@ -94,7 +94,7 @@ TEST(FailedSync, FailsSyncOwnWritesOnlyForThoseWhoWroteThereAndShowsInTheStats) 
   bystander.stream("jobs").append("safe");
   EXPECT_EQ(bystander.stats().store_failure, "");
   const FileHook hook = fail_once(".log");
-  EXPECT_THAT([&] { writer.sync_own_writes(); }, Fails(Errc::io, {"stored keys"}));
+  EXPECT_THAT(thrown_by([&] { writer.sync_own_writes(); }), Fails(Errc::io, {"stored keys"}));
   bystander.sync_own_writes();
   EXPECT_EQ(bystander.stream("jobs").info().synced, 1U);
   EXPECT_THAT(bystander.stats().store_failure, HasSubstr("Input/output error"));
@@ -107,7 +107,7 @@ TEST(FailedSync, InTheBackgroundFailsTheNextPublish) {
   jobs.append("at risk");
   const FileHook hook = fail_once(".log");
   bus->maintain();
-  EXPECT_THAT([&] { jobs.append("refused"); }, Fails(Errc::io, {"after 0"}));
+  EXPECT_THAT(thrown_by([&] { jobs.append("refused"); }), Fails(Errc::io, {"after 0"}));
   EXPECT_EQ(jobs.info().synced, 0U);
 }
 
@@ -117,7 +117,7 @@ TEST(FailedSync, FailsThePublishThatWaitedForIt) {
   bus->persist("#", Sync::always);
   const FileHook hook = fail_once(".log");
   for (int attempt = 0; attempt < 2; ++attempt) {
-    EXPECT_THAT([&] { bus->put("key", "value"); }, Fails(Errc::io, {"stored keys"}));
+    EXPECT_THAT(thrown_by([&] { bus->put("key", "value"); }), Fails(Errc::io, {"stored keys"}));
   }
 }
 
@@ -128,7 +128,7 @@ TEST(FailedSync, IsNotHiddenByPublishingTheSameBytesAgain) {
   Publisher<> publisher = bus->publisher("key", {.skip_unchanged = true});
   const FileHook hook = fail_once(".log");
   for (int attempt = 0; attempt < 2; ++attempt) {
-    EXPECT_THAT([&] { publisher.publish("value"); }, Fails(Errc::io, {"stored keys"}));
+    EXPECT_THAT(thrown_by([&] { publisher.publish("value"); }), Fails(Errc::io, {"stored keys"}));
   }
 }
 
@@ -148,7 +148,7 @@ TEST(FailedSync, OfTheCatalogsNameDeletesNoFiles) {
   bus->stream("jobs").append("back if the power fails now");
   const FileHook hook(
       [](const FileCall& call) { return call.synced_path().ends_with("/store") ? EIO : 0; });
-  EXPECT_THAT([&] { bus->remove_stream("jobs"); }, Fails(Errc::io));
+  EXPECT_THAT(thrown_by([&] { bus->remove_stream("jobs"); }), Fails(Errc::io));
   bus->maintain();
   EXPECT_EQ(bus.files(".log").size(), 1U);
 }
@@ -305,7 +305,8 @@ TEST_F(SharedStore, OpensAnEmptyDirectoryToTheGroupAndOtherwiseSaysHowTo) {
 
   ASSERT_EQ(chmod(store_.c_str(), 0755), 0);
   EXPECT_EQ(0, as(kBob, [](Bus& bus) {
-              EXPECT_THAT([&] { bus.stream("second"); }, Fails(Errc::permission, {"mode 2770"}));
+              EXPECT_THAT(thrown_by([&] { bus.stream("second"); }),
+                          Fails(Errc::permission, {"mode 2770"}));
             }));
 }
 

@@ -38,8 +38,9 @@ TEST(Daemon, ForkedChildCannotHarmItsParent) {
   const Stats before = bus->stats();
 
   const auto child = [&] {
-    EXPECT_THAT([&] { mine->bus.put("key", "value"); }, Fails(Errc::forked, {"Open it again"}));
-    EXPECT_THAT([&] { mine->subscriber.try_next(); }, Fails(Errc::forked));
+    EXPECT_THAT(thrown_by([&] { mine->bus.put("key", "value"); }),
+                Fails(Errc::forked, {"Open it again"}));
+    EXPECT_THAT(thrown_by([&] { mine->subscriber.try_next(); }), Fails(Errc::forked));
     EXPECT_EQ(mine->publisher.try_publish(std::move(mine->loan)).error(), Errc::forked);
     mine.reset();
     EXPECT_EQ(open_in_child(bus).get("frame").value().seq(), 1U);
@@ -50,7 +51,7 @@ TEST(Daemon, ForkedChildCannotHarmItsParent) {
   EXPECT_EQ(after.loaned_bytes, before.loaned_bytes);
   ASSERT_THAT(after.processes, SizeIs(2));
   EXPECT_EQ(after.processes[1].held_bytes, before.processes[1].held_bytes);
-  EXPECT_THAT([&] { bus->put("frame", ""); }, Fails(Errc::exclusive));
+  EXPECT_THAT(thrown_by([&] { bus->put("frame", ""); }), Fails(Errc::exclusive));
   EXPECT_TRUE(text_of(mine->subscriber.try_next()) == frame);
   EXPECT_EQ(mine->publisher.publish(std::move(mine->loan)), 2U);
 }
@@ -265,7 +266,8 @@ TEST(Daemon, ClosingAllDescriptorsIsReportedAndHarmsNoFileThatReusesTheirNumbers
     parent.send();
     parent.receive();
 
-    EXPECT_THAT([&] { own->put("key", ""); }, Fails(Errc::removed, {"descriptors were closed"}));
+    EXPECT_THAT(thrown_by([&] { own->put("key", ""); }),
+                Fails(Errc::removed, {"descriptors were closed"}));
     own.reset();
     for (const int descriptor : reused) {
       struct stat found{};

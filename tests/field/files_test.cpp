@@ -15,7 +15,7 @@ class Files : public testing::Test {
 
   /// Leaves a good bus again.
   void expect_refusal(Errc code, const std::vector<std::string>& words) const {
-    EXPECT_THAT([&] { site_.open(); }, Fails(code, words));
+    EXPECT_THAT(thrown_by([&] { site_.open(); }), Fails(code, words));
     EXPECT_TRUE(site_.remove());
     ASSERT_THAT(names_in(site_.parent()), testing::IsEmpty());
     fill();

@@ -49,7 +49,7 @@ class SmallTmpfs : public testing::Test {
     const auto put_all = [&] {
       for (;; ++count) bus.put("fill/" + std::to_string(count), value);
     };
-    EXPECT_THAT(put_all, Fails(Errc::full, {"/dev/shm", "--shm-size"}));
+    EXPECT_THAT(thrown_by(put_all), Fails(Errc::full, {"/dev/shm", "--shm-size"}));
     return count;
   }
 };
@@ -83,15 +83,16 @@ TEST_F(SmallTmpfs, RoomTakenByAnotherProgramIsAnErrorAndNeverASignal) {
 
     fill(bus, 100 * kKiB);
     EXPECT_EQ(publisher.try_loan(8 * kMiB).error(), Errc::full);
-    EXPECT_THAT([] { Bus::open("another"); }, Fails(Errc::full, {"--shm-size"}));
+    EXPECT_THAT(thrown_by([] { Bus::open("another"); }), Fails(Errc::full, {"--shm-size"}));
     EXPECT_THAT(names_in("/dev/shm"), testing::ElementsAre("hog", "latchbus.test"));
-    EXPECT_THAT([] { Bus::open("test", {.preallocate_bytes = 32 * kMiB}); }, Fails(Errc::full));
+    EXPECT_THAT(thrown_by([] { Bus::open("test", {.preallocate_bytes = 32 * kMiB}); }),
+                Fails(Errc::full));
     // Each holds a value, which touches a part of the files that is its own.
     std::vector<Value> held;
     const auto attach_all = [&] {
       for (;;) held.push_back(Bus::open("test").get("old").value());
     };
-    EXPECT_THAT(attach_all, Fails(Errc::full, {"--shm-size"}));
+    EXPECT_THAT(thrown_by(attach_all), Fails(Errc::full, {"--shm-size"}));
     EXPECT_THAT(held, testing::Not(IsEmpty()));
 
     fs::remove("/dev/shm/hog");
@@ -102,7 +103,8 @@ TEST_F(SmallTmpfs, RoomTakenByAnotherProgramIsAnErrorAndNeverASignal) {
 
 TEST_F(SmallTmpfs, OneTooSmallForAnyBusIsNamedInTheError) {
   with_dev_shm_of(kMiB, [] {
-    EXPECT_THAT([] { Bus::open("test"); }, Fails(Errc::full, {"/dev/shm", "1 MiB", "--shm-size"}));
+    EXPECT_THAT(thrown_by([] { Bus::open("test"); }),
+                Fails(Errc::full, {"/dev/shm", "1 MiB", "--shm-size"}));
     EXPECT_THAT(names_in("/dev/shm"), IsEmpty());
   });
 }
@@ -189,8 +191,8 @@ class Users : public testing::Test {
   }
 
   void expect_refusal(const std::vector<std::string>& words) const {
-    EXPECT_THAT([&] { site_.open(); }, Fails(Errc::permission, words));
-    EXPECT_THAT([&] { std::ignore = site_.remove(); }, Fails(Errc::permission, words));
+    EXPECT_THAT(thrown_by([&] { site_.open(); }), Fails(Errc::permission, words));
+    EXPECT_THAT(thrown_by([&] { std::ignore = site_.remove(); }), Fails(Errc::permission, words));
   }
 
   /// Not by the library's good manners alone.
@@ -239,7 +241,7 @@ TEST_F(Users, ValuesAndWakeUpsCrossWithinAGroupUnderUmask077AndOthersAreRefused)
   as(kStranger, {}, [&] {
     expect_refusal({std::to_string(kAlice), "group"});
     expect_kernel_to_refuse();
-    EXPECT_THAT([&] { site_.open(shared_); }, Fails(Errc::permission, {"not a member"}));
+    EXPECT_THAT(thrown_by([&] { site_.open(shared_); }), Fails(Errc::permission, {"not a member"}));
   });
 }
 
@@ -247,7 +249,8 @@ TEST_F(Users, BusIsPrivateByDefaultEvenUnderUmaskZero) {
   as(kAlice, {kTeam}, [&] {
     umask(0);
     site_.open().put("secret", "mine");
-    EXPECT_THAT([&] { site_.open(shared_); }, Fails(Errc::conflict, {"private", shared_.group}));
+    EXPECT_THAT(thrown_by([&] { site_.open(shared_); }),
+                Fails(Errc::conflict, {"private", shared_.group}));
   });
   as(kBob, {kTeam, kAlice}, [&] {
     expect_refusal({std::to_string(kAlice), "--group"});
@@ -271,7 +274,8 @@ TEST_F(Users, PrivateBusNeverMovesIntoADirectoryThatAColleagueLeft) {
   as(kBob, {kTeam}, [&] { EXPECT_TRUE(site_.remove()); });
   // Bob names no group, so what he creates must be his alone, and Alice's directory cannot be.
   as(kBob, {kTeam}, [&] {
-    EXPECT_THAT([&] { site_.open(); }, Fails(Errc::permission, {std::to_string(kAlice)}));
+    EXPECT_THAT(thrown_by([&] { site_.open(); }),
+                Fails(Errc::permission, {std::to_string(kAlice)}));
   });
 }
 

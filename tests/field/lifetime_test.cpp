@@ -215,7 +215,8 @@ TEST(Lifetime, DeletedFilesAreReportedAndNoTwoHalvesRunOn) {
     Child sleeper([&](const Channel& parent) {
       Subscriber subscriber = site.open().subscribe("#");
       parent.send();
-      EXPECT_THAT([&] { subscriber.next(kLongWait); }, Fails(Errc::removed, {"RemoveIPC"}));
+      EXPECT_THAT(thrown_by([&] { subscriber.next(kLongWait); }),
+                  Fails(Errc::removed, {"RemoveIPC"}));
     });
     sleeper.receive();
     Bus old_half = site.open();
@@ -224,9 +225,10 @@ TEST(Lifetime, DeletedFilesAreReportedAndNoTwoHalvesRunOn) {
 
     EXPECT_EQ(sleeper.wait(), 0);
     EXPECT_EQ(publisher.try_publish("unheard").error(), Errc::removed);
-    EXPECT_THAT([&] { std::ignore = old_half.get("key"); }, Fails(Errc::removed, {"deleted"}));
+    EXPECT_THAT(thrown_by([&] { std::ignore = old_half.get("key"); }),
+                Fails(Errc::removed, {"deleted"}));
     if (!victim.empty() && victim != "segment") {
-      EXPECT_THAT([&] { site.open(); }, Fails(Errc::damaged, {"deleted", "destroy"}));
+      EXPECT_THAT(thrown_by([&] { site.open(); }), Fails(Errc::damaged, {"deleted", "destroy"}));
       EXPECT_TRUE(site.remove());
     }
     EXPECT_EQ(site.open().put("key", "heard"), 1U);

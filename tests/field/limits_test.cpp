@@ -70,7 +70,7 @@ TEST(Limits, LockedMemoryLimitUnderMlockallIsNamed) {
     give_up_root();
     set_limit(RLIMIT_MEMLOCK, 8 * kMiB);
     must(mlockall(MCL_FUTURE) == 0, "mlockall");
-    EXPECT_THAT([&] { site.open(); }, Fails(Errc::limit, {"mlockall", "ulimit -l"}));
+    EXPECT_THAT(thrown_by([&] { site.open(); }), Fails(Errc::limit, {"mlockall", "ulimit -l"}));
     munlockall();
     EXPECT_EQ(site.open().put("key", "value"), 1U);
   };
@@ -82,7 +82,8 @@ TEST(Limits, AddressSpaceLimitIsNamedAndItsRemedyWorks) {
   const Site site;
   const auto program = [&] {
     set_limit(RLIMIT_AS, own_memory("VmSize") + 100 * kMiB);
-    EXPECT_THAT([&] { site.open(); }, Fails(Errc::limit, {"ulimit -v", "lower capacity"}));
+    EXPECT_THAT(thrown_by([&] { site.open(); }),
+                Fails(Errc::limit, {"ulimit -v", "lower capacity"}));
     EXPECT_EQ(site.open({.capacity_bytes = 8 * kMiB}).put("key", "value"), 1U);
   };
   EXPECT_EQ(status_of(program), 0);
@@ -108,14 +109,15 @@ TEST(Limits, FileSizeLimitIsNamedAndRaisesNoSignal) {
   const Site site;
   const auto program = [&] {
     const rlim_t usual = set_limit(RLIMIT_FSIZE, 512 * kKiB);
-    EXPECT_THAT([&] { site.open(); }, Fails(Errc::full, {"ulimit -f"}));
+    EXPECT_THAT(thrown_by([&] { site.open(); }), Fails(Errc::full, {"ulimit -f"}));
     EXPECT_THAT(names_in(site.parent()), IsEmpty());
 
     set_limit(RLIMIT_FSIZE, 4 * kMiB);
     Bus bus = site.open();
     bus.put("key", "small");
     EXPECT_EQ(bus.publisher("key").try_loan(8 * kMiB).error(), Errc::full);
-    EXPECT_THAT([&] { bus.put("key", patterned(8 * kMiB, 1)); }, Fails(Errc::full, {"ulimit -f"}));
+    EXPECT_THAT(thrown_by([&] { bus.put("key", patterned(8 * kMiB, 1)); }),
+                Fails(Errc::full, {"ulimit -f"}));
 
     set_limit(RLIMIT_FSIZE, usual);
     EXPECT_EQ(bus.put("key", patterned(8 * kMiB, 1)), 2U);
@@ -180,7 +182,7 @@ TEST(Limits, SubscriberWithNoDescriptorLeftIsToldSoAndStillReceives) {
   ScratchBus bus;
   const DescriptorShortage shortage(0);
   Subscriber subscriber = bus->subscribe("key");
-  EXPECT_THAT([&] { subscriber.fd(); }, Fails(Errc::limit, {"ulimit -n"}));
+  EXPECT_THAT(thrown_by([&] { subscriber.fd(); }), Fails(Errc::limit, {"ulimit -n"}));
   bus->put("key", "value");
   EXPECT_EQ(text_of(subscriber.next(kLongWait)), "value");
 }
@@ -213,7 +215,8 @@ TEST(Limits, ProcessLimitIsNamedAndItsRemedyWorks) {
   const auto program = [&] {
     give_up_root();
     set_limit(RLIMIT_NPROC, 0);
-    EXPECT_THAT([&] { site.open(); }, Fails(Errc::limit, {"ulimit -u", "housekeeping_thread"}));
+    EXPECT_THAT(thrown_by([&] { site.open(); }),
+                Fails(Errc::limit, {"ulimit -u", "housekeeping_thread"}));
     Bus bus = site.open({.housekeeping_thread = false});
     EXPECT_EQ(bus.put("key", "value"), 1U);
     EXPECT_THAT(bus.stats().processes, SizeIs(1));
@@ -273,7 +276,8 @@ TEST(Limits, AttachmentPastTheLimitIsRefusedAndChangesNothing) {
   const Stats before = bus.stats();
   ASSERT_THAT(before.processes, SizeIs(kMaxAttachments));
 
-  EXPECT_THAT([&] { site.open(); }, Fails(Errc::limit, {std::to_string(kMaxAttachments), "Close"}));
+  EXPECT_THAT(thrown_by([&] { site.open(); }),
+              Fails(Errc::limit, {std::to_string(kMaxAttachments), "Close"}));
   EXPECT_THAT(bus.stats().processes, SizeIs(kMaxAttachments));
   EXPECT_EQ(bus.stats().file_bytes, before.file_bytes);
 
@@ -295,7 +299,7 @@ TEST(Limits, SubscriberPastTheLimitIsRefusedAndChangesNothing) {
   while (subscribers.size() < kMaxSubscribers) subscribers.push_back(subscribe());
   const std::size_t before = bus->stats().used_bytes;
 
-  EXPECT_THAT(subscribe, Fails(Errc::limit, {std::to_string(kMaxSubscribers), "Close"}));
+  EXPECT_THAT(thrown_by(subscribe), Fails(Errc::limit, {std::to_string(kMaxSubscribers), "Close"}));
   EXPECT_EQ(bus->stats().used_bytes, before);
 
   subscribers.pop_back();

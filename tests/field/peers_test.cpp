@@ -71,7 +71,7 @@ TEST(Peers, KeyStaysWholeAndWritableWhenItsPublisherIsKilledInMidPublish) {
   writer.receive();
   Publisher<> successor = [&] {
     Bus impatient = Bus::open("test", {.lock_timeout = 1ms, .directory = bus.options().directory});
-    EXPECT_THAT([&] { impatient.put("frame", "too soon"); },
+    EXPECT_THAT(thrown_by([&] { impatient.put("frame", "too soon"); }),
                 Fails(Errc::busy, {std::to_string(writer.pid())}));
     writer.kill();
     return bus->publisher("frame");
@@ -125,7 +125,7 @@ TEST(Peers, ProcessStaysAliveWhenItClosesOneOfTwoHandles) {
   bus->maintain();
   EXPECT_TRUE(bus->reader("kept").writer_alive());
   EXPECT_FALSE(bus->reader("closed").writer_alive());
-  EXPECT_THAT([&] { bus->put("kept", "mine"); }, Fails(Errc::exclusive));
+  EXPECT_THAT(thrown_by([&] { bus->put("kept", "mine"); }), Fails(Errc::exclusive));
   twice.send();
   EXPECT_EQ(twice.wait(), 0);
 }
@@ -203,7 +203,7 @@ TEST(Peers, ReaderThatHoldsTooMuchAloneGetsAnErrorAndReleasingCuresIt) {
         hoard.push_back(hoarder.get("frame").value());
       }
     };
-    EXPECT_THAT(hoard_all, Fails(Errc::limit, {"Release"}));
+    EXPECT_THAT(thrown_by(hoard_all), Fails(Errc::limit, {"Release"}));
     EXPECT_EQ(status_of([&] {
                 Bus other = open_in_child(bus);
                 other.put("frame", value);
@@ -223,9 +223,9 @@ TEST(Peers, ErrorNamesBothSidesWhenValueTypesDiffer) {
   ASSERT_EQ(status_of([&] { open_in_child(bus).publisher<Pose>("arm").publish({1, 2}); }), 0);
 
   const auto names_both = Fails(Errc::type_mismatch, {"Pose", "Twist"});
-  EXPECT_THAT([&] { bus->publisher<Twist>("arm"); }, names_both);
-  EXPECT_THAT([&] { early.read(); }, names_both);
-  EXPECT_THAT([&] { std::ignore = bus->get("arm")->as<Twist>(); }, names_both);
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Twist>("arm"); }), names_both);
+  EXPECT_THAT(thrown_by([&] { early.read(); }), names_both);
+  EXPECT_THAT(thrown_by([&] { std::ignore = bus->get("arm")->as<Twist>(); }), names_both);
 }
 
 /// An epoll set with a subscriber in it.

@@ -81,16 +81,17 @@ TEST(Preallocation, ReportsARefusalToLockWithItsRemedy) {
     if (can_switch_users()) become(kAlice);  // The limit does not bind root.
     const BusOptions options{
         .preallocate_bytes = 8 * kMiB, .housekeeping_thread = false, .lock_memory = true};
-    EXPECT_THAT([&] { site.open(options); }, Fails(Errc::limit, {"cannot lock", "ulimit -l"}));
+    EXPECT_THAT(thrown_by([&] { site.open(options); }),
+                Fails(Errc::limit, {"cannot lock", "ulimit -l"}));
   };
   EXPECT_EQ(status_of(program), 0);
 }
 
 TEST(Preallocation, OptionsThatCannotWorkAreRefusedBeforeABusIsMade) {
   const Site site;
-  EXPECT_THAT([&] { site.open({.lock_memory = true}); },
+  EXPECT_THAT(thrown_by([&] { site.open({.lock_memory = true}); }),
               Fails(Errc::invalid_argument, {"needs preallocate_bytes"}));
-  EXPECT_THAT([&] { site.open({.wake_interval = Duration::zero()}); },
+  EXPECT_THAT(thrown_by([&] { site.open({.wake_interval = Duration::zero()}); }),
               Fails(Errc::invalid_argument, {"wake_interval"}));
   EXPECT_FALSE(std::filesystem::exists(site.path()));
 }

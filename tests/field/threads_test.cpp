@@ -45,9 +45,11 @@ void expect_time_outs_to_hold(const Site& site) {
       bus.publisher("queue", {.backpressure = true, .backpressure_timeout = kTimeout});
   while (publisher.try_publish("filling")) {
   }
-  expect_to_last(kTimeout,
-                 [&] { EXPECT_THAT([&] { publisher.publish("more"); }, Fails(Errc::full)); });
-  expect_to_last(kTimeout, [&] { EXPECT_THAT([&] { bus.put("locked", ""); }, Fails(Errc::busy)); });
+  expect_to_last(kTimeout, [&] {
+    EXPECT_THAT(thrown_by([&] { publisher.publish("more"); }), Fails(Errc::full));
+  });
+  expect_to_last(
+      kTimeout, [&] { EXPECT_THAT(thrown_by([&] { bus.put("locked", ""); }), Fails(Errc::busy)); });
 }
 
 /// Keeps the lock of the key "locked" until it is sent a word.
@@ -192,7 +194,7 @@ TEST(Threads, WriterPastTheLimitIsRefusedUntilAnotherEnds) {
     }
     written.wait();
     std::jthread([&] {
-      EXPECT_THAT([&] { bus->put("key", "one too many"); },
+      EXPECT_THAT(thrown_by([&] { bus->put("key", "one too many"); }),
                   Fails(Errc::limit, {std::to_string(kMaxWritersPerProcess), "fewer threads"}));
     }).join();
     finished.count_down();

@@ -68,7 +68,8 @@ TEST(FilterEvent, SetCopiesAndReplacesAndClearForgets) {
   EXPECT_TRUE(Filter("name == 'a string too long to be kept in place'").matches(event));
   event.clear();
   EXPECT_FALSE(Filter("exists name or exists a7").matches(event));
-  EXPECT_THAT([&] { Event().set(name, 1); }, Fails(Errc::invalid_argument, {"this event"}));
+  EXPECT_THAT(thrown_by([&] { Event().set(name, 1); }),
+              Fails(Errc::invalid_argument, {"this event"}));
 }
 
 TEST(FilterStruct, EveryKindOfFieldIsReadByEventsAndByPrograms) {
@@ -99,9 +100,9 @@ TEST(FilterStruct, AFilterAddedAfterTheReadSeesItsFields) {
 
 TEST(FilterStruct, BytesOfAnotherSizeAreRefused) {
   Event event(schema_of<Quote>());
-  EXPECT_THAT([&] { event.read_struct(bytes_of(kQuote.best)); },
+  EXPECT_THAT(thrown_by([&] { event.read_struct(bytes_of(kQuote.best)); }),
               Fails(Errc::type_mismatch, {"Quote", "8 bytes"}));
-  EXPECT_THAT([] { Event().read_struct({}); }, Fails(Errc::type_mismatch, {"schema"}));
+  EXPECT_THAT(thrown_by([] { Event().read_struct({}); }), Fails(Errc::type_mismatch, {"schema"}));
 }
 
 TEST(FilterStruct, AMissingFieldOrAWrongKindIsReportedWithTheType) {
@@ -118,13 +119,13 @@ TEST(FilterStruct, AMissingFieldOrAWrongKindIsReportedWithTheType) {
   index.add("order > 1 and symbol == 'A'");
   for (const std::vector<std::string>& each : cases) {
     const auto fails = Fails(Errc::invalid_argument, {each[1], each[2], "Quote"});
-    EXPECT_THAT([&] { Filter(each[0]).check(schema_of<Quote>()); }, fails);
+    EXPECT_THAT(thrown_by([&] { Filter(each[0]).check(schema_of<Quote>()); }), fails);
     const FilterId id = index.add(each[0]);
-    EXPECT_THAT([&] { index.check(schema_of<Quote>()); }, fails);
+    EXPECT_THAT(thrown_by([&] { index.check(schema_of<Quote>()); }), fails);
     index.remove(id);
     EXPECT_NO_THROW(index.check(schema_of<Quote>()));
   }
-  EXPECT_THAT([] { Filter("inside > 1").check(schema_of<Undescribed>()); },
+  EXPECT_THAT(thrown_by([] { Filter("inside > 1").check(schema_of<Undescribed>()); }),
               Fails(Errc::invalid_argument, {"LATCHBUS_DESCRIBE"}));
 }
 
@@ -156,12 +157,12 @@ TEST(FilterStruct, WhatIsInNoStructIsCalledValue) {
   EXPECT_THAT(keys_where("value[1] == 7", Pair{7, 0}, Pair{0, 7}), only_second);
 
   for (const char* other_name : {"speed > 1", "values > 1", "value.x > 1"}) {
-    EXPECT_THAT([&] { Filter(other_name).check(schema_of<double>()); },
+    EXPECT_THAT(thrown_by([&] { Filter(other_name).check(schema_of<double>()); }),
                 Fails(Errc::invalid_argument, {"calls it 'value'"}));
   }
-  EXPECT_THAT([] { Filter("value == 'sell'").check(schema_of<Side>()); },
+  EXPECT_THAT(thrown_by([] { Filter("value == 'sell'").check(schema_of<Side>()); }),
               Fails(Errc::invalid_argument, {"write value.name"}));
-  EXPECT_THAT([] { Filter("value > 1").check(schema_of<Level>()); },
+  EXPECT_THAT(thrown_by([] { Filter("value > 1").check(schema_of<Level>()); }),
               Fails(Errc::invalid_argument, {"does not have"}));
 }
 
@@ -169,7 +170,8 @@ class FilterJson : public testing::Test {
  protected:
   void SetUp() override {
     if (Event::can_read_json()) return;
-    EXPECT_THAT([&] { event.read_json("{}"); }, Fails(Errc::invalid_argument, {"LATCHBUS_JSON"}));
+    EXPECT_THAT(thrown_by([&] { event.read_json("{}"); }),
+                Fails(Errc::invalid_argument, {"LATCHBUS_JSON"}));
     GTEST_SKIP() << "built without JSON";
   }
 

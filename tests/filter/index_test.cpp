@@ -187,7 +187,7 @@ TEST(FilterIndex, IdsRiseAndAreNotReused) {
   EXPECT_FALSE(index.remove(0));
   EXPECT_EQ(index.add("x > 1"), 0);
   EXPECT_EQ(index.add("x > 1"), 1);
-  EXPECT_THAT([&] { index.add("x >"); }, Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { index.add("x >"); }), Fails(Errc::invalid_argument));
   for (FilterId last = 1; last < 1000;) {
     EXPECT_TRUE(index.remove(last));
     const FilterId id = index.add("x > 1 or y");
@@ -258,7 +258,7 @@ TEST(FilterIndex, TooManyNamesAreRefusedAndNothingIsLost) {
     text.append(text.empty() ? "" : " and ").append(attribute_name(name));
     if (name % 255 == 254) index.add(std::exchange(text, ""));
   }
-  EXPECT_THAT([&] { index.add("extra"); }, Fails(Errc::limit, {"'extra'", "65535"}));
+  EXPECT_THAT(thrown_by([&] { index.add("extra"); }), Fails(Errc::limit, {"'extra'", "65535"}));
   EXPECT_EQ(index.size(), kMaxIndexAttributes / 255);
   index.remove(0);
   const FilterId id = index.add("extra");

@@ -170,18 +170,19 @@ TEST(FilterSyntax, AnErrorNamesItsColumnAndItsCause) {
       {"and > 1", "1", "found 'and'"},
       {"5", "2", "comparison"}};
   for (const auto& [text, column, cause] : cases) {
-    EXPECT_THAT(parsing(text), Fails(Errc::invalid_argument, {"column " + column + ":", cause}))
+    EXPECT_THAT(thrown_by(parsing(text)),
+                Fails(Errc::invalid_argument, {"column " + column + ":", cause}))
         << text;
   }
 }
 
 TEST(FilterLimits, SizeAndNestingAreAllowedUpToTheirLimits) {
   EXPECT_NO_THROW(parsing(repeated(" ", kMaxFilterBytes - 1) + "a")());
-  EXPECT_THAT(parsing(repeated(" ", kMaxFilterBytes) + "a"),
+  EXPECT_THAT(thrown_by(parsing(repeated(" ", kMaxFilterBytes) + "a")),
               Fails(Errc::invalid_argument, {"65537 bytes", "65536"}));
   EXPECT_NO_THROW(parsing(repeated("(", kMaxFilterDepth) + "a" + repeated(")", kMaxFilterDepth))());
   for (const std::string_view opening : {"(", "not "}) {
-    EXPECT_THAT(parsing(repeated(opening, 10'000) + "a"),
+    EXPECT_THAT(thrown_by(parsing(repeated(opening, 10'000) + "a")),
                 Fails(Errc::invalid_argument, {"64 levels"}));
   }
 }
@@ -189,16 +190,18 @@ TEST(FilterLimits, SizeAndNestingAreAllowedUpToTheirLimits) {
 TEST(FilterLimits, ExpansionIsRefusedBeforeItIsDone) {
   EXPECT_NO_THROW(parsing(product_of(10))());
   for (const int pairs : {11, 2000}) {
-    EXPECT_THAT(parsing(product_of(pairs)), Fails(Errc::invalid_argument, {"1024 alternatives"}));
+    EXPECT_THAT(thrown_by(parsing(product_of(pairs))),
+                Fails(Errc::invalid_argument, {"1024 alternatives"}));
   }
-  EXPECT_THAT(parsing(product_of(10) + repeated(" and c > 1", 100)),
+  EXPECT_THAT(thrown_by(parsing(product_of(10) + repeated(" and c > 1", 100))),
               Fails(Errc::invalid_argument, {"65536 tests"}));
 }
 
 TEST(FilterLimits, ALongStringCannotBeMultipliedIntoHundredsOfMegabytes) {
   const std::string test = " and s == '" + std::string(60'000, 'x') + "'";
   EXPECT_NO_THROW(parsing(product_of(4) + test)());
-  EXPECT_THAT(parsing(product_of(10) + test), Fails(Errc::invalid_argument, {"65536 tests"}));
+  EXPECT_THAT(thrown_by(parsing(product_of(10) + test)),
+              Fails(Errc::invalid_argument, {"65536 tests"}));
 }
 
 TEST(FilterLimits, ListsAndTestsOfOneAttributeDoNotMultiply) {

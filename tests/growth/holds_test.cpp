@@ -164,12 +164,11 @@ TEST(Subscriber, WhoseAddFindsTheBusFullCanAddAgain) {
   Subscriber subscriber = bus->subscribe("other", {.queue_depth = 16});
   Publisher<> hoarder = bus->publisher("hoard");
   std::vector<Loan> loans;
-  EXPECT_THAT(
-      [&] {
-        while (true) loans.push_back(hoarder.loan(60 * kKiB));
-      },
-      Fails(Errc::full));
-  EXPECT_THAT([&] { subscriber.add("k/#"); }, Fails(Errc::full));
+  EXPECT_THAT(thrown_by([&] {
+                while (true) loans.push_back(hoarder.loan(60 * kKiB));
+              }),
+              Fails(Errc::full));
+  EXPECT_THAT(thrown_by([&] { subscriber.add("k/#"); }), Fails(Errc::full));
   EXPECT_EQ(count_updates(subscriber), 0);
   loans.clear();
   subscriber.add("k/#");

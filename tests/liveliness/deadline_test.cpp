@@ -171,7 +171,7 @@ TEST(Deadline, IsReportedForEachOfManyKeysAfterAnOverflow) {
 
 TEST(Deadline, MayNotBeNegative) {
   ScratchBus bus;
-  EXPECT_THAT([&] { return bus->subscribe("a", {.deadline = -1ms}); },
+  EXPECT_THAT(thrown_by([&] { return bus->subscribe("a", {.deadline = -1ms}); }),
               Fails(Errc::invalid_argument, {"deadline", "negative"}));
 }
 

@@ -354,7 +354,7 @@ TEST_P(Loop, HearsThatItsBusWasRemoved) {
   record(in);
   run_until_idle();
   const std::jthread remover([&] { Bus::remove(ScratchBus::kName, bus.options()); });
-  EXPECT_THAT([&] { loop.run_for(kLongWait); }, Fails(Errc::removed));
+  EXPECT_THAT(thrown_by([&] { loop.run_for(kLongWait); }), Fails(Errc::removed));
 }
 
 TEST(Executor, CallsADescriptorsHandlerForAsLongAsItIsReadable) {
@@ -394,14 +394,15 @@ TEST(Executor, RefusesWhatItCannotWaitFor) {
   const auto ignore = [](const UpdateView&) {};
   const SourceId source = loop.on(in, ignore);
   loop.on(counter.descriptor, [] {});
-  EXPECT_THAT([&] { Executor().on(in, ignore); },
+  EXPECT_THAT(thrown_by([&] { Executor().on(in, ignore); }),
               Fails(Errc::conflict, {"in an executor already"}));
-  EXPECT_THAT([&] { loop.on(counter.descriptor, [] {}); },
+  EXPECT_THAT(thrown_by([&] { loop.on(counter.descriptor, [] {}); }),
               Fails(Errc::invalid_argument, {"has already"}));
-  EXPECT_THAT([&] { loop.on(-1, [] {}); }, Fails(Errc::invalid_argument, {"not open"}));
-  EXPECT_THAT([&] { loop.every(0ms, [] {}); }, Fails(Errc::invalid_argument, {"period"}));
+  EXPECT_THAT(thrown_by([&] { loop.on(-1, [] {}); }), Fails(Errc::invalid_argument, {"not open"}));
+  EXPECT_THAT(thrown_by([&] { loop.every(0ms, [] {}); }),
+              Fails(Errc::invalid_argument, {"period"}));
   loop.after(0ms, [&] { loop.run(); });
-  EXPECT_THAT([&] { loop.run(); }, Fails(Errc::invalid_argument, {"its own executor"}));
+  EXPECT_THAT(thrown_by([&] { loop.run(); }), Fails(Errc::invalid_argument, {"its own executor"}));
   bus->put("a", "1");
   EXPECT_EQ(loop.run_once(kLongWait), 1U);
   EXPECT_TRUE(loop.remove(source));

@@ -40,8 +40,9 @@ TEST(Nodes, RefuseANameThatIsTooLongOrIsNotText) {
   ScratchBus bus;
   for (const std::string& name :
        {std::string(kMaxNodeNameBytes + 1, 'n'), std::string("\xFF"), std::string("a\0b", 3)}) {
-    EXPECT_THAT([&] { open_as(bus, name); }, Fails(Errc::invalid_argument, {"name a node"}));
-    EXPECT_THAT([&] { bus->wait_for_node(name); }, Fails(Errc::invalid_argument));
+    EXPECT_THAT(thrown_by([&] { open_as(bus, name); }),
+                Fails(Errc::invalid_argument, {"name a node"}));
+    EXPECT_THAT(thrown_by([&] { bus->wait_for_node(name); }), Fails(Errc::invalid_argument));
   }
 }
 
@@ -111,7 +112,7 @@ TEST(Nodes, AWatchHearsThatTheBusWasRemoved) {
   NodeWatch watch = bus->watch_nodes();
   while (watch.try_next()) continue;
   Bus::remove(ScratchBus::kName, bus.options());
-  EXPECT_THAT([&] { watch.next(kLongWait); }, Fails(Errc::removed));
+  EXPECT_THAT(thrown_by([&] { watch.next(kLongWait); }), Fails(Errc::removed));
 }
 
 TEST(Graph, StatsListWhoPublishesAndSubscribesUntilTheyCloseOrDie) {

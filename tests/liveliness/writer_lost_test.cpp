@@ -192,7 +192,7 @@ TEST(LastPublisher, IsTheOnlyOneWhoseGoingIsReported) {
   std::optional<Publisher<>> second = bus->publisher("a");
   first->publish("1");
   first.reset();
-  EXPECT_THAT([&] { bus->publisher<int>("a"); }, Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { bus->publisher<int>("a"); }), Fails(Errc::type_mismatch));
   EXPECT_THAT(summaries(watch), ElementsAre("a=1"));
   second->publish("2");
   second.reset();

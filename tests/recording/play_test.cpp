@@ -129,7 +129,7 @@ TEST_F(Play, APublishersEraseHasItsBackPressureAndItsClaim) {
   EXPECT_FALSE(owner.erase());
   owner.publish("1");
   owner.publish("2");
-  EXPECT_THAT([&] { owner.erase(); }, Fails(Errc::full));
+  EXPECT_THAT(thrown_by([&] { owner.erase(); }), Fails(Errc::full));
   EXPECT_THAT(texts_of(drain(slow)), ElementsAre("a=1", "a=2"));
   EXPECT_TRUE(owner.erase());
   owner.publish("3");

@@ -264,7 +264,7 @@ TEST(LargeValue, KeepsTheStoreFromAnotherBusUntilItsCopyEnds) {
     Bus::remove(ScratchBus::kName, bus.scratch().options());
     EXPECT_THAT([&] { const ScratchBus next(options); }, testing::Throws<Error>());
   };
-  EXPECT_THAT([&] { run.append(patterned(20 * kKiB, 1)); }, Fails(Errc::removed));
+  EXPECT_THAT(thrown_by([&] { run.append(patterned(20 * kKiB, 1)); }), Fails(Errc::removed));
   EXPECT_EQ(ScratchBus(options)->stream("run").info().last, 0);
 }
 

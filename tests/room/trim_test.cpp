@@ -73,7 +73,7 @@ TEST(Trim, MemoryThatAnotherProgramHasTakenSinceIsAnErrorAndNoSignal) {
     bus.trim();
     for (std::ofstream other(site.parent() / "other"); other << frame << std::flush;) {
     }
-    EXPECT_THAT([&] { bus.put("frame", frame); }, Fails(Errc::full, {"cannot grow"}));
+    EXPECT_THAT(thrown_by([&] { bus.put("frame", frame); }), Fails(Errc::full, {"cannot grow"}));
     EXPECT_THAT(bus.check().damage, testing::IsEmpty());
     std::filesystem::remove(site.parent() / "other");
     bus.put("frame", frame);

@@ -91,8 +91,9 @@ TEST_F(Calls, TakeSmallLoansAndRefuseSpentOnes) {
     const Call<> call = client_.send(std::move(loan));
     EXPECT_EQ(take(server_).value().text(), std::string(size, 'x'));
   }
-  EXPECT_THAT([&] { (void)client_.send(Loan()); }, Fails(Errc::invalid_argument, {"already sent"}));
-  EXPECT_THAT([&] { (void)client_.send(bus_.open().client("work").loan(8)); },
+  EXPECT_THAT(thrown_by([&] { (void)client_.send(Loan()); }),
+              Fails(Errc::invalid_argument, {"already sent"}));
+  EXPECT_THAT(thrown_by([&] { (void)client_.send(bus_.open().client("work").loan(8)); }),
               Fails(Errc::invalid_argument, {"another Bus::open"}));
 }
 
@@ -121,7 +122,7 @@ TEST_F(Calls, FailWithExactlyTheServersText) {
     EXPECT_TRUE(take(server_).fail(text));
     for (int times = 0; times < 2; ++times) {
       EXPECT_THAT([&] { call.try_get(); }, testing::ThrowsMessage<Error>(testing::StrEq(text)));
-      EXPECT_THAT([&] { call.get(); }, Fails(Errc::rejected));
+      EXPECT_THAT(thrown_by([&] { call.get(); }), Fails(Errc::rejected));
     }
   }
 }
@@ -132,31 +133,33 @@ TEST_F(Calls, FailIfTheirRequestIsDroppedOrAssignedOver) {
   {
     Request<> request = take(server_);
     request = take(server_);
-    EXPECT_THAT([&] { first.try_get(); }, Fails(Errc::rejected, {"'work'", "dropped"}));
+    EXPECT_THAT(thrown_by([&] { first.try_get(); }), Fails(Errc::rejected, {"'work'", "dropped"}));
     EXPECT_FALSE(second.try_get());
   }
-  EXPECT_THAT([&] { second.try_get(); }, Fails(Errc::rejected, {"dropped"}));
+  EXPECT_THAT(thrown_by([&] { second.try_get(); }), Fails(Errc::rejected, {"dropped"}));
 }
 
 TEST_F(Calls, AreAnsweredOnlyOnce) {
   Call<> call = client_.send("go");
   Request<> request = take(server_);
   request.reply("first");
-  EXPECT_THAT([&] { request.reply("second"); }, Fails(Errc::invalid_argument, {"answered"}));
-  EXPECT_THAT([&] { request.fail("third"); }, Fails(Errc::invalid_argument));
-  EXPECT_THAT([&] { request.progress("late"); }, Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { request.reply("second"); }),
+              Fails(Errc::invalid_argument, {"answered"}));
+  EXPECT_THAT(thrown_by([&] { request.fail("third"); }), Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { request.progress("late"); }), Fails(Errc::invalid_argument));
   EXPECT_EQ(call.get().text(), "first");
-  EXPECT_THAT([] { Call<>().get(); }, Fails(Errc::invalid_argument, {"moved from"}));
+  EXPECT_THAT(thrown_by([] { Call<>().get(); }), Fails(Errc::invalid_argument, {"moved from"}));
 }
 
 TEST_F(Calls, TimeOutWithTheReasonAndStayInFlight) {
   Call<> unserved = bus_->client("nobody").send("go");
-  EXPECT_THAT([&] { unserved.get(1ms); }, Fails(Errc::timeout, {"'nobody'", "has no server"}));
+  EXPECT_THAT(thrown_by([&] { unserved.get(1ms); }),
+              Fails(Errc::timeout, {"'nobody'", "has no server"}));
   Call<> call = client_.send("go");
-  EXPECT_THAT([&] { call.get(0s); }, Fails(Errc::timeout, {"no server has taken it"}));
+  EXPECT_THAT(thrown_by([&] { call.get(0s); }), Fails(Errc::timeout, {"no server has taken it"}));
   Request<> request = take(server_);
   const Clock::time_point start = Clock::now();
-  EXPECT_THAT([&] { call.get(30ms); }, Fails(Errc::timeout, {"still at work"}));
+  EXPECT_THAT(thrown_by([&] { call.get(30ms); }), Fails(Errc::timeout, {"still at work"}));
   EXPECT_GE(Clock::now() - start, 30ms);
   EXPECT_FALSE(request.cancelled());
   request.reply("late");
@@ -164,7 +167,7 @@ TEST_F(Calls, TimeOutWithTheReasonAndStayInFlight) {
 }
 
 TEST_F(Calls, ThatTimedOutAreNeverRunLater) {
-  EXPECT_THAT([&] { client_.call("stale", 1ms); }, Fails(Errc::timeout));
+  EXPECT_THAT(thrown_by([&] { client_.call("stale", 1ms); }), Fails(Errc::timeout));
   EXPECT_FALSE(server_.try_next());
 }
 
@@ -189,7 +192,7 @@ TEST_F(Calls, CancelledInTimeAreNeverTaken) {
   Call<> call = client_.send(patterned(5000, 1));
   EXPECT_TRUE(call.cancel());
   EXPECT_FALSE(server_.try_next());
-  EXPECT_THAT([&] { call.get(); }, Fails(Errc::cancelled));
+  EXPECT_THAT(thrown_by([&] { call.get(); }), Fails(Errc::cancelled));
   EXPECT_FALSE(call.cancel());
 }
 
@@ -207,7 +210,7 @@ TEST_F(Calls, CancelledLaterEndAsTheServerChooses) {
 
   EXPECT_FALSE(dropped.cancel());
   second.reset();
-  EXPECT_THAT([&] { dropped.get(); }, Fails(Errc::cancelled));
+  EXPECT_THAT(thrown_by([&] { dropped.get(); }), Fails(Errc::cancelled));
 }
 
 TEST_F(Calls, BringProgressInOrderAheadOfTheReply) {
@@ -307,19 +310,19 @@ TEST_F(Calls, EndWhenTheBusIsRemoved) {
   Call<> call = client_.send("go");
   Request<> request = take(server_);
   Bus::remove(ScratchBus::kName, bus_.options());
-  EXPECT_THAT([&] { call.get(kLongWait); }, Fails(Errc::removed));
-  EXPECT_THAT([&] { server_.next(kLongWait); }, Fails(Errc::removed));
+  EXPECT_THAT(thrown_by([&] { call.get(kLongWait); }), Fails(Errc::removed));
+  EXPECT_THAT(thrown_by([&] { server_.next(kLongWait); }), Fails(Errc::removed));
   EXPECT_TRUE(request.cancelled());
-  EXPECT_THAT([&] { request.reply("done"); }, Fails(Errc::removed));
+  EXPECT_THAT(thrown_by([&] { request.reply("done"); }), Fails(Errc::removed));
 }
 
 TEST_F(Calls, AreInertInAForkedChild) {
   std::optional<Call<>> call = client_.send("go");
   std::optional<Request<>> request = server_.try_next();
   Child child([&](const Channel&) {
-    EXPECT_THAT([&] { call->try_get(); }, Fails(Errc::forked));
-    EXPECT_THAT([&] { request->reply("from the child"); }, Fails(Errc::forked));
-    EXPECT_THAT([&] { (void)client_.send("more"); }, Fails(Errc::forked));
+    EXPECT_THAT(thrown_by([&] { call->try_get(); }), Fails(Errc::forked));
+    EXPECT_THAT(thrown_by([&] { request->reply("from the child"); }), Fails(Errc::forked));
+    EXPECT_THAT(thrown_by([&] { (void)client_.send("more"); }), Fails(Errc::forked));
     call.reset();
     request.reset();
     const Server<> server = std::move(server_);

@@ -31,7 +31,7 @@ TEST(Deaths, AWaitingCallerFindsItsServerDeadWithNoHousekeeping) {
     Call<> call = client.send(patterned(kMiB, 1));
     server->receive();
     const std::jthread killer([&] { server->kill(); });
-    EXPECT_THAT([&] { call.get(kLongWait); },
+    EXPECT_THAT(thrown_by([&] { call.get(kLongWait); }),
                 Fails(Errc::server_lost, {"may have had its effect"}));
     EXPECT_EQ(used_bytes(bus), idle);
   }
@@ -47,7 +47,7 @@ TEST(Deaths, APollingCallerAndItsDescriptorHearFromHousekeeping) {
   client.clear_fd();
   server->kill();
   EXPECT_TRUE(is_readable(descriptor, kLongWait));
-  EXPECT_THAT([&] { call.try_get(); }, Fails(Errc::server_lost));
+  EXPECT_THAT(thrown_by([&] { call.try_get(); }), Fails(Errc::server_lost));
 }
 
 TEST(Deaths, CallsThatADeadServerHadNotTakenGoToAnother) {
@@ -59,7 +59,7 @@ TEST(Deaths, CallsThatADeadServerHadNotTakenGoToAnother) {
   Server<> survivor = bus->server("work");
   Call<> waiting = client.send("waiting");
   dying->kill();
-  EXPECT_THAT([&] { taken.get(kLongWait); }, Fails(Errc::server_lost));
+  EXPECT_THAT(thrown_by([&] { taken.get(kLongWait); }), Fails(Errc::server_lost));
   bus->maintain();
   EXPECT_FALSE(waiting.try_get());
   take(survivor).reply("done");
@@ -73,7 +73,8 @@ TEST(Deaths, AWaitingCallEndsWhenTheLastServerDiesOrCloses) {
   const auto dying = start_hoarder(bus, 0);
   Call<> first = client.send("go");
   dying->kill();
-  EXPECT_THAT([&] { first.get(kLongWait); }, Fails(Errc::server_lost, {"safe to send it again"}));
+  EXPECT_THAT(thrown_by([&] { first.get(kLongWait); }),
+              Fails(Errc::server_lost, {"safe to send it again"}));
 
   bus->maintain();
   Call<> second = client.send("go");
@@ -82,7 +83,7 @@ TEST(Deaths, AWaitingCallEndsWhenTheLastServerDiesOrCloses) {
   client.clear_fd();
   (void)bus->server("work");
   EXPECT_TRUE(is_readable(descriptor));
-  EXPECT_THAT([&] { second.try_get(); }, Fails(Errc::server_lost));
+  EXPECT_THAT(thrown_by([&] { second.try_get(); }), Fails(Errc::server_lost));
   EXPECT_FALSE(bus->server("work").try_next());
 }
 
@@ -90,7 +91,7 @@ TEST(Deaths, ACallMadeJustAfterOneWaitsForTheNextServer) {
   ScratchBus bus({.housekeeping_thread = false});
   Client<> client = bus->client("work");
   start_hoarder(bus, 0)->kill();
-  EXPECT_THAT([&] { client.call("go", 50ms); }, Fails(Errc::timeout, {"has no server"}));
+  EXPECT_THAT(thrown_by([&] { client.call("go", 50ms); }), Fails(Errc::timeout, {"has no server"}));
 }
 
 TEST(Deaths, AReplyOutlivesItsServer) {
@@ -157,7 +158,7 @@ TEST(Deaths, ACellThatADeadServerHeldIsUsedAgain) {
 TEST(Deaths, FreeAServiceOfItsTypes) {
   ScratchBus bus({.housekeeping_thread = false});
   const auto dying = start_hoarder(bus, 0);
-  EXPECT_THAT([&] { (void)(bus->client<int, int>("work")); },
+  EXPECT_THAT(thrown_by([&] { (void)(bus->client<int, int>("work")); }),
               Fails(Errc::type_mismatch, {"pid " + std::to_string(dying->pid())}));
   dying->kill();
   const Client<int, int> client = bus->client<int, int>("work");

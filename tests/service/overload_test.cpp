@@ -16,7 +16,8 @@ TEST(Overload, OneCallTooManyIsFullAndTheRestAreServed) {
   }
   EXPECT_EQ(calls.size(), ClientOptions{}.max_calls);
   EXPECT_EQ(used_bytes(bus), idle);
-  EXPECT_THAT([&] { (void)client.send(0); }, Fails(Errc::full, {"'work'", "256", "max_calls"}));
+  EXPECT_THAT(thrown_by([&] { (void)client.send(0); }),
+              Fails(Errc::full, {"'work'", "256", "max_calls"}));
 
   Server<int, int> server = bus->server<int, int>("work");
   while (auto request = server.try_next()) request->reply(request->value());
@@ -52,7 +53,8 @@ TEST(Overload, OneClientsRequestsLeaveMostOfTheBusToOthers) {
 
   Loan loan = client.loan(kMiB);
   loan.shrink(1);  // It still takes all that was loaned.
-  EXPECT_THAT([&] { (void)client.send(std::move(loan)); }, Fails(Errc::full, {"in flight"}));
+  EXPECT_THAT(thrown_by([&] { (void)client.send(std::move(loan)); }),
+              Fails(Errc::full, {"in flight"}));
   EXPECT_TRUE(client.try_send("small"));
   bus->put("other", std::string(8 * kMiB, 'y'));
   calls.clear();
@@ -64,9 +66,9 @@ TEST(Overload, OneRequestMayBeAsLargeAsTheBusHasRoomFor) {
   ScratchBus bus({.capacity_bytes = 16 * kMiB});
   Client<> client = bus->client("work");
   EXPECT_TRUE(client.try_send(std::string(10 * kMiB, 'x')));
-  EXPECT_THAT([&] { (void)client.send(std::string(17 * kMiB, 'x')); },
+  EXPECT_THAT(thrown_by([&] { (void)client.send(std::string(17 * kMiB, 'x')); }),
               Fails(Errc::full, {"is full"}));
-  EXPECT_THAT([&] { (void)client.loan(kMaxValueBytes + 1); }, Fails(Errc::too_large));
+  EXPECT_THAT(thrown_by([&] { (void)client.loan(kMaxValueBytes + 1); }), Fails(Errc::too_large));
 }
 
 TEST(Overload, RepliesThatAClientLeavesUnreadAreBounded) {
@@ -79,7 +81,7 @@ TEST(Overload, RepliesThatAClientLeavesUnreadAreBounded) {
     EXPECT_EQ(take(server).reply(std::string(kMiB, 'x')), number < 3);
   }
   EXPECT_EQ(calls[2].get().size(), kMiB);
-  EXPECT_THAT([&] { calls[3].get(); }, Fails(Errc::full, {"no room for the reply"}));
+  EXPECT_THAT(thrown_by([&] { calls[3].get(); }), Fails(Errc::full, {"no room for the reply"}));
 }
 
 TEST(Overload, AServerThatHoldsTooMuchRefusesACallAndCarriesOn) {
@@ -92,7 +94,8 @@ TEST(Overload, AServerThatHoldsTooMuchRefusesACallAndCarriesOn) {
     calls.push_back(client.send(std::string(kMiB, 'x')));
     if (auto request = server.try_next()) held.push_back(*std::move(request));
   }
-  EXPECT_THAT([&] { calls.back().get(0s); }, Fails(Errc::full, {"holds too many large values"}));
+  EXPECT_THAT(thrown_by([&] { calls.back().get(0s); }),
+              Fails(Errc::full, {"holds too many large values"}));
   held.clear();
   const Call<> call = client.send(std::string(kMiB, 'x'));
   EXPECT_TRUE(server.try_next());
@@ -105,7 +108,7 @@ TEST(Overload, AClientThatHoldsTooMuchLosesNoReply) {
   std::optional<Value> hog = bus->get("hog");
   Call<> call = bus->client("work").send("go");
   take(server).reply(patterned(kMiB, 1));
-  EXPECT_THAT([&] { call.get(); }, Fails(Errc::limit));
+  EXPECT_THAT(thrown_by([&] { call.get(); }), Fails(Errc::limit));
   hog.reset();
   EXPECT_EQ(call.get().text(), patterned(kMiB, 1));
 }
@@ -114,7 +117,7 @@ TEST(Overload, LimitsOnMembersAreErrorsThatPass) {
   ScratchBus bus;
   std::vector<Server<>> servers;
   while (servers.size() < kMaxServersPerService) servers.push_back(bus->server("work"));
-  EXPECT_THAT([&] { (void)bus->server("work"); }, Fails(Errc::limit, {"256 servers"}));
+  EXPECT_THAT(thrown_by([&] { (void)bus->server("work"); }), Fails(Errc::limit, {"256 servers"}));
   servers.pop_back();
   servers.push_back(bus->server("work"));
 
@@ -122,7 +125,7 @@ TEST(Overload, LimitsOnMembersAreErrorsThatPass) {
   while (clients.size() < kMaxClientsPerService) {
     clients.push_back(bus->client("work", {.max_calls = 1}));
   }
-  EXPECT_THAT([&] { (void)bus->client("work"); }, Fails(Errc::limit, {"1024 clients"}));
+  EXPECT_THAT(thrown_by([&] { (void)bus->client("work"); }), Fails(Errc::limit, {"1024 clients"}));
   clients.pop_back();
   Call<> call = bus->client("work").send("last");
   take(servers.back()).reply("served");
@@ -131,10 +134,10 @@ TEST(Overload, LimitsOnMembersAreErrorsThatPass) {
 
 TEST(Overload, BadNamesAndOptionsAreRefused) {
   ScratchBus bus;
-  EXPECT_THAT([&] { (void)bus->server("a/#"); }, Fails(Errc::invalid_argument));
-  EXPECT_THAT([&] { (void)bus->client(""); }, Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { (void)bus->server("a/#"); }), Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { (void)bus->client(""); }), Fails(Errc::invalid_argument));
   for (const std::size_t calls : {std::size_t{0}, kMaxCallsPerClient + 1}) {
-    EXPECT_THAT([&] { (void)bus->client("work", {.max_calls = calls}); },
+    EXPECT_THAT(thrown_by([&] { (void)bus->client("work", {.max_calls = calls}); }),
                 Fails(Errc::invalid_argument, {"max_calls"}));
   }
   EXPECT_EQ(used_bytes(bus), 0U);

@@ -90,7 +90,8 @@ TEST(ServiceTypes, ArraysOfAnyLengthTravelByCopyOrInLoans) {
     EXPECT_EQ(reply.view<Route>().header().mode, 'l');
     EXPECT_EQ(reply.view<Route>().size(), count);
   }
-  EXPECT_THAT([&] { (void)(bus->client<Route, Route>("route")); }, Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { (void)(bus->client<Route, Route>("route")); }),
+              Fails(Errc::type_mismatch));
 
   Client<> untyped = bus->client_as("route", schema_of<Cloud>(), schema_of<Route>());
   EXPECT_TRUE(untyped.try_send(std::string(3 * sizeof(Point), 0)));
@@ -142,7 +143,7 @@ TEST(ServiceTypes, EncodedMessagesAreKnownByTheirName) {
   const auto encoded = [](const char* name) { return encoded_schema(name, {.name = "cdr"}); };
   ScratchBus bus;
   Server<> server = bus->server_as("move", encoded("Goal"), std::nullopt);
-  EXPECT_THAT([&] { (void)bus->client_as("move", encoded("Stop"), std::nullopt); },
+  EXPECT_THAT(thrown_by([&] { (void)bus->client_as("move", encoded("Stop"), std::nullopt); }),
               Fails(Errc::type_mismatch, {"Goal", "Stop"}));
   const Call<> call = bus->client_as("move", encoded("Goal"), std::nullopt).send("any size");
   EXPECT_EQ(take(server).value().schema(), encoded("Goal"));
@@ -161,11 +162,12 @@ TEST(ServiceTypes, MustAgreeWhileAnyMemberLives) {
   ScratchBus bus;
   {
     const Client<Goal, Path> client = bus->client<Goal, Path>("plan");
-    EXPECT_THAT([&] { (void)(bus->server<Path, Path>("plan")); },
+    EXPECT_THAT(thrown_by([&] { (void)(bus->server<Path, Path>("plan")); }),
                 Fails(Errc::type_mismatch, {"'plan'", "requests", "Goal", "Path"}));
-    EXPECT_THAT([&] { (void)(bus->client<Goal, int>("plan")); },
+    EXPECT_THAT(thrown_by([&] { (void)(bus->client<Goal, int>("plan")); }),
                 Fails(Errc::type_mismatch, {"replies"}));
-    EXPECT_THAT([&] { (void)bus->client("plan"); }, Fails(Errc::type_mismatch, {"untyped bytes"}));
+    EXPECT_THAT(thrown_by([&] { (void)bus->client("plan"); }),
+                Fails(Errc::type_mismatch, {"untyped bytes"}));
     bus->put("plan", "a key of that name is another thing");
   }
   EXPECT_EQ(bus->server("plan").name(), "plan");
@@ -176,13 +178,15 @@ TEST(ServiceTypes, KnownOnlyAtRunTimeAreCheckedForEachMessage) {
   Server<> server = bus->server_as("plan", schema_of<Goal>(), schema_of<int>());
   const ServiceStats found = bus->services().at(0);
   Client<> untyped = bus->client_as("plan", found.request_schema, found.reply_schema);
-  EXPECT_THAT([&] { (void)untyped.send("abc"); }, Fails(Errc::type_mismatch, {"3 bytes", "Goal"}));
+  EXPECT_THAT(thrown_by([&] { (void)untyped.send("abc"); }),
+              Fails(Errc::type_mismatch, {"3 bytes", "Goal"}));
 
   Call<int> call = bus->client<Goal, int>("plan").send({'a', 1.5});
   Request<> request = take(server);
   EXPECT_EQ(request.value().as<Goal>().x, 1.5);
-  EXPECT_THAT([&] { request.reply("abc"); }, Fails(Errc::type_mismatch));
-  EXPECT_THAT([&] { request.progress_as(schema_of<int>(), "abc"); }, Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { request.reply("abc"); }), Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { request.progress_as(schema_of<int>(), "abc"); }),
+              Fails(Errc::type_mismatch));
   const std::array answer{42};
   request.progress_as(schema_of<int>(), std::as_bytes(std::span(answer)));
   request.reply(std::as_bytes(std::span(answer)));

@@ -73,7 +73,7 @@ TEST(Heap, AFullBusNamesTheCauseAndTheHolderAndChangesNothing) {
   bus->put("frame", "old");
   Publisher<> publisher = bus->publisher("frame");
   const Loan hoard = publisher.loan(12 * kMiB);
-  EXPECT_THAT([&] { publisher.publish(std::string(4 * kMiB, 'x')); },
+  EXPECT_THAT(thrown_by([&] { publisher.publish(std::string(4 * kMiB, 'x')); }),
               Fails(Errc::full, {"'frame' needs 4 MiB", "of 16 MiB",
                                  "pid " + std::to_string(getpid()), "holds 12 MiB", "--shm-size"}));
   EXPECT_EQ(publisher.try_loan(4 * kMiB).error(), Errc::full);
@@ -136,7 +136,7 @@ TEST(Heap, ALaterOpenersPreallocationIsApplied) {
   EXPECT_GE(bytes_on_disk(bus->stats().directory), 32 * kMiB);
 
   options.preallocate_bytes = 65 * kMiB;
-  EXPECT_THAT([&] { Bus::open(ScratchBus::kName, options); },
+  EXPECT_THAT(thrown_by([&] { Bus::open(ScratchBus::kName, options); }),
               Fails(Errc::conflict, {"65 MiB", "64 MiB"}));
 }
 

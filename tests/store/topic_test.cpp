@@ -44,7 +44,7 @@ TEST(Topic, KeysMayBeAnyWellFormedText) {
 
 TEST(Topic, ABadKeyIsRefusedWithTheCauseAndThePlace) {
   const auto refused = [](std::string_view key, const std::vector<std::string>& words) {
-    EXPECT_THAT([key] { validate_key(key); }, Fails(Errc::invalid_argument, words));
+    EXPECT_THAT(thrown_by([key] { validate_key(key); }), Fails(Errc::invalid_argument, words));
   };
   refused("", {"no characters"});
   refused("$SYS/x", {"'$'"});
@@ -60,7 +60,7 @@ TEST(Topic, ABadKeyIsRefusedWithTheCauseAndThePlace) {
 
 TEST(Topic, AWildcardMustBeAWholeLevelAndAHashMustBeLast) {
   for (const char* pattern : {"a+", "+a/b", "a/b#", "#/a", "a/#/", "$SYS/#", ""}) {
-    EXPECT_THAT([pattern] { validate_pattern(pattern); },
+    EXPECT_THAT(thrown_by([pattern] { validate_pattern(pattern); }),
                 Fails(Errc::invalid_argument, {"pattern"}));
   }
   for (const char* pattern : {"#", "+", "+/+/#", "/+", "a//#"}) {
@@ -85,7 +85,7 @@ TEST(KeyTemplate, APublisherTakesTheSameGrammar) {
   ScratchBus bus;
   bus->publisher<Route>("routes/{ path... }").publish({"a/b"});
   EXPECT_TRUE(bus->get("routes/a/b"));
-  EXPECT_THAT([&] { bus->publisher<Route>("routes/{path}").publish({"a/b"}); },
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Route>("routes/{path}").publish({"a/b"}); }),
               Fails(Errc::invalid_argument, {"cannot make a key"}));
 }
 
@@ -93,13 +93,14 @@ TEST(KeyTemplate, RefusesWhatCannotMakeAKey) {
   using Case = std::pair<std::string, std::string>;
   for (const Case& each : {Case{"a/{b", "byte 3"}, Case{"a}", "byte 2"}, Case{"{a{b}", "byte 1"},
                            Case{"a/{...}", "no field"}, Case{"#/{a}", "wildcard"}}) {
-    EXPECT_THAT([&] { return KeyTemplate(each.first); },
+    EXPECT_THAT(thrown_by([&] { return KeyTemplate(each.first); }),
                 Fails(Errc::invalid_argument, {each.second}));
   }
   for (const Case& each :
        {Case{"", "is empty"}, Case{"b/c", "write {a...}"}, Case{"+", "wildcard"}}) {
-    EXPECT_THAT([&] { return KeyTemplate("{a}").fill([&](std::size_t) { return each.first; }); },
-                Fails(Errc::invalid_argument, {each.second}));
+    EXPECT_THAT(
+        thrown_by([&] { return KeyTemplate("{a}").fill([&](std::size_t) { return each.first; }); }),
+        Fails(Errc::invalid_argument, {each.second}));
   }
 }
 

@@ -113,7 +113,7 @@ TEST_F(AfterAReboot, RemovingTheBusForgetsItsStoreUntilThatIsGivenAgain) {
 
 TEST_F(AfterAReboot, AStoreThatIsGoneIsAnErrorAndMakesNoBus) {
   fs::remove_all(store_);
-  EXPECT_THAT([&] { open(); }, Fails(Errc::conflict, {store_, "gone", "destroy"}));
+  EXPECT_THAT(thrown_by([&] { open(); }), Fails(Errc::conflict, {store_, "gone", "destroy"}));
   EXPECT_THAT(Bus::names(directory_.path()), IsEmpty());
   EXPECT_FALSE(fs::exists(store_));
   EXPECT_THAT(open_with(store_).persisted(), IsEmpty());
@@ -131,7 +131,8 @@ TEST_F(AfterAReboot, AStoreThatIsNotMountedIsNotMadeAnew) {
     set_up_store();
     ASSERT_EQ(umount(disk.c_str()), 0);
     for (const fs::path& given : {fs::path(), store_}) {
-      EXPECT_THAT([&] { return open_with(given); }, Fails(Errc::conflict, {"mounted", disk}));
+      EXPECT_THAT(thrown_by([&] { return open_with(given); }),
+                  Fails(Errc::conflict, {"mounted", disk}));
     }
     EXPECT_TRUE(fs::is_empty(disk));
   });
@@ -142,8 +143,8 @@ TEST_F(AfterAReboot, AStoreThatIsNotMountedIsNotMadeAnew) {
 TEST_F(AfterAReboot, AStoreThatAnotherBusHasTakenIsLeftToIt) {
   EXPECT_TRUE(open_with(store_, "other").get("config/limit"));
   fs::remove_all(directory_.path() / "latchbus.other");
-  EXPECT_THAT([&] { open(); }, Fails(Errc::conflict, {"latchbus.other"}));
-  EXPECT_THAT([&] { remove(true); }, Fails(Errc::conflict, {"latchbus.other"}));
+  EXPECT_THAT(thrown_by([&] { open(); }), Fails(Errc::conflict, {"latchbus.other"}));
+  EXPECT_THAT(thrown_by([&] { remove(true); }), Fails(Errc::conflict, {"latchbus.other"}));
   EXPECT_TRUE(remove());
   EXPECT_TRUE(open_with("", "other").get("config/limit"));
 }
@@ -151,7 +152,8 @@ TEST_F(AfterAReboot, AStoreThatAnotherBusHasTakenIsLeftToIt) {
 TEST_F(AfterAReboot, AnotherStoreIsRefusedByARunningBusAndReplacesTheOldInANewOne) {
   const fs::path second = directory_.path() / "second";
   open();
-  EXPECT_THAT([&] { return open_with(second); }, Fails(Errc::conflict, {store_, second}));
+  EXPECT_THAT(thrown_by([&] { return open_with(second); }),
+              Fails(Errc::conflict, {store_, second}));
   reboot();
   EXPECT_EQ(open().stats().store_dir, store_);
   reboot();
@@ -165,7 +167,7 @@ TEST_F(AfterAReboot, ADamagedLogLeavesNoBusBehind) {
     if (entry.path().extension() == ".log") fs::resize_file(entry.path(), 100);
   }
   for (const fs::path& given : {fs::path(), store_}) {
-    EXPECT_THAT([&] { return open_with(given); }, Fails(Errc::damaged, {"salvage"}));
+    EXPECT_THAT(thrown_by([&] { return open_with(given); }), Fails(Errc::damaged, {"salvage"}));
     EXPECT_THAT(Bus::names(directory_.path()), IsEmpty());
   }
 }
@@ -174,7 +176,7 @@ TEST_F(AfterAReboot, ADamagedStateFileIsNamedAndWrittenAgain) {
   for (const auto& entry : fs::directory_iterator(state_home() / "latchbus")) {
     if (entry.path().filename().native().starts_with("shop.")) fs::resize_file(entry.path(), 30);
   }
-  EXPECT_THAT([&] { open(); }, Fails(Errc::damaged, {state_home(), "store_dir"}));
+  EXPECT_THAT(thrown_by([&] { open(); }), Fails(Errc::damaged, {state_home(), "store_dir"}));
   EXPECT_TRUE(open_with(store_).get("config/limit"));
   reboot();
   EXPECT_TRUE(open().get("config/limit"));

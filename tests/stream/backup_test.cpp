@@ -83,10 +83,11 @@ TEST(Backup, ReplacesNothingAndClearsAwayWhatAKilledOneLeft) {
   const ScratchDirectory backups;
   std::ofstream(backups.path() / "notes") << "mine";
   for (const fs::path& taken : {backups.path(), backups.path() / "notes"}) {
-    EXPECT_THAT([&] { bus->backup(taken); }, Fails(Errc::conflict, {"new or empty"}));
+    EXPECT_THAT(thrown_by([&] { bus->backup(taken); }), Fails(Errc::conflict, {"new or empty"}));
   }
-  EXPECT_THAT([&] { bus->backup(bus.store() / "streams/x"); }, Fails(Errc::invalid_argument));
-  EXPECT_THAT([&] { ScratchBus()->backup(backups.path() / "new"); },
+  EXPECT_THAT(thrown_by([&] { bus->backup(bus.store() / "streams/x"); }),
+              Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { ScratchBus()->backup(backups.path() / "new"); }),
               Fails(Errc::invalid_argument, {"no store"}));
   fs::remove(backups.path() / "notes");
 
@@ -102,7 +103,8 @@ TEST(Backup, OfADamagedStoreFailsAndLeavesNothing) {
   for (const char* text : {"first", "second"}) bus->stream("jobs").append(text);
   std::fstream(bus.files(".log").at(0)).seekp(4096 + 56) << "worst";
   const ScratchDirectory backups;
-  EXPECT_THAT([&] { bus->backup(backups.path() / "new"); }, Fails(Errc::damaged, {bus.store()}));
+  EXPECT_THAT(thrown_by([&] { bus->backup(backups.path() / "new"); }),
+              Fails(Errc::damaged, {bus.store()}));
   EXPECT_THAT(entries_of(backups.path()), IsEmpty());
 }
 

@@ -77,9 +77,9 @@ TEST(Durable, TakesANarrowerPatternAndAFilter) {
   bus->publisher<Order>("orders/us/3").publish({500});
   bus->erase("orders/eu/2");
   stream.append("no key");
-  EXPECT_THAT([&] { static_cast<void>(stream.durable("bad", {.where = "price > 1"})); },
+  EXPECT_THAT(thrown_by([&] { static_cast<void>(stream.durable("bad", {.where = "price > 1"})); }),
               Fails(Errc::invalid_argument, {"price", "Order"}));
-  EXPECT_THAT([&] { static_cast<void>(stream.durable("bad", {.where = "price >"})); },
+  EXPECT_THAT(thrown_by([&] { static_cast<void>(stream.durable("bad", {.where = "price >"})); }),
               Fails(Errc::invalid_argument, {"column"}));
   static_cast<void>(stream.durable("d", {.pattern = "orders/eu/#", .where = "quantity > 10"}));
   bus.reboot();
@@ -92,8 +92,9 @@ TEST(Durable, TakesANarrowerPatternAndAFilter) {
   EXPECT_FALSE(durable.try_next());
   EXPECT_TRUE(large.ack() && erase.ack());
   EXPECT_EQ(durable.info().acknowledged, 5);
-  EXPECT_THAT([&] { static_cast<void>(bus->stream("s").durable("d", {.where = "true"})); },
-              Fails(Errc::conflict, {"quantity > 10", "'true'"}));
+  EXPECT_THAT(
+      thrown_by([&] { static_cast<void>(bus->stream("s").durable("d", {.where = "true"})); }),
+      Fails(Errc::conflict, {"quantity > 10", "'true'"}));
   EXPECT_EQ(bus->stream("s").durables().size(), 1);
 }
 
@@ -112,13 +113,13 @@ TEST(Durable, CanBeRewoundAndRemovedUnderItsConsumers) {
   EXPECT_THAT(consume(durable), ElementsAre("a", "b", "c"));
   stream.rewind("d", From::at(3));
   EXPECT_THAT(consume(durable), ElementsAre("c"));
-  EXPECT_THAT([&] { stream.rewind("other"); }, Fails(Errc::not_found, {"'other'"}));
+  EXPECT_THAT(thrown_by([&] { stream.rewind("other"); }), Fails(Errc::not_found, {"'other'"}));
 
   EXPECT_TRUE(stream.remove_durable("d"));
   EXPECT_FALSE(stream.remove_durable("d"));
   EXPECT_THAT(bus.files(".acks"), IsEmpty());
   Durable namesake = stream.durable("d");
-  EXPECT_THAT([&] { durable.try_next(); }, Fails(Errc::removed, {"'d'"}));
+  EXPECT_THAT(thrown_by([&] { durable.try_next(); }), Fails(Errc::removed, {"'d'"}));
   EXPECT_EQ(consume(namesake).size(), 3);
 }
 
@@ -252,8 +253,8 @@ TEST(SharedDurable, AForkedChildDoesNotGiveBackItsParentsMessage) {
   Durable durable = with_messages(*bus, {"a"}).durable("d");
   std::optional<Message> held = durable.try_next();
   Child child([&](const Channel&) {
-    EXPECT_THAT([&] { held->ack(); }, Fails(Errc::forked));
-    EXPECT_THAT([&] { durable.try_next(); }, Fails(Errc::forked));
+    EXPECT_THAT(thrown_by([&] { held->ack(); }), Fails(Errc::forked));
+    EXPECT_THAT(thrown_by([&] { durable.try_next(); }), Fails(Errc::forked));
     held.reset();
   });
   ASSERT_EQ(child.wait(), 0);
@@ -294,7 +295,7 @@ TEST(SharedDurable, AMessageThatKeepsFailingBecomesADeadLetter) {
 
   const Message letter = bus->stream("s.d.dead", {.create = false}).read().try_next().value();
   EXPECT_EQ(std::tuple(letter.key(), letter.as<Order>().quantity), std::tuple("poison", 13));
-  EXPECT_THAT([&] { static_cast<void>(stream.durable("d", {.dead_letter = "s"})); },
+  EXPECT_THAT(thrown_by([&] { static_cast<void>(stream.durable("d", {.dead_letter = "s"})); }),
               Fails(Errc::invalid_argument, {"its own stream"}));
 }
 

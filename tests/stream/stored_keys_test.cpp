@@ -49,7 +49,7 @@ TEST(StoredKeys, AreBackWithTheirTypesNumbersErasesAndRules) {
   EXPECT_EQ(text_of(bus->get("config/early")), "before persist");
   EXPECT_EQ(bus->get("config/gain")->seq(), 4);
   EXPECT_EQ(bus->schema(*bus->get("config/gain")), schema_of<Gain>());
-  EXPECT_THAT([&] { bus->put("config/gain", "bytes"); }, Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { bus->put("config/gain", "bytes"); }), Fails(Errc::type_mismatch));
   EXPECT_EQ(text_of(bus->get("config/large")), patterned(kMiB, 1));
   EXPECT_EQ(text_of(bus->get("config/empty")), "");
   EXPECT_FALSE(bus->alive(bus->get("config/empty")->writer()));
@@ -243,14 +243,15 @@ TEST(StoreDirectory, ALaterOpenerBringsItToARunningBus) {
 TEST(StoreDirectory, ServesOneBusAndABusHasOne) {
   StoredBus bus;
   const ScratchDirectory elsewhere;
-  EXPECT_THAT(
-      [&] { Bus::open("other", {.store_dir = bus.store(), .directory = elsewhere.path()}); },
-      Fails(Errc::conflict, {bus.store(), "latchbus.test"}));
-  EXPECT_THAT([&] { Bus::salvage(bus.store()); }, Fails(Errc::conflict));
+  EXPECT_THAT(thrown_by([&] {
+                Bus::open("other", {.store_dir = bus.store(), .directory = elsewhere.path()});
+              }),
+              Fails(Errc::conflict, {bus.store(), "latchbus.test"}));
+  EXPECT_THAT(thrown_by([&] { Bus::salvage(bus.store()); }), Fails(Errc::conflict));
 
   BusOptions options = bus.scratch().options();
   options.store_dir = elsewhere.path() / "second";
-  EXPECT_THAT([&] { Bus::open(ScratchBus::kName, options); },
+  EXPECT_THAT(thrown_by([&] { Bus::open(ScratchBus::kName, options); }),
               Fails(Errc::conflict, {bus.store(), options.store_dir}));
   EXPECT_FALSE(fs::exists(options.store_dir));
 
@@ -272,17 +273,17 @@ TEST(StoreDirectory, OutlastsItsBusUnlessToldOtherwise) {
                               .directory = options.directory});
     parent.send();
     parent.receive();
-    EXPECT_THAT([&] { own.maintain(); }, Fails(Errc::removed));
+    EXPECT_THAT(thrown_by([&] { own.maintain(); }), Fails(Errc::removed));
     report_and_hang(parent);
   });
   bystander.receive();
   EXPECT_TRUE(Bus::remove("b", options));
   options.lock_timeout = 1ms;
-  EXPECT_THAT([&] { Bus::open("b", options); }, Fails(Errc::conflict, {"in use"}));
+  EXPECT_THAT(thrown_by([&] { Bus::open("b", options); }), Fails(Errc::conflict, {"in use"}));
   bystander.send();
   bystander.receive();
   EXPECT_EQ(text_of(Bus::open("b", options).get("k")), "kept");
-  EXPECT_THAT([&] { old.put("k", "stale"); }, Fails(Errc::removed));
+  EXPECT_THAT(thrown_by([&] { old.put("k", "stale"); }), Fails(Errc::removed));
 
   std::ofstream(options.store_dir / "notes.txt") << "not the store's";
   EXPECT_TRUE(Bus::remove("b", {.directory = directory.path(), .remove_store = true}));
@@ -297,8 +298,9 @@ TEST(StoreDirectory, IsRefusedIfItWouldTakeOverSomeoneElsesFiles) {
     const fs::path store = directory.path() / "project";
     fs::create_directories((store / name).parent_path());
     std::ofstream(store / name) << "mine";
-    EXPECT_THAT([&] { Bus::open("b", {.store_dir = store, .directory = directory.path()}); },
-                Fails(Errc::conflict, {"not a store", *fs::path(name).begin()}));
+    EXPECT_THAT(
+        thrown_by([&] { Bus::open("b", {.store_dir = store, .directory = directory.path()}); }),
+        Fails(Errc::conflict, {"not a store", *fs::path(name).begin()}));
     Bus::remove("b", {.store_dir = store, .directory = directory.path(), .remove_store = true});
     EXPECT_EQ(fs::file_size(store / name), 4) << name;
   }
@@ -337,7 +339,8 @@ TEST(StoreDirectory, IsNotWrittenByABusThatHasOutlastedARebootOnADisk) {
     EXPECT_NE(at, std::string::npos);
     segment.seekp(static_cast<std::streamoff>(at)) << "other";
   }
-  EXPECT_THAT([&] { Bus::open("b", options); }, Fails(Errc::conflict, {"restarted", "Destroy"}));
+  EXPECT_THAT(thrown_by([&] { Bus::open("b", options); }),
+              Fails(Errc::conflict, {"restarted", "Destroy"}));
   Bus::remove("b", options);
   EXPECT_EQ(Bus::open("b", options).stream("s").append("after"), 2);
   fs::remove_all(parent);
@@ -359,7 +362,8 @@ TEST(StoredKeys, AreClearedOutByWhoeverUnpersistsThemAndNotByAReader) {
 
 TEST(StoredKeys, RefuseASyncThatIsNeitherKind) {
   StoredBus bus;
-  EXPECT_THAT([&] { bus->persist("#", Sync{2}); }, Fails(Errc::invalid_argument, {"sync"}));
+  EXPECT_THAT(thrown_by([&] { bus->persist("#", Sync{2}); }),
+              Fails(Errc::invalid_argument, {"sync"}));
   EXPECT_THAT(bus->persisted(), IsEmpty());
 }
 
@@ -369,14 +373,16 @@ TEST(StoreDirectory, IsRefusedIfItIsNotOne) {
     return [&, store] { Bus::open("b", {.store_dir = store, .directory = directory.path()}); };
   };
   std::ofstream(directory.path() / "file") << "text";
-  EXPECT_THAT(open(directory.path() / "file"), Fails(Errc::invalid_argument, {"not a directory"}));
+  EXPECT_THAT(thrown_by(open(directory.path() / "file")),
+              Fails(Errc::invalid_argument, {"not a directory"}));
 
   fs::create_directories(directory.path() / "videos/streams/1.holiday");
-  EXPECT_THAT(open(directory.path() / "videos"), Fails(Errc::damaged, {"no 'catalog'"}));
+  EXPECT_THAT(thrown_by(open(directory.path() / "videos")), Fails(Errc::damaged, {"no 'catalog'"}));
   EXPECT_TRUE(fs::exists(directory.path() / "videos/streams/1.holiday"));
 
-  EXPECT_THAT([&] { Bus::open("b", {.directory = directory.path(), .sync_interval = 1s}); },
-              Fails(Errc::invalid_argument, {"no store directory"}));
+  EXPECT_THAT(
+      thrown_by([&] { Bus::open("b", {.directory = directory.path(), .sync_interval = 1s}); }),
+      Fails(Errc::invalid_argument, {"no store directory"}));
 }
 
 }  // namespace

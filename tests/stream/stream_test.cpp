@@ -57,13 +57,14 @@ TEST(Stream, AppendsWithoutTouchingTheTable) {
   Stream jobs = bus->stream("jobs");
   EXPECT_EQ(jobs.append("plain"), 1);
   EXPECT_EQ(jobs.append("", "tagged/7"), 2);
-  EXPECT_THAT([&] { jobs.append("x", "bad/#"); }, Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { jobs.append("x", "bad/#"); }), Fails(Errc::invalid_argument));
 
   StreamReader reader = jobs.read();
   EXPECT_EQ(reader.try_next()->key(), "");
   const Message tagged = reader.try_next().value();
   EXPECT_EQ(std::tuple(tagged.key(), tagged.seq(), tagged.size()), std::tuple("tagged/7", 0, 0));
-  EXPECT_THAT([&] { tagged.ack(); }, Fails(Errc::invalid_argument, {"not from a durable"}));
+  EXPECT_THAT(thrown_by([&] { tagged.ack(); }),
+              Fails(Errc::invalid_argument, {"not from a durable"}));
   EXPECT_EQ(bus->stats().keys, 0);
 }
 
@@ -73,7 +74,7 @@ TEST(Stream, PublishesThatChangeNothingAreNotLogged) {
   Publisher<> publisher = bus->publisher("a", {.exclusive = true, .skip_unchanged = true});
   publisher.publish("same");
   publisher.publish("same");
-  EXPECT_THAT([&] { bus->put("a", "refused"); }, Fails(Errc::exclusive));
+  EXPECT_THAT(thrown_by([&] { bus->put("a", "refused"); }), Fails(Errc::exclusive));
   EXPECT_FALSE(bus->put_if("b", "unmet", 3));
   EXPECT_FALSE(bus->erase("c"));
   EXPECT_THAT(texts(all.read()), ElementsAre("same"));
@@ -89,7 +90,7 @@ TEST(Stream, EveryStreamThatTakesAKeyGetsIt) {
     bus->put("own/" + name, "alone");
   }
   const Stream all = bus->stream("all", {.pattern = "own/+"});
-  EXPECT_THAT([&] { bus->stream("one-more"); }, Fails(Errc::limit, {"255 streams"}));
+  EXPECT_THAT(thrown_by([&] { bus->stream("one-more"); }), Fails(Errc::limit, {"255 streams"}));
   for (const Stream& stream : streams) bus->put("own/" + stream.name(), "shared");
 
   for (const Stream& stream : streams) {
@@ -163,7 +164,7 @@ TEST(Stream, ReadsFromAnyOffsetOrTime) {
   }
   EXPECT_EQ(texts(stream.read(From::at(WallClock::time_point::min()))).size(), kCount);
   EXPECT_THAT(texts(stream.read(From::at(WallClock::now() + 1h))), IsEmpty());
-  EXPECT_THAT([&] { static_cast<void>(stream.read(From::at(kCount + 2))); },
+  EXPECT_THAT(thrown_by([&] { static_cast<void>(stream.read(From::at(kCount + 2))); }),
               Fails(Errc::invalid_argument, {"5002", "5001"}));
 
   StreamReader later = stream.read(From::end());
@@ -252,12 +253,11 @@ TEST(Stream, WakesItsReaders) {
   }
   waker.join();
   std::jthread remover([&] { bus->remove_stream("s"); });
-  EXPECT_THAT(
-      [&] {
-        while (reader.next(kLongWait)) {
-        }
-      },
-      Fails(Errc::removed, {"'s'"}));
+  EXPECT_THAT(thrown_by([&] {
+                while (reader.next(kLongWait)) {
+                }
+              }),
+              Fails(Errc::removed, {"'s'"}));
 }
 
 TEST(Stream, ItsNameCanBeUsedAgain) {
@@ -271,29 +271,30 @@ TEST(Stream, ItsNameCanBeUsedAgain) {
   const Stream fresh = bus->stream("s", {.pattern = "new"});
   bus->put("old", "2");
   bus->put("new", "3");
-  EXPECT_THAT([&] { old.append("4"); }, Fails(Errc::removed));
+  EXPECT_THAT(thrown_by([&] { old.append("4"); }), Fails(Errc::removed));
   EXPECT_THAT(texts(fresh.read()), ElementsAre("3"));
 }
 
 TEST(Stream, RefusesWhatItCannotApply) {
   ScratchBus plain;
-  EXPECT_THAT([&] { plain->stream("s"); }, Fails(Errc::invalid_argument, {"store_dir"}));
+  EXPECT_THAT(thrown_by([&] { plain->stream("s"); }), Fails(Errc::invalid_argument, {"store_dir"}));
   EXPECT_THAT(plain->streams(), IsEmpty());
 
   StoredBus bus;
   const auto refused = [&](const StreamOptions& options, Errc code, const std::string& words) {
-    EXPECT_THAT([&] { bus->stream("s", options); }, Fails(code, {words}));
+    EXPECT_THAT(thrown_by([&] { bus->stream("s", options); }), Fails(code, {words}));
   };
   refused({.create = false}, Errc::not_found, "'s'");
   refused({.pattern = "a/#/b"}, Errc::invalid_argument, "a/#/b");
   refused({.max_bytes = 1000}, Errc::invalid_argument, "256 KiB");
   refused({.max_bytes = kMiB, .segment_bytes = kMiB}, Errc::invalid_argument, "half");
   refused({.max_age = 1s, .until_acknowledged = true}, Errc::invalid_argument, "both");
-  EXPECT_THAT([&] { bus->stream("../up"); }, Fails(Errc::invalid_argument, {"stream name"}));
+  EXPECT_THAT(thrown_by([&] { bus->stream("../up"); }),
+              Fails(Errc::invalid_argument, {"stream name"}));
   EXPECT_THAT(bus->streams(), IsEmpty());
 
   bus->stream("s", {.pattern = "a/#"});
-  EXPECT_THAT([&] { bus->stream("s", {.pattern = "b/#"}); },
+  EXPECT_THAT(thrown_by([&] { bus->stream("s", {.pattern = "b/#"}); }),
               Fails(Errc::conflict, {"'a/#'", "'b/#'"}));
   bus->stream("s", {.max_age = 1h});
   const StreamOptions options = bus->streams().at(0).options;
@@ -320,7 +321,7 @@ TEST(Retention, ByBytesDropsTheOldestAndSaysSo) {
   EXPECT_EQ(std::tuple(message.offset(), message.missed()), std::tuple(first, first - 2));
   EXPECT_EQ(std::tuple(durable.info().lost, durable.info().lag),
             std::tuple(first - 2, kCount - first + 1));
-  EXPECT_THAT([&] { stream.append(std::string(kMiB, 'x')); },
+  EXPECT_THAT(thrown_by([&] { stream.append(std::string(kMiB, 'x')); }),
               Fails(Errc::too_large, {"max_bytes"}));
 
   bus.reboot();
@@ -367,7 +368,8 @@ TEST(Stream, RoomKeptForARefusedPublishDoesNotStretchASegment) {
   StoredBus bus;
   bus->stream("roomy", {.pattern = "#", .segment_bytes = 64 * kKiB});
   bus->stream("tight", {.pattern = "large", .max_bytes = 256 * kKiB});
-  EXPECT_THAT([&] { bus->put("large", patterned(300 * kKiB, 0)); }, Fails(Errc::too_large));
+  EXPECT_THAT(thrown_by([&] { bus->put("large", patterned(300 * kKiB, 0)); }),
+              Fails(Errc::too_large));
   bus->remove_stream("tight");
   for (int count = 0; count < 100; ++count) bus->put("small", patterned(1000, count));
   EXPECT_EQ(bus.files(".log").size(), 2);
@@ -384,7 +386,7 @@ TEST(Retention, UntilAcknowledgedRefusesPublishesRatherThanDrop) {
   while (publisher.try_publish(patterned(1000, published))) ++published;
   EXPECT_GT(published, 200);
   EXPECT_EQ(consume(quick).size(), published);
-  EXPECT_THAT([&] { publisher.publish(patterned(1000, 0)); },
+  EXPECT_THAT(thrown_by([&] { publisher.publish(patterned(1000, 0)); }),
               Fails(Errc::full, {"'s'", "acknowledged"}));
   EXPECT_EQ(bus->get("k")->seq(), published);
 

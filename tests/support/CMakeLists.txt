@@ -1,4 +1,4 @@
-add_library(latchbus_test_support STATIC child.cpp scratch_bus.cpp)
+add_library(latchbus_test_support STATIC child.cpp scratch_bus.cpp thrown.cpp)
 latchbus_configure_target(latchbus_test_support)
 target_include_directories(latchbus_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(latchbus_test_support PUBLIC latchbus::latchbus GTest::gmock GTest::gtest_main)
@@ -12,4 +12,4 @@ target_link_libraries(latchbus_test_headers PRIVATE latchbus_test_support)
 target_precompile_headers(latchbus_test_headers PRIVATE
   scratch_bus.hpp child.hpp <fstream> <map> <random> <set> <thread>)
 
-latchbus_add_test(support child_test.cpp)
+latchbus_add_test(support child_test.cpp thrown_test.cpp)

@@ -77,15 +77,6 @@ ScratchBus::~ScratchBus() {
   }
 }
 
-testing::Matcher<std::function<void()>> Fails(Errc code, const std::vector<std::string>& words) {
-  std::vector<testing::Matcher<const char*>> phrases;
-  phrases.reserve(words.size());
-  for (const std::string& word : words) phrases.emplace_back(testing::HasSubstr(word));
-  return testing::Throws<Error>(
-      testing::AllOf(testing::Property(&Error::code, code),
-                     testing::Property(&Error::what, testing::AllOfArray(phrases))));
-}
-
 bool eventually(const std::function<bool()>& condition) {
   const auto deadline = Clock::now() + kLongWait;
   while (!condition()) {

@@ -13,6 +13,8 @@
 
 #include <latchbus/latchbus.hpp>
 
+#include "support/thrown.hpp"
+
 namespace latchbus::test {
 
 inline constexpr std::size_t kKiB = 1024;
@@ -70,10 +72,6 @@ class ScratchBus {
   Bus bus_;
   bool final_check_ = true;
 };
-
-/// Matches a callable that throws an `Error` with this code and all these words.
-testing::Matcher<std::function<void()>> Fails(Errc code,
-                                              const std::vector<std::string>& words = {});
 
 /// Polls until `condition` holds, for what only happens in time. False after `kLongWait`.
 bool eventually(const std::function<bool()>& condition);

@@ -44,7 +44,7 @@ TEST(Add, RefusesOverflowAndChangesNothing) {
   for (const auto& [key, amount] : std::vector<std::pair<std::string, int>>{
            {"wide", 1}, {"text", -2}, {"huge", 1}, {"byte", -1}, {"byte", 256}, {"unsigned", 1}}) {
     const std::function<void()> add = [&bus, name = key, more = amount] { bus->add(name, more); };
-    EXPECT_THAT(add, Fails(Errc::limit, {"overflow", key}));
+    EXPECT_THAT(thrown_by(add), Fails(Errc::limit, {"overflow", key}));
     EXPECT_EQ(bus->get(key)->seq(), 1U);
   }
 }
@@ -53,13 +53,14 @@ TEST(Add, RefusesWhatIsNoInteger) {
   ScratchBus bus;
   for (const std::string text : {"", " ", "1.5", "1 2", "+-1", "0x10", "12345678x"}) {
     bus->put("text", text);
-    EXPECT_THAT([&] { bus->add("text"); }, Fails(Errc::type_mismatch, {"'text'", "no integer"}));
+    EXPECT_THAT(thrown_by([&] { bus->add("text"); }),
+                Fails(Errc::type_mismatch, {"'text'", "no integer"}));
     EXPECT_EQ(text_of(bus->get("text")), text);
   }
   bus->publisher<double>("real").publish(1);
-  EXPECT_THAT([&] { bus->add("real"); }, Fails(Errc::type_mismatch, {"double"}));
+  EXPECT_THAT(thrown_by([&] { bus->add("real"); }), Fails(Errc::type_mismatch, {"double"}));
   const auto exclusive = bus->publisher<std::int64_t>("mine", {.exclusive = true});
-  EXPECT_THAT([&] { bus->add("mine"); }, Fails(Errc::exclusive));
+  EXPECT_THAT(thrown_by([&] { bus->add("mine"); }), Fails(Errc::exclusive));
 }
 
 TEST(Add, GivesEachOfManyRivalsItsOwnSum) {

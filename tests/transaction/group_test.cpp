@@ -67,8 +67,8 @@ TEST(Group, ReaderFollowsAKeyThatIsDroppedAndReportsAnotherType) {
   bus->erase("a");
   drop_erased_keys(*bus);
   bus->put("a", "text");
-  EXPECT_THAT([&] { in.read(); }, Fails(Errc::type_mismatch, {"'a'"}));
-  EXPECT_THAT(([&] { static_cast<void>(bus->group_reader<int, int>("a", "b")); }),
+  EXPECT_THAT(thrown_by([&] { in.read(); }), Fails(Errc::type_mismatch, {"'a'"}));
+  EXPECT_THAT(thrown_by([&] { static_cast<void>(bus->group_reader<int, int>("a", "b")); }),
               Fails(Errc::type_mismatch));
   bus->erase("a");
   bus->publisher<int>("a").publish(2);
@@ -93,14 +93,14 @@ TEST(Group, RefusesWhatItCannotHonour) {
   const auto opening = [&](const char* second, PublisherOptions options = {}) {
     return [&bus, second, options] { bus->group_publisher<int, int>("a", second, options); };
   };
-  EXPECT_THAT(opening("a"), Fails(Errc::invalid_argument, {"twice"}));
-  EXPECT_THAT(opening("b/{id}"), Fails(Errc::invalid_argument, {"field"}));
-  EXPECT_THAT(opening("b", {.backpressure = true}), Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by(opening("a")), Fails(Errc::invalid_argument, {"twice"}));
+  EXPECT_THAT(thrown_by(opening("b/{id}")), Fails(Errc::invalid_argument, {"field"}));
+  EXPECT_THAT(thrown_by(opening("b", {.backpressure = true})), Fails(Errc::invalid_argument));
   bus->put("text", "text");
-  EXPECT_THAT(opening("text"), Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by(opening("text")), Fails(Errc::type_mismatch));
 
   auto out = bus->group_publisher<int, int>("a", "b", {.exclusive = true});
-  EXPECT_THAT([&] { bus->add("b"); }, Fails(Errc::exclusive));
+  EXPECT_THAT(thrown_by([&] { bus->add("b"); }), Fails(Errc::exclusive));
   EXPECT_TRUE(out.try_publish(1, 2));
   const auto moved = std::move(out);
   EXPECT_EQ(out.try_publish(1, 2).error(),  // NOLINT(bugprone-use-after-move)
@@ -116,7 +116,8 @@ TEST(Group, TakesKeysAndTypesThatAreKnownOnlyAtRunTime) {
   const std::int32_t number = 7;
   std::vector<std::span<const std::byte>> values(2, std::as_bytes(std::span(text)));
   EXPECT_EQ(out.try_publish(values).error(), Errc::type_mismatch);
-  EXPECT_THAT([&] { out.publish(std::span(values).first(1)); }, Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { out.publish(std::span(values).first(1)); }),
+              Fails(Errc::invalid_argument));
   EXPECT_EQ(bus->stats().loaned_bytes, 0U);
   values[1] = std::as_bytes(std::span(&number, 1));
   out.publish(values);

@@ -76,9 +76,10 @@ TEST(StoredTransaction, ThatOneStreamRefusesChangesNothing) {
   const std::string half = patterned(150 * kKiB, 1);
   Transaction transaction = bus->transaction();
   transaction.put("a", "1").put("small/1", half).put("small/2", half);
-  EXPECT_THAT([&] { transaction.commit(); }, Fails(Errc::too_large, {"'small'"}));
+  EXPECT_THAT(thrown_by([&] { transaction.commit(); }), Fails(Errc::too_large, {"'small'"}));
   EXPECT_TRUE(transaction.erase("small/2").commit());
-  EXPECT_THAT([&] { transaction.put("a", "2").put("small/2", half).commit(); }, Fails(Errc::full));
+  EXPECT_THAT(thrown_by([&] { transaction.put("a", "2").put("small/2", half).commit(); }),
+              Fails(Errc::full));
   EXPECT_EQ(text_of(bus->get("a")), "1");
   EXPECT_EQ(keys_in(all), "a small/1.");
 }

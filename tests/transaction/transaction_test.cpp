@@ -132,9 +132,9 @@ TEST(Transaction, ARefusedKeyChangesNothingAndCanBeTriedAgain) {
   std::optional exclusive = bus->publisher("mine", {.exclusive = true});
   Transaction transaction = bus->transaction();
   transaction.put("a", transaction.loan(5000)).put("mine", "new").put("typed", "text");
-  EXPECT_THAT([&] { transaction.commit(); }, Fails(Errc::exclusive, {"'mine'"}));
+  EXPECT_THAT(thrown_by([&] { transaction.commit(); }), Fails(Errc::exclusive, {"'mine'"}));
   exclusive.reset();
-  EXPECT_THAT([&] { transaction.commit(); }, Fails(Errc::type_mismatch, {"'typed'"}));
+  EXPECT_THAT(thrown_by([&] { transaction.commit(); }), Fails(Errc::type_mismatch, {"'typed'"}));
   EXPECT_THAT(texts_of(bus->get_many({"a", "mine"})), ElementsAre("old", "(none)"));
   typed.reset();
   EXPECT_TRUE(transaction.commit());
@@ -146,7 +146,8 @@ TEST(Transaction, MayExpectAKeyThatIsInAnExclusiveFlood) {
   Publisher<> flood = bus->publisher("mine", {.exclusive = true});
   Seq seq = 0;
   for (int turn = 0; turn < 5000; ++turn) seq = flood.publish("tick");
-  EXPECT_THAT([&] { bus->transaction().erase("mine").commit(); }, Fails(Errc::exclusive));
+  EXPECT_THAT(thrown_by([&] { bus->transaction().erase("mine").commit(); }),
+              Fails(Errc::exclusive));
   EXPECT_TRUE(bus->transaction().expect("mine", seq).put("seen", "yes").commit());
   EXPECT_EQ(flood.publish("tock"), seq + 1);
 }
@@ -156,7 +157,7 @@ TEST(Transaction, AFullBusChangesNothing) {
   bus->put("a", "old");
   Transaction transaction = bus->transaction();
   transaction.put("a", "new").put("b", patterned(4 * kMiB, 1)).put("c", patterned(4 * kMiB, 2));
-  EXPECT_THAT([&] { transaction.commit(); }, Fails(Errc::full, {"'c'"}));
+  EXPECT_THAT(thrown_by([&] { transaction.commit(); }), Fails(Errc::full, {"'c'"}));
   EXPECT_THAT(texts_of(bus->get_many({"a", "b", "c"})), ElementsAre("old", "(none)", "(none)"));
   EXPECT_EQ(bus->stats().loaned_bytes, 0U);
   EXPECT_TRUE(transaction.erase("c").commit());
@@ -179,7 +180,8 @@ TEST(Transaction, TakesItsLimitOfNewKeysEvenOnTheSmallestBus) {
   const std::vector<std::string> keys = numbered_keys(kMaxTransactionKeys);
   Transaction transaction = bus->transaction();
   for (const std::string& key : keys) transaction.put(key, key);
-  EXPECT_THAT([&] { transaction.put("extra", ""); }, Fails(Errc::limit, {"1024", "'extra'"}));
+  EXPECT_THAT(thrown_by([&] { transaction.put("extra", ""); }),
+              Fails(Errc::limit, {"1024", "'extra'"}));
   EXPECT_TRUE(transaction.commit());
   EXPECT_EQ(texts_of(bus->get_many(keys)), keys);
 }
@@ -187,18 +189,21 @@ TEST(Transaction, TakesItsLimitOfNewKeysEvenOnTheSmallestBus) {
 TEST(Transaction, RefusesBadInputAtOnce) {
   ScratchBus bus;
   Transaction transaction = bus->transaction();
-  EXPECT_THAT([&] { transaction.put("a/#", ""); }, Fails(Errc::invalid_argument));
-  EXPECT_THAT([&] { transaction.expect("", 0); }, Fails(Errc::invalid_argument));
-  EXPECT_THAT([&] { transaction.put_as("a", schema_of<int>(), std::span<const std::byte>()); },
-              Fails(Errc::type_mismatch));
+  EXPECT_THAT(thrown_by([&] { transaction.put("a/#", ""); }), Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { transaction.expect("", 0); }), Fails(Errc::invalid_argument));
+  EXPECT_THAT(
+      thrown_by([&] { transaction.put_as("a", schema_of<int>(), std::span<const std::byte>()); }),
+      Fails(Errc::type_mismatch));
   Loan foreign = bus.open().transaction().loan(8);
-  EXPECT_THAT([&] { transaction.put("a", std::move(foreign)); }, Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { transaction.put("a", std::move(foreign)); }),
+              Fails(Errc::invalid_argument));
   EXPECT_EQ(transaction.size(), 0U);
-  EXPECT_THAT([&] { static_cast<void>(bus->get_many({"a", "+"})); }, Fails(Errc::invalid_argument));
+  EXPECT_THAT(thrown_by([&] { static_cast<void>(bus->get_many({"a", "+"})); }),
+              Fails(Errc::invalid_argument));
 
   transaction.put("a", transaction.loan(2000));
   Child child([&](const Channel&) {
-    EXPECT_THAT([&] { transaction.commit(); }, Fails(Errc::forked));
+    EXPECT_THAT(thrown_by([&] { transaction.commit(); }), Fails(Errc::forked));
     transaction.clear();
   });
   EXPECT_EQ(child.wait(), 0);

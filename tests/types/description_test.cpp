@@ -152,7 +152,8 @@ TEST(Description, DetailsMustSuitTheirField) {
   const auto refused = [](const std::function<void(Field&)>& spoil, const std::string& words) {
     Schema schema = schema_of<Enums>();
     spoil(schema.fields[0]);
-    EXPECT_THAT([&] { validate_schema(schema); }, Fails(Errc::invalid_argument, {"'mode'", words}));
+    EXPECT_THAT(thrown_by([&] { validate_schema(schema); }),
+                Fails(Errc::invalid_argument, {"'mode'", words}));
   };
   refused([](Field& field) { field.dimensions = {2, 3}; }, "product");
   refused([](Field& field) { field.dimensions = {0}; }, "product");
@@ -187,7 +188,7 @@ TEST(Description, FiltersNameFoundFieldsRowsAndEnumerators) {
     publisher.publish(report);
     EXPECT_TRUE(subscriber.try_next()) << where;
   }
-  EXPECT_THAT([] { Filter("mode == 'idle'").check(schema_of<Enums>()); },
+  EXPECT_THAT(thrown_by([] { Filter("mode == 'idle'").check(schema_of<Enums>()); }),
               Fails(Errc::invalid_argument, {"mode.name"}));
 }
 

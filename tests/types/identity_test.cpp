@@ -33,10 +33,10 @@ void expect_another_type(const Schema& other) {
   Reader<T> early = bus->reader<T>("key");
   put_as(*bus, "key", other, T{});
   const auto mismatch = Fails(Errc::type_mismatch, {other.name});
-  EXPECT_THAT([&] { early.read(); }, mismatch);
-  EXPECT_THAT([&] { return bus->reader<T>("key"); }, mismatch);
-  EXPECT_THAT([&] { return bus->get("key")->as<T>(); }, mismatch);
-  EXPECT_THAT([&] { bus->publisher<T>("key"); }, mismatch);
+  EXPECT_THAT(thrown_by([&] { early.read(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return bus->reader<T>("key"); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return bus->get("key")->as<T>(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { bus->publisher<T>("key"); }), mismatch);
   EXPECT_FALSE(same_type(other, schema_of<T>()));
 }
 
@@ -62,20 +62,21 @@ TEST(PlainBytes, AreNoTypeByAnyPath) {
   bus->put("large", std::string(sizeof(Large), 'x'));
 
   const auto mismatch = Fails(Errc::type_mismatch, {"untyped bytes", "as_unchecked"});
-  EXPECT_THAT([&] { return bus->get("speed")->as<float>(); }, mismatch);
-  EXPECT_THAT([&] { return bus->get("large")->view<Large>(); }, mismatch);
-  EXPECT_THAT([&] { return subscriber.try_next()->as<float>(); }, mismatch);
-  EXPECT_THAT([&] { return stream.read().try_next()->as<float>(); }, mismatch);
-  EXPECT_THAT([&] { early.read(); }, mismatch);
-  EXPECT_THAT([&] { early_large.read(); }, mismatch);
-  EXPECT_THAT([&] { return bus->reader<float>("speed"); }, Fails(Errc::type_mismatch, {"bytes"}));
+  EXPECT_THAT(thrown_by([&] { return bus->get("speed")->as<float>(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return bus->get("large")->view<Large>(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return subscriber.try_next()->as<float>(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return stream.read().try_next()->as<float>(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { early.read(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { early_large.read(); }), mismatch);
+  EXPECT_THAT(thrown_by([&] { return bus->reader<float>("speed"); }),
+              Fails(Errc::type_mismatch, {"bytes"}));
 }
 
 TEST(PlainBytes, OfAnotherSizeAreRefusedWithARemedy) {
   ScratchBus bus;
   Reader<Pose> reader = bus->reader<Pose>("target");
   bus->put("target", R"({"x": 1})");
-  EXPECT_THAT([&] { reader.read(); },
+  EXPECT_THAT(thrown_by([&] { reader.read(); }),
               Fails(Errc::type_mismatch, {"untyped bytes", "Erase the key", "--like"}));
 
   bus->erase("target");
@@ -92,7 +93,7 @@ TEST(PlainBytes, AndOtherTypesAreReadUncheckedIfTheyHaveTheSize) {
   EXPECT_EQ(bus->get("float")->as_unchecked<std::uint32_t>(), 0x3F800000);
   const Value large = *bus->get("large");
   EXPECT_EQ(static_cast<const void*>(&large.view_unchecked<Large>()), large.bytes().data());
-  EXPECT_THAT([&] { return bus->get("bytes")->as_unchecked<Pose>(); },
+  EXPECT_THAT(thrown_by([&] { return bus->get("bytes")->as_unchecked<Pose>(); }),
               Fails(Errc::type_mismatch, {"4 bytes", "Pose", "24 bytes"}));
 }
 
@@ -145,15 +146,16 @@ TEST(Identity, AValueIsStillCheckedAfterItsBusIsClosed) {
     values = {*bus->get("same"), *bus->get("other")};
   }
   EXPECT_EQ(values[0].as<Times>().timeout.count(), 5);
-  EXPECT_THAT([&] { return values[1].as<Times>(); }, Fails(Errc::type_mismatch, {"float32(ms)"}));
+  EXPECT_THAT(thrown_by([&] { return values[1].as<Times>(); }),
+              Fails(Errc::type_mismatch, {"float32(ms)"}));
 }
 
 TEST(KeyFromFields, IsRefusedWhereThereAreNoFields) {
   ScratchBus bus;
   const auto refusal = Fails(Errc::invalid_argument, {"'j/{sym}'", "{{"});
-  EXPECT_THAT([&] { bus->publisher("j/{sym}"); }, refusal);
-  EXPECT_THAT([&] { bus->publisher<double>("j/{sym}"); }, refusal);
-  EXPECT_THAT([&] { bus->publisher<Derived>("j/{sym}"); }, refusal);
+  EXPECT_THAT(thrown_by([&] { bus->publisher("j/{sym}"); }), refusal);
+  EXPECT_THAT(thrown_by([&] { bus->publisher<double>("j/{sym}"); }), refusal);
+  EXPECT_THAT(thrown_by([&] { bus->publisher<Derived>("j/{sym}"); }), refusal);
   EXPECT_EQ(bus->publisher("j/{{sym}}").key(), "j/{sym}");
   EXPECT_EQ(bus->publisher("j/{6B29-FC40}").key(), "j/{6B29-FC40}");
   EXPECT_EQ(bus->publisher<Packed>("j/{order}").publish({'a', 7, {}}), 1);
