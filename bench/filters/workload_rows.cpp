@@ -2,14 +2,15 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include <fstream>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "bench_timing/process.hpp"
 #include "filters/indexed.hpp"
 #include "filters/rows.hpp"
+#include "support/proc.hpp"
 
 namespace bench {
 namespace {
@@ -23,13 +24,9 @@ constexpr std::size_t kEventsToLearnFrom = 8192;
 
 double private_bytes() {
   malloc_trim(0);
-  std::ifstream totals("/proc/self/smaps_rollup");
-  std::string word;
-  while (totals >> word && word != "Private_Dirty:") {
-  }
-  double kib = 0;
-  require(static_cast<bool>(totals >> kib), "/proc/self/smaps_rollup has no Private_Dirty");
-  return kib * 1024;
+  const std::optional<double> kib = proc_figure("self/smaps_rollup", "Private_Dirty:");
+  require(kib.has_value(), "/proc/self/smaps_rollup has no Private_Dirty");
+  return *kib * 1024;
 }
 
 /// Loads and trains the index, and notes what that cost.

@@ -15,6 +15,7 @@
 #include "bench_timing/descriptor.hpp"
 #include "bench_timing/process.hpp"
 #include "bench_timing/statistics.hpp"
+#include "support/proc.hpp"
 #include "support/scratch.hpp"
 
 namespace bench {
@@ -81,13 +82,8 @@ class Command {
                           BENCH_COMMAND_LINE, ended);
   }
 
-  [[nodiscard]] double figure_in(const char* file, const std::string& label) const {
-    std::ifstream text(fs::path("/proc") / std::to_string(child_.pid()) / file);
-    double figure = 0;
-    for (std::string word; text >> word;) {
-      if (word == label) text >> figure;
-    }
-    return figure;
+  [[nodiscard]] double figure_in(const char* file, const char* label) const {
+    return proc_figure(fs::path(std::to_string(child_.pid())) / file, label).value_or(0);
   }
 
   fs::path output_;
