@@ -35,7 +35,9 @@ endfunction()
 
 # For files that inline all that they call, so that each sees only what is meant for its hot path.
 function(latchbus_compile_apart)
-  set_source_files_properties(${ARGN} TARGET_DIRECTORY latchbus PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+    set_source_files_properties(${ARGN} TARGET_DIRECTORY latchbus PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  endif()
 endfunction()
 
 # Adds the named folders of src/, and the public headers in include/, to the library.

@@ -8,9 +8,21 @@ endif()
 include(GoogleTest)
 enable_language(C)
 
+# CI builds the library again for each sanitizer. Other builds go without this, since ccache would
+# not keep their objects.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=")
+  target_precompile_headers(latchbus PRIVATE <latchbus/latchbus.hpp>)
+endif()
+
 # Under ASan, full checks would double the time of the build.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   set(fewer_checks -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+endif()
+set(optimised_tests -Og ${fewer_checks})
+set(plain_tests -O0 ${fewer_checks})
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+  # Otherwise each `std::move` and `std::forward` is a function to compile.
+  list(APPEND plain_tests $<$<COMPILE_LANGUAGE:CXX>:-ffold-simple-inlines>)
 endif()
 
 # A test program whose cases each become a CTest test, labelled with the program's name. Most take
@@ -20,11 +32,12 @@ function(latchbus_add_test name)
   add_executable(${name}_test ${test_UNPARSED_ARGUMENTS})
   latchbus_configure_target(${name}_test)
   if(test_OPTIMISED)
-    target_compile_options(${name}_test PRIVATE -Og ${fewer_checks})
-  elseif(name STREQUAL "bus") # These keep all the checks, for the public headers' templates.
+    target_compile_options(${name}_test PRIVATE ${optimised_tests})
+  elseif(fewer_checks AND name STREQUAL "bus")
+    # These keep all the checks, for the public headers' templates.
     target_compile_options(${name}_test PRIVATE -O0)
   else()
-    target_compile_options(${name}_test PRIVATE -O0 ${fewer_checks})
+    target_compile_options(${name}_test PRIVATE ${plain_tests})
     target_precompile_headers(${name}_test REUSE_FROM latchbus_test_headers)
   endif()
   target_link_libraries(${name}_test PRIVATE latchbus_test_support)

@@ -1,5 +1,12 @@
+add_library(cli_test_program STATIC program.cpp)
+latchbus_configure_target(cli_test_program)
+target_compile_options(cli_test_program PRIVATE ${plain_tests})
+target_compile_definitions(cli_test_program PUBLIC LATCHBUS_PROGRAM="$<TARGET_FILE:latchbus_cli>")
+target_link_libraries(cli_test_program PUBLIC latchbus_test_support)
+target_precompile_headers(cli_test_program REUSE_FROM latchbus_test_headers)
+add_dependencies(cli_test_program latchbus_cli)
+
 latchbus_add_test(cli
-  ../field/environment.cpp
   bench_test.cpp
   bus_test.cpp
   call_test.cpp
@@ -12,7 +19,6 @@ latchbus_add_test(cli
   manual_test.cpp
   map_test.cpp
   nodes_test.cpp
-  program.cpp
   put_test.cpp
   scan_test.cpp
   stream_test.cpp
@@ -20,8 +26,5 @@ latchbus_add_test(cli
   transaction_test.cpp
   value_type_test.cpp
   version_test.cpp)
-target_compile_definitions(cli_test PRIVATE
-  LATCHBUS_PROGRAM="$<TARGET_FILE:latchbus_cli>"
-  LATCHBUS_CLI_SOURCES="${PROJECT_SOURCE_DIR}/tools/cli")
-target_link_libraries(cli_test PRIVATE latchbus_tools_common latchbus_bench_timing)
-add_dependencies(cli_test latchbus_cli)
+target_compile_definitions(cli_test PRIVATE LATCHBUS_CLI_SOURCES="${PROJECT_SOURCE_DIR}/tools/cli")
+target_link_libraries(cli_test PRIVATE cli_test_program latchbus_tools_common latchbus_bench_timing)

@@ -8,7 +8,7 @@
 
 #include "cli/program.hpp"
 #include "common/json.hpp"
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {

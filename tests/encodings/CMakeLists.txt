@@ -35,10 +35,7 @@ target_link_libraries(encodings_generated PUBLIC protobuf::libprotobuf ${FLATBUF
 latchbus_add_test(encodings typed_test.cpp types.cpp versions_test.cpp)
 target_link_libraries(encodings_test PRIVATE encodings_generated)
 if(LATCHBUS_BUILD_TOOLS)
-  target_sources(encodings_test PRIVATE
-    ../cli/program.cpp commands_test.cpp json_test.cpp output_test.cpp)
-  target_compile_definitions(encodings_test PRIVATE
-    LATCHBUS_PROGRAM="$<TARGET_FILE:latchbus_cli>" SCHEMAS="${schemas}")
-  target_link_libraries(encodings_test PRIVATE latchbus_tools_common)
-  add_dependencies(encodings_test latchbus_cli)
+  target_sources(encodings_test PRIVATE commands_test.cpp json_test.cpp output_test.cpp)
+  target_compile_definitions(encodings_test PRIVATE SCHEMAS="${schemas}")
+  target_link_libraries(encodings_test PRIVATE cli_test_program latchbus_tools_common)
 endif()

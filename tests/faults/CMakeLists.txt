@@ -1,5 +1,4 @@
 latchbus_add_test(faults
-  ../field/environment.cpp
   clock_test.cpp
   damage_test.cpp
   disk_history.cpp

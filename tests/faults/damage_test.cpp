@@ -9,7 +9,7 @@
 
 #include "faults/disk_history.hpp"
 #include "faults/interposition.hpp"
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 #include "support/stored_bus.hpp"
 
 namespace latchbus::test {

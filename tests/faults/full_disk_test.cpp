@@ -2,7 +2,7 @@
 #include <fstream>
 
 #include "faults/interposition.hpp"
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 #include "support/stored_bus.hpp"
 
 namespace latchbus::test {

@@ -10,7 +10,7 @@
 
 #include "faults/disk_history.hpp"
 #include "faults/interposition.hpp"
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {

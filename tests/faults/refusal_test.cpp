@@ -8,7 +8,7 @@
 #include <thread>
 
 #include "faults/interposition.hpp"
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 #include "support/stored_bus.hpp"
 
 namespace latchbus::test {

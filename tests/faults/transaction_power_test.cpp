@@ -3,7 +3,7 @@
 
 #include "faults/disk_history.hpp"
 #include "faults/interposition.hpp"
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {

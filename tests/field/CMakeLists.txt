@@ -1,7 +1,6 @@
 latchbus_add_test(field
   daemon_test.cpp
   damage_test.cpp
-  environment.cpp
   files_test.cpp
   flood_test.cpp
   hot_calls_test.cpp

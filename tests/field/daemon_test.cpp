@@ -13,8 +13,8 @@
 #include <latchbus/latchbus.h>
 #include <latchbus/latchbus.hpp>
 
-#include "field/environment.hpp"
 #include "field/interposition.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "channel/channel.hpp"
 #include "field/bus_image.hpp"
-#include "field/environment.hpp"
 #include "field/resident.hpp"
 #include "keys/history.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <fstream>
 
 #include "field/bus_image.hpp"
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {

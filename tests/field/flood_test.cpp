@@ -5,7 +5,7 @@
 
 #include <cerrno>
 
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {

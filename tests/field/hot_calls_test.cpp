@@ -14,8 +14,8 @@
 
 #include <latchbus/latchbus.h>
 
-#include "field/environment.hpp"
 #include "field/interposition.hpp"
+#include "support/environment.hpp"
 
 namespace field_types {
 struct Tick {

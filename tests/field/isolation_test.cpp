@@ -8,7 +8,7 @@
 #include <csignal>
 #include <fstream>
 
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {

@@ -9,7 +9,7 @@
 #include <csignal>
 #include <list>
 
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <list>
 
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 
 namespace field_types {
 struct Pose {

@@ -3,7 +3,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {

@@ -1,7 +1,7 @@
 // Gives a bus something of every kind, for a test to damage.
 #pragma once
 
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 

@@ -8,8 +8,8 @@
 #include <latch>
 #include <thread>
 
-#include "field/environment.hpp"
 #include "field/interposition.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {

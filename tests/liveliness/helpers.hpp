@@ -1,13 +1,12 @@
 #pragma once
 
-#include <poll.h>
-
 #include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "support/child.hpp"
+#include "support/readable.hpp"
 #include "support/scratch_bus.hpp"
 
 namespace latchbus::test {
@@ -38,12 +37,6 @@ inline std::vector<std::string> summaries(Subscriber& subscriber) {
   std::vector<std::string> all;
   for (const Update& update : drain(subscriber)) all.push_back(summary(update));
   return all;
-}
-
-inline bool is_readable(int descriptor, Duration timeout = {}) {
-  pollfd watched{descriptor, POLLIN, 0};
-  const auto limit = std::chrono::duration_cast<std::chrono::milliseconds>(timeout);
-  return poll(&watched, 1, static_cast<int>(limit.count())) == 1;
 }
 
 /// Attaches as a child must, with no thread.

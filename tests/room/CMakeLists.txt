@@ -1,5 +1,4 @@
 latchbus_add_test(room
-  ../field/environment.cpp
   fragmentation_test.cpp
   large_values_test.cpp
   trim_test.cpp)

@@ -1,8 +1,8 @@
 // Giving freed memory back to the system.
 #include <fstream>
 
-#include "field/environment.hpp"
 #include "room/fill.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {

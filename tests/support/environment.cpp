@@ -1,4 +1,4 @@
-#include "field/environment.hpp"
+#include "support/environment.hpp"
 
 #include <grp.h>
 #include <linux/seccomp.h>
