@@ -20,10 +20,6 @@ if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
 endif()
 set(optimised_tests -Og ${fewer_checks})
 set(plain_tests -O0 ${fewer_checks})
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
-  # Otherwise each `std::move` and `std::forward` is a function to compile.
-  list(APPEND plain_tests $<$<COMPILE_LANGUAGE:CXX>:-ffold-simple-inlines>)
-endif()
 
 # A test program whose cases each become a CTest test, labelled with the program's name. Most take
 # far longer to optimise than to run, so only those marked OPTIMISED are. The library keeps its level.
