@@ -1,7 +1,6 @@
 #include "crash/explore.hpp"
 
 #include <dlfcn.h>
-#include <sched.h>
 #include <sys/random.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "support/environment.hpp"
 #include "support/scratch_bus.hpp"
 #include "support/torture.hpp"
 
@@ -137,10 +137,7 @@ void Crash::SetUp() {
   // From a process's first thread on, libc takes other paths in it and in its children. So that
   // thread must come before the survey, and not in some trial after it.
   std::thread([] {}).join();
-  // Tracer and victim take turns, which is several times faster on one core than across two.
-  cpu_set_t here{};
-  CPU_SET(sched_getcpu(), &here);
-  sched_setaffinity(0, sizeof here, &here);
+  stay_on_this_core();
 }
 
 void Crash::explore(const std::function<std::unique_ptr<Trial>()>& start, Length length) const {

@@ -156,6 +156,12 @@ void run_program(const Site& site, const std::function<void()>& end) {
   end();
 }
 
+/// The many runs that show a slow leak are left to the release build.
+int runs_of_program(int usual) {
+  if (is_torture()) return 10'000;
+  return kSanitized ? 50 : usual;
+}
+
 TEST(Lifetime, MemoryAndFilesStayFlatAsAProgramRestarts) {
   const Site site;
   Bus resident = site.open({.housekeeping_thread = false});
@@ -180,7 +186,7 @@ TEST(Lifetime, MemoryAndFilesStayFlatAsAProgramRestarts) {
   const std::set<std::string> files = names_in(site.path());
   const std::set<std::string> descriptors = names_in("/proc/self/fd");
 
-  restart(is_torture() ? 10'000 : 300);
+  restart(runs_of_program(300));
   EXPECT_EQ(resident.stats().used_bytes, before.used_bytes);
   EXPECT_EQ(committed_bytes(site.path()), committed);
   EXPECT_EQ(names_in(site.path()), files);
@@ -199,7 +205,7 @@ TEST(Lifetime, ProcessThatKeepsReopeningABusStaysTheSameSize) {
   const std::size_t address_space = own_memory("VmSize");
   const std::set<std::string> descriptors = names_in("/proc/self/fd");
 
-  reopen(is_torture() ? 10'000 : 1'000);
+  reopen(runs_of_program(1'000));
   EXPECT_EQ(committed_bytes(site.path()), committed);
   EXPECT_EQ(names_in("/proc/self/fd"), descriptors);
   if (!kSanitized) {  // They keep freed memory aside.

@@ -8,6 +8,7 @@
 
 #include "growth/helpers.hpp"
 #include "support/child.hpp"
+#include "support/environment.hpp"
 
 namespace latchbus::test {
 namespace {
@@ -51,6 +52,7 @@ std::size_t instructions_of(const Setting& setting, bool has_store, std::size_t 
 
 /// A hundred times as many may deepen a search by a few levels.
 void expect_flat(const Setting& setting, bool has_store = false) {
+  stay_on_this_core();
   const std::size_t few = instructions_of(setting, has_store, kFew, 1'000'000);
   EXPECT_GT(few, 200);
   // Now and then an operation starts a new slab, which is dear at any size.

@@ -108,6 +108,12 @@ rlim_t set_limit(int resource, rlim_t limit) {
   return before;
 }
 
+void stay_on_this_core() {
+  cpu_set_t here{};
+  CPU_SET(sched_getcpu(), &here);
+  must(sched_setaffinity(0, sizeof here, &here) == 0, "sched_setaffinity");
+}
+
 void install_filter(std::vector<sock_filter> program) {
   const sock_fprog whole{static_cast<unsigned short>(program.size()), program.data()};
   must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "no_new_privs");

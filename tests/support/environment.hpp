@@ -83,6 +83,9 @@ void mount_private_tmpfs(const std::filesystem::path& where, std::size_t bytes);
 /// Sets the soft limit alone, so that it can be raised again. Returns what it was.
 rlim_t set_limit(int resource, rlim_t limit);
 
+/// For a tracer and its child. They take turns, which is faster on one core than across two.
+void stay_on_this_core();
+
 /// Puts the calling thread under a seccomp program.
 void install_filter(std::vector<sock_filter> program);
 bool can_filter_system_calls();
