@@ -18,8 +18,11 @@ endif()
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
   set(fewer_checks -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
 endif()
-set(optimised_tests -Og ${fewer_checks})
-set(plain_tests -O0 ${fewer_checks})
+
+function(latchbus_compile_unoptimised target)
+  target_compile_options(${target} PRIVATE -O0 ${fewer_checks})
+  target_precompile_headers(${target} REUSE_FROM latchbus_test_headers)
+endfunction()
 
 # A test program whose cases each become a CTest test, labelled with the program's name. Most take
 # far longer to optimise than to run, so only those marked OPTIMISED are. The library keeps its level.
@@ -28,13 +31,12 @@ function(latchbus_add_test name)
   add_executable(${name}_test ${test_UNPARSED_ARGUMENTS})
   latchbus_configure_target(${name}_test)
   if(test_OPTIMISED)
-    target_compile_options(${name}_test PRIVATE ${optimised_tests})
+    target_compile_options(${name}_test PRIVATE -Og ${fewer_checks})
   elseif(fewer_checks AND name STREQUAL "bus")
     # These keep all the checks, for the public headers' templates.
     target_compile_options(${name}_test PRIVATE -O0)
   else()
-    target_compile_options(${name}_test PRIVATE ${plain_tests})
-    target_precompile_headers(${name}_test REUSE_FROM latchbus_test_headers)
+    latchbus_compile_unoptimised(${name}_test)
   endif()
   target_link_libraries(${name}_test PRIVATE latchbus_test_support)
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60

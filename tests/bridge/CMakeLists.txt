@@ -1,3 +1,4 @@
 add_library(latchbus_bridge_test_support STATIC EXCLUDE_FROM_ALL service.cpp)
 latchbus_configure_target(latchbus_bridge_test_support)
+latchbus_compile_unoptimised(latchbus_bridge_test_support)
 target_link_libraries(latchbus_bridge_test_support PUBLIC latchbus_test_support latchbus_tools_common)

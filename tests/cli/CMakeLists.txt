@@ -1,9 +1,8 @@
 add_library(cli_test_program STATIC program.cpp)
 latchbus_configure_target(cli_test_program)
-target_compile_options(cli_test_program PRIVATE ${plain_tests})
+latchbus_compile_unoptimised(cli_test_program)
 target_compile_definitions(cli_test_program PUBLIC LATCHBUS_PROGRAM="$<TARGET_FILE:latchbus_cli>")
 target_link_libraries(cli_test_program PUBLIC latchbus_test_support)
-target_precompile_headers(cli_test_program REUSE_FROM latchbus_test_headers)
 add_dependencies(cli_test_program latchbus_cli)
 
 latchbus_add_test(cli

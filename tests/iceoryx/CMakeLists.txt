@@ -12,6 +12,7 @@ target_link_libraries(iceoryx_peer PRIVATE iceoryx_posh::iceoryx_posh)
 # A machine has one daemon, so these are one CTest test, whose cases run in turn.
 add_executable(iceoryx_test bridge_test.cpp)
 latchbus_configure_target(iceoryx_test)
+latchbus_compile_unoptimised(iceoryx_test)
 target_link_libraries(iceoryx_test PRIVATE latchbus_bridge_test_support)
 target_compile_definitions(iceoryx_test PRIVATE
   IOX_ROUDI="${IOX_ROUDI}"

@@ -1,6 +1,6 @@
 add_library(latchbus_test_support STATIC child.cpp environment.cpp scratch_bus.cpp thrown.cpp)
 latchbus_configure_target(latchbus_test_support)
-target_compile_options(latchbus_test_support PRIVATE ${optimised_tests})
+target_compile_options(latchbus_test_support PRIVATE -Og ${fewer_checks})
 target_include_directories(latchbus_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(latchbus_test_support PUBLIC latchbus::latchbus GTest::gmock GTest::gtest_main)
 target_compile_definitions(latchbus_test_support PRIVATE
@@ -8,7 +8,7 @@ target_compile_definitions(latchbus_test_support PRIVATE
 
 add_library(latchbus_test_headers OBJECT precompiled.cpp)
 latchbus_configure_target(latchbus_test_headers)
-target_compile_options(latchbus_test_headers PRIVATE ${plain_tests})
+target_compile_options(latchbus_test_headers PRIVATE -O0 ${fewer_checks})
 target_link_libraries(latchbus_test_headers PRIVATE latchbus_test_support)
 target_precompile_headers(latchbus_test_headers PRIVATE
   scratch_bus.hpp child.hpp <fstream> <map> <random> <set> <thread>)
