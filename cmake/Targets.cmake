@@ -34,8 +34,10 @@ function(latchbus_group_by_folder target)
 endfunction()
 
 # For files that inline all that they call, so that each sees only what is meant for its hot path.
+# clang's sanitizers and linter save time without this. g++ needs it: even at -Og, it would inline
+# the whole folder, for more than ten minutes.
 function(latchbus_compile_apart)
-  if(NOT CMAKE_BUILD_TYPE STREQUAL "Debug")
+  if(NOT LATCHBUS_JOIN_HOT_FILES)
     set_source_files_properties(${ARGN} TARGET_DIRECTORY latchbus PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   endif()
 endfunction()
