@@ -174,6 +174,19 @@ TEST_F(Top, JitterIsThatOfThePeriodsThatTheWriterKept) {
   EXPECT_THAT(once({"--json", "arm/tip"}), Prints(HasSubstr("\"jitter\":null")));
 }
 
+TEST_F(Top, MeasuresAWholeIntervalHoweverLongItTookToReadTheKeys) {
+  for (int index = 0; index < 200'000; ++index) bus->put("many/" + std::to_string(index), "x");
+  const Child writer([&](const Channel& /*parent*/) {
+    Bus own = bus.open();
+    for (;; usleep(100)) own.put("log", "x");
+  });
+  // On a loaded machine, the writer may miss a whole interval.
+  EXPECT_TRUE(eventually([&] {
+    const Outcome outcome = run({"top", "--json", "--limit", "1", "--interval", "10ms"});
+    return tools::parse_json(outcome.out).find("jitter")->type == tools::Json::Type::number;
+  }));
+}
+
 TEST_F(Top, PlotsANumberOfEachKeyThatHasIt) {
   bus->put("json", R"({"x": -1e308})");
   bus->put("text", R"({"x": "1"})");

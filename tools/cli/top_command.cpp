@@ -43,7 +43,6 @@ class Measurement {
   static constexpr std::size_t kMostFollowed = 100;
 
   void sweep() {
-    swept_ = Clock::now();
     sweep_.begin(options_.query);
     result = *sweep_.advance(kForever);
   }
@@ -51,14 +50,14 @@ class Measurement {
   void follow_keys_for_an_interval() {
     periods.follow(result.names(0, kMostFollowed));
     if (plot) plot->choose_among(result.names(0, result.first.size()));
-    const Clock::time_point end = swept_ + options_.interval;
+    // From now, since a sweep can take longer than an interval, and the next would learn nothing.
+    const Clock::time_point end = Clock::now() + options_.interval;
     while (Clock::now() < end)
       std::this_thread::sleep_until(std::min({end, periods.sample(), plot ? plot->sample() : end}));
   }
 
   const TopOptions& options_;
   KeySweep sweep_;
-  Clock::time_point swept_;
 };
 
 void print_json(const Bus& bus, const Measurement& measured, Output& output) {
