@@ -29,17 +29,15 @@ double private_bytes() {
   return *kib * 1024;
 }
 
-/// Loads and trains the index, and notes what that cost.
-void prepare(Indexed& indexed, std::span<const Ranges> all, std::span<const Values> events,
-             Figures& figures) {
+/// Loads and trains the index, and returns the bytes that it took for each filter.
+double prepare(Indexed& indexed, std::span<const Ranges> all, std::span<const Values> events) {
   // Earlier rows leave free pages in other threads' arenas, where malloc_trim does not reach. While
   // a fork shares them, they count only once the index has written to them.
   const Child sharer([] { ::pause(); });
   const double bytes_before = private_bytes();
-  figures.named["load_s"] = indexed.load(all);
+  indexed.load(all);
   indexed.train(events);
-  figures.named["bytes_a_filter"] =
-      (private_bytes() - bytes_before) / static_cast<double>(all.size());
+  return (private_bytes() - bytes_before) / static_cast<double>(all.size());
 }
 
 Figures measure(const Workload& workload) {
@@ -49,7 +47,9 @@ Figures measure(const Workload& workload) {
   Figures figures;
 
   Indexed indexed;
-  prepare(indexed, all, events, figures);
+  figures.named["bytes_a_filter"] = prepare(indexed, all, events);
+  // A load of its own, since the first pays for copying the pages that its fork shares.
+  figures.named["load_s"] = Indexed().load(all);
   std::map<std::string, std::unique_ptr<Matcher>> others;
   for (const char* const simd : {"avx2", "portable"}) {
     auto narrower =
@@ -93,7 +93,8 @@ Figures measure_scale() {
   const std::vector<Values> events = generator.events(kEvents);
   Figures figures;
   Indexed large;
-  prepare(large, all, events, figures);
+  figures.named["load_s"] = large.load(all);
+  large.train(events);
   require_same_matches(large, *make_plain_loop(all), std::span(events).last(kEventsToCheck));
   Indexed small;
   small.load(std::span(all).first(kFilters));
