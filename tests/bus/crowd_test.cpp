@@ -17,12 +17,6 @@ std::vector<Subscriber> subscribe_many(Bus& bus, std::size_t count, const std::s
   return subscribers;
 }
 
-std::size_t count_all(Subscriber& subscriber) {
-  std::size_t total = 0;
-  while (const std::size_t count = subscriber.poll([](const UpdateView&) {})) total += count;
-  return total;
-}
-
 /// Runs `body(publisher)` in many threads at once, each with a key of its own.
 std::vector<std::jthread> start_writers(Bus& bus, const std::function<void(Publisher<>&)>& body) {
   std::vector<std::jthread> writers;
@@ -70,7 +64,7 @@ TEST(Crowd, ThatKeepsUpTakesLittleAndMissesNothing) {
   });
   for (int round = 0; round < rounds; ++round) {
     step.arrive_and_wait();
-    for (Subscriber& subscriber : subscribers) EXPECT_EQ(count_all(subscriber), 4 * kWriters);
+    for (Subscriber& subscriber : subscribers) EXPECT_EQ(count_updates(subscriber), 4 * kWriters);
     step.arrive_and_wait();
   }
   EXPECT_LT(bus->stats().file_bytes, 64 * kMiB);
@@ -89,7 +83,7 @@ TEST(Crowd, OfWritersThatRaceKeepsAStalledSubscriberWithinItsQuota) {
   });
   EXPECT_LE(bus->stats().subscriber_bytes, 32 * kMiB);
   EXPECT_NO_THROW(bus->put("other", std::string(8 * kMiB, 'x')));
-  const std::size_t delivered = count_all(stalled.front());
+  const std::size_t delivered = count_updates(stalled.front());
   EXPECT_EQ(delivered + stalled.front().missed(), 500 * kWriters);
 }
 
@@ -100,7 +94,7 @@ TEST(Crowd, OfSixteenThousandSubscribersAllHear) {
     subscribers.push_back(bus->subscribe("topic/" + std::to_string(subscribers.size() % 100)));
   }
   for (int index = 0; index < 100; ++index) bus->put("topic/" + std::to_string(index), "x");
-  for (Subscriber& subscriber : subscribers) ASSERT_EQ(count_all(subscriber), 1);
+  for (Subscriber& subscriber : subscribers) ASSERT_EQ(count_updates(subscriber), 1);
 }
 
 }  // namespace

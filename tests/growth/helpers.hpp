@@ -23,10 +23,4 @@ inline BusImage image_of(const ScratchBus& bus) {
   return BusImage(bus.options().directory / (std::string("latchbus.") + ScratchBus::kName));
 }
 
-inline std::size_t count_updates(Subscriber& subscriber) {
-  std::size_t total = 0;
-  while (const std::size_t count = subscriber.poll([](const UpdateView&) {})) total += count;
-  return total;
-}
-
 }  // namespace latchbus::test

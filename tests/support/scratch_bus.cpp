@@ -112,4 +112,10 @@ std::vector<Update> drain(Subscriber& subscriber) {
   return updates;
 }
 
+std::size_t count_updates(Subscriber& subscriber) {
+  std::size_t total = 0;
+  while (const std::size_t count = subscriber.poll([](const UpdateView&) {})) total += count;
+  return total;
+}
+
 }  // namespace latchbus::test

@@ -87,5 +87,7 @@ std::string text_of(const std::optional<Value>& value);
 
 /// All the updates that are ready.
 std::vector<Update> drain(Subscriber& subscriber);
+/// Reads them through `poll`, keeping none, and returns how many there were.
+std::size_t count_updates(Subscriber& subscriber);
 
 }  // namespace latchbus::test
