@@ -29,7 +29,10 @@ class GroupPathTrial final : public Trial {
     });
     expect_mirrors_to_have(kNew - 1);
     if (subscribers == Subscribers::parked) {
-      EXPECT_FALSE(mirrors_.front().subscriber.next(std::chrono::milliseconds(1)));
+      // An idle executor always parks it, where a `next` that was held up may run out of time.
+      Executor loop({.spin = Duration::zero()});
+      loop.on(mirrors_.front().subscriber, [](const UpdateView&) {});
+      EXPECT_EQ(loop.run_once(Duration::zero()), 0U);
     }
   }
 

@@ -55,7 +55,7 @@ class LateJoin final : public Trial {
   }
 
  private:
-  Subscriber subscribe() { return bus_->subscribe("key", {.queue_depth = 4096}); }
+  Subscriber subscribe() { return bus_->subscribe("key", {.queue_depth = 16384}); }
   Seq last_seq() { return bus_->get("key")->seq(); }
 
   static void take_in_order(Subscriber& subscriber, Seq& last) {
@@ -74,8 +74,9 @@ class LateJoin final : public Trial {
     EXPECT_THAT(bus_->check().damage, testing::IsEmpty());
   }
 
-  ScratchBus bus_{
-      {.capacity_bytes = 8 * kMiB, .lock_timeout = Duration::zero(), .housekeeping_thread = false}};
+  ScratchBus bus_{{.capacity_bytes = 32 * kMiB,
+                   .lock_timeout = Duration::zero(),
+                   .housekeeping_thread = false}};
   std::optional<Subscriber> first_;
   std::optional<Subscriber> joiner_;
   std::optional<Victim> victim_;
@@ -114,7 +115,8 @@ TEST_F(KillOrStopAfterAJoin, SoDoesOneThatHadNoSubscriber) {
   conflates_nothing(Earlier::nobody, 3);
 }
 TEST_F(KillOrStopAfterAJoin, SoDoesOneOfAFlood) {
-  conflates_nothing(Earlier::one_subscriber, 3000);
+  // Enough to earn a bias several times over, since a pause spoils a try.
+  conflates_nothing(Earlier::one_subscriber, 12'000);
 }
 
 }  // namespace

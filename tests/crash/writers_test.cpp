@@ -313,7 +313,8 @@ TEST_F(KillOrStop, DroppingErasedKeysLeaksNothing) {
                   bus.put(erased, patterned(kLarge, 1));
                   bus.erase(erased);
                   churn(bus);
-                  bus.maintain();
+                  // A call that is held up takes only one step of the pass.
+                  for (int call = 0; call < 10; ++call) bus.maintain();
                 },
             .victim =
                 [&](Stage& stage) {
