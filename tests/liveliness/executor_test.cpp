@@ -330,8 +330,7 @@ TEST_P(Loop, AllocatesNothingOnceRunning) {
   for (int count = 0; count < 5; ++count)
     loop.on(subscribers.emplace_back(bus->subscribe("a")), [&](const UpdateView&) { ++updates; });
   loop.every(200us, [&] { out.publish("x"); });
-  while (updates < 10) loop.run_once();
-  loop.run_for(2ms);
+  while (updates < 10) loop.run_once(0ns);  // Its first sleep comes later.
   const std::size_t before = heap_calls();
   while (updates < 300) loop.run_once();
   EXPECT_EQ(heap_calls(), before);

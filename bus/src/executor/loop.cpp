@@ -80,6 +80,10 @@ SourceId Loop::add(std::unique_ptr<Source> source) {
   move_to(parked_, added);
   try {
     added.attach();
+    // Now, since a busy loop may first sleep long after it must have stopped allocating.
+    if (!can_sleep_on_futex()) {
+      for (const std::unique_ptr<WakeGroup>& group : groups_) group->register_in(alarm_);
+    }
   } catch (...) {
     remove(added.id_);
     throw;
@@ -234,7 +238,7 @@ void Loop::collect(Clock::time_point until) {
       group->bus().require_usable();
       until = std::min(until, limit_of_sleep_on(group->bus()));
     }
-    if (groups_.size() == 1 && descriptors_.empty() && !groups_.front()->sleeper().has_fifo()) {
+    if (can_sleep_on_futex()) {
       sleep_on_futex(until);
     } else {
       sleep_in_epoll(until);
@@ -251,6 +255,10 @@ bool Loop::collect_from_groups() {
     found = group->take_ready() || found;
   }
   return found;
+}
+
+bool Loop::can_sleep_on_futex() const noexcept {
+  return groups_.size() == 1 && descriptors_.empty() && !groups_.front()->sleeper().has_fifo();
 }
 
 void Loop::sleep_on_futex(Clock::time_point until) {

@@ -109,6 +109,7 @@ class Loop {
   /// Activates the sources that have been woken, and waits until `until` for there to be one.
   void collect(Clock::time_point until);
   bool collect_from_groups();
+  [[nodiscard]] bool can_sleep_on_futex() const noexcept;
   void sleep_on_futex(Clock::time_point until);
   void sleep_in_epoll(Clock::time_point until);
   void collect_descriptors(bool waits);

@@ -29,14 +29,17 @@ void WakeGroup::remove(std::uint32_t slot) noexcept {
   if (part->mask == 0) parts_.erase(part);
 }
 
+void WakeGroup::register_in(const Alarm& alarm) {
+  if (is_in_epoll_) return;
+  if (!sleeper_.has_fifo()) sleeper_.open_fifo();
+  bus().channels.waker.keep_own_fifo(slot_number());
+  if (const int error = alarm.watch(sleeper_.descriptor(), EPOLLIN))
+    fail_system(error, "wait for a bus in an executor");
+  is_in_epoll_ = true;
+}
+
 void WakeGroup::arm_in(const Alarm& alarm) {
-  if (!is_in_epoll_) {
-    if (!sleeper_.has_fifo()) sleeper_.open_fifo();
-    bus().channels.waker.keep_own_fifo(slot_number());
-    if (const int error = alarm.watch(sleeper_.descriptor(), EPOLLIN))
-      fail_system(error, "wait for a bus in an executor");
-    is_in_epoll_ = true;
-  }
+  register_in(alarm);
   sleeper_.rearm_fifo();
 }
 

@@ -23,6 +23,8 @@ class WakeGroup {
   void add(std::uint32_t slot, Waitable::Observer& member);
   void remove(std::uint32_t slot) noexcept;
 
+  /// Gives that epoll instance a descriptor for this group, unless it has one.
+  void register_in(const Alarm& alarm);
   /// Asks to be woken through that epoll instance. Call `take_ready` afterwards.
   void arm_in(const Alarm& alarm);
 
