@@ -35,5 +35,25 @@ TEST(FastClock, CountsCyclesFromTheStartOfABurstUntilItIsStopped) {
   EXPECT_FALSE(clock.extrapolate(time_ns));
 }
 
+TEST(WallClockLead, IsRightWhicheverReadingIsHeldUp) {
+  const Duration pause = std::chrono::hours(1);
+  for (int held_up = 0; held_up < 3; ++held_up) {
+    int readings = 0;
+    // The wall clock leads itself by nothing.
+    const Duration lead = wall_lead_over([&] {
+      return WallClock::now().time_since_epoch() + (readings++ == held_up ? pause : Duration{});
+    });
+    EXPECT_LT(abs(lead), pause / 2) << held_up;
+  }
+}
+
+TEST(WallClockLead, GivesTheTimeOfDayOfAnEarlierTime) {
+  const Duration ago = std::chrono::hours(1);
+  const WallClock::time_point wanted = WallClock::now() - ago;
+  EXPECT_LT(abs(to_wall_time(Clock::now() - ago) - wanted), ago / 60);
+  EXPECT_LT(abs(Duration(wall_ns_at(now_ns() - ago.count())) - wanted.time_since_epoch()),
+            ago / 60);
+}
+
 }  // namespace
 }  // namespace latchbus::detail

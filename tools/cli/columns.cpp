@@ -59,8 +59,7 @@ ColumnWriter::ColumnWriter(const Request& request, Bus bus, Output& output)
       schemas_(std::move(bus)),
       paths_(request.fields),
       accounted_for_(paths_.size()),
-      wall_clock_lead_(std::chrono::system_clock::now().time_since_epoch() -
-                       Clock::now().time_since_epoch()) {
+      wall_clock_lead_(to_wall_time({}).time_since_epoch()) {
   if (request.csv && !paths_.empty()) write_header();
 }
 

@@ -37,7 +37,7 @@ class SteadyWallClock {
 
  private:
   Clock::time_point start_ = Clock::now();
-  WallClock::time_point wall_start_ = WallClock::now();
+  WallClock::time_point wall_start_ = to_wall_time(start_);
 };
 
 /// Shows the time, the counts and the rates of the last second or so.

@@ -96,7 +96,7 @@ void adopt(Context& bus, const fs::path& path, bool bus_is_new) {
   control.sync_interval_ns.store(kUsualSyncInterval.count());
   const Moment newest = recover_logs(control, disk, catalog);
   const std::uint64_t bus_time_ns = now_ns();
-  control.clock_shift_ns.store(resume_clock(disk, newest, wall_now_ns()) - bus_time_ns);
+  control.clock_shift_ns.store(resume_clock(disk, newest, wall_ns_at(bus_time_ns)) - bus_time_ns);
 
   lock.release();  // The file names this bus now, which keeps others out.
   Store& store = bus.store.open_at(control, path);

@@ -256,13 +256,12 @@ Status try_append(Context& bus, const Log& log, Record record, Dated dated,
 Record record_of(const Context& bus, const Key& key, std::string_view name, Seq seq,
                  RecordKind kind) {
   const Version& version = key.cell().versions[seq % 2];
-  const auto age_ns = static_cast<std::int64_t>(now_ns() - version.time_ns);
   return {kind,
           name,
           key.bytes_of(version),
           seq,
           bus.store.control()->store_time(version.time_ns),
-          wall_now_ns() - age_ns,
+          wall_ns_at(version.time_ns),
           bus.cache.types.tag(version.type),
           version.writer};
 }

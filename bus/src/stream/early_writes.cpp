@@ -125,7 +125,7 @@ void EarlyWrites::append(std::uint64_t earliest_ns) {
   }
   std::ranges::stable_sort(all, {}, [](const auto& each) { return each.first->version.time_ns; });
 
-  const std::int64_t wall_lead_ns = wall_now_ns() - static_cast<std::int64_t>(now_ns());
+  const std::int64_t wall_lead_ns = wall_lead_over(now_ns).count();
   for (const auto& [write, key] : all) {
     const Version& version = write->version;
     const RecordKind put = write->follows_absence ? RecordKind::created : RecordKind::updated;

@@ -67,8 +67,9 @@ std::exception_ptr sync_logs(Store& store, Logs which) {
 void sync_and_trim(Store& store) {
   sync_logs(store, Logs::busy);
   for_each_log(store, Logs::busy, [&](const Log& log) { keep_within_limits(store, log); });
-  failure_of(
-      [&] { follow_wall_clock(store.disk(), {store.control().store_now(), wall_now_ns()}); });
+  const std::uint64_t time_ns = now_ns();
+  const Moment now{store.control().store_time(time_ns), wall_ns_at(time_ns)};
+  failure_of([&] { follow_wall_clock(store.disk(), now); });
 }
 
 Duration time_until_sync(const StoreControl& control) {

@@ -19,7 +19,6 @@ namespace latchbus {
 
 /// Numbers a stream's messages: 1, 2, 3 and so on.
 using Offset = std::uint64_t;
-using WallClock = std::chrono::system_clock;
 
 inline constexpr std::size_t kMaxStreams = 255;
 inline constexpr std::size_t kMaxDurables = 1024;  ///< Over all the streams of a store.

@@ -23,6 +23,10 @@ using FilterId = std::uint32_t;
 /// Values are timed by the monotonic clock, which steps of the wall clock do not move.
 using Clock = std::chrono::steady_clock;
 using Duration = std::chrono::nanoseconds;
+using WallClock = std::chrono::system_clock;
+
+/// The time of day at `time`, by the wall clock as it is now set.
+LATCHBUS_API WallClock::time_point to_wall_time(Clock::time_point time) noexcept;
 
 /// A time-out that never ends.
 inline constexpr Duration kForever = Duration::max();

@@ -79,3 +79,8 @@ std::uint64_t FastClock::take_reading() noexcept {
 }
 
 }  // namespace latchbus::detail
+
+latchbus::WallClock::time_point latchbus::to_wall_time(Clock::time_point time) noexcept {
+  const Duration lead = detail::wall_lead_over([] { return Clock::now().time_since_epoch(); });
+  return WallClock::time_point(time.time_since_epoch() + lead);
+}

@@ -4,6 +4,7 @@
 // drifted apart, so a value from before a suspension then seems to be from that much earlier.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include <latchbus/detail/boot_clock.hpp>
@@ -18,6 +19,22 @@ inline constexpr std::uint64_t kNsBeforeBoot = std::uint64_t{1} << 62;
 
 inline std::uint64_t now_ns() noexcept {
   return static_cast<std::uint64_t>(time_since_boot().count()) + kNsBeforeBoot;
+}
+
+/// How far the wall clock is ahead of another. A thread that is held up between its two readings
+/// finds too little by as much, so this takes the greatest of several.
+Duration wall_lead_over(const auto& read_other) noexcept {
+  Duration lead = Duration::min();
+  for (int pair = 0; pair < 3; ++pair) {
+    const Duration wall = WallClock::now().time_since_epoch();
+    lead = std::max(lead, wall - Duration(read_other()));
+  }
+  return lead;
+}
+
+/// Nanoseconds since 1970 at a time of the bus's clock.
+inline std::int64_t wall_ns_at(std::uint64_t time_ns) noexcept {
+  return static_cast<std::int64_t>(time_ns) + wall_lead_over(now_ns).count();
 }
 
 /// How long the machine has been suspended since it started, as some process last found.

@@ -10,8 +10,8 @@ namespace latchbus::mqtt {
 namespace {
 
 std::uint64_t ns_since_1970(Clock::time_point time) {
-  const Duration now = std::chrono::system_clock::now().time_since_epoch();
-  return static_cast<std::uint64_t>(std::max(now - (Clock::now() - time), Duration(1)).count());
+  const Duration since = to_wall_time(time).time_since_epoch();
+  return static_cast<std::uint64_t>(std::max(since, Duration(1)).count());
 }
 
 }  // namespace
