@@ -25,10 +25,24 @@ class WallClockStep : public testing::TestWithParam<int> {
   }
   ~WallClockStep() override { set_clock_errors({}); }
 
-  void step(hours step) {
+  /// The store learns of it only from the records that follow.
+  void step_unnoticed(std::chrono::seconds step) {
     errors_.wall += step;
     set_clock_errors(errors_);
+  }
+
+  void step(hours step) {
+    step_unnoticed(step);
     look_after_the_store();
+  }
+
+  /// As if the writer were stopped between reading the bus's clock and the wall clock.
+  void put_with_a_pause(std::string_view key) {
+    constexpr std::chrono::seconds kPause = 10s;
+    step_unnoticed(kPause);
+    bus_->put(key, "value");
+    errors_.monotonic += kPause;
+    step(0h);
   }
 
   void pass(hours time) {
@@ -94,6 +108,14 @@ TEST_P(WallClockStep, BeforeTheLastRecordOfABootChangesNoAge) {
   expect_to_run_out_from(5h);
 }
 
+TEST_P(WallClockStep, ThatOnlyTheLastRecordShowsChangesNoAge) {
+  pass(2h);
+  step_unnoticed(step_);
+  bus_->put("other", "value");
+  reboot(3h);
+  expect_to_run_out_from(5h);
+}
+
 TEST_P(WallClockStep, AfterTheLastRecordOfABootChangesNoAge) {
   pass(2h);
   step(step_);
@@ -119,6 +141,26 @@ TEST_P(WallClockStep, BackForOneWholeBootChangesNoAgeInTheNext) {
   pass(2h);
   bus_->put("other", "value");
   reboot(error + 3h);
+  expect_to_run_out_from(5h);
+}
+
+TEST_P(WallClockStep, BackForABootWhoseLastWriterIsHeldUpChangesNoAge) {
+  const hours error = std::chrono::abs(step_);
+  reboot(-error);
+  pass(2h);
+  put_with_a_pause("other");
+  reboot(error + 3h);
+  expect_to_run_out_from(5h);
+}
+
+// The time for which it was down before the boot with the wrong clock is never counted.
+TEST_P(WallClockStep, BackForABootAndPutRightJustBeforeItsLastRecordChangesNoAge) {
+  const hours error = std::chrono::abs(step_);
+  reboot(-error);
+  pass(2h);
+  step_unnoticed(error + 4h);
+  bus_->put("other", "value");
+  reboot(3h);
   expect_to_run_out_from(5h);
 }
 

@@ -56,6 +56,15 @@ void write_note(const Disk& disk, ClockNote note) {
   }
 }
 
+/// What stands in for a note that is missing, or that a newer record disagrees with.
+ClockNote note_from(const Moment& record, const std::optional<ClockNote>& outdated) {
+  // A writer reads the wall clock last, so one that was held up shows too small a lead, as if that
+  // clock had been set forwards. That must not make a clock that has gone back believed.
+  const std::int64_t lead = lead_at(record);
+  const bool may_be_late = outdated && lead < lead_at(outdated->moment);
+  return {record, may_be_late ? std::min(lead, outdated->trusted_lead_ns) : lead};
+}
+
 }  // namespace
 
 std::uint64_t resume_clock(const Disk& disk, const Moment& newest, std::int64_t wall_ns) {
@@ -63,7 +72,7 @@ std::uint64_t resume_clock(const Disk& disk, const Moment& newest, std::int64_t 
   const std::optional<ClockNote> found = read_note(disk);
   const bool is_current =
       found && (newest.time_ns <= found->moment.time_ns || !was_set_between(found->moment, newest));
-  const ClockNote last = is_current ? *found : ClockNote{newest, lead_at(newest)};
+  const ClockNote last = is_current ? *found : note_from(newest, found);
 
   const auto earliest = static_cast<std::int64_t>(std::max(last.moment.time_ns, newest.time_ns));
   std::int64_t time_ns = wall_ns + last.trusted_lead_ns;
