@@ -7,14 +7,6 @@
 #include "common/text.hpp"
 
 namespace latchbus::mqtt {
-namespace {
-
-std::uint64_t ns_since_1970(Clock::time_point time) {
-  const Duration since = to_wall_time(time).time_since_epoch();
-  return static_cast<std::uint64_t>(std::max(since, Duration(1)).count());
-}
-
-}  // namespace
 
 std::string Stamp::text() const { return std::to_string(time_ns) + '-' + tools::hash_text(hash); }
 
@@ -30,8 +22,9 @@ std::optional<Stamp> Stamp::parse(std::string_view text) {
 }
 
 std::uint64_t write_time(Clock::time_point time) {
+  const Duration since_1970 = std::max(to_wall_time(time).time_since_epoch(), Duration(1));
+  const auto time_ns = static_cast<std::uint64_t>(since_1970.count());
   // A machine with no battery for its clock boots in 1970.
-  const std::uint64_t time_ns = ns_since_1970(time);
   return time_ns < kFirstWriteTime ? kFirstWriteTime + time_ns : time_ns;
 }
 
@@ -42,7 +35,8 @@ std::uint64_t default_time(Clock::time_point time) {
 Stamp stamp_after(const Stamp& previous, std::uint64_t time_ns, Hash hash) {
   // An index has only times, so two machines that replace one write should not pick the same.
   constexpr std::uint64_t kSpreadNs = 1024;
-  const std::uint64_t step = 1 + ns_since_1970(Clock::now()) % kSpreadNs;
+  const auto now_ns = static_cast<std::uint64_t>(WallClock::now().time_since_epoch().count());
+  const std::uint64_t step = 1 + now_ns % kSpreadNs;
   return {std::max(time_ns, previous.time_ns + step), hash};
 }
 
