@@ -94,6 +94,13 @@ class Top : public CommandLine {
     return run(words);
   }
 
+  [[nodiscard]] Child keep_writing(std::string_view key) const {
+    return Child([&](const Channel& /*parent*/) {
+      Bus own = bus.open();
+      for (;; usleep(100)) own.put(key, "x");
+    });
+  }
+
   /// On a server of this test's own.
   [[nodiscard]] Outcome tmux(Words words) const {
     words.insert(words.begin(),
@@ -147,10 +154,7 @@ TEST_F(Top, SortsFiltersAndLimits) {
 }
 
 TEST_F(Top, TheKeyThatIsBeingWrittenHasARateAndComesFirst) {
-  const Child writer([&](const Channel& /*parent*/) {
-    Bus own = bus.open();
-    for (;; usleep(100)) own.put("log", "x");
-  });
+  const Child writer = keep_writing("log");
   // On a loaded machine, the writer may miss a whole interval.
   EXPECT_TRUE(eventually([&] {
     const tools::Json first = tools::parse_json(once({"--json", "--limit", "1"}).out);
@@ -176,10 +180,7 @@ TEST_F(Top, JitterIsThatOfThePeriodsThatTheWriterKept) {
 
 TEST_F(Top, MeasuresAWholeIntervalHoweverLongItTookToReadTheKeys) {
   for (int index = 0; index < 200'000; ++index) bus->put("many/" + std::to_string(index), "x");
-  const Child writer([&](const Channel& /*parent*/) {
-    Bus own = bus.open();
-    for (;; usleep(100)) own.put("log", "x");
-  });
+  const Child writer = keep_writing("log");
   // On a loaded machine, the writer may miss a whole interval.
   EXPECT_TRUE(eventually([&] {
     const Outcome outcome = run({"top", "--json", "--limit", "1", "--interval", "10ms"});
