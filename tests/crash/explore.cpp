@@ -11,6 +11,7 @@
 #include <thread>
 #include <unordered_map>
 
+#include "api/attachment.hpp"
 #include "support/environment.hpp"
 #include "support/scratch_bus.hpp"
 #include "support/torture.hpp"
@@ -138,6 +139,14 @@ void Crash::SetUp() {
   // thread must come before the survey, and not in some trial after it.
   std::thread([] {}).join();
   stay_on_this_core();
+}
+
+void Crash::expect_bias(const Trial& trial) {
+  const auto bus = detail::Attachment::open(
+      ScratchBus::kName, {.housekeeping_thread = false, .directory = trial.directory()});
+  int biases = 0;
+  bus->channels.biases.for_each([&](const detail::Bias&, const detail::Key&) { ++biases; });
+  EXPECT_EQ(biases, detail::Biases::enable_in_this_process() ? 1 : 0);
 }
 
 void Crash::explore(const std::function<std::unique_ptr<Trial>()>& start, Length length) const {

@@ -63,6 +63,8 @@ class Crash : public testing::Test {
   /// Ends at the first trial that fails.
   void explore(const std::function<std::unique_ptr<Trial>()>& start,
                Length length = Length::brief) const;
+  /// Fails if the trial's victim has earned no bias, on a kernel that allows one.
+  static void expect_bias(const Trial& trial);
 
  private:
   std::uint64_t seed_ = 0;

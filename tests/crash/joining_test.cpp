@@ -116,7 +116,9 @@ TEST_F(KillOrStopAfterAJoin, SoDoesOneThatHadNoSubscriber) {
 }
 TEST_F(KillOrStopAfterAJoin, SoDoesOneOfAFlood) {
   // Enough to earn a bias several times over, since a pause spoils a try.
-  conflates_nothing(Earlier::one_subscriber, 12'000);
+  constexpr Seq kPublishes = 12'000;
+  expect_bias(LateJoin(Earlier::one_subscriber, kPublishes));
+  conflates_nothing(Earlier::one_subscriber, kPublishes);
 }
 
 }  // namespace

@@ -254,6 +254,7 @@ std::function<void(Bus&)> with_history(std::size_t depth) {
 }
 
 void KillOrStop::survives(const Scenario& scenario) const {
+  if (scenario.is_flood) expect_bias(ScenarioTrial(scenario));
   explore([&] { return std::make_unique<ScenarioTrial>(scenario); });
 }
 
