@@ -1,9 +1,10 @@
 // A writer that keeps its key's lock and leaves out the fence, against those who need its stores.
 //
-// Mirrors  FastPath::append, follow_up, follow_up_biased      bus/src/publish/fast_path.hpp, .cpp
+// Mirrors  FastPath::append, confirm_way                      bus/src/publish/fast_path.hpp
+//          FastPath::follow_up, follow_up_biased              bus/src/publish/fast_path.cpp
 //          free_from_bias                                     bus/src/publish/commit.cpp
 //          Biases::grant, revoke, revoke_on, give_up, end     bus/src/channel/biases.cpp
-//          Subscription::join                                 bus/src/subscribe/subscription.cpp
+//          FanOutChange::apply                                bus/src/subscribe/joining.cpp
 //          Inbox::try_park                                    bus/src/subscribe/inbox.cpp
 //
 // Checks   A joiner is pushed every version after the one that it read. A sleeper is not left
@@ -150,9 +151,17 @@ inline commit_and_mark() {
 #define was_revoked_meanwhile (!is_bias(bias, in_force))
 #endif
 
+// One who joined just before the grant has revoked nothing. So a bias's first publish looks at the
+// fan-out, and the repeated ones need not.
+#ifdef WITHOUT_CONFIRMING_THE_FAN_OUT
+#define is_way_confirmed true
+#else
+#define is_way_confirmed (bias != FIRST_BIAS + commits || has_joined == knows_joiner)
+#endif
+
 inline finish_biased() {
   if
-  :: was_revoked_meanwhile || has_joined != knows_joiner || attention ->
+  :: was_revoked_meanwhile || attention ->
      fence;
      if
      :: is_bias(bias, in_force) && has_joined == knows_joiner -> attend(); is_writing = false
@@ -172,7 +181,7 @@ active proctype writer() {
   :: commits < PUBLISHES && bias != 0 ->
      store(BUSY, 1);
      if
-     :: is_bias(bias, in_force) && has_joined == knows_joiner ->
+     :: is_bias(bias, in_force) && is_way_confirmed ->
         commit_and_mark();
         finish_biased();
         store(BUSY, 0)
