@@ -4,9 +4,12 @@
 #include <map>
 #include <thread>
 
+#include <latchbus/detail/waits.hpp>
+
 #include "bus/helpers.hpp"
 #include "growth/helpers.hpp"
 #include "heap/slice.hpp"
+#include "room/fill.hpp"
 #include "support/child.hpp"
 
 namespace latchbus::test {
@@ -31,6 +34,47 @@ class SetupHolds : public testing::Test {
   ScratchBus bus_{kNoHousekeeping};
   BusImage image_ = image_of(bus_);
 };
+
+/// A full bus, most of whose keys are erased, and whose set-up lock a live process has.
+class HeldUpSetup : public testing::Test {
+ protected:
+  static constexpr std::size_t kCapacity = 4 * kMiB;
+
+  HeldUpSetup() {
+    bus_->put("large", "x");
+    Contents contents;
+    fill(*bus_, contents, "k/", 8);
+    erase_most(*bus_, contents);
+    holder = &image_.header().setup.holder;
+    holder->store(static_cast<detail::ParticipantId>(bus_->writer_id()));
+  }
+  ~HeldUpSetup() override {
+    detail::supervise_waits(nullptr);
+    holder->store(0);
+  }
+
+  static inline std::atomic<detail::ParticipantId>* holder = nullptr;
+  ScratchBus bus_{
+      {.capacity_bytes = kCapacity, .lock_timeout = kLongWait, .housekeeping_thread = false}};
+  BusImage image_ = image_of(bus_);
+};
+
+TEST_F(HeldUpSetup, IsWaitedForByAWriteThatNeedsRoom) {
+  // The holder goes on once the write has waited for four intervals of supervision.
+  detail::supervise_waits([]() noexcept {
+    static int questions = 0;
+    if (++questions % 4 == 0) holder->store(0);
+    return true;
+  });
+  EXPECT_NO_THROW(bus_->put("large", patterned(kCapacity / 2, 1)));
+}
+
+TEST_F(HeldUpSetup, LeavesTheDefragmentingToBeDoneByLaterPasses) {
+  detail::RoomState& room = image_.header().room;
+  room.next_defragmentation_ns.store(0);
+  bus_->maintain();
+  EXPECT_NE(room.was_refused.load(), 0);
+}
 
 TEST_F(SetupHolds, OfASubscribersWholeLifeAreShort) {
   std::optional<Subscriber> subscriber;

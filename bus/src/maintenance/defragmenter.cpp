@@ -17,9 +17,6 @@ constexpr int kMostRounds = 4;
 constexpr std::size_t kStepsPerMove = 4;
 constexpr std::size_t kVersionsPerStep = 8;
 
-/// For the set-up lock, whose holder may be stopped.
-constexpr Duration kLongestWait = std::chrono::milliseconds(100);
-
 constexpr std::uint32_t kNowhere = ~std::uint32_t{0};
 
 }  // namespace
@@ -40,11 +37,11 @@ bool Defragmenter::run() {
     is_moving = raise_keys() || is_moving;
   }
   if (has_time()) lower_index();
-  return has_time();
+  return has_time() && !is_locked_out_;
 }
 
 void Defragmenter::in_slices(const std::function<bool(Slice&)>& step) {
-  const Duration timeout = std::min({bus_.lock_timeout(), budget_, kLongestWait});
+  const Duration timeout = std::min(bus_.lock_timeout(), budget_);
   is_locked_out_ = is_locked_out_ || !try_in_slices(cache_, timeout, step);
 }
 

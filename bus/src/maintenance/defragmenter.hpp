@@ -21,7 +21,7 @@ class Defragmenter {
   Defragmenter(Context& bus, Writer& writer, Duration budget) noexcept
       : bus_(bus), cache_(bus.cache), writer_(writer), budget_(budget) {}
 
-  /// False if it ran out of time.
+  /// False if it ran out of time, or could not have the set-up lock.
   bool run();
 
  private:

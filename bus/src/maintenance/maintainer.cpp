@@ -107,8 +107,7 @@ void Maintainer::maintain() { detail::maintain(bus_); }
 
 void Maintainer::make_room() {
   detail::maintain(bus_, Effort::thorough);
-  Collector(bus_).purge(std::min(bus_.lock_timeout(), kMaintenanceInterval),
-                        Collector::Reason::full);
+  Collector(bus_).purge(bus_.lock_timeout(), Collector::Reason::full);
   defragment_if_worthwhile(bus_, kForever);
 }
 
