@@ -31,7 +31,8 @@ std::vector<std::jthread> start_writers(Bus& bus, const std::function<void(Publi
 }
 
 TEST(Crowd, OfQuietTopicsIsSmallAndLeavesNothingOnceRead) {
-  ScratchBus bus;
+  // `maintain` would not wait for a thread that is part-way through the same work.
+  ScratchBus bus({.housekeeping_thread = false});
   std::vector<Subscriber> subscribers;
   while (subscribers.size() < 500) {
     subscribers.push_back(bus->subscribe("topic/" + std::to_string(subscribers.size())));
@@ -74,14 +75,20 @@ TEST(Crowd, OfWritersThatRaceKeepsAStalledSubscriberWithinItsQuota) {
   ScratchBus bus({.capacity_bytes = 64 * kMiB});
   std::vector<Subscriber> stalled = subscribe_many(*bus, 5, "topic/#");
   std::latch start(kWriters);
-  std::latch end(kWriters);
-  start_writers(*bus, [&](Publisher<>& publisher) {
+  std::barrier step(kWriters + 1);
+  std::vector<std::jthread> writers = start_writers(*bus, [&](Publisher<>& publisher) {
     const std::string value = patterned(1000, 1);
     start.arrive_and_wait();
     for (int turn = 0; turn < 500; ++turn) publisher.publish(value);
-    end.arrive_and_wait();
+    step.arrive_and_wait();
+    step.arrive_and_wait();
   });
-  EXPECT_LE(bus->stats().subscriber_bytes, 32 * kMiB);
+  // While the writers live, since maintenance drops much of what they leave unread.
+  step.arrive_and_wait();
+  constexpr std::size_t kAlwaysAllowed = 16 * kKiB;
+  EXPECT_LE(bus->stats().subscriber_bytes, 32 * kMiB + kWriters * kAlwaysAllowed);
+  step.arrive_and_wait();
+  writers.clear();
   EXPECT_NO_THROW(bus->put("other", std::string(8 * kMiB, 'x')));
   const std::size_t delivered = count_updates(stalled.front());
   EXPECT_EQ(delivered + stalled.front().missed(), 500 * kWriters);

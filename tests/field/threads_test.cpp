@@ -175,7 +175,8 @@ TEST(Threads, ManyShortLivedOnesUseUpNothing) {
   for (std::size_t count = 0; count <= kMaxWriters; ++count) {
     ASSERT_EQ(publish_from_a_new_thread(), 1U);
   }
-  EXPECT_EQ(bytes_at_rest(), before);
+  // The housekeeping thread may be part-way through freeing them.
+  EXPECT_TRUE(eventually([&] { return bytes_at_rest() <= before; }));
 }
 
 TEST(Threads, WriterPastTheLimitIsRefusedUntilAnotherEnds) {
