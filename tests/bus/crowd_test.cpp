@@ -72,7 +72,7 @@ TEST(Crowd, ThatKeepsUpTakesLittleAndMissesNothing) {
 }
 
 TEST(Crowd, OfWritersThatRaceKeepsAStalledSubscriberWithinItsQuota) {
-  ScratchBus bus({.capacity_bytes = 64 * kMiB});
+  ScratchBus bus({.capacity_bytes = 64 * kMiB, .housekeeping_thread = false});
   std::vector<Subscriber> stalled = subscribe_many(*bus, 5, "topic/#");
   std::latch start(kWriters);
   std::barrier step(kWriters + 1);
@@ -89,6 +89,7 @@ TEST(Crowd, OfWritersThatRaceKeepsAStalledSubscriberWithinItsQuota) {
   EXPECT_LE(bus->stats().subscriber_bytes, 32 * kMiB + kWriters * kAlwaysAllowed);
   step.arrive_and_wait();
   writers.clear();
+  EXPECT_LE(bus->stats().subscriber_bytes, 32 * kMiB);
   EXPECT_NO_THROW(bus->put("other", std::string(8 * kMiB, 'x')));
   const std::size_t delivered = count_updates(stalled.front());
   EXPECT_EQ(delivered + stalled.front().missed(), 500 * kWriters);

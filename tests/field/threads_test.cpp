@@ -159,7 +159,8 @@ TEST(WallClock, StepsDoNotAffectTimeOutsAgesOrExpiry) {
 }
 
 TEST(Threads, ManyShortLivedOnesUseUpNothing) {
-  ScratchBus bus;
+  // `stats` would not wait for a thread that is part-way through freeing their channels.
+  ScratchBus bus({.housekeeping_thread = false});
   Subscriber subscriber = bus->subscribe("key");
   const auto publish_from_a_new_thread = [&] {
     std::jthread([&] { EXPECT_NO_THROW(bus->put("key", patterned(200, 1))); }).join();
@@ -175,8 +176,7 @@ TEST(Threads, ManyShortLivedOnesUseUpNothing) {
   for (std::size_t count = 0; count <= kMaxWriters; ++count) {
     ASSERT_EQ(publish_from_a_new_thread(), 1U);
   }
-  // The housekeeping thread may be part-way through freeing them.
-  EXPECT_TRUE(eventually([&] { return bytes_at_rest() <= before; }));
+  EXPECT_EQ(bytes_at_rest(), before);
 }
 
 TEST(Threads, WriterPastTheLimitIsRefusedUntilAnotherEnds) {
