@@ -11,7 +11,7 @@ namespace {
 // A subscriber that has caught up with a flood would take each line from the writer as soon as it
 // was written, and slow both. So its next look waits a moment.
 constexpr std::uint32_t kFloodMessages = 4;
-constexpr std::uint64_t kFloodGapNs = 400;
+constexpr std::uint64_t kFloodGapNs = 400;  // And 1 ns a byte, for the time that lines take.
 constexpr std::uint64_t kHoldBackNs = 6000;
 constexpr std::uint32_t kLeastDepthToHoldBack = 1024;
 
@@ -218,7 +218,8 @@ void Receiver::end_streak() noexcept {
 [[gnu::noinline]] void Receiver::plan_to_hold_back(std::uint32_t streak) noexcept {
   if (subscription_.slot().depth.load(kRelaxed) < kLeastDepthToHoldBack) return;
   const std::uint64_t now = now_ns();
-  if (now - streak_start_ns_ < (streak - 1) * kFloodGapNs) hold_back_until_ns_ = now + kHoldBackNs;
+  if (now - streak_start_ns_ < (streak - 1) * (kFloodGapNs + run_.stride_))
+    hold_back_until_ns_ = now + kHoldBackNs;
 }
 
 [[gnu::noinline]] void Receiver::hold_back() noexcept {
