@@ -148,25 +148,6 @@ class Appender {
     if (size > kInFirstLine) copy_bytes(to + size - rest, from + size - rest, rest);
     std::memcpy(to, from, kInFirstLine);
   }
-  /// The same for one `copied` value, which also goes to its block. Each piece is loaded once.
-  static void fill_and_copy(const Staged& staged, std::byte* block, const std::byte* from,
-                            std::size_t size) noexcept {
-    using Half = std::uint64_t __attribute__((vector_size(16)));
-    constexpr std::size_t kPiece = 2 * sizeof(Half);
-    const auto copy_piece = [&](std::size_t at) {
-      Half low;
-      Half high;
-      std::memcpy(&low, from + at, sizeof low);
-      std::memcpy(&high, from + at + sizeof low, sizeof high);
-      for (std::byte* const to : {block + at, staged.frame->payload() + at}) {
-        std::memcpy(to, &low, sizeof low);
-        std::memcpy(to + sizeof low, &high, sizeof high);
-      }
-    };
-    for (std::size_t at = kPiece; at + kPiece < size; at += kPiece) copy_piece(at);
-    copy_piece(size - kPiece);
-    copy_piece(0);
-  }
   /// The second half.
   static void describe(const Staged& staged, Frame::Shape shape, std::uint64_t seq_and_type,
                        std::uint64_t time_ns) noexcept {

@@ -279,22 +279,20 @@ class FastPath final : public CommitObserver {
     last.time_ns = time_ns;
     if constexpr (How != Way::repeated) describe<Shape, How>(last, seq, run.size, block);
     const std::byte* const bytes = run.first + (run.count - 1) * run.size;
+    std::byte* own = nullptr;
     if constexpr (Shape == Form::embedded && IsPadded) {
       std::memcpy(&last.data, bytes, sizeof last.data);
     } else if constexpr (Shape == Form::embedded) {
       last.embed(bytes, run.size);
     } else {
-      std::byte* const own =
-          How == Way::locked ? adopt(block, seq, last) : bias_.take_block_for(seq);
-      if (Shape == Form::copied && bytes != own) {  // A loan is there already.
-        if (staged != nullptr && run.count == 1)
-          return Appender::fill_and_copy(*staged, own, bytes, run.size);
-        copy_bytes(own, bytes, run.size);
-      }
+      own = How == Way::locked ? adopt(block, seq, last) : bias_.take_block_for(seq);
     }
+    // The frame comes first and by itself, so that the misses on its lines overlap.
     if (staged != nullptr) [[likely]]
       appender_.fill(*staged, Shape, last,
                      IsPadded ? Run{run.first, Version::kEmbeddedBytes} : run);
+    if (Shape == Form::copied && bytes != own)  // A loan is there already.
+      copy_bytes(own, bytes, run.size);
   }
   /// Returns the place of its bytes.
   [[nodiscard]] std::byte* adopt(const Block& block, Seq seq,

@@ -87,10 +87,11 @@ inline bool equals_words(const void* shared, const void* bytes, std::size_t size
   return true;
 }
 
-/// `memcpy`, with no call for the sizes at which one would cost as much as the copy.
+/// `memcpy`, with no call up to 1 KiB. For the smallest a call costs as much as the copy, and into
+/// lines that another core has read, this loop is quicker than the library's.
 inline void copy_bytes(std::byte* to, const std::byte* from, std::size_t size) noexcept {
   constexpr std::size_t kStep = 32;
-  if (size < kStep || size > 8 * kStep) return static_cast<void>(std::memcpy(to, from, size));
+  if (size < kStep || size > 32 * kStep) return static_cast<void>(std::memcpy(to, from, size));
   for (std::size_t done = 0; done + kStep < size; done += kStep) {
     std::memcpy(to + done, from + done, kStep);
     std::atomic_signal_fence(kRelease);  // Or g++ makes a call of the loop.
