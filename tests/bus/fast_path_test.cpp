@@ -87,6 +87,25 @@ TEST(FastPath, APublisherNoticesAStream) {
   EXPECT_EQ(durable.try_next().value().as<Level>().value, 1);
 }
 
+// A writer stores to lines ahead of its tail, and the terms next to its own are full of unread
+// frames.
+TEST(FastPath, APublisherLeavesUnreadFramesWholeAsItsRingGoesRound) {
+  constexpr std::uint32_t kDepth = 256;
+  for (const std::size_t size : {32U, 96U, 160U, 224U, 1024U}) {
+    ScratchBus bus;
+    Subscriber subscriber = bus->subscribe("key", {.queue_depth = kDepth});
+    auto publisher = bus->publisher("key", {.exclusive = true, .backpressure = true});
+    const auto value = [&](std::size_t number) {
+      return std::string(size, static_cast<char>('a' + number % 26));
+    };
+    for (std::size_t number = 0; number < kDepth; ++number) publisher.publish(value(number));
+    for (std::size_t number = 0; number < 20 * kDepth; ++number) {
+      ASSERT_EQ(subscriber.try_next().value().text(), value(number)) << size;
+      publisher.publish(value(number + kDepth));
+    }
+  }
+}
+
 TEST(FastPath, ScansSeeEachChange) {
   ScratchBus bus;
   Publisher<Level> publisher = bus->publisher<Level>("key");

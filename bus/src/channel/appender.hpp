@@ -173,6 +173,7 @@ class Appender {
     staged.frame->mark.store(id_ ^ (staged.end - staged.count), kRelease);
     queue.count.store(staged.end, kRelease);
     queue.tail.store(queue.tail.load(kRelaxed) + staged.refs, kRelease);
+    touch_ahead(staged);
   }
   void publish_tail() const noexcept {
     const Frame::Shape shape = tail().shape;
@@ -194,6 +195,23 @@ class Appender {
   void attend(Wakeups& wakeups) const noexcept;
 
  private:
+  static constexpr std::size_t kTouchedBytes = 512;
+
+  /// On some processors a prefetch does not take a line that another core has read, and only a
+  /// store does. Between one small frame and the next there are too many other stores for their
+  /// misses to overlap, so every few frames it stores to the term's next few lines together. This
+  /// comes after the mark, which would otherwise wait for them.
+  static void touch_ahead(const Staged& staged) noexcept {
+    const std::size_t frame_bytes = std::size_t{staged.refs} * kRefBytes;
+    std::byte* const next = reinterpret_cast<std::byte*>(staged.frame) + frame_bytes;
+    const bool is_due = frame_bytes <= kTouchedBytes / 2 &&
+                        reinterpret_cast<std::uintptr_t>(next) % kTouchedBytes < frame_bytes;
+    if (!is_due || staged.refs + Ref{kTouchedBytes / kRefBytes} > staged.room) [[likely]]
+      return;
+    // A line's last word, which `QueuedValues` does not use of an old frame.
+    for (std::size_t end = 64; end <= kTouchedBytes; end += 64) zero_words(next + end - 8, 8);
+  }
+
   /// The oldest message that some member has within its depth, and that one must not lose.
   struct Backlog {
     std::uint64_t wanted_from;
