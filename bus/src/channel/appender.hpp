@@ -197,10 +197,10 @@ class Appender {
  private:
   static constexpr std::size_t kTouchedBytes = 512;
 
-  /// On some processors a prefetch does not take a line that another core has read, and only a
-  /// store does. Between one small frame and the next there are too many other stores for their
-  /// misses to overlap, so every few frames it stores to the term's next few lines together. This
-  /// comes after the mark, which would otherwise wait for them.
+  /// On some processors a store still waits for a prefetched line that another core has read.
+  /// Between one small frame and the next there are too many other stores for those misses to
+  /// overlap, so every few frames it stores to the term's next few lines together. This comes after
+  /// the mark, which would otherwise wait for them.
   static void touch_ahead(const Staged& staged) noexcept {
     const std::size_t frame_bytes = std::size_t{staged.refs} * kRefBytes;
     std::byte* const next = reinterpret_cast<std::byte*>(staged.frame) + frame_bytes;
