@@ -208,7 +208,7 @@ TEST(Map, EveryCallRefusesABadKeyOrPattern) {
 }
 
 TEST(Map, ConditionalWritesGoByNumber) {
-  ScratchBus bus;
+  ScratchBus bus({.housekeeping_thread = false});
   EXPECT_EQ(bus->put_if("key", "a", 1), std::nullopt);
   EXPECT_EQ(bus->put_if("key", "a", 0), 1);
   EXPECT_EQ(bus->put_if("key", patterned(kMiB, 1), 0), std::nullopt);

@@ -26,7 +26,7 @@ TEST(Loan, IsReadInPlaceAndHashedByWhoeverAsks) {
 }
 
 TEST(Loan, OfAnySizeIsAlignedAndMayShrink) {
-  ScratchBus bus;
+  ScratchBus bus({.housekeeping_thread = false});
   Publisher<> publisher = bus->publisher("key");
   for (const std::size_t size : {0UL, 1UL, 32UL, 33UL, 96UL, 1024UL, 1025UL, 5000UL, 100'000UL}) {
     Loan loan = publisher.loan(size * 2);
@@ -137,7 +137,7 @@ TEST(Publisher, BackPressureEndsWhenTheSubscriberDies) {
 }
 
 TEST(Publisher, CanSkipBytesThatAreUnchanged) {
-  ScratchBus bus;
+  ScratchBus bus({.housekeeping_thread = false});
   Subscriber subscriber = bus->subscribe("key");
   Publisher<> publisher = bus->publisher("key", {.skip_unchanged = true});
   Seq seq = 0;

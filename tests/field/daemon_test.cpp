@@ -197,7 +197,7 @@ TEST(Daemon, ExitWithThreadsStillPublishingIsClean) {
     std::exit(0);
   };
   for (int run = 0; run < (kSanitized ? 3 : 30); ++run) ASSERT_EQ(status_of(program), 0);
-  const CheckReport report = site.open().check();
+  const CheckReport report = site.open({.housekeeping_thread = false}).check();
   EXPECT_THAT(report.damage, IsEmpty());
   EXPECT_EQ(report.stats.loaned_bytes + report.stats.subscriber_bytes, 0U);
 }

@@ -28,6 +28,14 @@ VIEWS = {
 WRITABLE_VIEWS = {**VIEWS, "ctypes": (ctypes.c_uint8 * SIZE).from_buffer}
 
 
+@pytest.fixture
+def bus(directory):
+    """With no housekeeping thread: what that is freeing counts as loaned for a moment."""
+    with latchbus.Bus.open("test", capacity_bytes=64 << 20, housekeeping_thread=False) as opened:
+        yield opened
+        assert opened.check().damage == []
+
+
 def each_of(views):
     return pytest.mark.parametrize("view_of", views.values(), ids=views.keys())
 

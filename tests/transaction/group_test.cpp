@@ -108,7 +108,7 @@ TEST(Group, RefusesWhatItCannotHonour) {
 }
 
 TEST(Group, TakesKeysAndTypesThatAreKnownOnlyAtRunTime) {
-  ScratchBus bus;
+  ScratchBus bus({.housekeeping_thread = false});
   GroupPublisher<> out = bus->group_publisher_as(
       std::vector<GroupKey>{{"bytes"}, {"number", schema_of<std::int32_t>()}});
   GroupReader<> in = bus->group_reader(std::vector<std::string>{"number", "bytes", "absent"});

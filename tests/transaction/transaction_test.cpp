@@ -50,7 +50,7 @@ TEST(Transaction, PutsAndErasesTogetherAndOnlyOnCommit) {
 }
 
 TEST(Transaction, TakesValuesOfEverySizeTypesAndLoans) {
-  ScratchBus bus;
+  ScratchBus bus({.housekeeping_thread = false});
   Transaction transaction = bus->transaction();
   for (int round = 0; round < 3; ++round) {
     const std::array<std::size_t, 7> sizes{0, 32, 33, 1024, 1025, 70 * kKiB, 7};
@@ -101,7 +101,7 @@ TEST(Transaction, TakesArraysAndTensorsAsCopiesAndAsLoans) {
 }
 
 TEST(Transaction, AFailedExpectationChangesNothing) {
-  ScratchBus bus;
+  ScratchBus bus({.housekeeping_thread = false});
   const Seq seq = bus->put("a", "old");
   bus->put("erased", "old");
   bus->erase("erased");
@@ -153,7 +153,7 @@ TEST(Transaction, MayExpectAKeyThatIsInAnExclusiveFlood) {
 }
 
 TEST(Transaction, AFullBusChangesNothing) {
-  ScratchBus bus({.capacity_bytes = 8 * kMiB});
+  ScratchBus bus({.capacity_bytes = 8 * kMiB, .housekeeping_thread = false});
   bus->put("a", "old");
   Transaction transaction = bus->transaction();
   transaction.put("a", "new").put("b", patterned(4 * kMiB, 1)).put("c", patterned(4 * kMiB, 2));
