@@ -59,6 +59,7 @@ static void a_death_is_told_to_a_subscriber_and_to_a_watch(Fixture* f) {
   CHECK(poll(&ready, 1, 0) == 0);
 
   run_in_child(publish_as_imu, f);
+  CHECK_OK(latchbus_maintain(f->bus));
   check_next_kind(f, subscriber, LATCHBUS_CREATED);
   check_next_kind(f, subscriber, LATCHBUS_WRITER_LOST);
   CHECK(poll(&ready, 1, 0) == 1);
@@ -68,7 +69,6 @@ static void a_death_is_told_to_a_subscriber_and_to_a_watch(Fixture* f) {
   CHECK_EMPTY(latchbus_node_watch_next(watch, LATCHBUS_FOREVER, &none));
   latchbus_node_watch_close(watch);
   latchbus_subscriber_close(subscriber);
-  CHECK_OK(latchbus_maintain(f->bus)); /* The death is told before its memory is freed. */
 }
 
 static void nodes_are_listed_and_waited_for(Fixture* f) {

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "check.h"
@@ -56,33 +55,25 @@ void run_in_child(void (*work)(Fixture*), Fixture* inherited) {
   CHECK(has_passed(start_child(work, inherited)));
 }
 
-// What the housekeeping thread is freeing counts as loaned for a moment. A leak stays.
-static void check_nothing_damaged_or_leaked(latchbus_bus* bus) {
-  const time_t deadline = time(NULL) + 10;
-  for (bool has_loans = true; has_loans;) {
-    const latchbus_check_report* report = NULL;
-    CHECK_OK(latchbus_check(bus, &report));
-    CHECK(report->damage.count == 0);
-    has_loans = report->stats->loaned_bytes != 0;
-    CHECK(!has_loans || time(NULL) < deadline);
-    latchbus_free(report);
-  }
-}
-
 static void run_on_a_fresh_bus(const Case* test, const char* directory) {
   char store_dir[PATH_MAX];
   snprintf(store_dir, sizeof store_dir, "%s/store", directory);
   setenv("LATCHBUS_DIR", directory, 1);
   setenv("XDG_STATE_HOME", directory, 1);
   Fixture fixture = {.value = latchbus_value_new(), .store_dir = store_dir};
+  // With no housekeeping thread, since what that is freeing counts as loaned for a moment.
   CHECK_OK(latchbus_open(
       "test",
-      LATCHBUS_OPTIONS(latchbus_bus_options, .capacity_bytes = 32 << 20, .store_dir = store_dir),
+      LATCHBUS_OPTIONS(latchbus_bus_options, .flags = LATCHBUS_BUS_NO_HOUSEKEEPING_THREAD,
+                       .capacity_bytes = 32 << 20, .store_dir = store_dir),
       &fixture.bus));
 
   test->run(&fixture);
 
-  check_nothing_damaged_or_leaked(fixture.bus);
+  const latchbus_check_report* report = NULL;
+  CHECK_OK(latchbus_check(fixture.bus, &report));
+  CHECK(report->damage.count == 0 && report->stats->loaned_bytes == 0);
+  latchbus_free(report);
   latchbus_close(fixture.bus);
   latchbus_value_free(fixture.value);
 }
