@@ -22,9 +22,15 @@ def directory(monkeypatch):
 
 
 @pytest.fixture
-def bus(directory):
+def bus_options():
+    """A module overrides this to add to the options of `bus`."""
+    return {}
+
+
+@pytest.fixture
+def bus(directory, bus_options):
     """The bus "test", with a store. It must be sound when the test ends."""
-    options = dict(capacity_bytes=64 << 20, store_dir=directory / "store")
+    options = dict(capacity_bytes=64 << 20, store_dir=directory / "store", **bus_options)
     with latchbus.Bus.open("test", **options) as opened:
         yield opened
     with latchbus.Bus.open("test") as again:

@@ -29,11 +29,9 @@ WRITABLE_VIEWS = {**VIEWS, "ctypes": (ctypes.c_uint8 * SIZE).from_buffer}
 
 
 @pytest.fixture
-def bus(directory):
-    """With no housekeeping thread: what that is freeing counts as loaned for a moment."""
-    with latchbus.Bus.open("test", capacity_bytes=64 << 20, housekeeping_thread=False) as opened:
-        yield opened
-        assert opened.check().damage == []
+def bus_options():
+    """What a housekeeping thread is freeing counts as loaned for a moment."""
+    return dict(housekeeping_thread=False)
 
 
 def each_of(views):
